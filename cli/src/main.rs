@@ -1,0 +1,3 @@
+//! The `roctap` command.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! A drop-in librocprofiler-sdk.so.1.

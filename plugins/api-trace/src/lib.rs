@@ -1,0 +1,1 @@
+//! Records API calls, kernels and copies.

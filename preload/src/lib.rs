@@ -1,0 +1,1 @@
+//! Hands API tables to the host for runtimes without rocprofiler-register.

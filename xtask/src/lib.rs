@@ -1,0 +1,1 @@
+//! Set-up, code generation, checks and benchmarks.
