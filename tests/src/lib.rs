@@ -1,1 +1,8 @@
-//! Whole-program scenarios.
+//! Helpers for the whole-program scenarios in `tests/`. They panic on failure, as a test would.
+//!
+//! Building programs, installing ROCm and querying Perfetto are in the [`xtask`] library.
+
+pub mod child;
+pub mod device_log;
+
+pub use child::{Finished, Running, run};

@@ -1,1 +1,18 @@
 //! Set-up, code generation, checks and benchmarks.
+//!
+//! The `cargo xtask` command and the whole-program tests share this library. Whatever a function
+//! needs from outside the repository is installed under `target/` on first use.
+
+mod bundle;
+pub mod compile;
+pub mod demo;
+pub mod lint;
+pub mod perfetto;
+pub mod process;
+pub mod prototype;
+pub mod setup;
+pub mod workspace;
+
+pub use compile::Build;
+pub use setup::rocm_prefix;
+pub use workspace::{release_dir, root};

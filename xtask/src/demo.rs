@@ -1,0 +1,37 @@
+//! `cargo xtask demo`: an unmodified HIP program, traced on the real runtimes without a GPU.
+
+use std::fs;
+use std::process::Command;
+
+use anyhow::Result;
+
+use crate::compile::Build;
+use crate::process::{progress, run_echoed};
+use crate::setup::{self, cache};
+use crate::workspace::{release_dir, root};
+
+const DIR: &str = "target/demo";
+const PROGRAM: &str = "target/demo/workload";
+const RECORDING: &str = "target/demo/recording";
+const TRACE: &str = "target/demo/trace.pftrace";
+
+/// Records, reports and exports the example workload. Replaces `target/demo`.
+pub fn run() -> Result<()> {
+    setup::rocm_prefix()?;
+    let program = release_dir()?.join("roctap");
+    let roctap = |args: &[&str]| run_echoed(Command::new(&program).current_dir(root()).args(args));
+
+    cache::remove_dir(&root().join(DIR))?;
+    fs::create_dir_all(root().join(DIR))?;
+    progress(&format!("Compiling tests/programs/workload.hip to {PROGRAM}"));
+    Build::new("tests/programs/workload.hip").compile_to(root().join(PROGRAM))?;
+
+    roctap(&["record", "--virtual-gpu", "-o", RECORDING, "--", PROGRAM])?;
+    roctap(&["report", RECORDING])?;
+    roctap(&["export", RECORDING, "--format", "perfetto", "-o", TRACE])?;
+    progress(&format!(
+        "\nTo see the timeline, go to https://ui.perfetto.dev, choose \"Open trace file\" and pick\n{}",
+        root().join(TRACE).display()
+    ));
+    Ok(())
+}

@@ -1,0 +1,141 @@
+//! `cargo xtask lint`: the static checks, for every language in the repository.
+//!
+//! Files are found by their extension, or by `#!` if they have none, so a new one is covered
+//! without being listed. Every check runs, whether or not an earlier one failed.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Result, ensure};
+
+use crate::workspace::{cargo, root};
+use crate::{process, setup};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Language {
+    C,
+    Cpp,
+    JavaScript,
+    Python,
+    Shell,
+}
+
+const CPPCHECK: &[&str] = &[
+    "--quiet",
+    "--error-exitcode=1",
+    "--enable=warning,performance,portability",
+    "--inline-suppr",
+    "--library=posix",
+    "--library=gnu",
+    "-Iplugin-api/include",
+    "-Itests/programs",
+];
+
+/// A language, a program from [`setup::linters`], and the arguments that precede the files.
+const LINTERS: &[(Language, &str, &[&[&str]])] = &[
+    (Language::C, "cppcheck", &[CPPCHECK, &["--language=c"]]),
+    (Language::Cpp, "cppcheck", &[CPPCHECK, &["--language=c++"]]),
+    (Language::JavaScript, "biome", &[&["ci", "--error-on-warnings", "--indent-style=space"]]),
+    (Language::Python, "ruff", &[&["format", "--check", "--no-cache"]]),
+    (Language::Python, "ruff", &[&["check", "--no-cache"]]),
+    (Language::Python, "mypy", &[&["--strict", "--cache-dir=target/mypy"]]),
+    (Language::Shell, "shellcheck", &[]),
+];
+
+/// Runs all static checks.
+pub fn run() -> Result<()> {
+    let mut outcomes = vec![
+        process::run_echoed(cargo().args(["fmt", "--all", "--check"])),
+        process::run_echoed(
+            cargo().args(["clippy", "--workspace", "--all-targets"]).args(["--", "-D", "warnings"]),
+        ),
+    ];
+    let mut files = Vec::new();
+    find_sources(root(), &mut files)?;
+    files.sort_by(|a, b| a.1.cmp(&b.1));
+    for &(language, program, args) in LINTERS {
+        let mut linter = Command::new(setup::linters()?.join(program));
+        linter.current_dir(root()).args(args.concat());
+        linter.args(files.iter().filter(|file| file.0 == language).map(|file| &file.1));
+        if program == "mypy" {
+            linter.env("PYTHONPATH", setup::rattler()?);
+        }
+        outcomes.push(process::run_echoed(&mut linter));
+    }
+    let failures: Vec<_> =
+        outcomes.into_iter().filter_map(Result::err).map(|e| format!("{e:#}")).collect();
+    ensure!(failures.is_empty(), "static checks failed:\n{}", failures.join("\n"));
+    Ok(())
+}
+
+/// Walks the tree, rather than asking git, so that a source archive can be checked too.
+fn find_sources(dir: &Path, found: &mut Vec<(Language, PathBuf)>) -> Result<()> {
+    for entry in fs::read_dir(dir)? {
+        let entry = entry?;
+        let (path, kind) = (entry.path(), entry.file_type()?);
+        if kind.is_file() {
+            found.extend(language(&path).map(|language| (language, path)));
+        } else if kind.is_dir() && !is_foreign(&path) {
+            find_sources(&path, found)?;
+        }
+    }
+    Ok(())
+}
+
+/// Whether a directory holds build output, a virtual environment or history.
+fn is_foreign(dir: &Path) -> bool {
+    [".git", "target", "node_modules"].iter().any(|name| dir.ends_with(name))
+        || ["CACHEDIR.TAG", "pyvenv.cfg"].iter().any(|marker| dir.join(marker).exists())
+}
+
+fn language(file: &Path) -> Option<Language> {
+    let Some(extension) = file.extension() else {
+        return script_language(fs::read_to_string(file).ok()?.lines().next()?);
+    };
+    match extension.to_str()? {
+        "c" => Some(Language::C),
+        // Every header is meant to be valid C++, and some are not C.
+        "cpp" | "hip" | "h" | "hpp" => Some(Language::Cpp),
+        "js" | "cjs" | "mjs" => Some(Language::JavaScript),
+        "py" => Some(Language::Python),
+        "sh" => Some(Language::Shell),
+        _ => None,
+    }
+}
+
+fn script_language(first_line: &str) -> Option<Language> {
+    first_line.strip_prefix("#!")?.split(['/', ' ']).find_map(|word| match word {
+        "sh" | "bash" => Some(Language::Shell),
+        "python3" => Some(Language::Python),
+        _ => None,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sources_are_found_by_extension_or_interpreter() {
+        let temp = tempfile::tempdir().unwrap();
+        for (name, text) in [
+            (".ci/run", "#!/usr/bin/env bash\n"),
+            ("LICENSE", "sh\n"),
+            ("a/b/kernel.hip", ""),
+            ("target/generated.c", ""),
+        ] {
+            let file = temp.path().join(name);
+            fs::create_dir_all(file.parent().unwrap()).unwrap();
+            fs::write(file, text).unwrap();
+        }
+        let mut found = Vec::new();
+        find_sources(temp.path(), &mut found).unwrap();
+        found.sort_by(|a, b| a.1.cmp(&b.1));
+        let at = |name| temp.path().join(name);
+        assert_eq!(
+            found,
+            [(Language::Shell, at(".ci/run")), (Language::Cpp, at("a/b/kernel.hip"))]
+        );
+    }
+}

@@ -1,0 +1,44 @@
+//! The `cargo xtask` command.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Parser;
+use xtask::{demo, lint, process, setup, workspace};
+
+/// Development tasks. Each installs what it needs under target/.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Trace a HIP program on the virtual GPU, then report and export the recording
+    Demo,
+    /// Run every check and every test
+    Test,
+    /// Run the formatter, linters and type checkers only
+    Lint,
+    /// Install ROCm, Perfetto's trace processor, valgrind and the linters ahead of their first use
+    Setup,
+}
+
+fn test() -> Result<()> {
+    setup::all()?;
+    lint::run()?;
+    workspace::release_dir()?;
+    process::run_echoed(workspace::cargo().args(["test", "--workspace", "--no-fail-fast"]))
+}
+
+fn main() -> ExitCode {
+    let outcome = match Task::parse() {
+        Task::Demo => demo::run(),
+        Task::Test => test(),
+        Task::Lint => lint::run(),
+        Task::Setup => setup::all(),
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
