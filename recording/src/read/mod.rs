@@ -1,0 +1,66 @@
+//! Reads a recording, which may be incomplete, damaged or still growing.
+//!
+//! Memory is bounded by one chunk plus a few words for each chunk of the file. Whatever is intact
+//! is delivered, and what is not is counted.
+
+mod events;
+mod file;
+
+use std::path::{Path, PathBuf};
+use std::{fmt, fs, io};
+
+pub use events::Event;
+pub use file::{ProcessFile, StreamIndex};
+
+use crate::{FILE_EXTENSION, VERSION};
+
+/// Why a file could not be read.
+#[derive(Debug)]
+pub enum Error {
+    /// The system refused.
+    Io(io::Error),
+    /// The file does not start with a whole header.
+    NotARecording,
+    /// A later release wrote it, in this format version.
+    TooNew(u32),
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Io(error) => error.fmt(f),
+            Self::NotARecording => {
+                write!(f, "it has no roctap header; give the directory that `roctap record` wrote")
+            }
+            Self::TooNew(version) => write!(
+                f,
+                "it has format version {version} and this roctap reads up to {VERSION}; \
+                 use a newer roctap"
+            ),
+        }
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl From<io::Error> for Error {
+    fn from(error: io::Error) -> Self {
+        Self::Io(error)
+    }
+}
+
+/// The process files of a recording, sorted by name. `path` is its directory or one such file.
+pub fn process_files(path: &Path) -> io::Result<Vec<PathBuf>> {
+    if !fs::metadata(path)?.is_dir() {
+        return Ok(vec![path.into()]);
+    }
+    let mut files = Vec::new();
+    for entry in fs::read_dir(path)? {
+        let file = entry?.path();
+        if file.extension().is_some_and(|extension| extension == FILE_EXTENSION) {
+            files.push(file);
+        }
+    }
+    files.sort();
+    Ok(files)
+}

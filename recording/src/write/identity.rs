@@ -1,0 +1,67 @@
+//! Describes the running process image.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::{env, fs};
+
+use crate::{Process, VIRTUAL_GPU_VARIABLE};
+
+/// Where OpenMPI, MPICH, PMIx, torchrun and Slurm put the rank. Slurm comes last, since the
+/// others often run inside it.
+const RANK_VARIABLES: [&str; 5] =
+    ["OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "RANK", "SLURM_PROCID"];
+
+/// Describes the caller's process. What `/proc` does not reveal is left empty.
+pub fn current_process() -> Process {
+    let text = |path| String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).trim().into();
+    let stat: String = text("/proc/self/stat");
+    // The second field is the program's name, which may hold spaces and parentheses.
+    let after_name = stat.rsplit(')').next().unwrap_or_default();
+    let start_ticks = after_name.split_whitespace().nth(19).and_then(|ticks| ticks.parse().ok());
+    // SAFETY: the name is NUL-terminated, and the address is only compared with null.
+    let preload = unsafe { libc::dlsym(libc::RTLD_DEFAULT, c"roctap_preload_version".as_ptr()) };
+    // SAFETY: takes no argument. It clears what a failed lookup would leave for the program.
+    unsafe { libc::dlerror() };
+    Process {
+        host: text("/proc/sys/kernel/hostname"),
+        boot_id: text("/proc/sys/kernel/random/boot_id"),
+        program: env::current_exe().unwrap_or_default().to_string_lossy().into(),
+        pid: std::process::id(),
+        parent_pid: std::os::unix::process::parent_id(),
+        start_ticks: start_ticks.unwrap_or(0),
+        exec_count: 0,
+        image_id: image_id(),
+        rank: RANK_VARIABLES.iter().find_map(|name| env::var(name).ok()?.parse().ok()),
+        start_ns: clock_ns(libc::CLOCK_BOOTTIME),
+        start_unix_ns: clock_ns(libc::CLOCK_REALTIME),
+        simulated: env::var_os(VIRTUAL_GPU_VARIABLE).is_some_and(|root| !root.is_empty()),
+        preloaded: !preload.is_null(),
+    }
+}
+
+/// The kernel gives each image 16 random bytes. They seed the stack protector, so only a digest
+/// may reach the disk.
+fn image_id() -> u64 {
+    // SAFETY: `AT_RANDOM` is zero or the address of 16 bytes that live as long as the image.
+    let random = unsafe { (libc::getauxval(libc::AT_RANDOM) as *const [u8; 16]).as_ref() };
+    let mut hasher = DefaultHasher::new();
+    random.hash(&mut hasher);
+    hasher.finish()
+}
+
+pub(super) fn clock_ns(clock: libc::clockid_t) -> u64 {
+    let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: `now` is valid for writing.
+    unsafe { libc::clock_gettime(clock, &mut now) };
+    now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64
+}
+
+/// The calling thread's id and NUL-padded name.
+pub(super) fn current_thread() -> (u32, [u8; 16]) {
+    let mut name = [0; 16];
+    // SAFETY: `PR_GET_NAME` writes at most 16 bytes, and `gettid` takes no argument.
+    let id = unsafe {
+        libc::prctl(libc::PR_GET_NAME, name.as_mut_ptr());
+        libc::syscall(libc::SYS_gettid)
+    };
+    (id as u32, name)
+}

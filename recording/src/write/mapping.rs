@@ -1,0 +1,157 @@
+//! Shared mappings of a file that the program knows nothing about and may close.
+
+use std::ffi::CString;
+use std::fs::File;
+use std::io;
+use std::mem::ManuallyDrop;
+use std::os::fd::{FromRawFd, IntoRawFd, RawFd};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::Path;
+use std::ptr::{self, NonNull};
+use std::sync::atomic::{AtomicI32, AtomicU8, Ordering::Relaxed};
+
+use crate::format::chunk;
+
+/// Programs and shells assume that low descriptors are theirs to number.
+const LOWEST_DESCRIPTOR: RawFd = 512;
+
+/// Part of the file, mapped until this is dropped.
+pub(super) struct Mapping {
+    start: NonNull<u32>,
+    bytes: usize,
+}
+
+// SAFETY: a mapping belongs to the process, not to a thread, and this only hands out its address.
+unsafe impl Send for Mapping {}
+// SAFETY: as above.
+unsafe impl Sync for Mapping {}
+
+impl Mapping {
+    pub fn start(&self) -> *mut u32 {
+        self.start.as_ptr()
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    pub fn into_raw(self) -> *mut u32 {
+        ManuallyDrop::new(self).start()
+    }
+
+    /// # Safety
+    /// `start` is null, or came from `into_raw` on a mapping of `bytes` and is not used again.
+    pub unsafe fn from_raw(start: *mut u32, bytes: usize) -> Option<Self> {
+        NonNull::new(start).map(|start| Self { start, bytes })
+    }
+}
+
+impl Drop for Mapping {
+    fn drop(&mut self) {
+        // SAFETY: this owns the range, and nothing uses it after the drop.
+        unsafe { libc::munmap(self.start().cast(), self.bytes) };
+    }
+}
+
+/// The file of this process image. Its descriptor is never closed, as it may no longer be ours.
+pub(super) struct Backing {
+    path: CString,
+    identity: (u64, u64),
+    descriptor: AtomicI32,
+}
+
+impl Backing {
+    pub fn new(file: File, path: &Path) -> io::Result<Self> {
+        Ok(Self {
+            path: CString::new(path.as_os_str().as_bytes())?,
+            identity: identity(&file)?,
+            descriptor: AtomicI32::new(move_up(file)),
+        })
+    }
+
+    /// Maps part of the file that has already been written.
+    pub fn map(&self, offset: u64, bytes: usize) -> io::Result<Mapping> {
+        let (access, fd) = (libc::PROT_READ | libc::PROT_WRITE, self.descriptor()?);
+        // SAFETY: the kernel chooses the address, so no existing memory is affected.
+        let start = unsafe {
+            libc::mmap(ptr::null_mut(), bytes, access, libc::MAP_SHARED, fd, offset as _)
+        };
+        match NonNull::new(start.cast()) {
+            Some(first) if start != libc::MAP_FAILED => Ok(Mapping { start: first, bytes }),
+            _ => Err(io::Error::last_os_error()),
+        }
+    }
+
+    /// Writes zeros to a new part of the file and maps it.
+    ///
+    /// Writing makes a full disk an error here and not a `SIGBUS` later. It also fills the page
+    /// cache at half the cost of `fallocate` followed by page faults.
+    pub fn extend(&self, offset: u64, bytes: usize) -> io::Result<Mapping> {
+        // Atomics keep the array out of the library's file.
+        static ZEROS: [AtomicU8; chunk::MAX_BYTES] = [const { AtomicU8::new(0) }; chunk::MAX_BYTES];
+        // SAFETY: `AtomicU8` is laid out as `u8`, and nothing ever writes to the array.
+        let zeros: &[u8; chunk::MAX_BYTES] = unsafe { &*ZEROS.as_ptr().cast() };
+
+        check_size_limit(offset + bytes as u64)?;
+        borrow(self.descriptor()?).write_all_at(&zeros[..bytes], offset)?;
+        let mapping = self.map(offset, bytes)?;
+        // SAFETY: the range is ours. Kernels before 5.14 refuse, and pages then fault on use.
+        unsafe { libc::madvise(mapping.start().cast(), bytes, libc::MADV_POPULATE_WRITE) };
+        Ok(mapping)
+    }
+
+    /// Reopens the file if the program closed our descriptor, and perhaps reused its number.
+    fn descriptor(&self) -> io::Result<RawFd> {
+        let known = self.descriptor.load(Relaxed);
+        if identity(&borrow(known)).is_ok_and(|found| found == self.identity) {
+            return Ok(known);
+        }
+        let flags = libc::O_RDWR | libc::O_CLOEXEC | libc::O_NOFOLLOW;
+        // SAFETY: the path is NUL-terminated.
+        let opened = unsafe { libc::open(self.path.as_ptr(), flags) };
+        if opened < 0 {
+            return Err(io::Error::last_os_error());
+        }
+        let file = ManuallyDrop::into_inner(borrow(opened));
+        if identity(&file)? != self.identity {
+            return Err(io::ErrorKind::NotFound.into());
+        }
+        let reopened = move_up(file);
+        self.descriptor.store(reopened, Relaxed);
+        Ok(reopened)
+    }
+}
+
+/// Growing a file past `RLIMIT_FSIZE` raises `SIGXFSZ`, which would kill the program.
+pub(super) fn check_size_limit(file_bytes: u64) -> io::Result<()> {
+    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
+    // SAFETY: `limit` is valid for writing.
+    unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
+    if file_bytes > limit.rlim_cur {
+        return Err(io::Error::from_raw_os_error(libc::EFBIG));
+    }
+    Ok(())
+}
+
+fn borrow(descriptor: RawFd) -> ManuallyDrop<File> {
+    // SAFETY: the file is not dropped, and a stale number only makes its system calls fail.
+    ManuallyDrop::new(unsafe { File::from_raw_fd(descriptor) })
+}
+
+fn identity(file: &File) -> io::Result<(u64, u64)> {
+    file.metadata().map(|found| (found.dev(), found.ino()))
+}
+
+fn move_up(file: File) -> RawFd {
+    let low = file.into_raw_fd();
+    // SAFETY: `low` is ours, and is closed only once it has a duplicate.
+    unsafe {
+        let high = libc::fcntl(low, libc::F_DUPFD_CLOEXEC, LOWEST_DESCRIPTOR);
+        if high < 0 {
+            return low;
+        }
+        libc::close(low);
+        high
+    }
+}
