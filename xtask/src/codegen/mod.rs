@@ -2,6 +2,9 @@
 //!
 //! The output is checked in, so the product builds without this step. It depends only on the data.
 
+mod c_functions;
+mod c_tests;
+mod c_types;
 mod data;
 mod overlap;
 mod rust;
@@ -52,11 +55,76 @@ fn outputs(abi: &Abi) -> Result<Vec<(String, String)>> {
         ("plugin-api/src/generated/args.rs", rust::args(abi)?),
         ("host/src/intercept/generated.rs", rust::wrappers(abi)?),
         ("preload/src/generated.rs", rust::exports(abi)?),
+        ("plugin-api/include/rocprofiler-sdk/detail/enums.h", c_types::enums(abi)),
+        ("plugin-api/include/rocprofiler-sdk/detail/operation_ids.h", c_types::operation_ids(abi)),
+        ("plugin-api/include/rocprofiler-sdk/detail/types.h", c_types::types(abi)?),
+        ("plugin-api/include/rocprofiler-sdk/rocprofiler.h", c_functions::rocprofiler(abi)?),
+        ("plugin-api/include/rocprofiler-sdk-roctx/roctx.h", c_functions::roctx(abi)?),
+        ("plugin-api/tests/layout.c", c_tests::layout(abi)?),
+        ("tests/programs/all_operations.c", c_tests::all_operations(abi)?),
     ];
-    Ok(files.into_iter().map(|(name, text)| (name.to_owned(), text)).collect())
+    let forwarders = c_functions::FORWARDERS.map(|name| {
+        (format!("plugin-api/include/rocprofiler-sdk/{name}"), c_functions::forwarder(name))
+    });
+    Ok(files.into_iter().map(|(name, text)| (name.to_owned(), text)).chain(forwarders).collect())
 }
 
 /// A comma-separated list.
 fn join<T>(items: &[T], text: impl Fn(&T) -> Result<String>) -> Result<String> {
     Ok(items.iter().map(text).collect::<Result<Vec<_>>>()?.join(", "))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use tempfile::TempDir;
+
+    const DATA: [&str; 2] = ["plugin-api/abi/api-tables.json", "plugin-api/abi/tool-api.json"];
+
+    /// A root that holds only the data, with the first `from` in each file replaced by `to`.
+    fn root_with(from: &str, to: &str) -> TempDir {
+        let root = TempDir::new().unwrap();
+        fs::create_dir_all(root.path().join("plugin-api/abi")).unwrap();
+        for name in DATA {
+            let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(name);
+            let text = fs::read_to_string(source).unwrap();
+            fs::write(root.path().join(name), text.replacen(from, to, 1)).unwrap();
+        }
+        root
+    }
+
+    fn failure(root: &TempDir, check: bool) -> String {
+        format!("{:#}", run(root.path(), check).unwrap_err())
+    }
+
+    #[test]
+    fn check_names_edited_and_missing_files_and_leaves_them_alone() {
+        let root = root_with("", "");
+        run(root.path(), false).unwrap();
+        run(root.path(), true).unwrap();
+
+        let edited = root.path().join("preload/src/generated.rs");
+        fs::write(&edited, "edited").unwrap();
+        fs::remove_file(root.path().join("plugin-api/tests/layout.c")).unwrap();
+        assert_eq!(
+            failure(&root, true),
+            "these generated files do not match plugin-api/abi/:\n  preload/src/generated.rs\n  \
+             plugin-api/tests/layout.c\nrun `cargo xtask generate` and commit the result"
+        );
+        assert_eq!(fs::read_to_string(edited).unwrap(), "edited");
+    }
+
+    #[test]
+    fn a_gap_in_the_ids_is_refused() {
+        let message = failure(&root_with("\"id\": 1,", "\"id\": 2,"), false);
+        assert!(message.starts_with("hipArray3DCreate has id 2 but is number 1"), "{message}");
+    }
+
+    #[test]
+    fn a_field_of_unknown_type_is_refused_before_anything_is_written() {
+        let root = root_with("\"type\": \"HsaCacheType\"", "\"type\": \"mystery_t\"");
+        let message = failure(&root, false);
+        assert!(message.starts_with("in rocprofiler_agent_cache_t: unknown type `mystery_t`"));
+        assert!(!root.path().join("plugin-api/src").exists());
+    }
 }
