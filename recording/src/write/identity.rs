@@ -3,6 +3,8 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::{env, fs};
 
+use roctap_support::{clock_ns, link_map, thread_id};
+
 use crate::{Process, VIRTUAL_GPU_VARIABLE};
 
 /// Where OpenMPI, MPICH, PMIx, torchrun and Slurm put the rank. Slurm comes last, since the
@@ -17,10 +19,6 @@ pub fn current_process() -> Process {
     // The second field is the program's name, which may hold spaces and parentheses.
     let after_name = stat.rsplit(')').next().unwrap_or_default();
     let start_ticks = after_name.split_whitespace().nth(19).and_then(|ticks| ticks.parse().ok());
-    // SAFETY: the name is NUL-terminated, and the address is only compared with null.
-    let preload = unsafe { libc::dlsym(libc::RTLD_DEFAULT, c"roctap_preload_version".as_ptr()) };
-    // SAFETY: takes no argument. It clears what a failed lookup would leave for the program.
-    unsafe { libc::dlerror() };
     Process {
         host: text("/proc/sys/kernel/hostname"),
         boot_id: text("/proc/sys/kernel/random/boot_id"),
@@ -34,7 +32,7 @@ pub fn current_process() -> Process {
         start_ns: clock_ns(libc::CLOCK_BOOTTIME),
         start_unix_ns: clock_ns(libc::CLOCK_REALTIME),
         simulated: env::var_os(VIRTUAL_GPU_VARIABLE).is_some_and(|root| !root.is_empty()),
-        preloaded: !preload.is_null(),
+        preloaded: link_map::find(c"roctap_preload_present").is_some(),
     }
 }
 
@@ -48,20 +46,10 @@ fn image_id() -> u64 {
     hasher.finish()
 }
 
-pub(super) fn clock_ns(clock: libc::clockid_t) -> u64 {
-    let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: `now` is valid for writing.
-    unsafe { libc::clock_gettime(clock, &mut now) };
-    now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64
-}
-
 /// The calling thread's id and NUL-padded name.
 pub(super) fn current_thread() -> (u32, [u8; 16]) {
     let mut name = [0; 16];
-    // SAFETY: `PR_GET_NAME` writes at most 16 bytes, and `gettid` takes no argument.
-    let id = unsafe {
-        libc::prctl(libc::PR_GET_NAME, name.as_mut_ptr());
-        libc::syscall(libc::SYS_gettid)
-    };
-    (id as u32, name)
+    // SAFETY: `PR_GET_NAME` writes at most 16 bytes.
+    unsafe { libc::prctl(libc::PR_GET_NAME, name.as_mut_ptr()) };
+    (thread_id(), name)
 }

@@ -3,7 +3,6 @@
 //! Changing a full-size chunk takes up to milliseconds, too long to stall a traced call. The
 //! thread starts only when a stream has outgrown its small chunks. Streams never wait for it.
 
-use std::mem::MaybeUninit;
 use std::ptr;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr};
@@ -55,7 +54,8 @@ pub(super) struct Supply {
 impl Supply {
     /// Asks for a first chunk. Gives `None` if the thread cannot be started.
     pub fn connect(recorder: &'static Recorder) -> Option<Self> {
-        let pager = recorder.pager.thread.get_or_init(|| spawn(recorder)).clone()?;
+        let spawn = || roctap_support::spawn("roctap-pager", || serve(recorder)).ok();
+        let pager = recorder.pager.thread.get_or_init(spawn).clone()?;
         let trays = Arc::default();
         let arrivals = &recorder.pager.arrivals;
         arrivals.lock().unwrap_or_else(PoisonError::into_inner).push(Arc::downgrade(&trays));
@@ -72,20 +72,6 @@ impl Supply {
         self.pager.unpark();
         fresh
     }
-}
-
-fn spawn(recorder: &'static Recorder) -> Option<Thread> {
-    let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
-    // A new thread inherits the mask, and must never take a signal meant for the program.
-    // SAFETY: `sigfillset` initializes `all`, and `pthread_sigmask` initializes `before`.
-    unsafe {
-        libc::sigfillset(all.as_mut_ptr());
-        libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
-    }
-    let spawned = thread::Builder::new().name("roctap-pager".into()).spawn(|| serve(recorder));
-    // SAFETY: `before` was initialized above.
-    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), ptr::null_mut()) };
-    spawned.ok().map(|handle| handle.thread().clone())
 }
 
 fn serve(recorder: &Recorder) {

@@ -8,7 +8,8 @@ use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::Duration;
 
-use super::identity::clock_ns;
+use roctap_support::clock_ns;
+
 use super::mapping::{Backing, Mapping, check_size_limit};
 use super::pager::Pager;
 use crate::Process;

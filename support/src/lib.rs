@@ -1,0 +1,154 @@
+//! What roctap's injected libraries need to live in another program's process unnoticed.
+//!
+//! Each library links its own copy. Nothing here is part of a public interface.
+
+pub mod link_map;
+
+use std::io::Write;
+use std::mem::MaybeUninit;
+use std::panic::{self, AssertUnwindSafe};
+use std::time::{Duration, Instant};
+use std::{fmt, io, ptr, thread};
+
+/// Runs the body of a function that C calls. It keeps `errno`, and a panic gives `None`.
+pub fn guard<R>(body: impl FnOnce() -> R) -> Option<R> {
+    // SAFETY: the address is the calling thread's `errno`, which only that thread uses.
+    let (errno, before) = unsafe { (libc::__errno_location(), *libc::__errno_location()) };
+    let result = panic::catch_unwind(AssertUnwindSafe(body));
+    // SAFETY: as above.
+    unsafe { *errno = before };
+    result.ok()
+}
+
+/// Writes one line to stderr. Takes the arguments of `format!`.
+#[macro_export]
+macro_rules! say {
+    ($($argument:tt)*) => { $crate::write_line(format_args!($($argument)*)) };
+}
+
+/// Writes `message` to stderr as one line, with control characters escaped.
+pub fn write_line(message: fmt::Arguments) {
+    let mut line = String::from("roctap: ");
+    for character in message.to_string().chars() {
+        if character.is_control() {
+            line.extend(character.escape_default());
+        } else {
+            line.push(character);
+        }
+    }
+    line.push('\n');
+    with_signals_blocked(|| {
+        let written = RawStderr.write_all(line.as_bytes());
+        if written.is_err_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
+            discard_pending(libc::SIGPIPE);
+        }
+    });
+}
+
+/// The standard library's handle takes a lock, which a forked child might find held.
+struct RawStderr;
+
+impl Write for RawStderr {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        // SAFETY: the pointer and length describe `bytes`.
+        let written = unsafe { libc::write(2, bytes.as_ptr().cast(), bytes.len()) };
+        usize::try_from(written).map_err(|_| io::Error::last_os_error())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+fn discard_pending(signal: libc::c_int) {
+    let mut only = MaybeUninit::uninit();
+    // SAFETY: `sigemptyset` initializes the set, and the zero timeout keeps this from blocking.
+    unsafe {
+        libc::sigemptyset(only.as_mut_ptr());
+        libc::sigaddset(only.as_mut_ptr(), signal);
+        libc::sigtimedwait(
+            only.as_ptr(),
+            ptr::null_mut(),
+            &libc::timespec { tv_sec: 0, tv_nsec: 0 },
+        );
+    }
+}
+
+fn with_signals_blocked<R>(body: impl FnOnce() -> R) -> R {
+    let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+    // SAFETY: `sigfillset` initializes `all`, and `pthread_sigmask` initializes `before`.
+    unsafe {
+        libc::sigfillset(all.as_mut_ptr());
+        libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
+    }
+    let result = body();
+    // SAFETY: `before` was initialized above.
+    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), ptr::null_mut()) };
+    result
+}
+
+/// Starts a detached thread that never takes a signal meant for the program.
+pub fn spawn(name: &str, body: impl FnOnce() + Send + 'static) -> io::Result<thread::Thread> {
+    let handle = with_signals_blocked(|| thread::Builder::new().name(name.into()).spawn(body))?;
+    Ok(handle.thread().clone())
+}
+
+/// Polls until `done`, and gives up after `limit`.
+///
+/// Every wait for another thread goes through here. That thread may in turn be waiting for the
+/// caller, inside tool code or the dynamic loader, and a limit turns the deadlock into a delay.
+pub fn wait_until(limit: Duration, mut done: impl FnMut() -> bool) -> bool {
+    if done() {
+        return true;
+    }
+    let start = Instant::now();
+    loop {
+        match start.elapsed() {
+            waited if waited > limit => return false,
+            waited if waited < Duration::from_micros(100) => thread::yield_now(),
+            waited => thread::sleep((waited / 8).min(Duration::from_millis(2))),
+        }
+        if done() {
+            return true;
+        }
+    }
+}
+
+/// The kernel's id of the calling thread.
+pub fn thread_id() -> u32 {
+    // SAFETY: `gettid` takes no argument and cannot fail.
+    unsafe { libc::syscall(libc::SYS_gettid) as u32 }
+}
+
+/// `CLOCK_BOOTTIME` and its like, in nanoseconds.
+pub fn clock_ns(clock: libc::clockid_t) -> u64 {
+    let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: `now` is valid for writing.
+    unsafe { libc::clock_gettime(clock, &mut now) };
+    now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn guard_keeps_errno_and_stops_a_panic() {
+        let errno = || io::Error::last_os_error().raw_os_error();
+        assert!(std::fs::metadata("/proc/self/absent").is_err());
+        assert_eq!(guard(|| std::fs::read("/").is_err()), Some(true));
+        assert_eq!(errno(), Some(libc::ENOENT));
+        assert_eq!(guard(|| panic!("on purpose")), None::<()>);
+    }
+
+    #[test]
+    fn waiting_ends_either_way() {
+        let mut polls = 0;
+        assert!(wait_until(Duration::from_secs(600), || {
+            polls += 1;
+            polls == 5
+        }));
+        assert_eq!(polls, 5);
+        assert!(!wait_until(Duration::from_millis(1), || false));
+    }
+}
