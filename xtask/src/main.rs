@@ -1,5 +1,7 @@
 //! The `cargo xtask` command.
 
+mod codegen;
+
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -16,13 +18,25 @@ enum Task {
     Test,
     /// Run the formatter, linters and type checkers only
     Lint,
+    /// Rewrite the sources and headers that are generated from the ABI description
+    Generate {
+        /// Change nothing, and fail if a generated file is stale
+        #[arg(long)]
+        check: bool,
+    },
     /// Install ROCm, Perfetto's trace processor, valgrind and the linters ahead of their first use
     Setup,
 }
 
+fn static_checks() -> Result<()> {
+    process::progress("\n$ cargo xtask generate --check");
+    codegen::run(workspace::root(), true)?;
+    lint::run()
+}
+
 fn test() -> Result<()> {
     setup::all()?;
-    lint::run()?;
+    static_checks()?;
     workspace::release_dir()?;
     process::run_echoed(workspace::cargo().args(["test", "--workspace", "--no-fail-fast"]))
 }
@@ -31,7 +45,8 @@ fn main() -> ExitCode {
     let outcome = match Task::parse() {
         Task::Demo => demo::run(),
         Task::Test => test(),
-        Task::Lint => lint::run(),
+        Task::Lint => static_checks(),
+        Task::Generate { check } => codegen::run(workspace::root(), check),
         Task::Setup => setup::all(),
     };
     match outcome {
