@@ -16,6 +16,7 @@ use crate::{process, setup};
 enum Language {
     C,
     Cpp,
+    Hip,
     JavaScript,
     Python,
     Shell,
@@ -28,14 +29,26 @@ const CPPCHECK: &[&str] = &[
     "--inline-suppr",
     "--library=posix",
     "--library=gnu",
-    "-Iplugin-api/include",
-    "-Itests/programs",
 ];
+
+/// HIP goes to clang's analyzer, as cppcheck cannot parse a kernel launch.
+const CLANG_ANALYZER: &[&str] = &[
+    "--analyze",
+    "--analyzer-output",
+    "text",
+    "-Xclang",
+    "-analyzer-werror",
+    "--offload-host-only",
+    "-nogpuinc",
+    "-nogpulib",
+];
+
+const INCLUDES: &[&str] = &["-Iplugin-api/include", "-Itests/programs"];
 
 /// A language, a program from [`setup::linters`], and the arguments that precede the files.
 const LINTERS: &[(Language, &str, &[&[&str]])] = &[
-    (Language::C, "cppcheck", &[CPPCHECK, &["--language=c"]]),
-    (Language::Cpp, "cppcheck", &[CPPCHECK, &["--language=c++"]]),
+    (Language::C, "cppcheck", &[CPPCHECK, INCLUDES, &["--language=c"]]),
+    (Language::Cpp, "cppcheck", &[CPPCHECK, INCLUDES, &["--language=c++"]]),
     (Language::JavaScript, "biome", &[&["ci", "--error-on-warnings", "--indent-style=space"]]),
     (Language::Python, "ruff", &[&["format", "--check", "--no-cache"]]),
     (Language::Python, "ruff", &[&["check", "--no-cache"]]),
@@ -54,10 +67,13 @@ pub fn run() -> Result<()> {
     let mut files = Vec::new();
     find_sources(root(), &mut files)?;
     files.sort_by(|a, b| a.1.cmp(&b.1));
+    let written_in = |language| files.iter().filter(move |f| f.0 == language).map(|f| &f.1);
+    let mut clang = Command::new(setup::rocm_prefix()?.join("bin/clang-19"));
+    clang.current_dir(root()).args(CLANG_ANALYZER).args(INCLUDES).args(written_in(Language::Hip));
+    outcomes.push(process::run_echoed(&mut clang));
     for &(language, program, args) in LINTERS {
         let mut linter = Command::new(setup::linters()?.join(program));
-        linter.current_dir(root()).args(args.concat());
-        linter.args(files.iter().filter(|file| file.0 == language).map(|file| &file.1));
+        linter.current_dir(root()).args(args.concat()).args(written_in(language));
         if program == "mypy" {
             linter.env("PYTHONPATH", setup::rattler()?);
         }
@@ -96,7 +112,8 @@ fn language(file: &Path) -> Option<Language> {
     match extension.to_str()? {
         "c" => Some(Language::C),
         // Every header is meant to be valid C++, and some are not C.
-        "cpp" | "hip" | "h" | "hpp" => Some(Language::Cpp),
+        "cpp" | "h" | "hpp" => Some(Language::Cpp),
+        "hip" => Some(Language::Hip),
         "js" | "cjs" | "mjs" => Some(Language::JavaScript),
         "py" => Some(Language::Python),
         "sh" => Some(Language::Shell),
@@ -135,7 +152,7 @@ mod tests {
         let at = |name| temp.path().join(name);
         assert_eq!(
             found,
-            [(Language::Shell, at(".ci/run")), (Language::Cpp, at("a/b/kernel.hip"))]
+            [(Language::Shell, at(".ci/run")), (Language::Hip, at("a/b/kernel.hip"))]
         );
     }
 }

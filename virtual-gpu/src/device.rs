@@ -1,0 +1,128 @@
+//! One process's device: its state, and the file that stands for `/dev/kfd` and the render nodes.
+//!
+//! Every device node opens as a duplicate of one memfd, whose content is the doorbell page. The
+//! inode identifies these descriptors, so `close` and `dup` need no hooks.
+
+use std::fs::File;
+use std::mem::MaybeUninit;
+use std::os::fd::{AsRawFd, FromRawFd, IntoRawFd, RawFd};
+use std::path::Path;
+use std::sync::atomic::Ordering::{AcqRel, Acquire};
+use std::sync::atomic::{AtomicPtr, AtomicU64};
+use std::{io, process, ptr};
+
+use crate::events::Events;
+use crate::gpu::Gpu;
+use crate::kfd::Errno;
+use crate::log::Log;
+use crate::memory::Memory;
+use crate::queue::Queues;
+use crate::sysfs;
+
+/// The runtime expects a page of 8 KiB, with 8 bytes for each queue.
+type Doorbells = [AtomicU64; 1024];
+
+/// Never freed, and set without a lock, which a `fork` could leave held.
+static CURRENT: AtomicPtr<Device> = AtomicPtr::new(ptr::null_mut());
+
+pub struct Device {
+    pub memory: Memory,
+    pub events: Events,
+    pub queues: Queues,
+    pub log: Log,
+    pub doorbells: &'static Doorbells,
+    gpu_count: u32,
+    file: File,
+    inode: Inode,
+    pid: u32,
+}
+
+type Inode = (libc::dev_t, libc::ino_t);
+
+impl Device {
+    /// Opens a device node. The first call in a process starts the device.
+    pub fn open(root: &Path) -> Result<RawFd, Errno> {
+        let errno = |error: io::Error| error.raw_os_error().unwrap_or(libc::EIO);
+        loop {
+            let seen = CURRENT.load(Acquire);
+            // SAFETY: a published device is never freed.
+            if let Some(device) = unsafe { seen.as_ref() }.filter(|device| device.is_ours()) {
+                return Ok(device.file.try_clone().map_err(errno)?.into_raw_fd());
+            }
+            if !sysfs::prepare(root) {
+                return Err(libc::ENODEV);
+            }
+            let new = Box::into_raw(Box::new(Self::new(sysfs::gpu_count(root)).map_err(errno)?));
+            if CURRENT.compare_exchange(seen, new, AcqRel, Acquire).is_err() {
+                // SAFETY: another thread won, so nothing else has seen `new`.
+                drop(unsafe { Box::from_raw(new) });
+            }
+        }
+    }
+
+    /// The device, once it has started.
+    pub fn current() -> Option<&'static Self> {
+        // SAFETY: a published device is never freed.
+        unsafe { CURRENT.load(Acquire).as_ref() }
+    }
+
+    /// The device, if `fd` is one of its nodes. This does not allocate, but may change `errno`.
+    pub fn behind(fd: RawFd) -> Option<&'static Self> {
+        Self::current().filter(|device| fd >= 0 && inode(fd) == Some(device.inode))
+    }
+
+    /// False in the child of a `fork`, which has the state but not the threads.
+    pub fn is_ours(&self) -> bool {
+        self.pid == process::id()
+    }
+
+    /// A device node that stays open.
+    pub fn fd(&self) -> RawFd {
+        self.file.as_raw_fd()
+    }
+
+    pub fn gpus(&self) -> impl ExactSizeIterator<Item = Gpu> {
+        (0..self.gpu_count).map(Gpu)
+    }
+
+    pub fn gpu(&self, kfd_id: u32) -> Result<Gpu, Errno> {
+        self.gpus().find(|gpu| gpu.kfd_id() == kfd_id).ok_or(libc::EINVAL)
+    }
+
+    fn new(gpu_count: u32) -> io::Result<Self> {
+        // SAFETY: the name is a C string.
+        let fd = unsafe { libc::memfd_create(c"vkfd".as_ptr(), libc::MFD_CLOEXEC) };
+        if fd < 0 {
+            return Err(io::Error::last_os_error());
+        }
+        // SAFETY: the descriptor is new, so nothing else owns it.
+        let file = unsafe { File::from_raw_fd(fd) };
+        let (bytes, access) = (size_of::<Doorbells>(), libc::PROT_READ | libc::PROT_WRITE);
+        file.set_len(bytes as u64)?;
+        // SAFETY: the kernel chooses a free address.
+        let page = unsafe { libc::mmap(ptr::null_mut(), bytes, access, libc::MAP_SHARED, fd, 0) };
+        if page == libc::MAP_FAILED {
+            return Err(io::Error::last_os_error());
+        }
+        Ok(Self {
+            memory: Memory::default(),
+            events: Events::default(),
+            queues: Queues::default(),
+            log: Log::open(),
+            // SAFETY: the mapping is aligned, of the right size, and never removed.
+            doorbells: unsafe { &*page.cast() },
+            gpu_count,
+            file,
+            inode: inode(fd).ok_or_else(io::Error::last_os_error)?,
+            pid: process::id(),
+        })
+    }
+}
+
+fn inode(fd: RawFd) -> Option<Inode> {
+    let mut status = MaybeUninit::uninit();
+    // SAFETY: `fstat` initialises `status` when it succeeds.
+    let status =
+        unsafe { (libc::fstat(fd, status.as_mut_ptr()) == 0).then(|| status.assume_init()) };
+    status.map(|status| (status.st_dev, status.st_ino))
+}

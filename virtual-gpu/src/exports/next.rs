@@ -1,0 +1,71 @@
+//! Finds the definition that an interposed function hides, in libc or in a later preload.
+
+use std::ffi::{CStr, c_void};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicI32, AtomicUsize};
+
+use super::keeping_errno;
+
+const UNKNOWN: usize = 1;
+
+/// The cached address of one libc function.
+pub struct Next {
+    name: &'static CStr,
+    address: AtomicUsize,
+    /// The thread that is looking it up, or 0.
+    searcher: AtomicI32,
+}
+
+impl Next {
+    pub const fn new(name: &'static CStr) -> Self {
+        Self { name, address: AtomicUsize::new(UNKNOWN), searcher: AtomicI32::new(0) }
+    }
+
+    /// Null if there is no such function, or if the search for it has led back here, as it can
+    /// through an allocator that calls `mmap`.
+    pub fn get(&self) -> *mut c_void {
+        match self.address.load(Relaxed) {
+            UNKNOWN => keeping_errno(|| self.search()),
+            address => address as _,
+        }
+    }
+
+    #[cold]
+    fn search(&self) -> *mut c_void {
+        // SAFETY: `gettid` has no requirements.
+        let me = unsafe { libc::gettid() };
+        if self.searcher.compare_exchange(0, me, Relaxed, Relaxed) == Err(me) {
+            return std::ptr::null_mut();
+        }
+        let address = lookup(libc::RTLD_NEXT, self.name);
+        self.address.store(address as usize, Relaxed);
+        address
+    }
+}
+
+/// Finds a function of `library`, which may come and go, and which `RTLD_NEXT` misses if it was
+/// opened with `RTLD_LOCAL`, as Python does. Returns null if there is none.
+pub fn in_library(library: &CStr, name: &CStr) -> *mut c_void {
+    let mut address = lookup(libc::RTLD_NEXT, name);
+    if address.is_null() {
+        // SAFETY: `RTLD_NOLOAD` runs no code, and the library stays loaded for its own users.
+        unsafe {
+            let handle = libc::dlopen(library.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD);
+            if !handle.is_null() {
+                address = lookup(handle, name);
+                libc::dlclose(handle);
+            }
+        }
+    }
+    address
+}
+
+fn lookup(handle: *mut c_void, name: &CStr) -> *mut c_void {
+    // SAFETY: the handle is valid and the name is a C string.
+    let address = unsafe { libc::dlsym(handle, name.as_ptr()) };
+    if address.is_null() {
+        // SAFETY: `dlerror` has no requirements. The program must not find our failure there.
+        unsafe { libc::dlerror() };
+    }
+    address
+}
