@@ -1,1 +1,32 @@
-//! Turns a recording into calls, kernels and statistics.
+//! Turns a recording into calls, ranges, kernels, copies and statistics.
+//!
+//! A [`Recording`] yields one [`Image`] at a time. Opening an image reads it once to fill its
+//! [`Catalog`] of names, and [`Image::visit`] then streams its events to a [`Visitor`], as often as
+//! needed. [`Summary`] is the visitor behind the report.
+//!
+//! Memory does not grow with the number of calls. It grows by a few bits for each kernel, and with
+//! the ROCTx ranges that are never closed or are stopped on another thread. Damaged input gives
+//! wrong values at worst, never a panic.
+
+#![forbid(unsafe_code)]
+
+mod calls;
+mod catalog;
+mod event;
+mod image;
+mod kernel;
+mod operation;
+mod ranges;
+mod recording;
+mod statistics;
+pub mod summary;
+
+pub use catalog::Catalog;
+pub use event::{Call, Outcome, Range, RangeKind, Visitor, copy_name};
+pub use image::Image;
+pub use kernel::KernelSymbol;
+pub use operation::{Api, Operation};
+pub use recording::{Recording, Unreadable};
+pub use roctap_recording::{Agent, Copy, CopyDirection, Dispatch, Launch, Process};
+pub use statistics::{Statistics, Table};
+pub use summary::Summary;

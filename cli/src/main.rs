@@ -1,3 +1,55 @@
-//! The `roctap` command.
+//! The `roctap` command. `docs/commands.md` is its manual.
+//!
+//! A subcommand's result goes to stdout. Everything else that roctap says goes to stderr.
 
-fn main() {}
+#![deny(unsafe_code)]
+
+mod commands;
+mod input;
+mod launch;
+mod report;
+mod terminal;
+
+use std::io;
+use std::process::ExitCode;
+
+use clap::Parser;
+use commands::{env, libdir, record};
+
+/// A profiler and plugin host for AMD ROCm programs
+#[derive(Parser)]
+#[command(name = "roctap", version, after_help = EXAMPLES)]
+enum Command {
+    Record(record::Args),
+    Report(commands::report::Args),
+    Env(env::Args),
+    Libdir(libdir::Args),
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  roctap record -o run -- ./app
+  roctap report run
+  roctap export run --format perfetto -o run.pftrace";
+
+fn main() -> ExitCode {
+    let result = match Command::parse() {
+        Command::Record(args) => return args.run(),
+        Command::Report(args) => args.run(),
+        Command::Env(args) => args.run(),
+        Command::Libdir(args) => args.run(),
+    };
+    match result {
+        Err(error) if !is_closed_pipe(&error) => {
+            terminal::say(format_args!("{error:#}"));
+            ExitCode::FAILURE
+        }
+        _ => ExitCode::SUCCESS,
+    }
+}
+
+/// A reader such as `head` has all that it wants.
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    let mut causes = error.chain().filter_map(|cause| cause.downcast_ref::<io::Error>());
+    causes.any(|cause| cause.kind() == io::ErrorKind::BrokenPipe)
+}

@@ -1,0 +1,144 @@
+//! What must be known of an image before its events make sense.
+//!
+//! A stream may use a kernel or an agent that a later stream defines, and a kernel may finish in a
+//! stream before the one that launched it. So a first pass gathers these facts.
+
+use std::collections::HashMap;
+use std::io;
+
+use roctap_recording::read::{Event, ProcessFile, StreamIndex};
+use roctap_recording::{Agent, Kernel, Record};
+
+use crate::operation::Marker;
+use crate::{KernelSymbol, Operation};
+
+/// The names behind the ids of one image.
+#[derive(Debug)]
+pub struct Catalog {
+    /// The first stands for any whose name was lost.
+    operations: Vec<Operation>,
+    operation_indices: HashMap<Vec<u8>, usize>,
+    kernels: HashMap<u64, KernelSymbol>,
+    unknown_kernel: KernelSymbol,
+    agents: HashMap<u64, Agent>,
+    thread_names: HashMap<u32, String>,
+    /// A sparse bit set. Dispatch ids are consecutive, so most words are full.
+    finished_dispatches: HashMap<u64, u64>,
+    has_events: bool,
+}
+
+/// What the first pass found in one stream.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Scanned {
+    pub events: u64,
+    pub damaged_chunks: u64,
+}
+
+impl Catalog {
+    pub(crate) fn new() -> Self {
+        Self {
+            operations: vec![Operation::parse(0, b"unknown function")],
+            operation_indices: HashMap::new(),
+            kernels: HashMap::new(),
+            unknown_kernel: KernelSymbol::new(Kernel::default(), b"unknown kernel"),
+            agents: HashMap::new(),
+            thread_names: HashMap::new(),
+            finished_dispatches: HashMap::new(),
+            has_events: false,
+        }
+    }
+
+    /// The functions that the image called, each at its [`Operation::index`].
+    pub fn operations(&self) -> &[Operation] {
+        &self.operations
+    }
+
+    /// The kernel with this id, or one named `unknown kernel` if its record was lost.
+    pub fn kernel(&self, id: u64) -> &KernelSymbol {
+        self.kernels.get(&id).unwrap_or(&self.unknown_kernel)
+    }
+
+    /// The CPU or GPU with this id.
+    pub fn agent(&self, id: u64) -> Option<&Agent> {
+        self.agents.get(&id)
+    }
+
+    /// How many GPUs the image saw.
+    pub fn gpus(&self) -> usize {
+        self.agents.values().filter(|agent| agent.is_gpu).count()
+    }
+
+    /// The last name that the system or `roctxNameOsThread` gave a thread.
+    pub fn thread_name(&self, thread: u32) -> Option<&str> {
+        self.thread_names.get(&thread).map(String::as_str)
+    }
+
+    /// Whether the image holds any call, kernel or copy.
+    pub fn has_events(&self) -> bool {
+        self.has_events
+    }
+
+    pub(crate) fn operation_named(&self, recorded: &[u8]) -> &Operation {
+        &self.operations[self.operation_indices.get(recorded).copied().unwrap_or(0)]
+    }
+
+    pub(crate) fn has_finished(&self, dispatch_id: u64) -> bool {
+        let word = self.finished_dispatches.get(&(dispatch_id / 64));
+        word.is_some_and(|word| word >> (dispatch_id % 64) & 1 == 1)
+    }
+
+    pub(crate) fn scan(&mut self, file: &ProcessFile, stream: &StreamIndex) -> io::Result<Scanned> {
+        let mut events = 0;
+        let (mut last_entered, mut names_thread) = (None, None);
+        let damaged_chunks = file.read(stream, |event| {
+            events += 1;
+            match event {
+                Event::Enter { operation, .. } => last_entered = Some(operation),
+                Event::Exit { .. } => {}
+                Event::Record(Record::Operation { id, name }) => {
+                    if self.add_operation(name).marker == Some(Marker::NameThread) {
+                        names_thread = Some(id);
+                    }
+                }
+                Event::Record(Record::Message(name)) => {
+                    if names_thread.is_some() && names_thread == last_entered {
+                        self.add(stream.thread, Record::ThreadName(name));
+                    }
+                }
+                Event::Record(record) => self.add(stream.thread, record),
+            }
+        })?;
+        self.has_events |= last_entered.is_some();
+        Ok(Scanned { events, damaged_chunks })
+    }
+
+    fn add_operation(&mut self, recorded: &[u8]) -> &Operation {
+        let next = self.operations.len();
+        let index = *self.operation_indices.entry(recorded.into()).or_insert(next);
+        if index == next {
+            self.operations.push(Operation::parse(index, recorded));
+        }
+        &self.operations[index]
+    }
+
+    fn add(&mut self, thread: u32, record: Record) {
+        match record {
+            Record::ThreadName(name) => {
+                self.thread_names.insert(thread, String::from_utf8_lossy(name).into());
+            }
+            Record::Agent(agent, _) => {
+                self.agents.insert(agent.id, agent);
+            }
+            Record::Kernel(kernel, symbol) => {
+                self.kernels.insert(kernel.id, KernelSymbol::new(kernel, symbol));
+            }
+            Record::Dispatch(dispatch) => {
+                let id = dispatch.launch.dispatch_id;
+                *self.finished_dispatches.entry(id / 64).or_default() |= 1 << (id % 64);
+                self.has_events = true;
+            }
+            Record::Launch(_) | Record::Copy(_) => self.has_events = true,
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! What an image holds once its records are paired, and the visitor that receives it.
+
+use roctap_recording::{Copy, CopyDirection, Dispatch, Launch};
+
+use crate::Operation;
+
+/// One call of an API function.
+#[derive(Clone, Copy, Debug)]
+pub struct Call<'a> {
+    /// The function.
+    pub operation: &'a Operation,
+    /// The calling thread.
+    pub thread: u32,
+    /// Unique in the image. Kernels and copies carry that of the call that launched them.
+    pub correlation_id: u64,
+    /// When it was entered.
+    pub start_ns: u64,
+}
+
+/// How a call ended. No time is before the call's start.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    /// It returned at this time.
+    Returned(u64),
+    /// Its thread had moved on by this time: `longjmp` skipped the return, or its record was lost.
+    Abandoned(u64),
+    /// It was under way when the thread's records end.
+    Unfinished,
+}
+
+/// The ROCTx functions that made a range.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RangeKind {
+    /// `roctxRangePushA` and `roctxRangePop`. These nest within a thread.
+    Pushed,
+    /// `roctxRangeStartA` and `roctxRangeStop`. These may overlap and cross threads.
+    Started,
+    /// `roctxMarkA`, which has no length.
+    Mark,
+}
+
+/// A ROCTx range. It runs from the return of the opening call to the entry of the closing one.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Range {
+    /// Which functions made it.
+    pub kind: RangeKind,
+    /// The program's message.
+    pub name: String,
+    /// The thread that opened it.
+    pub thread: u32,
+    /// That of the opening call.
+    pub correlation_id: u64,
+    /// When it began.
+    pub start_ns: u64,
+}
+
+/// Receives the events of one image, one thread after another.
+///
+/// Within a thread, entries and ends of calls arrive in order and properly nested, and so do those
+/// of pushed ranges. Everything else arrives in no useful order. Nothing ends before it starts.
+#[allow(unused_variables)]
+pub trait Visitor {
+    /// A call began. Exactly one [`Self::call_ended`] follows for it.
+    fn call_entered(&mut self, call: &Call) {}
+
+    /// A call is over. `message` is the text it was given, or empty.
+    fn call_ended(&mut self, call: &Call, outcome: Outcome, message: &[u8]) {}
+
+    /// A [`RangeKind::Pushed`] range began. Exactly one [`Self::range`] follows for it.
+    fn range_pushed(&mut self, range: &Range) {}
+
+    /// A range or mark, with its end unless it was never closed.
+    fn range(&mut self, range: &Range, end_ns: Option<u64>) {}
+
+    /// A kernel that finished.
+    fn kernel(&mut self, dispatch: &Dispatch) {}
+
+    /// A kernel that was queued and never seen to finish.
+    fn open_kernel(&mut self, launch: &Launch) {}
+
+    /// A copy that finished.
+    fn copy(&mut self, copy: &Copy) {}
+}
+
+/// What every report and export calls a copy, which is also rocprofv3's name for it.
+pub fn copy_name(direction: CopyDirection) -> &'static str {
+    match direction {
+        CopyDirection::Unknown => "MEMORY_COPY_NONE",
+        CopyDirection::HostToHost => "MEMORY_COPY_HOST_TO_HOST",
+        CopyDirection::HostToDevice => "MEMORY_COPY_HOST_TO_DEVICE",
+        CopyDirection::DeviceToHost => "MEMORY_COPY_DEVICE_TO_HOST",
+        CopyDirection::DeviceToDevice => "MEMORY_COPY_DEVICE_TO_DEVICE",
+    }
+}

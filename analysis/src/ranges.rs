@@ -1,0 +1,88 @@
+//! Builds ROCTx ranges from the calls that open and close them.
+
+use std::collections::BTreeMap;
+
+use crate::calls::Frame;
+use crate::operation::Marker;
+use crate::{Range, RangeKind, Visitor};
+
+/// The ranges of one image that are still waiting for their other end.
+#[derive(Default)]
+pub(crate) struct Ranges {
+    /// By thread id, since a thread may have several streams.
+    pushed: BTreeMap<u32, Vec<Range>>,
+    started: BTreeMap<u64, Range>,
+    /// When each range stopped whose start is in a stream not read yet, or nowhere.
+    stopped_ns: BTreeMap<u64, u64>,
+}
+
+impl Ranges {
+    /// Takes a ROCTx call that has returned.
+    pub fn apply(&mut self, frame: Frame, returned_ns: u64, visitor: &mut impl Visitor) {
+        let Frame { call, message, range_id, .. } = frame;
+        let open = |kind, start_ns| Range {
+            kind,
+            name: String::from_utf8_lossy(&message).into(),
+            thread: call.thread,
+            correlation_id: call.correlation_id,
+            start_ns,
+        };
+        match (call.operation.marker, range_id) {
+            (Some(Marker::Mark), _) => {
+                close(&open(RangeKind::Mark, call.start_ns), call.start_ns, visitor);
+            }
+            (Some(Marker::Push), _) => {
+                let range = open(RangeKind::Pushed, returned_ns);
+                visitor.range_pushed(&range);
+                self.pushed.entry(call.thread).or_default().push(range);
+            }
+            (Some(Marker::Pop), _) => {
+                if let Some(range) = self.pushed.get_mut(&call.thread).and_then(Vec::pop) {
+                    close(&range, call.start_ns, visitor);
+                }
+            }
+            (Some(Marker::Start), Some(id)) => {
+                self.start(id, open(RangeKind::Started, returned_ns), visitor);
+            }
+            (Some(Marker::Start), None) => {
+                visitor.range(&open(RangeKind::Started, returned_ns), None);
+            }
+            (Some(Marker::Stop), Some(id)) => self.stop(id, call.start_ns, visitor),
+            _ => {}
+        }
+    }
+
+    /// Reports the ranges that were never closed.
+    pub fn finish(self, visitor: &mut impl Visitor) {
+        let pushed = self.pushed.values().flat_map(|stack| stack.iter().rev());
+        for range in pushed.chain(self.started.values()) {
+            visitor.range(range, None);
+        }
+    }
+
+    /// A stop from before the start was given an id that meant nothing yet, and closes nothing.
+    fn start(&mut self, id: u64, range: Range, visitor: &mut impl Visitor) {
+        if let Some(end_ns) = self.stopped_ns.remove(&id).filter(|&ns| ns >= range.start_ns) {
+            close(&range, end_ns, visitor);
+        } else if let Some(displaced) = self.started.insert(id, range) {
+            visitor.range(&displaced, None);
+        }
+    }
+
+    fn stop(&mut self, id: u64, end_ns: u64, visitor: &mut impl Visitor) {
+        match self.started.get(&id) {
+            Some(range) if range.start_ns <= end_ns => {
+                close(range, end_ns, visitor);
+                self.started.remove(&id);
+            }
+            Some(_) => {}
+            None => {
+                self.stopped_ns.entry(id).or_insert(end_ns);
+            }
+        }
+    }
+}
+
+fn close(range: &Range, end_ns: u64, visitor: &mut impl Visitor) {
+    visitor.range(range, Some(end_ns.max(range.start_ns)));
+}

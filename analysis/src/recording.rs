@@ -1,0 +1,91 @@
+//! The process images of a recording, in a useful order.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use roctap_recording::Process;
+use roctap_recording::read::{self, ProcessFile};
+
+use crate::Image;
+
+/// A directory that `roctap record` wrote, or one process file from it.
+///
+/// It holds no file open, so a job may have more processes than a reader may have descriptors.
+#[derive(Debug)]
+pub struct Recording {
+    files: Vec<Listed>,
+}
+
+#[derive(Debug)]
+struct Listed {
+    path: PathBuf,
+    has_successor: bool,
+    rank: Option<u32>,
+}
+
+/// A file or directory that could not be read.
+#[derive(Debug)]
+pub struct Unreadable {
+    /// Which one.
+    pub path: PathBuf,
+    /// Why not.
+    pub error: read::Error,
+}
+
+impl Unreadable {
+    pub(crate) fn at<E: Into<read::Error>>(path: &Path) -> impl FnOnce(E) -> Self {
+        |error| Self { path: path.into(), error: error.into() }
+    }
+}
+
+impl fmt::Display for Unreadable {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "cannot read {}: {}", self.path.display(), self.error)
+    }
+}
+
+impl std::error::Error for Unreadable {}
+
+impl Recording {
+    /// Lists the images. It fails if there are process files and none can be read.
+    pub fn open(path: &Path) -> Result<Self, Unreadable> {
+        let (mut readable, mut unreadable) = (Vec::new(), Vec::new());
+        for path in read::process_files(path).map_err(Unreadable::at(path))? {
+            match ProcessFile::open(&path) {
+                Ok(file) => readable.push((file.process, path)),
+                Err(error) => unreadable.push(Unreadable { path, error }),
+            }
+        }
+        if readable.is_empty() && !unreadable.is_empty() {
+            return Err(unreadable.swap_remove(0));
+        }
+        readable.sort_by(|a, b| start_order(&a.0).cmp(&start_order(&b.0)));
+
+        let mut files = Vec::new();
+        for (index, (process, path)) in readable.iter().enumerate() {
+            let has_successor = readable.get(index + 1).is_some_and(|(next, _)| {
+                next.same_process(process) && next.exec_count > process.exec_count
+            });
+            files.push(Listed { path: path.clone(), has_successor, rank: process.rank });
+        }
+        files.sort_by_key(|file| file.rank);
+        for Unreadable { path, .. } in unreadable {
+            files.push(Listed { path, has_successor: false, rank: None });
+        }
+        Ok(Self { files })
+    }
+
+    /// Whether there is no process file at all.
+    pub fn is_empty(&self) -> bool {
+        self.files.is_empty()
+    }
+
+    /// Opens each image in turn: by rank, then by host, then in the order they started.
+    pub fn images(&self) -> impl Iterator<Item = Result<Image, Unreadable>> {
+        self.files.iter().map(|file| Image::open(&file.path, file.has_successor))
+    }
+}
+
+fn start_order(process: &Process) -> impl Ord {
+    (&process.host, &process.boot_id, process.start_ticks, process.pid, process.exec_count)
+}

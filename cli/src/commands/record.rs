@@ -1,0 +1,93 @@
+//! `roctap record`.
+
+use std::ffi::OsString;
+use std::io;
+use std::path::Path;
+use std::process::{Command, ExitCode};
+
+use roctap_analysis::{Recording, Summary};
+use roctap_recording::QUIET_VARIABLE;
+
+use crate::launch::{Options, child};
+use crate::report::notes;
+use crate::terminal::{counted, say, shell_word};
+
+// The statuses of `env` and the shell, which programs avoid for their own failures.
+const OWN_FAILURE: u8 = 125;
+const CANNOT_RUN: u8 = 126;
+const NOT_FOUND: u8 = 127;
+
+/// Run a program and record it and its children
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  roctap record -o run -- ./app --its-flag
+  roctap record --virtual-gpu -- python train.py")]
+pub struct Args {
+    #[command(flatten)]
+    options: Options,
+    /// The program and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
+    command: Vec<OsString>,
+}
+
+impl Args {
+    pub fn run(self) -> ExitCode {
+        let program = Path::new(&self.command[0]);
+        let setup = match self.options.prepare(program) {
+            Ok(setup) => setup,
+            Err(error) => {
+                say(format_args!("{error:#}"));
+                return OWN_FAILURE.into();
+            }
+        };
+        let mut command = Command::new(program);
+        command.args(&self.command[1..]).envs(setup.variables).env(QUIET_VARIABLE, "1");
+        match child::run(command) {
+            Ok(status) => {
+                describe(&setup.directory.path);
+                child::imitate(status)
+            }
+            Err(error) => {
+                setup.directory.remove_if_new();
+                cannot_run(program, &error).into()
+            }
+        }
+    }
+}
+
+fn cannot_run(program: &Path, error: &io::Error) -> u8 {
+    let (status, cure) = match error.kind() {
+        io::ErrorKind::NotFound => (NOT_FOUND, "check PATH, or give a path such as ./app"),
+        _ => (CANNOT_RUN, "check that it is an executable file"),
+    };
+    say(format_args!("cannot run {}: {error}; {cure}", program.display()));
+    status
+}
+
+/// Says what the run left. No failure here may change the exit status.
+fn describe(directory: &Path) {
+    let summary = match Recording::open(directory) {
+        Ok(recording) => Summary::of(&recording),
+        Err(error) => return say(error),
+    };
+    let quoted = shell_word(directory.as_os_str());
+    let directory = String::from_utf8_lossy(&quoted);
+    let processes = summary.sum(|entry| entry.has_events.into());
+    if processes > 0 {
+        say(format_args!(
+            "recorded {}, {} and {} from {} in {directory}",
+            counted(summary.sum(|entry| entry.calls), "call", "calls"),
+            counted(summary.sum(|entry| entry.kernels), "kernel", "kernels"),
+            counted(summary.sum(|entry| entry.copies), "copy", "copies"),
+            counted(processes, "process", "processes"),
+        ));
+        if summary.simulated() {
+            say(notes::SIMULATED);
+        }
+    }
+    notes::explain(&summary).iter().for_each(say);
+    if processes > 0 {
+        say(format_args!("next: roctap report {directory}"));
+    }
+}

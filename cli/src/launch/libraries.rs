@@ -1,0 +1,39 @@
+//! Finds the libraries that are loaded into a recorded program.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+
+pub const HOST: &str = "librocprofiler-sdk.so.1";
+pub const PRELOAD: &str = "libroctap_preload.so";
+pub const API_TRACE: &str = "libroctap_api_trace.so";
+/// Only `--virtual-gpu` needs it, so an installation may leave it out.
+pub const VIRTUAL_GPU: &str = "libroctap_virtual_gpu.so";
+
+/// What a message about a missing library ends with.
+pub const CURE: &str = "build everything with `cargo build --release`, and keep the libraries \
+                        beside the roctap binary or in ../lib from it";
+
+/// `../lib` from the binary in an installation, or the binary's own directory in a build tree.
+pub fn directory() -> Result<PathBuf> {
+    // The kernel has resolved symbolic links in this path.
+    let binary = env::current_exe().context("cannot find the roctap binary; is /proc mounted?")?;
+    let beside = binary.parent().unwrap_or(Path::new("/"));
+    let installed = beside.parent().unwrap_or(beside).join("lib");
+    let missing = |directory: &Path| -> Vec<&str> {
+        let names = [HOST, PRELOAD, API_TRACE].into_iter();
+        names.filter(|name| !directory.join(name).is_file()).collect()
+    };
+    let nearest =
+        if missing(&installed).len() <= missing(beside).len() { &installed } else { beside };
+    match &missing(nearest)[..] {
+        [] => Ok(nearest.into()),
+        names => bail!(
+            "cannot find {} in {} or {}; {CURE}",
+            names.join(", "),
+            installed.display(),
+            beside.display()
+        ),
+    }
+}
