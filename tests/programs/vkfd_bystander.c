@@ -32,12 +32,13 @@ int main(void) {
     int found = stat("file", &status) == 0 && access("file", R_OK) == 0;
     int kept = errno == EDOM;
     int refused = ioctl(fd, _IOR('K', 1, long), &status) == -1 && errno == ENOTTY;
+    /* cppcheck-suppress leakReturnValNotUsed ; the call fails */
     int missing = open("missing", O_RDONLY) == -1 && errno == ENOENT;
     allocations = next_allocations - allocations;
     printf("early %d, mapped %d, found %d, mode %o\n", early_fd >= 0, page != MAP_FAILED, found, status.st_mode & 0777);
     printf("errno kept %d, refused %d, missing %d\n", kept, refused, missing);
     printf("opens %d, mmaps %d, ioctls %d, allocations %d\n", next_opens, next_mmaps, next_ioctls, allocations);
-    munmap(page, 4096);
+    if (page) munmap(page, 4096);
     close(fd);
 
     pthread_t thread;

@@ -29,6 +29,9 @@ const CPPCHECK: &[&str] = &[
     "--inline-suppr",
     "--library=posix",
     "--library=gnu",
+    // Its preprocessor knows no `push_macro`, and loses its way in deeply nested variadic macros.
+    "--suppress=preprocessorErrorDirective:*/plugin-api/tests/tool.c",
+    "--suppress=syntaxError:*/tests/programs/all_operations.c",
 ];
 
 /// HIP goes to clang's analyzer, as cppcheck cannot parse a kernel launch.
