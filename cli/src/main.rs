@@ -14,7 +14,7 @@ use std::io;
 use std::process::ExitCode;
 
 use clap::Parser;
-use commands::{env, libdir, record};
+use commands::{env, export, libdir, record};
 
 /// A profiler and plugin host for AMD ROCm programs
 #[derive(Parser)]
@@ -22,6 +22,7 @@ use commands::{env, libdir, record};
 enum Command {
     Record(record::Args),
     Report(commands::report::Args),
+    Export(export::Args),
     Env(env::Args),
     Libdir(libdir::Args),
 }
@@ -36,6 +37,7 @@ fn main() -> ExitCode {
     let result = match Command::parse() {
         Command::Record(args) => return args.run(),
         Command::Report(args) => args.run(),
+        Command::Export(args) => args.run(),
         Command::Env(args) => args.run(),
         Command::Libdir(args) => args.run(),
     };

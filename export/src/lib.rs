@@ -1,1 +1,52 @@
-//! Writes a recording in other tools' formats.
+//! Writes a recording in other tools' formats, one module for each.
+//!
+//! An export is written beside its destination and moved there once whole, so a failure leaves an
+//! earlier one as it was. Process files that cannot be opened are skipped; a
+//! [`Summary`](roctap_analysis::Summary) names them.
+
+#![forbid(unsafe_code)]
+
+pub mod csv;
+mod output;
+pub mod perfetto;
+
+use std::{fmt, io};
+
+use roctap_analysis::{Image, Recording, Unreadable};
+
+/// Why an export failed.
+#[derive(Debug)]
+pub enum Error {
+    /// A file of the recording became unreadable part of the way through.
+    Read(Unreadable),
+    /// The output could not be written.
+    Write(io::Error),
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Read(unreadable) => unreadable.fmt(f),
+            Self::Write(error) => error.fmt(f),
+        }
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl From<Unreadable> for Error {
+    fn from(unreadable: Unreadable) -> Self {
+        Self::Read(unreadable)
+    }
+}
+
+impl From<io::Error> for Error {
+    fn from(error: io::Error) -> Self {
+        Self::Write(error)
+    }
+}
+
+/// Leaves out the shells and helpers of a job, which have nothing to show.
+fn images_with_events(recording: &Recording) -> impl Iterator<Item = Image> {
+    recording.images().flatten().filter(|image| image.catalog.has_events())
+}

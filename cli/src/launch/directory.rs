@@ -51,8 +51,9 @@ impl Directory {
             "{shown} already holds a recording; choose another directory, or add --force to \
              replace it"
         );
-        for file in old {
-            fs::remove_file(&file).with_context(|| format!("cannot remove {}", file.display()))?;
+        if !old.is_empty() {
+            remove_recording(path, &old)
+                .with_context(|| format!("cannot remove the recording in {shown}"))?;
         }
         Self::at(path, is_new)
     }
@@ -69,6 +70,18 @@ impl Directory {
         let absolute = path::absolute(path).context("cannot find the current directory")?;
         Ok(Self { path: path.into(), absolute, is_new })
     }
+}
+
+/// The virtual GPU would reuse an old device tree, whatever the new run's settings.
+fn remove_recording(directory: &Path, process_files: &[PathBuf]) -> io::Result<()> {
+    process_files.iter().try_for_each(fs::remove_file)?;
+    let folder = directory.join(VIRTUAL_GPU_FOLDER);
+    if !folder.is_symlink() && folder.join("sys/devices/virtual/kfd").is_dir() {
+        fs::remove_dir_all(folder.join("sys"))?;
+        // This fails if the folder holds anything else, which is not ours.
+        let _ = fs::remove_dir(folder);
+    }
+    Ok(())
 }
 
 /// Makes a private directory, since names and messages may be confidential. False if it existed.

@@ -1,0 +1,76 @@
+//! A directory of CSV files with rocprofv3's names, columns and spellings.
+//!
+//! Each image with events gets a whole set of files, streamed. Events with no end are left out.
+
+mod files;
+mod sheet;
+
+use std::collections::{BTreeSet, HashMap};
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use files::FileSet;
+use roctap_analysis::{Image, Recording};
+
+use crate::{Error, images_with_events, output};
+
+/// Writes into `directory`, creating it if need be and replacing files of the same names.
+///
+/// Returns the other files there that look like part of an export, which it leaves alone.
+pub fn write(recording: &Recording, directory: &Path) -> Result<Vec<PathBuf>, Error> {
+    let drafts = output::drafts_in(directory)?;
+    let mut prefixes = Vec::new();
+    let mut repeats = HashMap::new();
+    for image in images_with_events(recording) {
+        let prefix = prefix(&image, &mut repeats);
+        let mut files = FileSet::create(drafts.path(), &prefix)?;
+        image.visit(&mut files.rows_of(&image))?;
+        files.finish()?;
+        prefixes.push(prefix);
+    }
+    if prefixes.is_empty() {
+        FileSet::create(drafts.path(), "")?.finish()?;
+        prefixes.push(String::new());
+    }
+
+    let mut moves = Vec::new();
+    for prefix in &prefixes {
+        for name in files::names() {
+            let draft = format!("{prefix}{name}");
+            let kept = if prefixes.len() == 1 { &name } else { &draft };
+            moves.push((drafts.path().join(&draft), directory.join(kept)));
+        }
+    }
+    // The one likely reason for a move to fail, found before any has replaced an old file.
+    if let Some((_, blocked)) = moves.iter().find(|(_, to)| to.is_dir()) {
+        return Err(io::Error::other(format!("{} is a directory", blocked.display())).into());
+    }
+    let mut others = exports_in(directory)?;
+    for (from, to) in &moves {
+        fs::rename(from, to)?;
+        others.remove(to);
+    }
+    Ok(others.into_iter().collect())
+}
+
+/// `PID_` as rocprofv3 has it, and `PID-2_` and so on when an id comes up again.
+fn prefix(image: &Image, repeats: &mut HashMap<u32, u32>) -> String {
+    let pid = image.process.pid;
+    match repeats.entry(pid).and_modify(|count| *count += 1).or_insert(1) {
+        1 => format!("{pid}_"),
+        count => format!("{pid}-{count}_"),
+    }
+}
+
+fn exports_in(directory: &Path) -> io::Result<BTreeSet<PathBuf>> {
+    let names: Vec<_> = files::names().collect();
+    let mut found = BTreeSet::new();
+    for entry in fs::read_dir(directory)? {
+        let path = entry?.path();
+        if names.iter().any(|name| path.to_string_lossy().ends_with(name)) {
+            found.insert(path);
+        }
+    }
+    Ok(found)
+}

@@ -1,0 +1,39 @@
+//! Perfetto's native trace: `TrackEvent` packets with `CLOCK_BOOTTIME` nanoseconds.
+//!
+//! Calls and ranges are streamed. The kernels and copies of one image at a time are held in
+//! memory, because a call must list its arrows when it begins and a queue's lanes need sorting.
+
+mod device;
+mod lanes;
+mod processes;
+mod protobuf;
+mod threads;
+mod writer;
+
+use std::path::Path;
+
+use device::DeviceWork;
+use processes::Processes;
+use roctap_analysis::Recording;
+use threads::Threads;
+use writer::Writer;
+
+use crate::{Error, images_with_events, output};
+
+/// Writes the trace to the file `path`.
+pub fn write(recording: &Recording, path: &Path) -> Result<(), Error> {
+    output::replace_file(path, |out| {
+        let mut writer = Writer::new(out);
+        let mut processes = Processes::default();
+        let mut next_flow_id = 1;
+        for image in images_with_events(recording) {
+            let process = processes.tracks_of(&mut writer, &image.process);
+            let work = DeviceWork::gather(&image, &mut next_flow_id)?;
+            // Calls come first, so that an arrow between equal times points at the kernel.
+            image.visit(&mut Threads::new(&mut writer, process, &image.catalog, &work))?;
+            work.write(&mut writer, process.track, &image.catalog);
+            writer.flush()?;
+        }
+        Ok(writer.flush()?)
+    })
+}
