@@ -1,0 +1,184 @@
+//! `CLOCK_BOOTTIME` for about the price of `rdtsc`.
+//!
+//! The time-stamp counter is scaled along a line that starts at a real reading of the clock and
+//! is valid for under a millisecond. The first caller after that draws the next line. No reading
+//! is below an earlier one. Where the kernel itself does not trust the counter, and until its rate
+//! is known, every reading comes from the kernel.
+
+use std::arch::x86_64::{_mm_lfence, _rdtsc};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64, fence};
+
+use roctap_support::clock_ns;
+
+/// Over this many ticks even NTP's largest slew moves the clock by under 300 ns.
+const LINE_TICKS: u64 = 1 << 20;
+const SLOPE_SHIFT: u32 = 32;
+
+/// The rate is measured over at least the first span, and afresh after the second.
+const BASELINE_NS: std::ops::Range<u64> = 2_000_000..1_000_000_000;
+
+/// A pair of readings further apart than this was interrupted, and is no anchor.
+const PAIR_TICKS: u64 = 1000;
+
+/// A sequence lock: `version` is odd while a thread rewrites the fields after `floor_ns`.
+#[repr(align(64))]
+struct Clock {
+    version: AtomicU64,
+    /// No later reading may be below this.
+    floor_ns: AtomicU64,
+    start_ticks: AtomicU64,
+    start_ns: AtomicU64,
+    slope: AtomicU64,
+    /// Zero until there is a line.
+    length_ticks: AtomicU64,
+    baseline_ticks: AtomicU64,
+    baseline_ns: AtomicU64,
+}
+
+static CLOCK: Clock = {
+    const fn zero() -> AtomicU64 {
+        AtomicU64::new(0)
+    }
+    Clock {
+        version: zero(),
+        floor_ns: zero(),
+        start_ticks: zero(),
+        start_ns: zero(),
+        slope: zero(),
+        length_ticks: zero(),
+        baseline_ticks: zero(),
+        baseline_ns: zero(),
+    }
+};
+
+static COUNTER_IS_TRUSTED: AtomicBool = AtomicBool::new(false);
+
+/// Starts to use the counter if the kernel's own clock does.
+pub fn calibrate() {
+    let source = std::fs::read("/sys/devices/system/clocksource/clocksource0/current_clocksource");
+    COUNTER_IS_TRUSTED.store(source.is_ok_and(|name| name == b"tsc\n"), Relaxed);
+    now_ns();
+}
+
+/// The time in nanoseconds. This is async-signal-safe.
+#[inline(always)]
+pub fn now_ns() -> u64 {
+    CLOCK.on_line().unwrap_or_else(|| CLOCK.off_line())
+}
+
+fn ticks() -> u64 {
+    // SAFETY: every x86-64 processor has the instruction.
+    unsafe { _rdtsc() }
+}
+
+/// A counter reading that cannot run ahead of the instructions before it.
+fn ordered_ticks() -> u64 {
+    // SAFETY: every x86-64 processor has the instruction.
+    unsafe { _mm_lfence() };
+    ticks()
+}
+
+impl Clock {
+    #[inline(always)]
+    fn on_line(&self) -> Option<u64> {
+        let version = self.version.load(Acquire);
+        let length_ticks = self.length_ticks.load(Relaxed);
+        if length_ticks == 0 {
+            return None;
+        }
+        let elapsed_ticks = ticks().wrapping_sub(self.start_ticks.load(Relaxed));
+        let time_ns = self.along_line(elapsed_ticks).max(self.floor_ns.load(Relaxed));
+        fence(Acquire);
+        (elapsed_ticks < length_ticks && self.version.load(Relaxed) == version & !1)
+            .then_some(time_ns)
+    }
+
+    #[inline(always)]
+    fn along_line(&self, elapsed_ticks: u64) -> u64 {
+        let elapsed_ns = elapsed_ticks.wrapping_mul(self.slope.load(Relaxed)) >> SLOPE_SHIFT;
+        self.start_ns.load(Relaxed).wrapping_add(elapsed_ns)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn off_line(&self) -> u64 {
+        if !COUNTER_IS_TRUSTED.load(Relaxed) {
+            return clock_ns(libc::CLOCK_BOOTTIME);
+        }
+        let version = self.version.load(Acquire);
+        let before_ticks = ordered_ticks();
+        // Readings from the old line may be ahead of the kernel's, but not of this point on it.
+        let elapsed_ticks = before_ticks.wrapping_sub(self.start_ticks.load(Relaxed));
+        let reached_ns = self.along_line(elapsed_ticks.min(self.length_ticks.load(Relaxed)));
+        fence(Acquire);
+        let is_settled = self.version.load(Relaxed) == version & !1;
+
+        let real_ns = clock_ns(libc::CLOCK_BOOTTIME);
+        let pair_ticks = ordered_ticks().wrapping_sub(before_ticks);
+        let candidate_ns = if is_settled { real_ns.max(reached_ns) } else { real_ns };
+        let time_ns = self.floor_ns.fetch_max(candidate_ns, Relaxed).max(candidate_ns);
+
+        let has_ended = elapsed_ticks >= self.length_ticks.load(Relaxed);
+        if is_settled
+            && has_ended
+            && pair_ticks < PAIR_TICKS
+            && self.version.compare_exchange(version, version + 1, Acquire, Relaxed).is_ok()
+        {
+            fence(Release);
+            self.draw_line(before_ticks + pair_ticks / 2, real_ns);
+            self.version.store(version + 2, Release);
+        }
+        time_ns
+    }
+
+    fn draw_line(&self, now_ticks: u64, real_ns: u64) {
+        let span_ns = real_ns - self.baseline_ns.load(Relaxed).min(real_ns);
+        if span_ns < BASELINE_NS.start {
+            // Keeps the last rate, if any, until the new baseline is long enough.
+            self.start_ticks.store(now_ticks, Relaxed);
+            self.start_ns.store(real_ns, Relaxed);
+            return;
+        }
+        let baseline_ticks = self.baseline_ticks.load(Relaxed);
+        let span_ticks = now_ticks.wrapping_sub(baseline_ticks).max(1);
+        let slope = ((u128::from(span_ns) << SLOPE_SHIFT) / u128::from(span_ticks)) as u64;
+        let previous = self.slope.load(Relaxed);
+        // A suspend moves the clock and not the counter, and spoils the baseline that spans it.
+        let is_sound =
+            baseline_ticks != 0 && (previous == 0 || slope.abs_diff(previous) < previous / 500);
+        if !is_sound || span_ns > BASELINE_NS.end {
+            self.baseline_ticks.store(now_ticks, Relaxed);
+            self.baseline_ns.store(real_ns, Relaxed);
+        }
+        self.start_ticks.store(now_ticks, Relaxed);
+        self.start_ns.store(real_ns, Relaxed);
+        self.slope.store(if is_sound { slope } else { 0 }, Relaxed);
+        self.length_ticks.store(if is_sound { LINE_TICKS } else { 0 }, Relaxed);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn follows_the_kernels_clock_and_never_goes_back() {
+        const TOLERANCE_NS: u64 = 1000;
+        calibrate();
+        let end_ns = clock_ns(libc::CLOCK_BOOTTIME) + 50 * BASELINE_NS.start;
+        let check = || {
+            let mut last_ns = 0;
+            while last_ns < end_ns {
+                let before_ns = clock_ns(libc::CLOCK_BOOTTIME);
+                let readings = [(); 8].map(|()| now_ns());
+                let after_ns = clock_ns(libc::CLOCK_BOOTTIME);
+                assert!(last_ns <= readings[0] && readings.is_sorted(), "{last_ns} {readings:?}");
+                assert!(readings[0] + TOLERANCE_NS >= before_ns, "{before_ns} {readings:?}");
+                assert!(readings[7] <= after_ns + TOLERANCE_NS, "{readings:?} {after_ns}");
+                last_ns = readings[7];
+            }
+        };
+        std::thread::scope(|scope| [(); 3].map(|()| _ = scope.spawn(check)));
+    }
+}

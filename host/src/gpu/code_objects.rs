@@ -1,0 +1,125 @@
+//! Tells tools of the code objects and kernels that the runtime loads and unloads.
+//!
+//! What is loaded is remembered, so a context that starts later is told of it then.
+
+use std::ffi::{c_char, c_void};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use roctap_plugin_api::abi::*;
+
+use super::executable::{self, Item};
+use super::hsa::{self, Handle, SUCCESS, Status, divert};
+use crate::sync::{AddressMap, Shared};
+use crate::thread;
+use crate::tracing::domain::CODE_OBJECTS;
+use crate::tracing::listeners::{self, Callback, Listener};
+
+struct Executable {
+    handle: Handle,
+    /// Each code object, followed by its kernels.
+    items: Arc<[Item]>,
+    notices: Vec<Arc<Notice>>,
+}
+
+/// One context's knowledge of one executable.
+struct Notice {
+    listener: Listener<Callback>,
+    items: Arc<[Item]>,
+    /// For each item, the word that the tool keeps from load to unload.
+    user_data: Box<[AtomicU64]>,
+}
+
+static LOADED: Shared<Vec<Executable>> = Shared::new(Vec::new());
+static KERNEL_IDS: AddressMap<AtomicU64, 8192> = AddressMap::new();
+
+pub fn enable() {
+    divert! { hsa_executable_freeze => freeze, hsa_executable_destroy => destroy }
+}
+
+/// The id of the kernel whose descriptor a packet names, or zero if it was loaded unseen.
+pub fn kernel_id(kernel_object: u64) -> u64 {
+    KERNEL_IDS.get(kernel_object).map_or(0, |id| id.load(Relaxed))
+}
+
+unsafe extern "C" fn freeze(handle: Handle, options: *const c_char) -> Status {
+    // SAFETY: the arguments are the program's own.
+    let status = unsafe { hsa::hsa_executable_freeze(handle, options) };
+    if status == SUCCESS {
+        thread::as_tool(|| {
+            // SAFETY: the runtime has just accepted the executable.
+            let items: Arc<[Item]> = unsafe { executable::inspect(handle) }.into();
+            for kernel in items.iter().filter_map(Item::kernel) {
+                KERNEL_IDS.get_or_insert(kernel.kernel_object).store(kernel.kernel_id, Relaxed);
+            }
+            LOADED.with(|loaded| loaded.push(Executable { handle, items, notices: Vec::new() }));
+            announce();
+        });
+    }
+    status
+}
+
+unsafe extern "C" fn destroy(handle: Handle) -> Status {
+    thread::as_tool(|| {
+        // A tool must hear of a kernel's last run before it forgets the kernel's name.
+        super::hand_over_kernels();
+        unload(|executable| executable.handle == handle);
+    });
+    // SAFETY: the argument is the program's own.
+    unsafe { hsa::hsa_executable_destroy(handle) }
+}
+
+/// Tells each started context of whatever it has not yet heard of.
+pub fn announce() {
+    let Some(listeners) = listeners::current(CODE_OBJECTS) else { return };
+    let mut new = Vec::new();
+    LOADED.with(|loaded| {
+        for Executable { items, notices, .. } in loaded {
+            for &listener in &listeners.callbacks {
+                if notices.iter().all(|notice| notice.listener != listener) {
+                    let user_data = items.iter().map(|_| AtomicU64::new(0)).collect();
+                    notices.push(Arc::new(Notice { listener, items: items.clone(), user_data }));
+                    new.extend(notices.last().cloned());
+                }
+            }
+        }
+    });
+    thread::as_tool(|| {
+        for notice in new {
+            (0..notice.items.len())
+                .for_each(|item| notice.deliver(item, ROCPROFILER_CALLBACK_PHASE_LOAD));
+        }
+    });
+}
+
+pub fn unload_all() {
+    unload(|_| true);
+}
+
+fn unload(is_chosen: impl Fn(&Executable) -> bool) {
+    let gone: Vec<_> =
+        LOADED.with(|loaded| loaded.extract_if(.., |executable| is_chosen(executable)).collect());
+    for notice in gone.iter().rev().flat_map(|executable| &executable.notices) {
+        // In reverse, so that kernels go before the code object that holds them.
+        (0..notice.items.len())
+            .rev()
+            .for_each(|item| notice.deliver(item, ROCPROFILER_CALLBACK_PHASE_UNLOAD));
+    }
+}
+
+impl Notice {
+    fn deliver(&self, item: usize, phase: rocprofiler_callback_phase_t) {
+        let (operation, payload): (_, *const c_void) = self.items[item].payload();
+        if self.listener.wants(operation) {
+            let record = rocprofiler_callback_tracing_record_t {
+                thread_id: thread::current().id.get(),
+                kind: ROCPROFILER_CALLBACK_TRACING_CODE_OBJECT,
+                operation: operation as i32,
+                phase,
+                payload: payload.cast_mut(),
+                ..Default::default()
+            };
+            self.listener.call(record, self.user_data[item].as_ptr().cast());
+        }
+    }
+}

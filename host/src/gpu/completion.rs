@@ -1,0 +1,142 @@
+//! Notices that kernels have finished, and has them reported.
+//!
+//! A thread looks every millisecond while any is in flight, and a synchronizing call looks before
+//! it returns. One thread reports at a time. A launch never waits for that one.
+
+use std::cell::Cell;
+use std::collections::VecDeque;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
+use std::sync::{Arc, Mutex, OnceLock, TryLockError};
+use std::thread::{self, Thread};
+use std::time::Duration;
+
+use roctap_support::{guard, spawn, wait_until};
+
+use super::kernel::Kernel;
+use super::progress::Progress;
+use super::queues::Queue;
+use crate::sync::{Node, Stack};
+
+const POLL_INTERVAL: Duration = Duration::from_millis(1);
+
+/// How long a call waits while another thread reports, which a tool may be holding up.
+const TURN_LIMIT: Duration = Duration::from_secs(1);
+
+pub static PROGRESS: Progress = Progress::new();
+
+struct Watched {
+    queue: Arc<Queue>,
+    /// Oldest first.
+    in_flight: VecDeque<Box<Node<Kernel>>>,
+}
+
+static NEW_QUEUES: Stack<Arc<Queue>> = Stack::new();
+static WATCHED: Mutex<Vec<Watched>> = Mutex::new(Vec::new());
+static WATCHER: OnceLock<Option<Thread>> = OnceLock::new();
+static WATCHER_IS_ASLEEP: AtomicBool = AtomicBool::new(false);
+static IS_FORKED: AtomicBool = AtomicBool::new(false);
+
+thread_local! {
+    static IS_REPORTING: Cell<bool> = const { Cell::new(false) };
+}
+
+pub fn watch(queue: Arc<Queue>) {
+    NEW_QUEUES.push(Stack::node(queue));
+    // Without the thread, kernels are still reported at synchronizing calls and at exit.
+    WATCHER.get_or_init(|| spawn("roctap-kernels", keep_watch).ok());
+}
+
+pub fn expect(queue: &Queue, kernel: Box<Node<Kernel>>) {
+    queue.launched.push(kernel);
+    if WATCHER_IS_ASLEEP.load(SeqCst) && WATCHER_IS_ASLEEP.swap(false, SeqCst) {
+        WATCHER.get().and_then(Option::as_ref).inspect(|watcher| watcher.unpark());
+    }
+}
+
+fn keep_watch() {
+    loop {
+        WATCHER_IS_ASLEEP.store(true, SeqCst);
+        if PROGRESS.is_idle() {
+            thread::park();
+        }
+        WATCHER_IS_ASLEEP.store(false, SeqCst);
+        thread::sleep(POLL_INTERVAL);
+        crate::thread::as_tool(hand_over);
+    }
+}
+
+/// Reports every kernel that has finished. The thread must be marked as in a tool.
+pub fn hand_over() {
+    if !PROGRESS.is_idle() {
+        sweep();
+    }
+}
+
+/// Whether this thread is inside a tool's callback for a completion.
+pub fn is_reporting() -> bool {
+    IS_REPORTING.get()
+}
+
+/// Runs `body`, during which this thread must not wait for completions.
+pub fn while_reporting(body: impl FnOnce()) {
+    let was_reporting = IS_REPORTING.replace(true);
+    guard(body);
+    IS_REPORTING.set(was_reporting);
+}
+
+/// Like [`hand_over`], and lets go of closed queues even if nothing is in flight.
+pub fn sweep() {
+    if is_reporting() || IS_FORKED.load(Relaxed) {
+        return;
+    }
+    let mut turn = None;
+    wait_until(TURN_LIMIT, || {
+        turn = match WATCHED.try_lock() {
+            Err(TryLockError::Poisoned(poisoned)) => Some(poisoned.into_inner()),
+            other => other.ok(),
+        };
+        turn.is_some()
+    });
+    let Some(mut watched) = turn else { return };
+    while_reporting(|| {
+        NEW_QUEUES.drain(|queue| {
+            watched.push(Watched { queue: (*queue).clone(), in_flight: VecDeque::new() })
+        });
+        watched.retain_mut(Watched::sweep);
+    });
+}
+
+/// The lock may have been held by a thread that the child does not have.
+pub fn after_fork() {
+    IS_FORKED.store(WATCHER.get().is_some(), Relaxed);
+    PROGRESS.abandon_all();
+}
+
+impl Watched {
+    /// Gives whether the queue is still to be watched.
+    fn sweep(&mut self) -> bool {
+        let Self { queue, in_flight } = self;
+        let is_closed = queue.is_closed.load(Acquire);
+        queue.launched.drain(|kernel| in_flight.push_back(kernel));
+        // Kernels may overlap, but none gets past one that waits for an unfinished one.
+        let mut running = 0;
+        while let Some(kernel) =
+            in_flight.get(running).filter(|next| running == 0 || !next.waits_for_earlier)
+        {
+            if !kernel.is_finished() {
+                running += 1;
+            } else if let Some(mut kernel) = in_flight.remove(running) {
+                kernel.report_completion(queue);
+                queue.spare.push(kernel);
+                PROGRESS.end();
+            }
+        }
+        if is_closed {
+            // The device may yet complete the signals of unfinished kernels, so those are kept.
+            in_flight.iter().for_each(|_| PROGRESS.end());
+            queue.spare.drain(|kernel| kernel.destroy_signal());
+        }
+        !is_closed
+    }
+}

@@ -1,0 +1,186 @@
+//! The part of the HSA interface that the host itself uses.
+
+use std::ffi::{c_char, c_void};
+use std::mem::transmute;
+
+use roctap_plugin_api::operations::index;
+
+use crate::intercept::runtime_function;
+
+pub type Status = u32;
+pub const SUCCESS: Status = 0;
+const ERROR: Status = 0x1000;
+
+/// Agents, signals, executables and their like are structs of one 64-bit handle.
+pub type Handle = u64;
+
+pub const CONDITION_LESS_THAN: u32 = 2;
+
+/// The start of `hsa_queue_t`.
+#[repr(C)]
+pub struct Queue {
+    _head: [u64; 3],
+    /// In packets, a power of two.
+    pub size: u32,
+}
+
+/// An AQL packet, laid out as a kernel dispatch. Other types share its header and signal.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct Packet {
+    pub header: u16,
+    pub setup: u16,
+    pub workgroup_size: [u16; 3],
+    pub reserved: u16,
+    pub grid_size: [u32; 3],
+    pub private_segment_size: u32,
+    pub group_segment_size: u32,
+    pub kernel_object: u64,
+    pub arguments: [u64; 2],
+    pub completion_signal: Handle,
+}
+
+const _: () = assert!(size_of::<Packet>() == 64);
+
+impl Packet {
+    const TYPE_MASK: u16 = 0xff;
+    const KERNEL_DISPATCH: u16 = 2;
+    const BARRIER_AND: u16 = 3;
+    const BARRIER_BIT: u16 = 1 << 8;
+
+    pub fn is_dispatch(&self) -> bool {
+        self.header & Self::TYPE_MASK == Self::KERNEL_DISPATCH
+    }
+
+    /// Whether it starts only after every earlier packet of its queue has finished.
+    pub fn waits_for_earlier(&self) -> bool {
+        self.header & Self::BARRIER_BIT != 0
+    }
+
+    /// A packet to follow this one, which completes its signal with the same fences.
+    pub fn follower(&self) -> Self {
+        let header = self.header & !Self::TYPE_MASK | Self::BARRIER_AND | Self::BARRIER_BIT;
+        Self { header, completion_signal: self.completion_signal, ..Self::default() }
+    }
+}
+
+/// When a kernel or copy ran, in ticks of the runtime's system clock.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct Span {
+    pub start: u64,
+    pub end: u64,
+}
+
+impl Span {
+    pub fn to_ns(self) -> [u64; 2] {
+        const TIMESTAMP_FREQUENCY: u32 = 3;
+        let mut hertz = 0u64;
+        // SAFETY: this attribute is a 64-bit number.
+        unsafe { hsa_system_get_info(TIMESTAMP_FREQUENCY, (&raw mut hertz).cast()) };
+        [self.start, self.end].map(|ticks| match hertz {
+            0 | 1_000_000_000 => ticks,
+            _ => (u128::from(ticks) * 1_000_000_000 / u128::from(hertz)) as u64,
+        })
+    }
+}
+
+pub type PacketWriter = unsafe extern "C" fn(*const Packet, u64);
+pub type Interceptor = unsafe extern "C" fn(*const Packet, u64, u64, *mut c_void, PacketWriter);
+pub type Visitor = unsafe extern "C" fn(Handle, Handle, *mut c_void) -> Status;
+pub type AgentSymbolVisitor = unsafe extern "C" fn(Handle, Handle, Handle, *mut c_void) -> Status;
+
+/// Declares a caller for each function, and its type for diversions to be checked against.
+macro_rules! functions {
+    ($($name:ident($($argument:ident: $type:ty),*) -> $result:ty = $absent:expr;)*) => {$(
+        /// # Safety
+        /// The arguments are as the runtime's documentation asks.
+        #[allow(clippy::too_many_arguments)]
+        pub unsafe extern "C" fn $name($($argument: $type),*) -> $result {
+            match runtime_function(index::$name) {
+                0 => $absent,
+                // SAFETY: the address came from this function's slot.
+                address => unsafe { transmute::<usize, $name>(address)($($argument),*) },
+            }
+        }
+
+        #[allow(non_camel_case_types)]
+        pub type $name = unsafe extern "C" fn($($type),*) -> $result;
+    )*};
+}
+
+/// Sends each HSA function to a function of the same type.
+macro_rules! divert {
+    ($($name:ident => $function:expr),* $(,)?) => {{
+        let diversions = [$((
+            roctap_plugin_api::operations::index::$name,
+            $function as $crate::gpu::hsa::$name as *const (),
+        )),*];
+        // SAFETY: the casts above check each function against the declared signature.
+        unsafe { $crate::intercept::divert(&diversions) };
+    }};
+}
+pub(super) use divert;
+
+functions! {
+    hsa_init() -> Status = ERROR;
+    hsa_shut_down() -> Status = ERROR;
+    hsa_system_get_info(attribute: u32, value: *mut c_void) -> Status = ERROR;
+    hsa_system_get_major_extension_table(extension: u16, major: u16, bytes: usize, table: *mut c_void) -> Status = ERROR;
+    hsa_agent_get_info(agent: Handle, attribute: u32, value: *mut c_void) -> Status = ERROR;
+
+    hsa_signal_create(value: i64, consumer_count: u32, consumers: *const Handle, signal: *mut Handle) -> Status = ERROR;
+    hsa_amd_signal_create(value: i64, consumer_count: u32, consumers: *const Handle, attributes: u64, signal: *mut Handle) -> Status = ERROR;
+    hsa_signal_destroy(signal: Handle) -> Status = ERROR;
+    hsa_signal_load_scacquire(signal: Handle) -> i64 = 0;
+    hsa_signal_silent_store_relaxed(signal: Handle, value: i64) -> () = ();
+    hsa_signal_subtract_screlease(signal: Handle, value: i64) -> () = ();
+    hsa_amd_signal_async_handler(signal: Handle, condition: u32, value: i64, handler: unsafe extern "C" fn(i64, *mut c_void) -> bool, data: *mut c_void) -> Status = ERROR;
+
+    hsa_executable_freeze(executable: Handle, options: *const c_char) -> Status = ERROR;
+    hsa_executable_destroy(executable: Handle) -> Status = ERROR;
+    hsa_executable_iterate_agent_symbols(executable: Handle, agent: Handle, visit: AgentSymbolVisitor, data: *mut c_void) -> Status = ERROR;
+    hsa_executable_symbol_get_info(symbol: Handle, attribute: u32, value: *mut c_void) -> Status = ERROR;
+
+    hsa_queue_create(agent: Handle, size: u32, kind: u32, on_error: *mut c_void, data: *mut c_void, private_bytes: u32, group_bytes: u32, queue: *mut *mut Queue) -> Status = ERROR;
+    hsa_amd_queue_intercept_create(agent: Handle, size: u32, kind: u32, on_error: *mut c_void, data: *mut c_void, private_bytes: u32, group_bytes: u32, queue: *mut *mut Queue) -> Status = ERROR;
+    hsa_amd_queue_intercept_register(queue: *mut Queue, interceptor: Interceptor, data: *mut c_void) -> Status = ERROR;
+    hsa_queue_destroy(queue: *mut Queue) -> Status = ERROR;
+    hsa_queue_add_write_index_scacq_screl(queue: *mut Queue, count: u64) -> u64 = 0;
+    hsa_queue_add_write_index_scacquire(queue: *mut Queue, count: u64) -> u64 = 0;
+    hsa_queue_add_write_index_relaxed(queue: *mut Queue, count: u64) -> u64 = 0;
+    hsa_queue_add_write_index_screlease(queue: *mut Queue, count: u64) -> u64 = 0;
+    hsa_queue_cas_write_index_scacq_screl(queue: *mut Queue, expected: u64, new: u64) -> u64 = 0;
+    hsa_queue_cas_write_index_scacquire(queue: *mut Queue, expected: u64, new: u64) -> u64 = 0;
+    hsa_queue_cas_write_index_relaxed(queue: *mut Queue, expected: u64, new: u64) -> u64 = 0;
+    hsa_queue_cas_write_index_screlease(queue: *mut Queue, expected: u64, new: u64) -> u64 = 0;
+
+    hsa_amd_profiling_set_profiler_enabled(queue: *mut Queue, enable: i32) -> Status = ERROR;
+    hsa_amd_profiling_async_copy_enable(enable: u8) -> Status = ERROR;
+    hsa_amd_profiling_get_dispatch_time(agent: Handle, signal: Handle, span: *mut Span) -> Status = ERROR;
+    hsa_amd_profiling_get_async_copy_time(signal: Handle, span: *mut Span) -> Status = ERROR;
+
+    hsa_amd_memory_async_copy(to: *mut c_void, to_agent: Handle, from: *mut c_void, from_agent: Handle, bytes: u64, wait_count: u32, wait_for: *const Handle, signal: Handle) -> Status = ERROR;
+    hsa_amd_memory_async_copy_on_engine(to: *mut c_void, to_agent: Handle, from: *mut c_void, from_agent: Handle, bytes: u64, wait_count: u32, wait_for: *const Handle, signal: Handle, engine: u32, force_sdma: u8) -> Status = ERROR;
+    hsa_amd_memory_async_copy_rect(to: *const PitchedPointer, to_offset: *mut c_void, from: *const PitchedPointer, from_offset: *mut c_void, range: *const [u32; 3], agent: Handle, direction: u32, wait_count: u32, wait_for: *const Handle, signal: Handle) -> Status = ERROR;
+}
+
+/// The start of `hsa_pitched_ptr_t`.
+#[repr(C)]
+pub struct PitchedPointer {
+    pub base: u64,
+}
+
+/// The signature that all `get_info` functions share.
+pub type GetInfo = unsafe extern "C" fn(Handle, u32, *mut c_void) -> Status;
+
+/// An attribute of an object, or zero if the runtime does not know it.
+///
+/// # Safety
+/// `object` is of the kind that `get` takes, and the attribute is no larger than `T`.
+pub unsafe fn attribute<T: Default>(get: GetInfo, object: Handle, attribute: u32) -> T {
+    let mut value = T::default();
+    // SAFETY: the caller vouches for the object and the size.
+    unsafe { get(object, attribute, (&raw mut value).cast()) };
+    value
+}

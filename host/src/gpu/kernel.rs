@@ -1,0 +1,140 @@
+//! One kernel in flight, and what tools are told of it. The value is reused for later kernels.
+
+use std::mem::MaybeUninit;
+use std::ptr;
+use std::sync::Once;
+
+use roctap_plugin_api::abi::*;
+use roctap_support::say;
+
+use super::code_objects;
+use super::hsa::{self, Handle, Packet, SUCCESS, Span};
+use super::origin::Origin;
+use super::queues::Queue;
+use super::signal_times::Claim;
+use crate::sync::Frozen;
+use crate::tracing::listeners::{Listeners, UserData};
+
+type Payload = rocprofiler_callback_tracing_kernel_dispatch_data_t;
+
+pub struct Kernel {
+    signal: Handle,
+    pub waits_for_earlier: bool,
+    listeners: &'static Listeners,
+    origin: Origin,
+    claim: Option<Claim>,
+    info: Frozen<rocprofiler_kernel_dispatch_info_t>,
+    user_data: UserData,
+}
+
+impl Kernel {
+    pub fn new(listeners: &'static Listeners) -> Option<Self> {
+        // Such a signal raises no interrupt and takes none of the driver's 4096 events.
+        const GPU_ONLY: u64 = 1;
+        let mut signal = 0;
+        // SAFETY: there are no consumers to list, and `signal` is valid for writing.
+        if unsafe { hsa::hsa_amd_signal_create(1, 0, ptr::null(), GPU_ONLY, &mut signal) }
+            != SUCCESS
+        {
+            static SAID: Once = Once::new();
+            SAID.call_once(|| {
+                say!("the runtime is out of signals, so some kernels are not traced")
+            });
+            return None;
+        }
+        Some(Self {
+            signal,
+            waits_for_earlier: false,
+            listeners,
+            origin: Origin::default(),
+            claim: None,
+            info: Frozen(Default::default()),
+            user_data: [MaybeUninit::uninit(); _],
+        })
+    }
+
+    pub fn signal(&self) -> Handle {
+        self.signal
+    }
+
+    pub fn describe(
+        &mut self,
+        queue: &Queue,
+        packet: &Packet,
+        origin: Origin,
+        listeners: &'static Listeners,
+        dispatch_id: u64,
+    ) {
+        let dim3 = |[x, y, z]: [u32; 3]| rocprofiler_dim3_t { x, y, z };
+        // SAFETY: the signal is ours, and no packet holds it.
+        unsafe { hsa::hsa_signal_silent_store_relaxed(self.signal, 1) };
+        self.waits_for_earlier = packet.waits_for_earlier();
+        self.listeners = listeners;
+        self.origin = origin;
+        self.claim = Claim::new(packet.completion_signal);
+        self.info.0 = rocprofiler_kernel_dispatch_info_t {
+            size: std::mem::offset_of!(rocprofiler_kernel_dispatch_info_t, reserved_padding) as u64,
+            agent_id: queue.agent_id,
+            queue_id: queue.id,
+            kernel_id: code_objects::kernel_id(packet.kernel_object),
+            dispatch_id,
+            private_segment_size: packet.private_segment_size,
+            group_segment_size: packet.group_segment_size,
+            workgroup_size: dim3(packet.workgroup_size.map(u32::from)),
+            grid_size: dim3(packet.grid_size),
+            ..Default::default()
+        };
+        listeners.clear(&mut self.user_data);
+    }
+
+    pub fn report_enqueue(&mut self) {
+        for phase in [ROCPROFILER_CALLBACK_PHASE_ENTER, ROCPROFILER_CALLBACK_PHASE_EXIT] {
+            self.notify(ROCPROFILER_KERNEL_DISPATCH_ENQUEUE, phase, [0, 0]);
+        }
+    }
+
+    pub fn is_finished(&self) -> bool {
+        // SAFETY: the signal is ours.
+        unsafe { hsa::hsa_signal_load_scacquire(self.signal) < 1 }
+    }
+
+    pub fn report_completion(&mut self, queue: &Queue) {
+        let mut span = Span::default();
+        // SAFETY: the signal is ours, and a packet on this agent has completed it.
+        unsafe { hsa::hsa_amd_profiling_get_dispatch_time(queue.agent, self.signal, &mut span) };
+        self.claim.inspect(|claim| claim.fulfil(span));
+        let [start_timestamp, end_timestamp] = span.to_ns();
+        let operation = ROCPROFILER_KERNEL_DISPATCH_COMPLETE;
+        self.notify(operation, ROCPROFILER_CALLBACK_PHASE_NONE, [start_timestamp, end_timestamp]);
+        let record = rocprofiler_buffer_tracing_kernel_dispatch_record_t {
+            size: size_of::<rocprofiler_buffer_tracing_kernel_dispatch_record_t>() as u64,
+            kind: ROCPROFILER_BUFFER_TRACING_KERNEL_DISPATCH,
+            operation,
+            correlation_id: self.origin.correlation(),
+            thread_id: self.origin.thread_id,
+            start_timestamp,
+            end_timestamp,
+            dispatch_info: self.info.0,
+        };
+        self.listeners.append(operation, &record);
+    }
+
+    /// Gives the signal back to the runtime. The device must be done with it.
+    pub fn destroy_signal(&self) {
+        // SAFETY: the signal is ours, and the caller drops the kernel next.
+        unsafe { hsa::hsa_signal_destroy(self.signal) };
+    }
+
+    fn notify(&mut self, operation: u32, phase: u32, [start_timestamp, end_timestamp]: [u64; 2]) {
+        let size = size_of::<Payload>() as u64;
+        let mut payload =
+            Payload { size, start_timestamp, end_timestamp, dispatch_info: self.info.0 };
+        let record = self.origin.record(
+            ROCPROFILER_CALLBACK_TRACING_KERNEL_DISPATCH,
+            operation,
+            phase,
+            &mut payload,
+        );
+        self.listeners.notify(record, &mut self.user_data);
+    }
+}

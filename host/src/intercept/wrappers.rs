@@ -1,0 +1,111 @@
+//! The code that stands in a table's slot.
+//!
+//! Each operation has an entry in assembly and a typed wrapper. The entry tests for listeners and
+//! otherwise jumps straight on, in three instructions whatever the arguments are. There is a copy
+//! of it for each instance of a table, which tells the shared wrapper its number in a vector
+//! register that no argument uses.
+
+#![allow(non_snake_case)]
+
+use std::arch::naked_asm;
+use std::ffi::{c_char, c_void};
+use std::mem::{MaybeUninit, transmute};
+use std::sync::atomic::{AtomicUsize, Ordering::Acquire};
+
+use roctap_plugin_api::operations::{self, COUNT, Table};
+use roctap_plugin_api::{abi, args};
+
+use super::call::{Call, Operation, Route};
+use crate::tracing::listeners;
+
+/// How many tables of one kind can be wrapped.
+pub const INSTANCES: usize = 4;
+const ENTRY_BYTES: usize = 48;
+
+/// The function that each entry goes on to.
+pub static NEXT: [[AtomicUsize; INSTANCES]; COUNT] =
+    [const { [const { AtomicUsize::new(0) }; INSTANCES] }; COUNT];
+
+/// The address to put in the slot of a table's `id`th operation.
+pub fn entry(table: &Table, id: usize, instance: usize) -> usize {
+    let entries = match *table {
+        operations::HIP_RUNTIME => HIP_RUNTIME::ENTRIES,
+        operations::HIP_COMPILER => HIP_COMPILER::ENTRIES,
+        operations::HSA_CORE => HSA_CORE::ENTRIES,
+        operations::HSA_AMD_EXT => HSA_AMD_EXT::ENTRIES,
+        operations::HSA_IMAGE_EXT => HSA_IMAGE_EXT::ENTRIES,
+        operations::HSA_FINALIZE_EXT => HSA_FINALIZE_EXT::ENTRIES,
+        operations::MARKER_CORE => MARKER_CORE::ENTRIES,
+        operations::MARKER_CONTROL => MARKER_CONTROL::ENTRIES,
+        operations::MARKER_NAME => MARKER_NAME::ENTRIES,
+        _ => RCCL::ENTRIES,
+    };
+    entries[id] as usize + instance * ENTRY_BYTES
+}
+
+macro_rules! wrappers {
+    ($table:ident, $payload:ident;
+     $($index:literal $name:ident $register:literal ($($argument:ident: $type:ty),*) -> $result:ty;)*) => {
+        mod $table {
+            use super::*;
+
+            pub const ENTRIES: &[unsafe extern "C" fn()] = &[$($name),*];
+
+            $(
+                #[unsafe(naked)]
+                unsafe extern "C" fn $name() {
+                    naked_asm!(
+                        ".cfi_startproc",
+                        "2:",
+                        ".irp instance, 0, 1, 2, 3",
+                        ".org 2b + \\instance * {entry_bytes}, 0xcc",
+                        "cmp qword ptr [rip + {listeners} + 8 * {index}], 0",
+                        "jne 3f",
+                        "jmp qword ptr [rip + {next} + 8 * ({instances} * {index} + \\instance)]",
+                        "3: mov r11d, \\instance",
+                        concat!("movd ", $register, ", r11d"),
+                        "jmp {wrapper}",
+                        ".endr",
+                        ".cfi_endproc",
+                        index = const $index,
+                        instances = const INSTANCES,
+                        entry_bytes = const ENTRY_BYTES,
+                        listeners = sym listeners::CURRENT,
+                        next = sym NEXT,
+                        wrapper = sym typed::$name,
+                    )
+                }
+            )*
+
+            /// A runtime may throw, or its thread be cancelled. Dropping the call reports the exit.
+            mod typed {
+                use super::super::*;
+
+                $(
+                    pub unsafe extern "C-unwind" fn $name($($argument: $type,)* instance: f32) -> $result {
+                        const OPERATION: Operation = Operation::new(&operations::$table, $index);
+                        let instance = instance.to_bits() as usize % INSTANCES;
+                        let mut payload = MaybeUninit::<abi::$payload>::uninit();
+                        let payload = payload.as_mut_ptr();
+                        // SAFETY: the arguments and the result fit their unions, and the next
+                        // function came from this operation's slot, so it has this signature.
+                        unsafe {
+                            (&raw mut (*payload).size).write(size_of::<abi::$payload>() as u64);
+                            (&raw mut (*payload).args).cast::<args::$name>().write(args::$name { $($argument),* });
+                            (&raw mut (*payload).retval).write(Default::default());
+                            let mut call = Call::idle();
+                            call.enter(&OPERATION, Route::new($index, instance), payload.cast());
+                            let next = NEXT[$index][instance].load(Acquire);
+                            let next = transmute::<usize, unsafe extern "C-unwind" fn($($type),*) -> $result>(next);
+                            let result = next($($argument),*);
+                            (&raw mut (*payload).retval).cast::<$result>().write(result);
+                            result
+                        }
+                    }
+                )*
+            }
+        }
+    };
+}
+
+include!("generated.rs");

@@ -1,0 +1,54 @@
+//! Configuration state, all under one lock.
+//!
+//! With one recursive lock there is no lock order to get wrong, and `fork` can take it to leave
+//! the child a consistent copy of everything. No per-event path comes here.
+
+use std::cell::{RefCell, UnsafeCell};
+
+struct Lock(UnsafeCell<libc::pthread_mutex_t>);
+
+// SAFETY: a mutex is made to be shared.
+unsafe impl Sync for Lock {}
+
+static LOCK: Lock = Lock(UnsafeCell::new(libc::PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP));
+
+pub fn lock() {
+    // SAFETY: the mutex is initialized and never moves.
+    unsafe { libc::pthread_mutex_lock(LOCK.0.get()) };
+}
+
+pub fn unlock() {
+    // SAFETY: as above. A recursive mutex refuses a thread that does not hold it.
+    unsafe { libc::pthread_mutex_unlock(LOCK.0.get()) };
+}
+
+/// For the child of `fork`, which cannot unlock what a thread of its parent locked.
+pub fn reset_lock() {
+    // SAFETY: the child has one thread.
+    unsafe { LOCK.0.get().write(libc::PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP) };
+}
+
+/// A value guarded by the host's lock.
+pub struct Shared<T>(RefCell<T>);
+
+// SAFETY: the cell is only reached with the lock held.
+unsafe impl<T: Send> Sync for Shared<T> {}
+
+impl<T> Shared<T> {
+    pub const fn new(value: T) -> Self {
+        Self(RefCell::new(value))
+    }
+
+    /// `body` may use other shared values, but must not call a tool, a runtime or the loader.
+    pub fn with<R>(&self, body: impl FnOnce(&mut T) -> R) -> R {
+        struct Unlock;
+        impl Drop for Unlock {
+            fn drop(&mut self) {
+                unlock();
+            }
+        }
+        lock();
+        let _unlock = Unlock;
+        body(&mut self.0.borrow_mut())
+    }
+}

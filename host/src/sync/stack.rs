@@ -1,0 +1,126 @@
+//! Passes boxes between threads with no lock and no allocation.
+
+use std::ops::{Deref, DerefMut};
+use std::ptr;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicPtr};
+
+/// A value with room for the stack's link.
+pub struct Node<T> {
+    next: *mut Node<T>,
+    value: T,
+}
+
+// SAFETY: the link means something only while a stack owns the node.
+unsafe impl<T: Send> Send for Node<T> {}
+
+impl<T> Deref for Node<T> {
+    type Target = T;
+    fn deref(&self) -> &T {
+        &self.value
+    }
+}
+
+impl<T> DerefMut for Node<T> {
+    fn deref_mut(&mut self) -> &mut T {
+        &mut self.value
+    }
+}
+
+/// Any thread may push. One at a time removes, so a node cannot leave and return unseen.
+pub struct Stack<T: Send> {
+    top: AtomicPtr<Node<T>>,
+    removing: AtomicBool,
+}
+
+impl<T: Send> Stack<T> {
+    pub const fn new() -> Self {
+        Self { top: AtomicPtr::new(ptr::null_mut()), removing: AtomicBool::new(false) }
+    }
+
+    pub fn node(value: T) -> Box<Node<T>> {
+        Box::new(Node { next: ptr::null_mut(), value })
+    }
+
+    pub fn push(&self, node: Box<Node<T>>) {
+        let node = Box::into_raw(node);
+        let _ = self.top.fetch_update(Release, Relaxed, |top| {
+            // SAFETY: the node is still ours until the update succeeds.
+            unsafe { (*node).next = top };
+            Some(node)
+        });
+    }
+
+    /// The newest node. Gives `None` too if another thread is removing one.
+    pub fn pop(&self) -> Option<Box<Node<T>>> {
+        if self.removing.swap(true, Acquire) {
+            return None;
+        }
+        // SAFETY: only this thread removes, so the top node stays alive and keeps its link.
+        let popped =
+            self.top.fetch_update(Acquire, Acquire, |top| Some(unsafe { top.as_ref() }?.next));
+        self.removing.store(false, Release);
+        // SAFETY: it came from `Box::into_raw`, and has just left the stack.
+        popped.ok().map(|node| unsafe { Box::from_raw(node) })
+    }
+
+    /// Empties the stack, oldest node first. Gives nothing if another thread is removing one.
+    pub fn drain(&self, mut take: impl FnMut(Box<Node<T>>)) {
+        if self.removing.swap(true, Acquire) {
+            return;
+        }
+        let (mut newest, mut oldest) = (self.top.swap(ptr::null_mut(), Acquire), ptr::null_mut());
+        self.removing.store(false, Release);
+        // SAFETY: the swap made this thread the only owner of the chain of boxes.
+        unsafe {
+            while !newest.is_null() {
+                let older = std::mem::replace(&mut (*newest).next, oldest);
+                (oldest, newest) = (newest, older);
+            }
+            while !oldest.is_null() {
+                let node = Box::from_raw(oldest);
+                oldest = node.next;
+                take(node);
+            }
+        }
+    }
+}
+
+impl<T: Send> Drop for Stack<T> {
+    fn drop(&mut self) {
+        self.drain(drop);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_producers_nodes_arrive_once_and_in_order() {
+        const EACH: usize = 50_000;
+        let (full, spare) = (Stack::new(), Stack::new());
+        let mut next = [0; 3];
+        std::thread::scope(|scope| {
+            for producer in 0..3 {
+                let (full, spare) = (&full, &spare);
+                scope.spawn(move || {
+                    for number in 0..EACH {
+                        let mut node = spare.pop().unwrap_or_else(|| Stack::node((0, 0)));
+                        **node = (producer, number);
+                        full.push(node);
+                    }
+                });
+            }
+            while next != [EACH; 3] {
+                full.drain(|node| {
+                    let (producer, number) = **node;
+                    assert_eq!(number, next[producer]);
+                    next[producer] += 1;
+                    spare.push(node);
+                });
+            }
+        });
+        assert!(full.pop().is_none());
+    }
+}

@@ -1,0 +1,210 @@
+//! What the host keeps for each thread, and the guard through which it enters tool code.
+//!
+//! A thread's first event allocates its state, or takes over that of a thread that has ended.
+//! After that nothing here is shared, except for one atomic addition per block of correlation ids.
+
+use std::cell::Cell;
+use std::ffi::{c_int, c_void};
+use std::ptr;
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, compiler_fence};
+use std::time::Duration;
+
+use roctap_support::{guard, thread_id, wait_until};
+
+const IDS_PER_BLOCK: u64 = 1 << 12;
+const QUIESCE_LIMIT: Duration = Duration::from_secs(2);
+
+/// The innermost traced call that is open on a thread.
+#[derive(Clone, Copy, Default)]
+pub struct Frame {
+    /// Zero outside any call.
+    pub correlation_id: u64,
+    /// The call that GPU work is credited to: the innermost one above the HSA level, if any.
+    pub launcher_id: u64,
+    /// The wrapper that it came through.
+    pub route: crate::intercept::Route,
+}
+
+/// Aligned so that no two threads write to one pair of cache lines.
+#[repr(align(128))]
+pub struct Thread {
+    pub id: Cell<u64>,
+    pub frame: Cell<Frame>,
+    errno: Cell<*mut c_int>,
+    next_correlation_id: Cell<u64>,
+    in_tool: AtomicBool,
+    in_use: AtomicBool,
+    next: *const Thread,
+}
+
+thread_local! {
+    // No destructor: calls still arrive while thread-local storage is being torn down.
+    static CURRENT: Cell<*const Thread> = const { Cell::new(ptr::null()) };
+}
+
+/// Every state ever made. Other threads look only at its atomics.
+static ALL: AtomicPtr<Thread> = AtomicPtr::new(ptr::null_mut());
+
+fn all() -> impl Iterator<Item = &'static Thread> {
+    // SAFETY: the list holds leaked states, and a link does not change once it is published.
+    let follow = |link: *const Thread| unsafe { link.as_ref() };
+    std::iter::successors(follow(ALL.load(Acquire)), move |thread| follow(thread.next))
+}
+
+/// The calling thread's state.
+#[inline(always)]
+pub fn current() -> &'static Thread {
+    // SAFETY: the pointer is null or a leaked state that belongs to this thread.
+    unsafe { CURRENT.get().as_ref() }.unwrap_or_else(attach)
+}
+
+#[cold]
+#[inline(never)]
+fn attach() -> &'static Thread {
+    // SAFETY: takes no argument. The address is valid for the life of this thread.
+    let (errno, before) = unsafe { (libc::__errno_location(), *libc::__errno_location()) };
+    let free =
+        all().find(|thread| !thread.in_use.load(Relaxed) && !thread.in_use.swap(true, Acquire));
+    let thread = free.unwrap_or_else(allocate);
+    thread.id.set(thread_id().into());
+    thread.frame.take();
+    thread.errno.set(errno);
+    CURRENT.set(thread);
+    detach_at_thread_exit(thread);
+    // SAFETY: as above.
+    unsafe { *errno = before };
+    thread
+}
+
+fn allocate() -> &'static Thread {
+    let new = Box::into_raw(Box::new(Thread {
+        id: Cell::new(0),
+        frame: Cell::default(),
+        errno: Cell::new(ptr::null_mut()),
+        next_correlation_id: Cell::new(0),
+        in_tool: AtomicBool::new(false),
+        in_use: AtomicBool::new(true),
+        next: ptr::null(),
+    }));
+    let _ = ALL.fetch_update(Release, Relaxed, |first| {
+        // SAFETY: the state is not shared until the update succeeds.
+        unsafe { (*new).next = first };
+        Some(new)
+    });
+    // SAFETY: it is never freed.
+    unsafe { &*new }
+}
+
+fn detach_at_thread_exit(thread: &'static Thread) {
+    unsafe extern "C" fn detach(thread: *mut c_void) {
+        CURRENT.set(ptr::null());
+        // SAFETY: the value is the leaked state stored below.
+        unsafe { &*thread.cast::<Thread>() }.release();
+    }
+    static KEY: OnceLock<Option<libc::pthread_key_t>> = OnceLock::new();
+    let create = || {
+        let mut key = 0;
+        // SAFETY: `key` is valid for writing.
+        (unsafe { libc::pthread_key_create(&mut key, Some(detach)) } == 0).then_some(key)
+    };
+    if let Some(key) = *KEY.get_or_init(create) {
+        // SAFETY: the key was created above.
+        unsafe { libc::pthread_setspecific(key, ptr::from_ref(thread).cast()) };
+    }
+}
+
+impl Thread {
+    /// Whether tool code is running on this thread. What it calls is not traced.
+    #[inline(always)]
+    pub fn is_in_tool(&self) -> bool {
+        self.in_tool.load(Relaxed)
+    }
+
+    /// Marks the thread as running tool code until the result is dropped, and keeps its `errno`.
+    #[inline(always)]
+    pub fn enter_tool(&self) -> InTool<'_> {
+        let was_in_tool = self.is_in_tool();
+        self.in_tool.store(true, Relaxed);
+        // The processor's half of this barrier is in `quiesce`.
+        compiler_fence(SeqCst);
+        // SAFETY: this is the calling thread's `errno`.
+        InTool { thread: self, was_in_tool, errno: unsafe { *self.errno.get() } }
+    }
+
+    /// An id that is unique in the process and never zero.
+    #[inline(always)]
+    pub fn new_correlation_id(&self) -> u64 {
+        static NEXT_BLOCK: AtomicU64 = AtomicU64::new(0);
+        let mut id = self.next_correlation_id.get();
+        if id.is_multiple_of(IDS_PER_BLOCK) {
+            std::hint::cold_path();
+            id = NEXT_BLOCK.fetch_add(IDS_PER_BLOCK, Relaxed).max(1);
+        }
+        self.next_correlation_id.set(id + 1);
+        id
+    }
+
+    fn release(&self) {
+        self.in_tool.store(false, Release);
+        self.in_use.store(false, Release);
+    }
+}
+
+/// See [`Thread::enter_tool`].
+pub struct InTool<'a> {
+    thread: &'a Thread,
+    was_in_tool: bool,
+    errno: c_int,
+}
+
+impl Drop for InTool<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        // SAFETY: this is the calling thread's `errno`, as a guard cannot leave its thread.
+        unsafe { *self.thread.errno.get() = self.errno };
+        self.thread.in_tool.store(self.was_in_tool, Release);
+    }
+}
+
+/// Runs host code that may call tools, on any thread.
+pub fn as_tool<R>(body: impl FnOnce() -> R) -> Option<R> {
+    let _in_tool = current().enter_tool();
+    guard(body)
+}
+
+const MEMBARRIER_PRIVATE_EXPEDITED: c_int = 1 << 3;
+const MEMBARRIER_REGISTER_PRIVATE_EXPEDITED: c_int = 1 << 4;
+
+fn membarrier(command: c_int) -> bool {
+    // SAFETY: the call takes no pointer.
+    unsafe { libc::syscall(libc::SYS_membarrier, command, 0, 0) == 0 }
+}
+
+/// Prepares [`quiesce`]. This is free while the process has one thread.
+pub fn prepare_quiesce() {
+    membarrier(MEMBARRIER_REGISTER_PRIVATE_EXPEDITED);
+}
+
+/// Waits until no other thread is in tool code that it entered before this call.
+pub fn quiesce() -> bool {
+    let me = current();
+    let others = || all().filter(|thread| !ptr::eq(*thread, me) && thread.in_use.load(Acquire));
+    if others().next().is_some() && !membarrier(MEMBARRIER_PRIVATE_EXPEDITED) {
+        // Far longer than a store takes to reach the other processors.
+        std::thread::sleep(Duration::from_millis(1));
+    }
+    others().all(|thread| wait_until(QUIESCE_LIMIT, || !thread.in_tool.load(Acquire)))
+}
+
+/// The child of `fork` has one thread, with a new id.
+pub fn after_fork() {
+    for thread in all() {
+        if ptr::eq(thread, CURRENT.get()) {
+            thread.id.set(thread_id().into());
+        } else {
+            thread.release();
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! Finds `rocprofiler_configure` functions, in priority order.
+
+use std::ffi::{CStr, CString, OsStr, OsString, c_void};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use roctap_config::{TOOL_LIBRARIES, list_entries};
+use roctap_support::{link_map, say};
+
+use super::ConfigureFn;
+use super::elf::Library;
+use crate::sync::Shared;
+
+const CONFIGURE: &CStr = c"rocprofiler_configure";
+
+/// A library that exports this starts before `main`, and after every other tool in priority.
+const PLUGIN_MARK: &CStr = c"roctap_plugin_info";
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Scope {
+    Plugins,
+    Everything,
+}
+
+pub struct Candidate {
+    pub configure: ConfigureFn,
+    pub route: &'static str,
+    pub library: String,
+    pub is_plugin: bool,
+    path: CString,
+}
+
+impl Candidate {
+    pub fn new(configure: ConfigureFn, route: &'static str) -> Self {
+        let (mut path, mut is_plugin) = (CString::default(), false);
+        link_map::for_each(|object| {
+            if object.contains(configure as usize) {
+                (path, is_plugin) = (object.path.into(), object.symbol(PLUGIN_MARK).is_some());
+            }
+        });
+        let library =
+            if path.is_empty() { "the program".into() } else { path.to_string_lossy().into() };
+        Self { configure, route, library, is_plugin, path }
+    }
+
+    /// Keeps the tool's code mapped until it is finalized, whatever the program closes.
+    pub fn pin(&self) {
+        link_map::pin(&self.path);
+    }
+}
+
+/// Searches every route but `rocprofiler_force_configure`. A function may be found twice.
+pub fn discover(scope: Scope) -> Vec<Candidate> {
+    let mut found = Vec::new();
+    let list = std::env::var_os(TOOL_LIBRARIES).unwrap_or_default();
+    for entry in list_entries(&list) {
+        match open_entry(entry, scope) {
+            Ok(address) => found.push((address, TOOL_LIBRARIES)),
+            Err(problem) => report_once(entry, &problem),
+        }
+    }
+    for address in [linked_configure(), look_up(libc::RTLD_DEFAULT), look_up(libc::RTLD_NEXT)] {
+        found.push((address, "a global symbol"));
+    }
+    link_map::for_each(|object| {
+        found.extend(object.symbol(CONFIGURE).map(|at| (at, "the link map")))
+    });
+
+    let candidates =
+        found.into_iter().filter(|&(address, _)| address != 0).map(|(address, route)| {
+            // SAFETY: the ABI gives the symbol this signature.
+            Candidate::new(unsafe { std::mem::transmute::<usize, ConfigureFn>(address) }, route)
+        });
+    candidates.filter(|candidate| scope == Scope::Everything || candidate.is_plugin).collect()
+}
+
+/// The entry's configure function, or zero if its turn has not come.
+fn open_entry(entry: &OsStr, scope: Scope) -> Result<usize, String> {
+    let name = CString::new(entry.as_bytes()).map_err(|error| error.to_string())?;
+    let is_path = entry.as_bytes().contains(&b'/');
+    let mut handle = open(&name, libc::RTLD_NOLOAD);
+    if handle.is_err() {
+        if is_path {
+            let library = Library::check(Path::new(entry))?;
+            if scope == Scope::Plugins && !library.defines(PLUGIN_MARK) {
+                return Ok(0);
+            }
+        }
+        handle = open(&name, 0);
+    }
+    let handle = handle.map_err(|error| match Path::new(entry).is_file() {
+        true if !is_path => {
+            format!("{error}; write ./{} for the file in this directory", entry.display())
+        }
+        _ => format!("{error}; check it with ldd, and check LD_LIBRARY_PATH"),
+    })?;
+    match look_up(handle) {
+        0 => Err("it does not export rocprofiler_configure; define that with C linkage".into()),
+        address => Ok(address),
+    }
+}
+
+fn open(name: &CStr, flags: libc::c_int) -> Result<*mut c_void, String> {
+    // SAFETY: the name is NUL-terminated, and the user asked for this library to be run.
+    let handle = unsafe { libc::dlopen(name.as_ptr(), libc::RTLD_LAZY | libc::RTLD_LOCAL | flags) };
+    if handle.is_null() { Err(take_loader_error()) } else { Ok(handle) }
+}
+
+fn look_up(handle: *mut c_void) -> usize {
+    // SAFETY: the handle is the loader's, and the name is NUL-terminated.
+    let address = unsafe { libc::dlsym(handle, CONFIGURE.as_ptr()) };
+    if address.is_null() {
+        take_loader_error();
+    }
+    address as usize
+}
+
+/// Also keeps the program from finding our error when it next calls `dlerror`.
+fn take_loader_error() -> String {
+    // SAFETY: the result is null or a string that lasts until the next loader call.
+    unsafe { libc::dlerror().as_ref().map(|text| CStr::from_ptr(text).to_string_lossy().into()) }
+        .unwrap_or_default()
+}
+
+/// A weak reference, which makes the linker export the function from a program that defines it
+/// and links this library. Without that, only `-rdynamic` would let it be found.
+fn linked_configure() -> usize {
+    let address;
+    // SAFETY: reads this library's own global offset table.
+    unsafe {
+        std::arch::asm!(
+            ".weak rocprofiler_configure",
+            "mov {}, qword ptr [rip + rocprofiler_configure@GOTPCREL]",
+            out(reg) address,
+            options(nostack, readonly, preserves_flags),
+        );
+    }
+    address
+}
+
+/// The list is read in both phases of start-up.
+fn report_once(entry: &OsStr, problem: &str) {
+    static REPORTED: Shared<Vec<OsString>> = Shared::new(Vec::new());
+    let is_new = REPORTED.with(|reported| {
+        let is_new = reported.iter().all(|known| known != entry);
+        reported.extend(is_new.then(|| entry.into()));
+        is_new
+    });
+    if is_new {
+        say!("skipping {} in {TOOL_LIBRARIES}: {problem}", entry.display());
+    }
+}

@@ -1,0 +1,87 @@
+//! Finds tools, and takes each through configure, initialize and finalize.
+
+mod discovery;
+mod elf;
+mod finish;
+mod start;
+
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicI32};
+
+use roctap_plugin_api::abi::rocprofiler_tool_configure_result_t;
+
+pub use finish::{at_immediate_exit, notify_immediate_exit};
+pub use start::{VERSION, force, on_hsa_table, start_all, start_plugins, starting_tool};
+
+use crate::sync::{Frozen, Shared};
+
+pub type ConfigureFn = roctap_plugin_api::abi::functions::rocprofiler_configure;
+
+/// The values of `rocprofiler_is_initialized` and `rocprofiler_is_finalized`.
+const NOT_YET: i32 = 0;
+const UNDER_WAY: i32 = -1;
+const DONE: i32 = 1;
+
+static INITIALIZED: AtomicI32 = AtomicI32::new(NOT_YET);
+static FINALIZED: AtomicI32 = AtomicI32::new(NOT_YET);
+
+/// Every tool that has been configured, in priority order, including those that declined.
+static TOOLS: Shared<Vec<&'static Tool>> = Shared::new(Vec::new());
+
+pub fn initialization_status() -> i32 {
+    INITIALIZED.load(Acquire)
+}
+
+pub fn finalization_status() -> i32 {
+    FINALIZED.load(Acquire)
+}
+
+pub struct Tool {
+    pub priority: u32,
+    /// The address of its `rocprofiler_configure`, which is what makes it one tool.
+    configure: usize,
+    library: String,
+    is_plugin: bool,
+    handle: u32,
+    /// Set if it accepted, once `configure` has returned.
+    result: OnceLock<Frozen<rocprofiler_tool_configure_result_t>>,
+    is_finalizing: AtomicBool,
+    /// Cleared when events must stop reaching it.
+    is_live: AtomicBool,
+    /// Set when its buffers must stop too, as its finalizer has returned.
+    is_gone: AtomicBool,
+}
+
+impl Tool {
+    #[inline(always)]
+    pub fn is_live(&self) -> bool {
+        self.is_live.load(Relaxed)
+    }
+
+    pub fn is_gone(&self) -> bool {
+        self.is_gone.load(Acquire)
+    }
+}
+
+impl PartialEq for Tool {
+    fn eq(&self, other: &Self) -> bool {
+        self.handle == other.handle
+    }
+}
+
+impl Eq for Tool {}
+
+impl Hash for Tool {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.handle.hash(state);
+    }
+}
+
+impl fmt::Display for Tool {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "the tool in {}", self.library)
+    }
+}

@@ -1,0 +1,222 @@
+//! Configures and initializes tools.
+//!
+//! Start-up has two phases. Plugins start before `main`. Other tools start at the first table or
+//! forced configuration, since many call `rocprofiler_force_configure` only while
+//! `rocprofiler_is_initialized` gives 0. In each phase all are configured, then all initialized.
+//!
+//! One thread starts tools at a time. A tool may ask for more meanwhile, by forcing a
+//! configuration or loading a runtime, and that thread then goes round again.
+
+use std::ffi::CStr;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU32};
+use std::sync::{Once, OnceLock};
+use std::time::Duration;
+
+use roctap_plugin_api::abi::*;
+use roctap_support::{clock_ns, thread_id, wait_until};
+
+use super::discovery::{Candidate, Scope, discover};
+use super::{ConfigureFn, DONE, FINALIZED, INITIALIZED, NOT_YET, TOOLS, Tool, UNDER_WAY, finish};
+use crate::sync::{Frozen, Shared};
+use crate::{Result, clock, log, settings, thread};
+
+/// The version of the ABI: 10000 × major + 100 × minor + patch.
+pub const VERSION: u32 = 10_000;
+const VERSION_TEXT: &CStr = c"1.0.0";
+
+/// Plugins come last, because some tools decline unless their priority is 0.
+const FIRST_PLUGIN_PRIORITY: u32 = 1000;
+
+/// A thread that cannot wait longer for another to start the tools goes on without them.
+const START_LIMIT: Duration = Duration::from_secs(3);
+
+/// What is still to be started.
+#[derive(Default)]
+struct Work {
+    forced: Vec<ConfigureFn>,
+    search: Option<Scope>,
+}
+
+static WORK: Shared<Work> = Shared::new(Work { forced: Vec::new(), search: None });
+static STARTING_THREAD: AtomicU32 = AtomicU32::new(0);
+static STARTING_TOOL: Shared<Option<&'static Tool>> = Shared::new(None);
+
+/// Set if tools started in a library's constructor. Exit handlers registered that early run
+/// after the destructors of the tools' own libraries, so ours is registered again later.
+static STARTED_EARLY: AtomicBool = AtomicBool::new(false);
+
+/// The tool in whose `configure` or `initialize` we are. Only then can services be set up.
+pub fn starting_tool() -> Result<&'static Tool> {
+    STARTING_TOOL.with(|tool| *tool).ok_or(ROCPROFILER_STATUS_ERROR_CONFIGURATION_LOCKED)
+}
+
+/// The first phase, which the preload's constructor asks for.
+pub fn start_plugins() {
+    if INITIALIZED.load(Acquire) == NOT_YET {
+        WORK.with(|work| _ = work.search.get_or_insert(Scope::Plugins));
+        run();
+    } else {
+        STARTED_EARLY.store(true, Relaxed);
+    }
+}
+
+/// The second phase. If another thread has begun it, this waits for that one.
+pub fn start_all() {
+    WORK.with(|work| {
+        if INITIALIZED.compare_exchange(NOT_YET, UNDER_WAY, AcqRel, Acquire).is_ok() {
+            work.search = Some(Scope::Everything);
+        }
+    });
+    if INITIALIZED.load(Acquire) != DONE {
+        run();
+    }
+}
+
+/// Starts a tool ahead of those still to be found. With none, only searches for more.
+pub fn force(configure: Option<ConfigureFn>) -> Result {
+    if FINALIZED.load(Acquire) != NOT_YET {
+        return Err(ROCPROFILER_STATUS_ERROR_FINALIZED);
+    }
+    let is_late = INITIALIZED.load(Acquire) != NOT_YET;
+    if is_late && !settings().late_tools {
+        return Err(ROCPROFILER_STATUS_ERROR_CONFIGURATION_LOCKED);
+    }
+    set_variable(c"ROCPROFILER_REGISTER_FORCE_LOAD", c"1", true);
+    WORK.with(|work| {
+        let _ = INITIALIZED.compare_exchange(NOT_YET, UNDER_WAY, AcqRel, Acquire);
+        work.forced.extend(configure);
+        work.search = Some(Scope::Everything);
+    });
+    run();
+    Ok(())
+}
+
+pub fn on_hsa_table() {
+    // Keeps ROCr from also loading tools of the older kind, which would intercept its queues too.
+    set_variable(c"HSA_TOOLS_ROCPROFILER_V1_TOOLS", c"0", false);
+    if STARTED_EARLY.swap(false, Relaxed) {
+        finish::finalize_at_exit();
+    }
+}
+
+fn set_variable(name: &CStr, value: &CStr, replace: bool) {
+    // SAFETY: both strings are NUL-terminated. The runtimes that read these variables expect the
+    // host to set them at this point.
+    unsafe { libc::setenv(name.as_ptr(), value.as_ptr(), replace.into()) };
+}
+
+fn run() {
+    let me = thread_id();
+    let take_turn = || STARTING_THREAD.compare_exchange(0, me, Acquire, Relaxed).is_ok();
+    if STARTING_THREAD.load(Relaxed) == me || !wait_until(START_LIMIT, take_turn) {
+        return;
+    }
+    static PREPARE: Once = Once::new();
+    PREPARE.call_once(|| {
+        clock::calibrate();
+        thread::prepare_quiesce();
+    });
+    while let Some(work) = next_work() {
+        thread::as_tool(|| start(work));
+        // Registered after the tools' own exit handlers, so that it runs before them.
+        finish::finalize_at_exit();
+    }
+}
+
+/// Ends this thread's turn if there is none, under the lock so that no request is missed.
+fn next_work() -> Option<Work> {
+    WORK.with(|work| {
+        let work = std::mem::take(work);
+        if work.search.is_some() && FINALIZED.load(Acquire) == NOT_YET {
+            return Some(work);
+        }
+        let _ = INITIALIZED.compare_exchange(UNDER_WAY, DONE, AcqRel, Acquire);
+        STARTING_THREAD.store(0, Release);
+        None
+    })
+}
+
+fn start(Work { mut forced, search }: Work) {
+    let found = search.map(discover).unwrap_or_default();
+    if search == Some(Scope::Everything) {
+        // Loading a listed library may have run a constructor that forced a tool.
+        WORK.with(|work| forced.append(&mut work.forced));
+    }
+    let forced = forced
+        .into_iter()
+        .map(|configure| Candidate::new(configure, "rocprofiler_force_configure"));
+    let mut new: Vec<_> = forced.chain(found).filter_map(enrol).collect();
+    new.sort_by_key(|(tool, _)| tool.priority);
+    for &(tool, configure) in &new {
+        as_starting(tool, || run_configure(tool, configure));
+    }
+    for (tool, _) in new {
+        as_starting(tool, || run_initialize(tool));
+    }
+}
+
+/// Numbers a tool, unless its function is already known.
+fn enrol(candidate: Candidate) -> Option<(&'static Tool, ConfigureFn)> {
+    // Starts anywhere, so that no tool comes to rely on its value.
+    static FIRST_HANDLE: OnceLock<u32> = OnceLock::new();
+    let first_handle =
+        *FIRST_HANDLE.get_or_init(|| 1 + clock_ns(libc::CLOCK_BOOTTIME) as u16 as u32);
+    let Candidate { configure, route, is_plugin, .. } = candidate;
+    let tool = TOOLS.with(|tools| {
+        if tools.iter().any(|tool| tool.configure == configure as usize) {
+            return None;
+        }
+        let peers = tools.iter().filter(|tool| tool.is_plugin == is_plugin).count() as u32;
+        let tool: &Tool = Box::leak(Box::new(Tool {
+            priority: if is_plugin { FIRST_PLUGIN_PRIORITY + peers } else { peers },
+            configure: configure as usize,
+            library: candidate.library.clone(),
+            is_plugin,
+            handle: first_handle + tools.len() as u32,
+            result: OnceLock::new(),
+            is_finalizing: AtomicBool::new(false),
+            is_live: AtomicBool::new(true),
+            is_gone: AtomicBool::new(false),
+        }));
+        tools.push(tool);
+        tools.sort_by_key(|tool| tool.priority);
+        Some(tool)
+    })?;
+    log!("found {tool} through {route}, priority {}", tool.priority);
+    candidate.pin();
+    Some((tool, configure))
+}
+
+fn as_starting(tool: &'static Tool, body: impl FnOnce()) {
+    STARTING_TOOL.with(|starting| *starting = Some(tool));
+    body();
+    STARTING_TOOL.with(|starting| *starting = None);
+}
+
+fn run_configure(tool: &Tool, configure: ConfigureFn) {
+    // Tools keep the pointer, to finalize themselves with.
+    let id = Box::into_raw(Box::new(rocprofiler_client_id_t {
+        size: size_of::<rocprofiler_client_id_t>(),
+        name: std::ptr::null(),
+        handle: tool.handle,
+    }));
+    // SAFETY: the arguments are as the ABI says, and the result is null or the tool's struct.
+    match unsafe { configure(VERSION, VERSION_TEXT.as_ptr(), tool.priority, id).as_ref() } {
+        Some(&result) => _ = tool.result.set(Frozen(result)),
+        None => {
+            log!("{tool} declined");
+            finish::finalize(tool);
+        }
+    }
+}
+
+fn run_initialize(tool: &Tool) {
+    let Some(Frozen(result)) = tool.result.get().filter(|_| tool.is_live()) else { return };
+    if let Some(initialize) = result.initialize {
+        // What it returns is ignored, as real tools disagree on which value means success.
+        // SAFETY: the tool supplied the function together with this data.
+        unsafe { initialize(Some(finish::finalize_client), result.tool_data) };
+    }
+    log!("initialized {tool}");
+}
