@@ -1,0 +1,84 @@
+//! Makes a runtime function that is looked up by name lead to our export.
+//!
+//! glibc's `dlsym` takes its scope from its return address, so a lookup that does not concern us
+//! must reach it by a jump, with the program's return address still on the stack.
+
+use std::arch::naked_asm;
+use std::ffi::{CStr, c_char, c_void};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use roctap_support::guard;
+
+use crate::originals;
+
+type Dlsym = unsafe extern "C" fn(*mut c_void, *const c_char) -> *mut c_void;
+
+const ROCTX: &[u8] = b"roctx";
+const TRACED_PREFIXES: [&[u8]; 6] = [b"hip", b"__hip", b"_Z24hip", ROCTX, b"nccl", b"msccl"];
+
+#[unsafe(naked)]
+#[unsafe(no_mangle)]
+unsafe extern "C" fn dlsym() {
+    naked_asm!(
+        ".cfi_startproc",
+        "sub rsp, 24",
+        ".cfi_adjust_cfa_offset 24",
+        "mov [rsp], rdi",
+        "mov [rsp + 8], rsi",
+        "call {choose}",
+        "mov rdi, [rsp]",
+        "mov rsi, [rsp + 8]",
+        "add rsp, 24",
+        ".cfi_adjust_cfa_offset -24",
+        "jmp rax",
+        ".cfi_endproc",
+        choose = sym choose,
+    )
+}
+
+/// Allocators call `dlsym` as they start, so nothing on the way to glibc's may allocate.
+unsafe extern "C" fn choose(handle: *mut c_void, name: *const c_char) -> Dlsym {
+    if handle != libc::RTLD_NEXT && !name.is_null() {
+        // SAFETY: the caller passes a string.
+        let name = unsafe { CStr::from_ptr(name) };
+        let has_prefix = TRACED_PREFIXES.iter().any(|prefix| name.to_bytes().starts_with(prefix));
+        if has_prefix && originals::own(name).is_some() {
+            return substitute;
+        }
+    }
+    next_dlsym()
+}
+
+fn next_dlsym() -> Dlsym {
+    static ADDRESS: AtomicUsize = AtomicUsize::new(0);
+    if ADDRESS.load(Relaxed) == 0 {
+        ADDRESS.store(
+            originals::address(c"dlsym").unwrap_or(not_found as *const () as usize),
+            Relaxed,
+        );
+    }
+    // SAFETY: either function can be called as `dlsym`.
+    unsafe { std::mem::transmute::<usize, Dlsym>(ADDRESS.load(Relaxed)) }
+}
+
+extern "C" fn not_found() -> *mut c_void {
+    std::ptr::null_mut()
+}
+
+unsafe extern "C" fn substitute(handle: *mut c_void, name: *const c_char) -> *mut c_void {
+    // SAFETY: the arguments are the program's own, and `choose` has seen that the name is a string.
+    let (found, text) = unsafe { (next_dlsym()(handle, name), CStr::from_ptr(name)) };
+    let Some((ours, original)) = guard(|| (originals::own(text), originals::address(text))) else {
+        return found;
+    };
+    match (ours, original) {
+        (Some(ours), Some(original)) if found as usize == original => ours as *mut c_void,
+        // A program that probes for a runtime must not find one in us. This lookup fails, and
+        // leaves the message that it expects from `dlerror`.
+        (Some(ours), None) if found as usize == ours && !text.to_bytes().starts_with(ROCTX) => {
+            // SAFETY: as above.
+            std::hint::black_box(unsafe { next_dlsym()(libc::RTLD_NEXT, name) })
+        }
+        _ => found,
+    }
+}
