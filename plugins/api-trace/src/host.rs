@@ -1,0 +1,176 @@
+//! The host's functions, as safe calls.
+//!
+//! They are looked up, not linked, so that the plugin runs under whichever host loaded it.
+
+use std::ffi::{CStr, c_void};
+use std::sync::OnceLock;
+use std::{mem, ptr, slice};
+
+use roctap_plugin_api::abi::*;
+use roctap_support::link_map::{self, Object};
+
+pub type Callback = unsafe extern "C" fn(
+    rocprofiler_callback_tracing_record_t,
+    *mut rocprofiler_user_data_t,
+    *mut c_void,
+);
+
+pub struct Host {
+    get_timestamp: functions::rocprofiler_get_timestamp,
+    create_context: functions::rocprofiler_create_context,
+    start_context: functions::rocprofiler_start_context,
+    configure_callback: functions::rocprofiler_configure_callback_tracing_service,
+    operation_name: functions::rocprofiler_query_callback_tracing_kind_operation_name,
+    query_agents: functions::rocprofiler_query_available_agents,
+    /// AMD's host lacks this, so a process that ends through `_exit` is left incomplete there.
+    at_immediate_exit: Option<extern "C" fn(extern "C" fn()) -> rocprofiler_status_t>,
+}
+
+static HOST: OnceLock<Host> = OnceLock::new();
+
+/// `None` only before the plugin has been initialized.
+#[inline(always)]
+pub fn get() -> Option<&'static Host> {
+    HOST.get()
+}
+
+/// Finds the host that has a function at `address`. A process may hold more than one.
+pub fn connect(address: usize) -> Result<&'static Host, String> {
+    let mut found = None;
+    link_map::for_each(|object| {
+        if object.contains(address) {
+            // SAFETY: the ABI gives each of these symbols the type of its field.
+            found = unsafe { Host::find_in(object) };
+        }
+    });
+    let host = found
+        .ok_or("its host lacks functions of rocprofiler-sdk 1.0; use roctap's or a newer one")?;
+    Ok(HOST.get_or_init(|| host))
+}
+
+/// # Safety
+/// `F` is the type of a pointer to the function `name`.
+unsafe fn function<F>(object: &Object, name: &CStr) -> Option<F> {
+    // SAFETY: the caller vouches for the type.
+    object.symbol(name).map(|address| unsafe { mem::transmute_copy(&address) })
+}
+
+fn check(what: &str, status: rocprofiler_status_t) -> Result<(), String> {
+    let name = STATUS_NAMES.get(status as usize).unwrap_or(&c"an unknown status");
+    if status == ROCPROFILER_STATUS_SUCCESS {
+        Ok(())
+    } else {
+        Err(format!("{what} gave {}", name.to_string_lossy()))
+    }
+}
+
+impl Host {
+    /// # Safety
+    /// `object` is a host.
+    unsafe fn find_in(object: &Object) -> Option<Self> {
+        // SAFETY: each field has the type of the function that it is filled with.
+        unsafe {
+            Some(Self {
+                get_timestamp: function(object, c"rocprofiler_get_timestamp")?,
+                create_context: function(object, c"rocprofiler_create_context")?,
+                start_context: function(object, c"rocprofiler_start_context")?,
+                configure_callback: function(
+                    object,
+                    c"rocprofiler_configure_callback_tracing_service",
+                )?,
+                operation_name: function(
+                    object,
+                    c"rocprofiler_query_callback_tracing_kind_operation_name",
+                )?,
+                query_agents: function(object, c"rocprofiler_query_available_agents")?,
+                at_immediate_exit: function(object, c"roctap_at_immediate_exit"),
+            })
+        }
+    }
+
+    #[inline(always)]
+    pub fn now_ns(&self) -> u64 {
+        let mut time_ns = 0;
+        // SAFETY: the pointer is valid for writing.
+        unsafe { (self.get_timestamp)(&mut time_ns) };
+        time_ns
+    }
+
+    pub fn at_immediate_exit(&self, callback: extern "C" fn()) {
+        self.at_immediate_exit.map(|register| register(callback));
+    }
+
+    pub fn create_context(&self) -> Result<rocprofiler_context_id_t, String> {
+        let mut context = Default::default();
+        // SAFETY: the pointer is valid for writing.
+        check("creating a context", unsafe { (self.create_context)(&mut context) })
+            .map(|()| context)
+    }
+
+    pub fn start_context(&self, context: rocprofiler_context_id_t) -> Result<(), String> {
+        // SAFETY: takes no pointer.
+        check("starting the context", unsafe { (self.start_context)(context) })
+    }
+
+    /// Subscribes to every operation of a kind. The callback gets `data` as its last argument.
+    pub fn subscribe(
+        &self,
+        context: rocprofiler_context_id_t,
+        kind: u32,
+        callback: Callback,
+        data: usize,
+    ) -> Result<(), String> {
+        // SAFETY: no operations are listed, and the host does not follow the data.
+        let status = unsafe {
+            (self.configure_callback)(context, kind, ptr::null(), 0, Some(callback), data as _)
+        };
+        check("subscribing", status)
+    }
+
+    pub fn operation_name(&self, kind: u32, operation: i32) -> Option<&'static CStr> {
+        let mut name = ptr::null();
+        // SAFETY: on success the name is a string that the host never frees.
+        unsafe {
+            let status = (self.operation_name)(kind, operation, &mut name, ptr::null_mut());
+            (status == ROCPROFILER_STATUS_SUCCESS && !name.is_null()).then(|| CStr::from_ptr(name))
+        }
+    }
+
+    pub fn for_each_agent(&self, mut visit: impl FnMut(&rocprofiler_agent_v0_t)) {
+        type Agent = rocprofiler_agent_v0_t;
+        unsafe extern "C" fn collect(
+            _: u32,
+            agents: *mut *const c_void,
+            count: usize,
+            all: *mut c_void,
+        ) -> u32 {
+            if count > 0 {
+                // SAFETY: the host passes that many agents, and `all` is the vector below.
+                unsafe {
+                    (*all.cast::<Vec<*const c_void>>()).extend(slice::from_raw_parts(agents, count))
+                };
+            }
+            ROCPROFILER_STATUS_SUCCESS
+        }
+        let mut agents: Vec<*const c_void> = Vec::new();
+        // SAFETY: the callback matches its data, and a host never frees its agents.
+        unsafe {
+            (self.query_agents)(
+                ROCPROFILER_AGENT_INFO_VERSION_0,
+                Some(collect),
+                size_of::<Agent>(),
+                (&raw mut agents).cast(),
+            );
+            agents.into_iter().for_each(|agent| visit(&*agent.cast::<Agent>()));
+        }
+    }
+}
+
+/// The bytes of a string from the host or the program.
+///
+/// # Safety
+/// `text` is null or NUL-terminated, and outlives the result.
+pub unsafe fn bytes_of<'a>(text: *const std::ffi::c_char) -> &'a [u8] {
+    // SAFETY: the caller vouches for it.
+    if text.is_null() { &[] } else { unsafe { CStr::from_ptr(text) }.to_bytes() }
+}

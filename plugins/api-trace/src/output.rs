@@ -1,0 +1,118 @@
+//! Where this process records to, and what the user is told about it.
+//!
+//! With `ROCTAP_OUTPUT` the file is made at once, so that even a process that traces nothing is
+//! accounted for. Without it, and in the child of a `fork`, the file is made at the first event:
+//! most such processes never have one.
+
+use std::path::PathBuf;
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicPtr};
+use std::{env, path, ptr};
+
+use roctap_recording::write::{Recorder, current_process};
+use roctap_recording::{OUTPUT_VARIABLE, QUIET_VARIABLE};
+use roctap_support::say;
+
+const PLUGIN_TAG: [u8; 4] = *b"apit";
+
+/// Absolute, so that the program may change directory.
+static DIRECTORY: OnceLock<PathBuf> = OnceLock::new();
+
+/// The state of one process. The child of a `fork` starts another.
+#[derive(Default)]
+pub struct Output {
+    recorder: OnceLock<Option<&'static Recorder>>,
+    has_events: AtomicBool,
+    is_forked: bool,
+}
+
+static CURRENT: AtomicPtr<Output> = AtomicPtr::new(ptr::null_mut());
+
+pub fn current() -> Option<&'static Output> {
+    // SAFETY: the pointer is null or leaked.
+    unsafe { CURRENT.load(Acquire).as_ref() }
+}
+
+fn begin(is_forked: bool) -> &'static Output {
+    let output = Box::into_raw(Box::new(Output { is_forked, ..Output::default() }));
+    CURRENT.store(output, Release);
+    // SAFETY: it is never freed.
+    unsafe { &*output }
+}
+
+/// Gives `false` if the recording is already known to be impossible.
+pub fn prepare() -> bool {
+    let chosen = env::var_os(OUTPUT_VARIABLE).filter(|directory| !directory.is_empty());
+    let directory = chosen.clone().map(PathBuf::from).unwrap_or_else(|| {
+        let program = env::current_exe().unwrap_or_default();
+        format!(
+            "roctap-{}-{}",
+            program.file_name().unwrap_or_default().display(),
+            std::process::id()
+        )
+        .into()
+    });
+    DIRECTORY.get_or_init(|| path::absolute(&directory).unwrap_or(directory));
+    let output = begin(false);
+    chosen.is_none() || output.recorder().is_some()
+}
+
+pub fn after_fork() {
+    begin(true);
+}
+
+impl Output {
+    pub fn recorder(&self) -> Option<&'static Recorder> {
+        *self.recorder.get_or_init(|| {
+            let directory = DIRECTORY.get()?;
+            let complain = |error: &_| {
+                let directory = directory.display();
+                say!("nothing is recorded: cannot write to {directory}: {error}; choose another directory with -o or {OUTPUT_VARIABLE}");
+            };
+            Recorder::open(directory, current_process(), PLUGIN_TAG).inspect_err(complain).ok()
+        })
+    }
+
+    /// Gives `true` to the first caller only.
+    pub fn note_first_event(&self) -> bool {
+        !self.has_events.swap(true, Relaxed)
+    }
+}
+
+/// This is async-signal-safe.
+pub extern "C" fn finish_immediately() {
+    if let Some(&Some(recorder)) = current().and_then(|output| output.recorder.get()) {
+        recorder.finish();
+    }
+}
+
+pub fn finish() {
+    finish_immediately();
+    let (Some(output), Some(directory)) = (current(), DIRECTORY.get()) else { return };
+    if env::var_os(QUIET_VARIABLE).is_some_and(|value| !value.is_empty() && value != "0") {
+        return;
+    }
+    match (output.recorder.get(), output.has_events.load(Relaxed)) {
+        (Some(Some(recorder)), true) => {
+            let lost = match recorder.lost_events() {
+                0 => String::new(),
+                count => format!(", but lost {count} events that could not be written"),
+            };
+            say!("recorded to {}{lost}; read it with `roctap report`", directory.display());
+        }
+        (Some(None), _) => {}
+        _ if output.is_forked => {}
+        _ => explain_empty_trace(),
+    }
+}
+
+fn explain_empty_trace() {
+    let process = current_process();
+    let reason = if process.preloaded {
+        "it made no HIP, HSA, ROCTx or RCCL call"
+    } else {
+        "no runtime reported a call. If its runtime lacks rocprofiler-register, add libroctap_preload.so to LD_PRELOAD"
+    };
+    say!("nothing was traced in {} (pid {}): {reason}", process.program, process.pid);
+}

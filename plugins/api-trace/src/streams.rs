@@ -1,0 +1,73 @@
+//! Each thread's stream, from its first event to its end.
+
+use std::cell::Cell;
+use std::ffi::c_void;
+use std::ptr;
+use std::sync::OnceLock;
+
+use roctap_recording::write::Stream;
+use roctap_support::guard;
+
+use crate::{gpu, output};
+
+thread_local! {
+    // No destructor: calls still arrive while thread-local storage is being torn down.
+    static STREAM: Cell<*mut Stream> = const { Cell::new(ptr::null_mut()) };
+}
+
+/// Its destructor unmaps the stream of a thread that ends.
+static KEY: OnceLock<libc::pthread_key_t> = OnceLock::new();
+
+pub fn prepare() {
+    unsafe extern "C" fn at_thread_exit(_: *mut c_void) {
+        let stream = STREAM.replace(ptr::null_mut());
+        if !stream.is_null() {
+            // SAFETY: it is the box that `start` made, and nothing else points to it now.
+            guard(|| drop(unsafe { Box::from_raw(stream) }));
+        }
+    }
+    /// The inherited streams map the parent's file, so the child must never touch them.
+    extern "C" fn in_child() {
+        STREAM.set(ptr::null_mut());
+        guard(output::after_fork);
+    }
+    let mut key = 0;
+    // SAFETY: `key` is valid for writing, and this library is never unloaded.
+    unsafe {
+        if libc::pthread_key_create(&mut key, Some(at_thread_exit)) == 0 {
+            KEY.get_or_init(|| key);
+        }
+        libc::pthread_atfork(None, None, Some(in_child));
+    }
+}
+
+/// Runs `write` on the thread's stream if it has one. `write` must not panic.
+#[inline(always)]
+pub fn try_with<R>(write: impl FnOnce(&mut Stream) -> Option<R>) -> Option<R> {
+    // SAFETY: the stream is this thread's, and a host does not run one callback inside another.
+    write(unsafe { STREAM.get().as_mut() }?)
+}
+
+/// Runs `write` on the thread's stream, which is started if need be. This keeps `errno`.
+pub fn with<R>(write: impl FnOnce(&mut Stream) -> R) -> Option<R> {
+    let write = || {
+        if STREAM.get().is_null() {
+            start();
+        }
+        try_with(|stream| Some(write(stream)))
+    };
+    guard(write).flatten()
+}
+
+#[cold]
+fn start() -> Option<()> {
+    let output = output::current()?;
+    let mut stream = Box::new(Stream::new(output.recorder()?));
+    if output.note_first_event() {
+        gpu::write_agents(&mut stream);
+    }
+    STREAM.set(Box::into_raw(stream));
+    // SAFETY: the key was created in `prepare`. Any value but null has the destructor run.
+    unsafe { libc::pthread_setspecific(*KEY.get()?, STREAM.get().cast()) };
+    Some(())
+}
