@@ -28,7 +28,7 @@ pub mod header {
     pub const END_AT: usize = 48;
     /// `u64`: how many chunks have been started, so that a reader can tell when one is missing.
     pub const CHUNKS_AT: usize = 56;
-    /// A long record that describes the process.
+    /// A long record without its tag, which describes the process.
     pub const PROCESS_AT: usize = 128;
 }
 
@@ -62,40 +62,24 @@ pub mod chunk {
     }
 }
 
-/// The first word of a record. Its low two bits are the tag, and a zero word ends the chunk.
-pub mod word {
-    pub const TAG_MASK: u32 = 3;
-    pub const ENTER: u32 = 1;
-    pub const EXIT: u32 = 2;
-    pub const LONG: u32 = 3;
-
-    /// Longer gaps need a sync record first.
-    pub const ENTER_DELTA_LIMIT_NS: u64 = 1 << 19;
-    pub const EXIT_DELTA_LIMIT_NS: u64 = 1 << 30;
-
-    pub const fn enter(operation: usize, delta_ns: u64) -> u32 {
-        ENTER | (operation as u32) << 2 | (delta_ns as u32) << 13
-    }
-
-    pub const fn enter_parts(word: u32) -> (u16, u64) {
-        ((word >> 2 & 0x7ff) as u16, (word >> 13) as u64)
-    }
-
-    pub const fn exit(delta_ns: u64) -> u32 {
-        EXIT | (delta_ns as u32) << 2
-    }
-
-    pub const fn exit_delta_ns(word: u32) -> u64 {
-        (word >> 2) as u64
-    }
-
-    pub const fn long(kind: u8, body_bytes: usize) -> u32 {
-        LONG | (kind as u32) << 2 | (body_bytes as u32) << 10
-    }
-
-    pub const fn long_parts(word: u32) -> (u8, usize) {
-        ((word >> 2) as u8, (word >> 10) as usize)
-    }
+/// The first byte of a record.
+///
+/// Only very short calls can come fast enough for their bytes to cost time, as when a program
+/// polls. Those get the one-byte forms.
+pub mod tag {
+    /// Ends the chunk.
+    pub const END: u8 = 0;
+    /// Then the operation and the time since the last entry or exit, as numbers.
+    pub const ENTER: u8 = 1;
+    /// Then the time since the last entry or exit, as a number.
+    pub const EXIT: u8 = 2;
+    /// Then a kind, the length of the body as a number, and the body.
+    pub const LONG: u8 = 3;
+    /// Plus the time: an exit.
+    pub const QUICK_EXIT: u8 = 16;
+    /// Plus the time: an entry of the same operation as the last.
+    pub const QUICK_REPEAT: u8 = QUICK_EXIT + QUICK_LIMIT_NS as u8;
+    pub const QUICK_LIMIT_NS: u64 = 120;
 }
 
 /// The kinds of long record.
@@ -113,69 +97,93 @@ pub mod kind {
     pub const COPY: u8 = 10;
 }
 
+/// The longest encoding of a number.
+pub const NUMBER_BYTES: usize = 10;
 const MAX_NUMBERS: usize = 24;
 
-/// The body of a long record: a count, that many LEB128 numbers, then text up to its end.
+/// Encodes a number as LEB128: seven bits a byte, lowest first, with the top bit set but in the last.
+#[inline(always)]
+pub fn put_number(mut number: u64, mut put: impl FnMut(u8)) {
+    while number >= 0x80 {
+        put(number as u8 | 0x80);
+        number >>= 7;
+    }
+    put(number as u8);
+}
+
+/// Takes a number off the front of `bytes`.
+#[inline(always)]
+pub fn take_number(bytes: &mut &[u8]) -> Option<u64> {
+    let mut number = 0;
+    for position in 0..NUMBER_BYTES {
+        let byte = *bytes.split_off_first()?;
+        number |= u64::from(byte & 0x7f) << (7 * position);
+        if byte < 0x80 {
+            return Some(number);
+        }
+    }
+    None
+}
+
+/// A long record. Its body is a count, that many numbers, then text up to its end.
 ///
 /// A reader takes absent numbers as zero and skips extra ones, so a kind can gain fields.
-pub struct Body<'a> {
-    pub kind: u8,
-    encoded: [u8; 1 + MAX_NUMBERS * 10],
-    encoded_bytes: usize,
+pub struct Long<'a> {
+    head: Bytes<{ 1 + NUMBER_BYTES }>,
+    numbers: Bytes<{ 1 + MAX_NUMBERS * NUMBER_BYTES }>,
     text: &'a [u8],
 }
 
-impl<'a> Body<'a> {
+struct Bytes<const CAPACITY: usize>([u8; CAPACITY], usize);
+
+impl<const CAPACITY: usize> Bytes<CAPACITY> {
+    fn new(first: u8, numbers: &[u64]) -> Self {
+        let (mut bytes, mut length) = ([0; CAPACITY], 1);
+        bytes[0] = first;
+        for &number in numbers {
+            put_number(number, |byte| {
+                bytes[length] = byte;
+                length += 1;
+            });
+        }
+        Self(bytes, length)
+    }
+}
+
+impl<'a> Long<'a> {
     pub fn new<const N: usize>(kind: u8, numbers: [u64; N], text: &'a [u8]) -> Self {
         const { assert!(N <= MAX_NUMBERS) };
-        let mut encoded = [0; 1 + MAX_NUMBERS * 10];
-        encoded[0] = N as u8;
-        let mut at = 1;
-        for mut number in numbers {
-            while number >= 0x80 {
-                encoded[at] = number as u8 | 0x80;
-                number >>= 7;
-                at += 1;
-            }
-            encoded[at] = number as u8;
-            at += 1;
-        }
-        Self { kind, encoded, encoded_bytes: at, text: &text[..text.len().min(MAX_TEXT_BYTES)] }
+        let (numbers, text) =
+            (Bytes::new(N as u8, &numbers), &text[..text.len().min(MAX_TEXT_BYTES)]);
+        Self { head: Bytes::new(kind, &[(numbers.1 + text.len()) as u64]), numbers, text }
     }
 
-    pub fn parts(&self) -> [&[u8]; 2] {
-        [&self.encoded[..self.encoded_bytes], self.text]
+    /// What follows the tag.
+    pub fn parts(&self) -> [&[u8]; 3] {
+        [&self.head.0[..self.head.1], &self.numbers.0[..self.numbers.1], self.text]
     }
 
-    pub fn first_word(&self) -> u32 {
-        word::long(self.kind, self.encoded_bytes + self.text.len())
+    /// The size of the whole record.
+    pub fn bytes(&self) -> usize {
+        1 + self.head.1 + self.numbers.1 + self.text.len()
     }
+}
 
-    /// The size of the whole record, with its first word and padding.
-    pub fn words(&self) -> usize {
-        1 + (self.encoded_bytes + self.text.len()).div_ceil(4)
-    }
+/// Takes the kind and the body of a long record off the front of what follows its tag.
+pub fn take_long<'a>(bytes: &mut &'a [u8]) -> Option<(u8, &'a [u8])> {
+    let kind = *bytes.split_off_first()?;
+    let length = usize::try_from(take_number(bytes)?).ok()?;
+    Some((kind, bytes.split_off(..length)?))
 }
 
 /// Splits the body of a long record into its first `N` numbers and its text.
-pub fn parse_body<const N: usize>(body: &[u8]) -> Option<([u64; N], &[u8])> {
-    let (&count, mut rest) = body.split_first()?;
+pub fn parse_body<const N: usize>(mut body: &[u8]) -> Option<([u64; N], &[u8])> {
     let mut numbers = [0; N];
-    for index in 0..usize::from(count) {
-        let length = rest.iter().take(10).position(|byte| byte & 0x80 == 0)? + 1;
-        let (digits, after) = rest.split_at(length);
-        if let Some(number) = numbers.get_mut(index) {
-            *number = digits.iter().rev().fold(0, |sum, byte| sum << 7 | u64::from(byte & 0x7f));
+    for index in 0..usize::from(*body.split_off_first()?) {
+        let number = take_number(&mut body)?;
+        if let Some(place) = numbers.get_mut(index) {
+            *place = number;
         }
-        rest = after;
     }
-    Some((numbers, rest))
-}
-
-/// Splits off the long record that starts `bytes`: its kind, its body and what follows it.
-pub fn split_long(bytes: &[u8]) -> Option<(u8, &[u8], &[u8])> {
-    let (first, rest) = bytes.split_first_chunk()?;
-    let (kind, body_bytes) = word::long_parts(u32::from_le_bytes(*first));
-    let (padded, rest) = rest.split_at_checked(body_bytes.next_multiple_of(4))?;
-    Some((kind, &padded[..body_bytes], rest))
+    Some((numbers, body))
 }

@@ -1,7 +1,7 @@
 //! The description of a process image that heads its file.
 
 use crate::FILE_EXTENSION;
-use crate::format::{Body, PAGE_BYTES, VERSION, header, kind, parse_body, split_long};
+use crate::format::{Long, PAGE_BYTES, VERSION, header, kind, parse_body, take_long};
 
 const SIMULATED: u64 = 1;
 const PRELOADED: u64 = 2;
@@ -72,7 +72,7 @@ impl Process {
             self.start_unix_ns,
             (u64::from(self.simulated) * SIMULATED) | (u64::from(self.preloaded) * PRELOADED),
         ];
-        let body = Body::new(kind::PROCESS, numbers, strings.as_bytes());
+        let body = Long::new(kind::PROCESS, numbers, strings.as_bytes());
 
         let mut page = vec![0; PAGE_BYTES];
         let mut put = |at: usize, bytes: &[u8]| page[at..][..bytes.len()].copy_from_slice(bytes);
@@ -80,13 +80,12 @@ impl Process {
         put(header::VERSION_AT, &VERSION.to_le_bytes());
         put(header::CLAIMED_AT, &(PAGE_BYTES as u64).to_le_bytes());
         put(header::WRITERS_AT, &1u64.to_le_bytes());
-        put(header::PROCESS_AT, &body.first_word().to_le_bytes());
-        put(header::PROCESS_AT + 4, &body.parts().concat());
+        put(header::PROCESS_AT, &body.parts().concat());
         page
     }
 
     pub(crate) fn from_header(page: &[u8; PAGE_BYTES]) -> Option<Self> {
-        let (_, body, _) = split_long(&page[header::PROCESS_AT..])?;
+        let (_, body) = take_long(&mut &page[header::PROCESS_AT..])?;
         let (numbers, text) = parse_body(body)?;
         let [pid, parent, start_ticks, execs, image_id, rank, start_ns, start_unix_ns, flags] =
             numbers;

@@ -1,6 +1,6 @@
 //! Everything in a stream other than the entry and exit of a call, and how it is encoded.
 
-use crate::format::{Body, kind, parse_body};
+use crate::format::{Long, kind, parse_body};
 
 /// A fact that a plugin records. Text is whatever bytes the program supplied.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -207,22 +207,22 @@ impl Copy {
 }
 
 impl<'a> Record<'a> {
-    pub(crate) fn encode(&self) -> Body<'a> {
+    pub(crate) fn encode(&self) -> Long<'a> {
         match *self {
-            Self::Operation { id, name } => Body::new(kind::OPERATION, [id.into()], name),
-            Self::ThreadName(name) => Body::new(kind::THREAD_NAME, [], name),
-            Self::Message(text) => Body::new(kind::MESSAGE, [], text),
-            Self::RangeId(id) => Body::new(kind::RANGE_ID, [id], &[]),
+            Self::Operation { id, name } => Long::new(kind::OPERATION, [id.into()], name),
+            Self::ThreadName(name) => Long::new(kind::THREAD_NAME, [], name),
+            Self::Message(text) => Long::new(kind::MESSAGE, [], text),
+            Self::RangeId(id) => Long::new(kind::RANGE_ID, [id], &[]),
             Self::Agent(Agent { id, node, index, is_gpu }, name) => {
-                Body::new(kind::AGENT, [id, node.into(), index.into(), is_gpu.into()], name)
+                Long::new(kind::AGENT, [id, node.into(), index.into(), is_gpu.into()], name)
             }
             Self::Kernel(Kernel { id, sgprs, vgprs, accum_vgprs }, symbol) => {
                 let numbers = [id, sgprs.into(), vgprs.into(), accum_vgprs.into()];
-                Body::new(kind::KERNEL, numbers, symbol)
+                Long::new(kind::KERNEL, numbers, symbol)
             }
-            Self::Launch(launch) => Body::new(kind::LAUNCH, launch.to_numbers(), &[]),
-            Self::Dispatch(dispatch) => Body::new(kind::DISPATCH, dispatch.to_numbers(), &[]),
-            Self::Copy(copy) => Body::new(kind::COPY, copy.to_numbers(), &[]),
+            Self::Launch(launch) => Long::new(kind::LAUNCH, launch.to_numbers(), &[]),
+            Self::Dispatch(dispatch) => Long::new(kind::DISPATCH, dispatch.to_numbers(), &[]),
+            Self::Copy(copy) => Long::new(kind::COPY, copy.to_numbers(), &[]),
         }
     }
 

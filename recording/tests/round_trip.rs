@@ -47,13 +47,14 @@ enum Step {
 fn steps() -> impl Strategy<Value = Vec<(Step, u64)>> {
     let skip = prop_oneof![4 => Just(0), 1 => 0..1u64 << 40];
     let step = prop_oneof![
-        6 => (0..2048u16, skip).prop_map(|(operation, skipped_ids)| Step::Enter { operation, skipped_ids }),
+        6 => (prop_oneof![0..2u16, 0..2048u16], skip).prop_map(|(operation, skipped_ids)| Step::Enter { operation, skipped_ids }),
         6 => prop_oneof![9 => Just(0), 1 => 1..3usize].prop_map(|abandoned| Step::Exit { abandoned }),
         1 => prop::collection::vec(any::<u8>(), 0..900).prop_map(Step::Message),
         1 => any::<[u64; 4]>().prop_map(Step::Gpu),
     ];
     let near = |limit: u64| limit - 2..limit + 2;
-    let gap_ns = prop_oneof![6 => 0..500u64, 1 => near(1 << 19), 1 => near(1 << 30)];
+    let gap_ns =
+        prop_oneof![4 => 0..500u64, 2 => near(120), 1 => near(1 << 14), 1 => near(1 << 35)];
     prop::collection::vec((step, gap_ns), 0..1500)
 }
 
@@ -131,7 +132,7 @@ proptest! {
     #[test]
     fn a_truncated_file_gives_a_prefix_and_says_so(kept in 4200..20_000u64) {
         let directory = tempfile::tempdir().unwrap();
-        write_calls(&mut Stream::new(recorder(directory.path())), 3000);
+        write_calls(&mut Stream::new(recorder(directory.path())), 10_000);
         let whole = events(&only_file(directory.path()), 0);
         let path = &process_files(directory.path()).unwrap()[0];
         fs::File::options().write(true).open(path).unwrap().set_len(kept).unwrap();
@@ -142,14 +143,14 @@ proptest! {
             seen.push(format!("{event:?}"));
         }).unwrap();
         prop_assert_eq!(&seen[..], &whole[..seen.len()]);
-        prop_assert!(seen.len() as u64 >= (kept - 4200).saturating_sub(100) / 4);
+        prop_assert!(seen.len() as u64 >= (kept - 4200).saturating_sub(200));
         prop_assert_eq!(file.damaged_chunks, if kept < 12_288 { 2 } else { 1 });
     }
 
     #[test]
     fn damage_to_one_chunk_spares_the_others(flips in prop::collection::vec((4120..12_288usize, any::<u8>()), 1..40)) {
         let directory = tempfile::tempdir().unwrap();
-        write_calls(&mut Stream::new(recorder(directory.path())), 3000);
+        write_calls(&mut Stream::new(recorder(directory.path())), 10_000);
         let path = &process_files(directory.path()).unwrap()[0];
         let mut bytes = fs::read(path).unwrap();
         flips.into_iter().for_each(|(at, byte)| bytes[at] = byte);
@@ -158,13 +159,13 @@ proptest! {
         let file = only_file(directory.path());
         let mut last = String::new();
         file.read(&file.streams[0], |event| last = format!("{event:?}")).unwrap();
-        prop_assert_eq!(last, format!("{:?}", Event::Exit { depth: 1, time_ns: 299_930 }));
+        prop_assert_eq!(last, format!("{:?}", Event::Exit { depth: 1, time_ns: 999_930 }));
     }
 }
 
 #[test]
-fn busy_threads_lose_nothing_and_take_eight_bytes_a_call() {
-    const CALLS: u64 = 1_000_000;
+fn busy_threads_lose_nothing_and_take_two_bytes_a_quick_call() {
+    const CALLS: u64 = 3_000_000;
     let directory = tempfile::tempdir().unwrap();
     let recorder = recorder(directory.path());
     std::thread::scope(|scope| {
@@ -187,7 +188,7 @@ fn busy_threads_lose_nothing_and_take_eight_bytes_a_call() {
     }
     let bytes = fs::metadata(&process_files(directory.path()).unwrap()[0]).unwrap().len();
     let slack = 4 << 20; // the chunk in use, the one made ready, and alignment
-    assert!(bytes <= 3 * (8 * CALLS + slack), "{bytes} bytes");
+    assert!(bytes <= 3 * (2 * CALLS + slack), "{bytes} bytes");
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Decodes one chunk.
 
 use crate::Record;
-use crate::format::{kind, parse_body, split_long, word};
+use crate::format::{MAX_OPERATIONS, kind, parse_body, tag, take_long, take_number};
 use crate::record::Malformed;
 
 /// What a stream holds, with absolute times.
@@ -36,35 +36,45 @@ pub enum Event<'a> {
 /// Visits the events in the bytes that follow a chunk's header, up to any damage.
 pub(super) fn decode(mut bytes: &[u8], visit: &mut impl FnMut(Event)) -> Result<(), Malformed> {
     let (mut time_ns, mut correlation_id, mut depth) = (0u64, 0u64, 0u32);
-    while let Some((first, mut rest)) = bytes.split_first_chunk() {
-        let first = u32::from_le_bytes(*first);
-        match first & word::TAG_MASK {
-            word::ENTER => {
-                let (operation, delta_ns) = word::enter_parts(first);
-                time_ns = time_ns.wrapping_add(delta_ns);
-                depth = depth.wrapping_add(1);
-                visit(Event::Enter { operation, correlation_id, depth, time_ns });
-                correlation_id = correlation_id.wrapping_add(1);
+    let mut last_operation = None;
+    while let Some(&first) = bytes.split_off_first() {
+        let mut number = || take_number(&mut bytes).ok_or(Malformed);
+        let (is_entry, delta_ns) = match first {
+            tag::QUICK_REPEAT.. => (true, u64::from(first - tag::QUICK_REPEAT)),
+            tag::QUICK_EXIT.. => (false, u64::from(first - tag::QUICK_EXIT)),
+            tag::ENTER => {
+                last_operation =
+                    u16::try_from(number()?).ok().filter(|&id| usize::from(id) < MAX_OPERATIONS);
+                (true, number()?)
             }
-            word::EXIT => {
-                time_ns = time_ns.wrapping_add(word::exit_delta_ns(first));
-                visit(Event::Exit { depth, time_ns });
-                depth = depth.wrapping_sub(1);
-            }
-            word::LONG => {
-                let (kind, body, after) = split_long(bytes).ok_or(Malformed)?;
+            tag::EXIT => (false, number()?),
+            tag::LONG => {
+                let (kind, body) = take_long(&mut bytes).ok_or(Malformed)?;
                 if kind == kind::SYNC {
                     let ([time, correlation, open], _) = parse_body(body).ok_or(Malformed)?;
                     (time_ns, correlation_id, depth) = (time, correlation, open as u32);
                 } else if let Some(record) = Record::decode(kind, body)? {
                     visit(Event::Record(record));
                 }
-                rest = after;
+                continue;
             }
-            _ if first == 0 => break,
+            tag::END => break,
             _ => return Err(Malformed),
+        };
+        time_ns = time_ns.wrapping_add(delta_ns);
+        if is_entry {
+            depth = depth.wrapping_add(1);
+            visit(Event::Enter {
+                operation: last_operation.ok_or(Malformed)?,
+                correlation_id,
+                depth,
+                time_ns,
+            });
+            correlation_id = correlation_id.wrapping_add(1);
+        } else {
+            visit(Event::Exit { depth, time_ns });
+            depth = depth.wrapping_sub(1);
         }
-        bytes = rest;
     }
     Ok(())
 }

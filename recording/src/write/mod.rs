@@ -1,7 +1,7 @@
 //! Writes a recording from inside the profiled process.
 //!
 //! A plugin opens one [`Recorder`] for the process and one [`Stream`] for each thread. Writing a
-//! call is two stores into mapped memory, with no lock, allocation or system call. What cannot
+//! call is a few stores into mapped memory, with no lock, allocation or system call. What cannot
 //! be written is counted in the file, and never reported to the program.
 //!
 //! After `fork` the child must forget (not drop) the streams it inherited and open a new recorder.

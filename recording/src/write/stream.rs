@@ -1,14 +1,14 @@
 //! One thread's records, in order.
 
 use std::ptr;
-use std::sync::atomic::{AtomicU32, Ordering::Release};
+use std::sync::atomic::{AtomicU8, AtomicU32, Ordering::Release};
 
 use super::Recorder;
 use super::identity::current_thread;
 use super::mapping::Mapping;
 use super::pager::Supply;
 use crate::Record;
-use crate::format::{Body, MAX_OPERATIONS, PAGE_BYTES, chunk, kind, word};
+use crate::format::{Long, MAX_OPERATIONS, NUMBER_BYTES, PAGE_BYTES, chunk, kind, put_number, tag};
 
 /// Chunks double from here, so that a quiet thread costs little disk.
 const FIRST_CHUNK_BYTES: usize = 2 * PAGE_BYTES;
@@ -19,8 +19,12 @@ const BUSY_CHUNK_BYTES: usize = 256 << 10;
 /// After a failure, this many events are counted as lost before the disk is tried again.
 const EVENTS_BETWEEN_RETRIES: u32 = 4096;
 
-/// Room for the largest sync record.
-const SYNC_WORDS: usize = 9;
+/// Room for the largest entry or exit, and for the largest sync record.
+const CALL_BYTES: usize = 1 + 2 * NUMBER_BYTES;
+const SYNC_BYTES: usize = 4 + 3 * NUMBER_BYTES;
+
+/// Matches no operation.
+const NO_OPERATION: u32 = u32::MAX;
 
 /// How many calls are open on a thread, counting the one just entered.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,10 +40,12 @@ struct Position {
 
 /// The writer for one thread.
 pub struct Stream {
-    /// The free words of the chunk, all zero. Both are null when there is no chunk.
-    next: *mut u32,
-    end: *mut u32,
+    /// The free bytes of the chunk, all zero. Both are null when there is no chunk.
+    next: *mut u8,
+    end: *mut u8,
     position: Position,
+    /// That of the chunk's last entry.
+    last_operation: u32,
     named: [bool; MAX_OPERATIONS],
     chunk: Option<Mapping>,
     header: chunk::Header,
@@ -57,6 +63,7 @@ impl Stream {
             next: ptr::null_mut(),
             end: ptr::null_mut(),
             position: Position::default(),
+            last_operation: NO_OPERATION,
             named: [false; MAX_OPERATIONS],
             chunk: None,
             header: chunk::Header { bytes: 0, stream, sequence: 0, thread, plugin },
@@ -69,17 +76,21 @@ impl Stream {
         new
     }
 
-    /// Records the entry of a call if that takes one word, as it nearly always does.
+    /// Records the entry of a call unless that needs a name, a sync or a chunk first.
     ///
     /// This makes no call, so it cannot change `errno`. On `None`, use [`Self::enter`].
     #[inline(always)]
     pub fn try_enter(&mut self, operation: u16, correlation_id: u64, now_ns: u64) -> Option<Depth> {
-        let operation = usize::from(operation);
+        if correlation_id != self.position.next_correlation_id || self.free_bytes() < CALL_BYTES {
+            return None;
+        }
         let delta_ns = now_ns.wrapping_sub(self.position.time_ns);
-        let is_short = delta_ns < word::ENTER_DELTA_LIMIT_NS
-            && correlation_id == self.position.next_correlation_id
-            && self.named.get(operation) == Some(&true);
-        if !(is_short && self.push(word::enter(operation, delta_ns))) {
+        if u32::from(operation) == self.last_operation && delta_ns < tag::QUICK_LIMIT_NS {
+            self.push(tag::QUICK_REPEAT + delta_ns as u8, []);
+        } else if self.named.get(usize::from(operation)) == Some(&true) {
+            self.push(tag::ENTER, [operation.into(), delta_ns]);
+            self.last_operation = operation.into();
+        } else {
             return None;
         }
         self.position = Position {
@@ -120,13 +131,15 @@ impl Stream {
         })
     }
 
-    /// Records the exit of a call if that takes one word. On `false`, use [`Self::exit`].
+    /// Records the exit of a call unless that needs a sync or a chunk first. On `false`, use [`Self::exit`].
     #[inline(always)]
     pub fn try_exit(&mut self, depth: Depth, now_ns: u64) -> bool {
-        let delta_ns = now_ns.wrapping_sub(self.position.time_ns);
-        let is_short = delta_ns < word::EXIT_DELTA_LIMIT_NS && depth.0 == self.position.depth;
-        if !(is_short && self.push(word::exit(delta_ns))) {
+        if depth.0 != self.position.depth || self.free_bytes() < CALL_BYTES {
             return false;
+        }
+        match now_ns.wrapping_sub(self.position.time_ns) {
+            delta_ns @ ..tag::QUICK_LIMIT_NS => self.push(tag::QUICK_EXIT + delta_ns as u8, []),
+            delta_ns => self.push(tag::EXIT, [delta_ns]),
         }
         self.position.time_ns = now_ns;
         self.position.depth = depth.0.wrapping_sub(1);
@@ -153,72 +166,79 @@ impl Stream {
         }
     }
 
+    /// Writes an entry or an exit. There must be `CALL_BYTES` free.
     #[inline(always)]
-    fn push(&mut self, word: u32) -> bool {
-        if self.next == self.end {
-            return false;
+    fn push<const N: usize>(&mut self, tag: u8, numbers: [u64; N]) {
+        let mut at = self.next.wrapping_add(1);
+        for number in numbers {
+            // SAFETY: two numbers fit in the free bytes, which no other thread writes.
+            put_number(number, |byte| unsafe {
+                at.write(byte);
+                at = at.add(1);
+            });
         }
-        // SAFETY: `next` is a free, aligned word of the mapped chunk.
-        unsafe {
-            AtomicU32::from_ptr(self.next).store(word, Release);
-            self.next = self.next.add(1);
-        }
-        true
+        self.commit(tag, at);
     }
 
-    fn free_words(&self) -> usize {
-        (self.end.addr() - self.next.addr()) / 4
+    /// Writes a record's first byte last, so that a reader sees the whole record or none of it.
+    #[inline(always)]
+    fn commit(&mut self, tag: u8, record_end: *mut u8) {
+        // SAFETY: the caller has found room, so `next` is a free byte of the mapped chunk.
+        unsafe { AtomicU8::from_ptr(self.next) }.store(tag, Release);
+        self.next = record_end;
     }
 
-    /// Moves the reader to `position`, and leaves room for one word if there is a chunk.
+    #[inline(always)]
+    fn free_bytes(&self) -> usize {
+        self.end.addr() - self.next.addr()
+    }
+
+    /// Moves the reader to `position`, and leaves room for an entry or exit if there is a chunk.
     fn sync(&mut self, position: Position) {
         self.position = position;
-        if self.free_words() > SYNC_WORDS {
+        if self.free_bytes() >= SYNC_BYTES + CALL_BYTES {
             self.write_sync();
         } else {
-            self.change_chunk(1);
+            self.change_chunk(CALL_BYTES);
         }
     }
 
     fn write_sync(&mut self) {
         let Position { time_ns, next_correlation_id, depth } = self.position;
-        self.append(&Body::new(kind::SYNC, [time_ns, next_correlation_id, depth.into()], &[]));
+        self.append(&Long::new(kind::SYNC, [time_ns, next_correlation_id, depth.into()], &[]));
     }
 
-    fn try_write(&mut self, body: &Body) -> bool {
-        if self.free_words() < body.words() {
-            self.change_chunk(body.words());
+    fn try_write(&mut self, record: &Long) -> bool {
+        if self.free_bytes() < record.bytes() {
+            self.change_chunk(record.bytes());
         }
-        self.append(body)
+        self.append(record)
     }
 
-    /// Writes the first word last, so that a reader sees the whole record or none of it.
-    fn append(&mut self, body: &Body) -> bool {
-        if self.free_words() < body.words() {
+    fn append(&mut self, record: &Long) -> bool {
+        if self.free_bytes() < record.bytes() {
             return false;
         }
-        // SAFETY: the record fits in the free words, which no other thread writes.
-        unsafe {
-            let mut at = self.next.add(1).cast::<u8>();
-            for part in body.parts() {
-                at.copy_from_nonoverlapping(part.as_ptr(), part.len());
-                at = at.add(part.len());
-            }
-            AtomicU32::from_ptr(self.next).store(body.first_word(), Release);
-            self.next = self.next.add(body.words());
+        let mut at = self.next.wrapping_add(1);
+        for part in record.parts() {
+            // SAFETY: the record fits in the free bytes, which no other thread writes.
+            unsafe { at.copy_from_nonoverlapping(part.as_ptr(), part.len()) };
+            at = at.wrapping_add(part.len());
         }
+        self.commit(tag::LONG, at);
         true
     }
 
-    /// Leaves the current chunk for one with `words` free, or for none if the disk refuses.
+    /// Leaves the current chunk for one with `bytes` free, or for none if the disk refuses.
     #[cold]
-    fn change_chunk(&mut self, words: usize) {
+    fn change_chunk(&mut self, bytes: usize) {
         (self.next, self.end) = (ptr::null_mut(), ptr::null_mut());
+        self.last_operation = NO_OPERATION;
         if self.events_until_retry > 0 {
             self.events_until_retry -= 1;
             return;
         }
-        let Some(mapping) = self.next_chunk(4 * (chunk::HEADER_WORDS + SYNC_WORDS + words)) else {
+        let Some(mapping) = self.next_chunk(4 * chunk::HEADER_WORDS + SYNC_BYTES + bytes) else {
             self.events_until_retry = EVENTS_BETWEEN_RETRIES;
             return;
         };
@@ -229,8 +249,8 @@ impl Stream {
             for (index, word) in self.header.to_words().into_iter().enumerate().rev() {
                 AtomicU32::from_ptr(mapping.start().add(index)).store(word, Release);
             }
-            self.next = mapping.start().add(chunk::HEADER_WORDS);
-            self.end = mapping.start().byte_add(mapping.bytes());
+            self.next = mapping.start().add(chunk::HEADER_WORDS).cast();
+            self.end = mapping.start().byte_add(mapping.bytes()).cast();
         }
         self.chunk = Some(mapping);
         self.recorder.count_chunk();
