@@ -6,7 +6,7 @@
 //! is known, every reading comes from the kernel.
 
 use std::arch::x86_64::{_mm_lfence, _rdtsc};
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64, fence};
 
 use roctap_support::clock_ns;
@@ -21,35 +21,29 @@ const BASELINE_NS: std::ops::Range<u64> = 2_000_000..1_000_000_000;
 /// A pair of readings further apart than this was interrupted, and is no anchor.
 const PAIR_TICKS: u64 = 1000;
 
-/// A sequence lock: `version` is odd while a thread rewrites the fields after `floor_ns`.
+/// Values of [`Clock::start_ticks`] that the counter is never near.
+const NO_LINE: u64 = 1 << 63;
+const DRAWING: u64 = NO_LINE + 1;
+
 #[repr(align(64))]
 struct Clock {
-    version: AtomicU64,
+    /// Also a sequence lock for the fields after `floor_ns`: it differs for every line.
+    start_ticks: AtomicU64,
     /// No later reading may be below this.
     floor_ns: AtomicU64,
-    start_ticks: AtomicU64,
     start_ns: AtomicU64,
     slope: AtomicU64,
-    /// Zero until there is a line.
-    length_ticks: AtomicU64,
     baseline_ticks: AtomicU64,
     baseline_ns: AtomicU64,
 }
 
-static CLOCK: Clock = {
-    const fn zero() -> AtomicU64 {
-        AtomicU64::new(0)
-    }
-    Clock {
-        version: zero(),
-        floor_ns: zero(),
-        start_ticks: zero(),
-        start_ns: zero(),
-        slope: zero(),
-        length_ticks: zero(),
-        baseline_ticks: zero(),
-        baseline_ns: zero(),
-    }
+static CLOCK: Clock = Clock {
+    start_ticks: AtomicU64::new(NO_LINE),
+    floor_ns: AtomicU64::new(0),
+    start_ns: AtomicU64::new(0),
+    slope: AtomicU64::new(0),
+    baseline_ticks: AtomicU64::new(0),
+    baseline_ns: AtomicU64::new(0),
 };
 
 static COUNTER_IS_TRUSTED: AtomicBool = AtomicBool::new(false);
@@ -82,22 +76,21 @@ fn ordered_ticks() -> u64 {
 impl Clock {
     #[inline(always)]
     fn on_line(&self) -> Option<u64> {
-        let version = self.version.load(Acquire);
-        let length_ticks = self.length_ticks.load(Relaxed);
-        if length_ticks == 0 {
+        let start_ticks = self.start_ticks.load(Acquire);
+        let elapsed_ticks = ticks().wrapping_sub(start_ticks);
+        if elapsed_ticks >= LINE_TICKS {
             return None;
         }
-        let elapsed_ticks = ticks().wrapping_sub(self.start_ticks.load(Relaxed));
-        let time_ns = self.along_line(elapsed_ticks).max(self.floor_ns.load(Relaxed));
-        fence(Acquire);
-        (elapsed_ticks < length_ticks && self.version.load(Relaxed) == version & !1)
-            .then_some(time_ns)
+        Some(self.along_line(start_ticks, elapsed_ticks)?.max(self.floor_ns.load(Relaxed)))
     }
 
+    /// `None` if the line that started at `start_ticks` has been replaced meanwhile.
     #[inline(always)]
-    fn along_line(&self, elapsed_ticks: u64) -> u64 {
+    fn along_line(&self, start_ticks: u64, elapsed_ticks: u64) -> Option<u64> {
         let elapsed_ns = elapsed_ticks.wrapping_mul(self.slope.load(Relaxed)) >> SLOPE_SHIFT;
-        self.start_ns.load(Relaxed).wrapping_add(elapsed_ns)
+        let time_ns = self.start_ns.load(Relaxed).wrapping_add(elapsed_ns);
+        fence(Acquire);
+        (self.start_ticks.load(Relaxed) == start_ticks).then_some(time_ns)
     }
 
     #[cold]
@@ -106,38 +99,37 @@ impl Clock {
         if !COUNTER_IS_TRUSTED.load(Relaxed) {
             return clock_ns(libc::CLOCK_BOOTTIME);
         }
-        let version = self.version.load(Acquire);
+        let start_ticks = self.start_ticks.load(Acquire);
         let before_ticks = ordered_ticks();
-        // Readings from the old line may be ahead of the kernel's, but not of this point on it.
-        let elapsed_ticks = before_ticks.wrapping_sub(self.start_ticks.load(Relaxed));
-        let reached_ns = self.along_line(elapsed_ticks.min(self.length_ticks.load(Relaxed)));
-        fence(Acquire);
-        let is_settled = self.version.load(Relaxed) == version & !1;
-
         let real_ns = clock_ns(libc::CLOCK_BOOTTIME);
         let pair_ticks = ordered_ticks().wrapping_sub(before_ticks);
-        let candidate_ns = if is_settled { real_ns.max(reached_ns) } else { real_ns };
+
+        // Readings from the old line may be ahead of the kernel's, but not of this point on it.
+        let elapsed_ticks = before_ticks.wrapping_sub(start_ticks).min(LINE_TICKS);
+        let reached_ns =
+            self.along_line(start_ticks, elapsed_ticks).filter(|_| start_ticks < NO_LINE);
+        let candidate_ns = real_ns.max(reached_ns.unwrap_or(0));
         let time_ns = self.floor_ns.fetch_max(candidate_ns, Relaxed).max(candidate_ns);
 
-        let has_ended = elapsed_ticks >= self.length_ticks.load(Relaxed);
-        if is_settled
-            && has_ended
+        if start_ticks != DRAWING
+            && elapsed_ticks == LINE_TICKS
             && pair_ticks < PAIR_TICKS
-            && self.version.compare_exchange(version, version + 1, Acquire, Relaxed).is_ok()
+            && self.start_ticks.compare_exchange(start_ticks, DRAWING, AcqRel, Relaxed).is_ok()
         {
             fence(Release);
-            self.draw_line(before_ticks + pair_ticks / 2, real_ns);
-            self.version.store(version + 2, Release);
+            let now_ticks = before_ticks + pair_ticks / 2;
+            self.start_ns.store(real_ns, Relaxed);
+            self.measure_slope(now_ticks, real_ns);
+            let has_slope = self.slope.load(Relaxed) != 0;
+            self.start_ticks.store(if has_slope { now_ticks } else { NO_LINE }, Release);
         }
         time_ns
     }
 
-    fn draw_line(&self, now_ticks: u64, real_ns: u64) {
-        let span_ns = real_ns - self.baseline_ns.load(Relaxed).min(real_ns);
+    /// Keeps the last slope, if any, until the baseline is long enough.
+    fn measure_slope(&self, now_ticks: u64, real_ns: u64) {
+        let span_ns = real_ns.saturating_sub(self.baseline_ns.load(Relaxed));
         if span_ns < BASELINE_NS.start {
-            // Keeps the last rate, if any, until the new baseline is long enough.
-            self.start_ticks.store(now_ticks, Relaxed);
-            self.start_ns.store(real_ns, Relaxed);
             return;
         }
         let baseline_ticks = self.baseline_ticks.load(Relaxed);
@@ -145,16 +137,17 @@ impl Clock {
         let slope = ((u128::from(span_ns) << SLOPE_SHIFT) / u128::from(span_ticks)) as u64;
         let previous = self.slope.load(Relaxed);
         // A suspend moves the clock and not the counter, and spoils the baseline that spans it.
-        let is_sound =
-            baseline_ticks != 0 && (previous == 0 || slope.abs_diff(previous) < previous / 500);
+        let is_steady = if previous == 0 {
+            span_ns < BASELINE_NS.end
+        } else {
+            slope.abs_diff(previous) < previous / 500
+        };
+        let is_sound = baseline_ticks != 0 && is_steady;
+        self.slope.store(if is_sound { slope } else { 0 }, Relaxed);
         if !is_sound || span_ns > BASELINE_NS.end {
             self.baseline_ticks.store(now_ticks, Relaxed);
             self.baseline_ns.store(real_ns, Relaxed);
         }
-        self.start_ticks.store(now_ticks, Relaxed);
-        self.start_ns.store(real_ns, Relaxed);
-        self.slope.store(if is_sound { slope } else { 0 }, Relaxed);
-        self.length_ticks.store(if is_sound { LINE_TICKS } else { 0 }, Relaxed);
     }
 }
 

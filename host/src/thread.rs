@@ -11,7 +11,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, compiler_fence};
 use std::time::Duration;
 
-use roctap_support::{guard, thread_id, wait_until};
+use roctap_support::{guard, thread_id, thread_word, wait_until};
 
 const IDS_PER_BLOCK: u64 = 1 << 12;
 const QUIESCE_LIMIT: Duration = Duration::from_secs(2);
@@ -21,7 +21,7 @@ const QUIESCE_LIMIT: Duration = Duration::from_secs(2);
 pub struct Frame {
     /// Zero outside any call.
     pub correlation_id: u64,
-    /// The call that GPU work is credited to: the innermost one above the HSA level, if any.
+    /// The innermost call above the HSA level, which GPU work is credited to. Zero if none.
     pub launcher_id: u64,
     /// The wrapper that it came through.
     pub route: crate::intercept::Route,
@@ -39,10 +39,7 @@ pub struct Thread {
     next: *const Thread,
 }
 
-thread_local! {
-    // No destructor: calls still arrive while thread-local storage is being torn down.
-    static CURRENT: Cell<*const Thread> = const { Cell::new(ptr::null()) };
-}
+thread_word!(mod thread_state: Thread);
 
 /// Every state ever made. Other threads look only at its atomics.
 static ALL: AtomicPtr<Thread> = AtomicPtr::new(ptr::null_mut());
@@ -57,7 +54,7 @@ fn all() -> impl Iterator<Item = &'static Thread> {
 #[inline(always)]
 pub fn current() -> &'static Thread {
     // SAFETY: the pointer is null or a leaked state that belongs to this thread.
-    unsafe { CURRENT.get().as_ref() }.unwrap_or_else(attach)
+    unsafe { thread_state::get().as_ref() }.unwrap_or_else(attach)
 }
 
 #[cold]
@@ -71,7 +68,7 @@ fn attach() -> &'static Thread {
     thread.id.set(thread_id().into());
     thread.frame.take();
     thread.errno.set(errno);
-    CURRENT.set(thread);
+    thread_state::set(ptr::from_ref(thread).cast_mut());
     detach_at_thread_exit(thread);
     // SAFETY: as above.
     unsafe { *errno = before };
@@ -99,7 +96,7 @@ fn allocate() -> &'static Thread {
 
 fn detach_at_thread_exit(thread: &'static Thread) {
     unsafe extern "C" fn detach(thread: *mut c_void) {
-        CURRENT.set(ptr::null());
+        thread_state::set(ptr::null_mut());
         // SAFETY: the value is the leaked state stored below.
         unsafe { &*thread.cast::<Thread>() }.release();
     }
@@ -125,7 +122,17 @@ impl Thread {
     /// Marks the thread as running tool code until the result is dropped, and keeps its `errno`.
     #[inline(always)]
     pub fn enter_tool(&self) -> InTool<'_> {
-        let was_in_tool = self.is_in_tool();
+        self.enter_tool_from(self.is_in_tool())
+    }
+
+    /// Like [`Self::enter_tool`], for a caller that knows the thread to be in the program.
+    #[inline(always)]
+    pub fn leave_program(&self) -> InTool<'_> {
+        self.enter_tool_from(false)
+    }
+
+    #[inline(always)]
+    fn enter_tool_from(&self, was_in_tool: bool) -> InTool<'_> {
         self.in_tool.store(true, Relaxed);
         // The processor's half of this barrier is in `quiesce`.
         compiler_fence(SeqCst);
@@ -201,7 +208,7 @@ pub fn quiesce() -> bool {
 /// The child of `fork` has one thread, with a new id.
 pub fn after_fork() {
     for thread in all() {
-        if ptr::eq(thread, CURRENT.get()) {
+        if ptr::eq(thread, thread_state::get()) {
             thread.id.set(thread_id().into());
         } else {
             thread.release();

@@ -3,6 +3,7 @@
 //! Each library links its own copy. Nothing here is part of a public interface.
 
 pub mod link_map;
+mod thread_word;
 
 use std::io::Write;
 use std::mem::MaybeUninit;

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use roctap_plugin_api::abi::*;
 
-use crate::thread;
+use crate::thread::{self, Frame};
 
 #[derive(Clone, Copy, Default)]
 pub struct Origin {
@@ -18,7 +18,8 @@ impl Origin {
     /// The calling thread and its open call. Outside any traced call, the work gets a new id.
     pub fn here() -> Self {
         let thread = thread::current();
-        let correlation_id = match thread.frame.get().launcher_id {
+        let Frame { correlation_id, launcher_id, .. } = thread.frame.get();
+        let correlation_id = match if launcher_id == 0 { correlation_id } else { launcher_id } {
             _ if thread.is_in_tool() => 0,
             0 => {
                 // A signal handler that made a traced call could otherwise take the same id.

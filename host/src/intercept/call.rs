@@ -1,52 +1,59 @@
 //! Reports the entry and the exit of one call.
 //!
-//! This is the path that every traced call takes. It does not allocate, lock or write to anything
-//! that another thread reads.
+//! This is the path that every traced call takes. It does not allocate or lock, and unless a tool
+//! has a buffer it writes to nothing that another thread reads.
 
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
+use std::slice;
 
 use roctap_plugin_api::abi::*;
 use roctap_plugin_api::operations::{HSA_CORE, MARKER_CORE, Table};
 
 use super::wrappers::INSTANCES;
 use crate::thread::{self, Frame, Thread};
-use crate::tracing::listeners::{self, Listeners, UserData};
+use crate::tracing::buffer::Buffer;
+use crate::tracing::listeners::{self, Callback, Listener, Listeners, MAX_CALLBACKS, Published};
 use crate::{clock, gpu};
 
-/// What a record says of an operation.
+/// Makes the real call, given the wrapper's payload and the instance of its table.
+type Proceed = unsafe extern "C-unwind" fn(*mut c_void, usize);
+
+/// What is fixed about an operation.
+#[repr(C)]
 pub struct Operation {
     callback_kind: rocprofiler_callback_tracing_kind_t,
     id: rocprofiler_tracing_operation_t,
     buffer_kind: rocprofiler_buffer_tracing_kind_t,
     is_hsa: bool,
+    listeners: &'static Published,
+    /// Through the first instance of its table.
+    route: Route,
+    proceed: Proceed,
 }
 
 impl Operation {
-    pub const fn new(table: &Table, index: usize) -> Self {
+    pub const fn new(table: &Table, index: usize, proceed: Proceed) -> Self {
         Self {
             callback_kind: table.callback_kind,
             id: (index - table.first) as i32,
             buffer_kind: table.buffer_kind,
             is_hsa: HSA_CORE.first <= index && index < MARKER_CORE.first,
+            listeners: &listeners::CURRENT[index],
+            route: Route((index + 1) * INSTANCES),
+            proceed,
         }
     }
 }
 
 /// An operation and the instance of its table that a call came through. The default is none.
 #[derive(Clone, Copy, Default)]
-#[repr(transparent)]
 pub struct Route(usize);
 
 impl Route {
     #[inline(always)]
-    pub fn new(index: usize, instance: usize) -> Self {
-        Self((index + 1) * INSTANCES + instance)
-    }
-
-    #[inline(always)]
-    fn topic(self) -> usize {
-        self.0 / INSTANCES - 1
+    fn new(operation: &Operation, instance: usize) -> Self {
+        Self(operation.route.0 + instance)
     }
 
     /// Whether this is the same call again, seen by a second table on its way to the runtime.
@@ -56,28 +63,106 @@ impl Route {
     }
 }
 
-/// Lives on the wrapper's stack. Dropping it reports the exit, if the entry was reported.
-pub struct Call {
-    thread: Option<&'static Thread>,
-    open: MaybeUninit<Open>,
-    start_ns: MaybeUninit<u64>,
-    user_data: UserData,
+/// Makes a wrapper's call, and reports it to whoever listens.
+///
+/// # Safety
+/// `payload` and `instance` are what the operation's `proceed` expects.
+#[inline(never)]
+pub unsafe extern "C-unwind" fn trace(
+    payload: *mut c_void,
+    instance: usize,
+    operation: &'static Operation,
+) {
+    // SAFETY: the caller vouches for the arguments.
+    unsafe {
+        match operation.listeners.get() {
+            Some(listeners) if listeners.only_callback.is_some() => {
+                Call::<1>::run(payload, instance, operation, listeners)
+            }
+            Some(listeners) => trace_for_many(payload, instance, operation, listeners),
+            None => (operation.proceed)(payload, instance),
+        }
+    }
 }
 
-#[derive(Clone, Copy)]
-struct Open {
-    listeners: &'static Listeners,
+#[inline(never)]
+unsafe extern "C-unwind" fn trace_for_many(
+    payload: *mut c_void,
+    instance: usize,
     operation: &'static Operation,
+    listeners: &'static Listeners,
+) {
+    // SAFETY: the arguments are those of `trace`, and no topic has more callbacks.
+    unsafe { Call::<MAX_CALLBACKS>::run(payload, instance, operation, listeners) }
+}
+
+/// A call with up to `N` callbacks. With `N` of 1, that callback is all there is to serve.
+struct Call<const N: usize> {
+    operation: &'static Operation,
+    listeners: &'static Listeners,
     payload: *mut c_void,
     correlation_id: u64,
     outer: Frame,
+    start_ns: MaybeUninit<u64>,
+    user_data: [MaybeUninit<rocprofiler_user_data_t>; N],
 }
 
-impl Open {
+/// Reports the exit when the runtime throws, or its thread is cancelled.
+struct ExitOnDrop<'a, const N: usize>(&'a mut Call<N>);
+
+impl<const N: usize> Drop for ExitOnDrop<'_, N> {
     #[inline(always)]
-    fn correlation(&self) -> rocprofiler_correlation_id_t {
-        let (internal, ancestor) = (self.correlation_id, self.outer.correlation_id);
-        rocprofiler_correlation_id_t { internal, ancestor, ..Default::default() }
+    fn drop(&mut self) {
+        self.0.exit_unwinding();
+    }
+}
+
+impl<const N: usize> Call<N> {
+    /// # Safety
+    /// As for [`trace`], and `listeners` suits `N`.
+    #[inline(always)]
+    unsafe fn run(
+        payload: *mut c_void,
+        instance: usize,
+        operation: &'static Operation,
+        listeners: &'static Listeners,
+    ) {
+        // SAFETY: the caller vouches for the arguments.
+        let proceed = |payload| unsafe { (operation.proceed)(payload, instance) };
+        let thread = thread::current();
+        let (outer, route) = (thread.frame.get(), Route::new(operation, instance));
+        if thread.is_in_tool() || route.repeats(outer.route) {
+            std::hint::cold_path();
+            return proceed(payload);
+        }
+        let in_tool = thread.leave_program();
+        let correlation_id = thread.new_correlation_id();
+        let launcher_id = if operation.is_hsa { outer.launcher_id } else { correlation_id };
+        thread.frame.set(Frame { correlation_id, launcher_id, route });
+        let (start_ns, user_data) = (MaybeUninit::uninit(), [const { MaybeUninit::uninit() }; N]);
+        let mut call =
+            Self { operation, listeners, payload, correlation_id, outer, start_ns, user_data };
+        call.enter(thread);
+        drop(in_tool);
+
+        let on_unwind = ExitOnDrop(&mut call);
+        proceed(on_unwind.0.payload);
+        std::mem::forget(on_unwind);
+        call.exit(thread);
+    }
+
+    #[inline(always)]
+    fn callbacks(&self) -> &'static [Listener<Callback>] {
+        match &self.listeners.only_callback {
+            // SAFETY: `run` was given listeners that suit `N`.
+            only if N == 1 => slice::from_ref(unsafe { only.as_ref().unwrap_unchecked() }),
+            _ => &self.listeners.callbacks,
+        }
+    }
+
+    #[inline(always)]
+    fn buffers(&self) -> &'static [Listener<&'static Buffer>] {
+        if N == 1 { &[] } else { &self.listeners.buffers }
     }
 
     #[inline(always)]
@@ -86,100 +171,62 @@ impl Open {
         thread: &Thread,
         phase: rocprofiler_callback_phase_t,
     ) -> rocprofiler_callback_tracing_record_t {
+        let (internal, ancestor) = (self.correlation_id, self.outer.correlation_id);
         rocprofiler_callback_tracing_record_t {
             context_id: Default::default(),
             thread_id: thread.id.get(),
-            correlation_id: self.correlation(),
+            correlation_id: rocprofiler_correlation_id_t {
+                internal,
+                ancestor,
+                ..Default::default()
+            },
             kind: self.operation.callback_kind,
             operation: self.operation.id,
             phase,
             payload: self.payload,
         }
     }
-}
 
-impl Call {
     #[inline(always)]
-    pub fn idle() -> Self {
-        let user_data = [const { MaybeUninit::uninit() }; _];
-        Self {
-            thread: None,
-            open: MaybeUninit::uninit(),
-            start_ns: MaybeUninit::uninit(),
-            user_data,
+    fn enter(&mut self, thread: &Thread) {
+        let record = self.record(thread, ROCPROFILER_CALLBACK_PHASE_ENTER);
+        for (callback, user_data) in self.callbacks().iter().zip(&mut self.user_data) {
+            callback.call(record, user_data.write(Default::default()));
         }
-    }
-
-    #[inline(never)]
-    pub extern "C" fn enter(
-        &mut self,
-        operation: &'static Operation,
-        route: Route,
-        payload: *mut c_void,
-    ) {
-        let Some(listeners) = listeners::current(route.topic()) else { return };
-        let thread = thread::current();
-        let outer = thread.frame.get();
-        if thread.is_in_tool() || route.repeats(outer.route) {
-            return;
-        }
-        let _in_tool = thread.enter_tool();
-        let correlation_id = thread.new_correlation_id();
-        let is_plumbing = operation.is_hsa && outer.launcher_id != 0;
-        let launcher_id = if is_plumbing { outer.launcher_id } else { correlation_id };
-        thread.frame.set(Frame { correlation_id, launcher_id, route });
-        self.thread = Some(thread);
-        let open = self.open.write(Open { listeners, operation, payload, correlation_id, outer });
-
-        for (callback, user_data) in listeners.callbacks.iter().zip(&mut self.user_data) {
-            callback.call(
-                open.record(thread, ROCPROFILER_CALLBACK_PHASE_ENTER),
-                user_data.write(Default::default()),
-            );
-        }
-        if !listeners.buffers.is_empty() {
+        if !self.buffers().is_empty() {
             self.start_ns.write(clock::now_ns());
         }
     }
 
-    #[inline(never)]
-    extern "C" fn exit(&mut self) {
-        let Some(thread) = self.thread else { return };
-        // SAFETY: `enter` wrote it when it set the thread.
-        let open = unsafe { self.open.assume_init_ref() };
-        let _in_tool = thread.enter_tool();
-        if !open.listeners.buffers.is_empty() {
-            // SAFETY: `enter` wrote it, having seen the same buffers.
-            append_record(open, thread, unsafe { self.start_ns.assume_init() });
+    #[inline(always)]
+    fn exit(&mut self, thread: &Thread) {
+        let _in_tool = thread.leave_program();
+        let record = self.record(thread, ROCPROFILER_CALLBACK_PHASE_EXIT);
+        if !self.buffers().is_empty() {
+            let buffered = rocprofiler_buffer_tracing_hip_api_record_t {
+                size: size_of::<rocprofiler_buffer_tracing_hip_api_record_t>() as u64,
+                kind: self.operation.buffer_kind,
+                operation: record.operation,
+                correlation_id: record.correlation_id,
+                // SAFETY: `enter` wrote it, having seen the same buffers.
+                start_timestamp: unsafe { self.start_ns.assume_init() },
+                end_timestamp: clock::now_ns(),
+                thread_id: record.thread_id,
+            };
+            self.buffers().iter().for_each(|buffer| buffer.target.append(&buffered));
         }
-        for (callback, user_data) in open.listeners.callbacks.iter().zip(&mut self.user_data) {
-            callback
-                .call(open.record(thread, ROCPROFILER_CALLBACK_PHASE_EXIT), user_data.as_mut_ptr());
+        for (callback, user_data) in self.callbacks().iter().zip(&mut self.user_data) {
+            callback.call(record, user_data.as_mut_ptr());
         }
-        thread.frame.set(open.outer);
-        if open.listeners.hands_over_kernels {
+        thread.frame.set(self.outer);
+        if N > 1 && self.listeners.hands_over_kernels {
             gpu::hand_over_kernels();
         }
     }
-}
 
-impl Drop for Call {
-    #[inline(always)]
-    fn drop(&mut self) {
-        self.exit();
+    #[cold]
+    #[inline(never)]
+    fn exit_unwinding(&mut self) {
+        self.exit(thread::current());
     }
-}
-
-#[inline(never)]
-fn append_record(open: &Open, thread: &Thread, start_ns: u64) {
-    let record = rocprofiler_buffer_tracing_hip_api_record_t {
-        size: size_of::<rocprofiler_buffer_tracing_hip_api_record_t>() as u64,
-        kind: open.operation.buffer_kind,
-        operation: open.operation.id,
-        correlation_id: open.correlation(),
-        start_timestamp: start_ns,
-        end_timestamp: clock::now_ns(),
-        thread_id: thread.id.get(),
-    };
-    open.listeners.buffers.iter().for_each(|buffer| buffer.target.append(&record));
 }

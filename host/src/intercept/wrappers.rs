@@ -15,7 +15,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Acquire};
 use roctap_plugin_api::operations::{self, COUNT, Table};
 use roctap_plugin_api::{abi, args};
 
-use super::call::{Call, Operation, Route};
+use super::call::{self, Operation};
 use crate::tracing::listeners;
 
 /// How many tables of one kind can be wrapped.
@@ -41,6 +41,14 @@ pub fn entry(table: &Table, id: usize, instance: usize) -> usize {
         _ => RCCL::ENTRIES,
     };
     entries[id] as usize + instance * ENTRY_BYTES
+}
+
+/// What a wrapper keeps on its stack. Tools see only the payload, so they cannot change the call.
+#[repr(C)]
+struct Locals<P, A, R> {
+    payload: P,
+    arguments: A,
+    result: R,
 }
 
 macro_rules! wrappers {
@@ -77,29 +85,39 @@ macro_rules! wrappers {
                 }
             )*
 
-            /// A runtime may throw, or its thread be cancelled. Dropping the call reports the exit.
             mod typed {
                 use super::super::*;
 
                 $(
                     pub unsafe extern "C-unwind" fn $name($($argument: $type,)* instance: f32) -> $result {
-                        const OPERATION: Operation = Operation::new(&operations::$table, $index);
-                        let instance = instance.to_bits() as usize % INSTANCES;
-                        let mut payload = MaybeUninit::<abi::$payload>::uninit();
-                        let payload = payload.as_mut_ptr();
-                        // SAFETY: the arguments and the result fit their unions, and the next
-                        // function came from this operation's slot, so it has this signature.
+                        type Frame = Locals<abi::$payload, args::$name, $result>;
+                        const OPERATION: Operation = Operation::new(&operations::$table, $index, proceed);
+
+                        #[allow(unused_variables)]
+                        unsafe extern "C-unwind" fn proceed(frame: *mut c_void, instance: usize) {
+                            let frame = frame.cast::<Frame>();
+                            // SAFETY: the frame is the wrapper's. The next function came from this
+                            // operation's slot, so it has this signature, and its result fits.
+                            unsafe {
+                                let next = NEXT[$index].get_unchecked(instance).load(Acquire);
+                                let next = transmute::<usize, unsafe extern "C-unwind" fn($($type),*) -> $result>(next);
+                                let result = next($((*frame).arguments.$argument),*);
+                                (&raw mut (*frame).payload.retval).cast::<$result>().write(result);
+                                (&raw mut (*frame).result).write(result);
+                            }
+                        }
+
+                        let mut frame = MaybeUninit::<Frame>::uninit();
+                        let (frame, arguments) = (frame.as_mut_ptr(), args::$name { $($argument),* });
+                        // SAFETY: the arguments fit their union. The entry passes an instance that
+                        // exists, and `trace` calls `proceed` once, which sets the result.
                         unsafe {
-                            (&raw mut (*payload).size).write(size_of::<abi::$payload>() as u64);
-                            (&raw mut (*payload).args).cast::<args::$name>().write(args::$name { $($argument),* });
-                            (&raw mut (*payload).retval).write(Default::default());
-                            let mut call = Call::idle();
-                            call.enter(&OPERATION, Route::new($index, instance), payload.cast());
-                            let next = NEXT[$index][instance].load(Acquire);
-                            let next = transmute::<usize, unsafe extern "C-unwind" fn($($type),*) -> $result>(next);
-                            let result = next($($argument),*);
-                            (&raw mut (*payload).retval).cast::<$result>().write(result);
-                            result
+                            (&raw mut (*frame).payload.size).write(size_of::<abi::$payload>() as u64);
+                            (&raw mut (*frame).payload.args).cast::<args::$name>().write(arguments);
+                            (&raw mut (*frame).payload.retval).write(Default::default());
+                            (&raw mut (*frame).arguments).write(arguments);
+                            call::trace(frame.cast(), instance.to_bits() as usize, &OPERATION);
+                            (*frame).result
                         }
                     }
                 )*

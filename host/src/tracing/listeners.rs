@@ -5,6 +5,7 @@
 //! stopping contexts does not grow memory.
 
 use std::collections::HashSet;
+use std::ffi::c_void;
 use std::mem::MaybeUninit;
 use std::ptr;
 use std::sync::atomic::AtomicPtr;
@@ -26,7 +27,7 @@ pub type UserData = [MaybeUninit<rocprofiler_user_data_t>; MAX_CALLBACKS];
 pub type CallbackFn = unsafe extern "C" fn(
     rocprofiler_callback_tracing_record_t,
     *mut rocprofiler_user_data_t,
-    *mut std::ffi::c_void,
+    *mut c_void,
 );
 
 /// A context's subscription to a topic.
@@ -59,21 +60,37 @@ pub struct Listeners {
     pub buffers: Vec<Listener<&'static Buffer>>,
     /// Finished kernels must be reported before this operation returns.
     pub hands_over_kernels: bool,
+    /// The one callback, if there is nothing else to do. That case has a shorter path.
+    pub only_callback: Option<Listener<Callback>>,
 }
 
-/// Null where nobody listens. The wrappers' entry code reads this.
-pub static CURRENT: [AtomicPtr<Listeners>; TOPICS] =
-    [const { AtomicPtr::new(ptr::null_mut()) }; TOPICS];
+/// A topic's listeners, or null if it has none. The wrappers' entry code reads this.
+#[repr(transparent)]
+pub struct Published(AtomicPtr<Listeners>);
 
-#[inline(always)]
+impl Published {
+    #[inline(always)]
+    pub fn get(&self) -> Option<&'static Listeners> {
+        // SAFETY: `publish` stores only null and leaked sets.
+        unsafe { self.0.load(Acquire).as_ref() }
+    }
+}
+
+pub static CURRENT: [Published; TOPICS] =
+    [const { Published(AtomicPtr::new(ptr::null_mut())) }; TOPICS];
+
 pub fn current(topic: usize) -> Option<&'static Listeners> {
-    // SAFETY: `publish` stores only null and leaked sets.
-    unsafe { CURRENT.get(topic)?.load(Acquire).as_ref() }
+    CURRENT[topic].get()
 }
 
 #[allow(clippy::mutable_key_type, reason = "tools and buffers are compared by their fixed ids")]
-pub fn publish(topic: usize, listeners: Listeners) {
+pub fn publish(topic: usize, mut listeners: Listeners) {
     static KNOWN: Shared<Option<HashSet<&'static Listeners>>> = Shared::new(None);
+    if let ([callback], [], false) =
+        (&*listeners.callbacks, &*listeners.buffers, listeners.hands_over_kernels)
+    {
+        listeners.only_callback = Some(*callback);
+    }
     if current(topic).map_or(listeners == Listeners::default(), |now| *now == listeners) {
         return;
     }
@@ -89,7 +106,7 @@ pub fn publish(topic: usize, listeners: Listeners) {
             }
         }
     });
-    CURRENT[topic].store(stored.cast_mut(), Release);
+    CURRENT[topic].0.store(stored.cast_mut(), Release);
 }
 
 impl<T> Listener<T> {
@@ -107,12 +124,48 @@ impl Listener<Callback> {
         user_data: *mut rocprofiler_user_data_t,
     ) {
         if self.tool.is_live() {
-            let context_id = rocprofiler_context_id_t { handle: self.context };
-            let record = rocprofiler_callback_tracing_record_t { context_id, ..record };
-            // SAFETY: the address is the tool's `CallbackFn`, which it registered with this data.
+            /// A `CallbackFn` as the machine sees it: the record goes on the stack, after the
+            /// registers. The compiler would build the struct and then copy it in wider pieces,
+            /// which stalls the processor.
+            type Unpacked = unsafe extern "C" fn(
+                *mut rocprofiler_user_data_t,
+                Opaque,
+                Unused,
+                Unused,
+                Unused,
+                Unused,
+                u64,
+                u64,
+                u64,
+                u64,
+                u64,
+                u64,
+                u64,
+                *mut c_void,
+            );
+            type Unused = MaybeUninit<u64>;
+            let (unused, ids) = (Unused::uninit(), record.correlation_id);
+            let kind_and_operation =
+                u64::from(record.kind) | u64::from(record.operation as u32) << 32;
+            // SAFETY: the address is the tool's `CallbackFn`, which it registered with this data,
+            // and the words are the record's in order.
             unsafe {
-                let function = std::mem::transmute::<usize, CallbackFn>(self.target.function);
-                function(record, user_data, self.target.data.0);
+                std::mem::transmute::<usize, Unpacked>(self.target.function)(
+                    user_data,
+                    self.target.data,
+                    unused,
+                    unused,
+                    unused,
+                    unused,
+                    self.context,
+                    record.thread_id,
+                    ids.internal,
+                    ids.external.value,
+                    ids.ancestor,
+                    kind_and_operation,
+                    record.phase.into(),
+                    record.payload,
+                );
             }
         }
     }

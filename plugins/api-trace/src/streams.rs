@@ -1,26 +1,23 @@
 //! Each thread's stream, from its first event to its end.
 
-use std::cell::Cell;
 use std::ffi::c_void;
 use std::ptr;
 use std::sync::OnceLock;
 
 use roctap_recording::write::Stream;
-use roctap_support::guard;
+use roctap_support::{guard, thread_word};
 
 use crate::{gpu, output};
 
-thread_local! {
-    // No destructor: calls still arrive while thread-local storage is being torn down.
-    static STREAM: Cell<*mut Stream> = const { Cell::new(ptr::null_mut()) };
-}
+thread_word!(mod own_stream: Stream);
 
 /// Its destructor unmaps the stream of a thread that ends.
 static KEY: OnceLock<libc::pthread_key_t> = OnceLock::new();
 
 pub fn prepare() {
     unsafe extern "C" fn at_thread_exit(_: *mut c_void) {
-        let stream = STREAM.replace(ptr::null_mut());
+        let stream = own_stream::get();
+        own_stream::set(ptr::null_mut());
         if !stream.is_null() {
             // SAFETY: it is the box that `start` made, and nothing else points to it now.
             guard(|| drop(unsafe { Box::from_raw(stream) }));
@@ -28,7 +25,7 @@ pub fn prepare() {
     }
     /// The inherited streams map the parent's file, so the child must never touch them.
     extern "C" fn in_child() {
-        STREAM.set(ptr::null_mut());
+        own_stream::set(ptr::null_mut());
         guard(output::after_fork);
     }
     let mut key = 0;
@@ -45,13 +42,13 @@ pub fn prepare() {
 #[inline(always)]
 pub fn try_with<R>(write: impl FnOnce(&mut Stream) -> Option<R>) -> Option<R> {
     // SAFETY: the stream is this thread's, and a host does not run one callback inside another.
-    write(unsafe { STREAM.get().as_mut() }?)
+    write(unsafe { own_stream::get().as_mut() }?)
 }
 
 /// Runs `write` on the thread's stream, which is started if need be. This keeps `errno`.
 pub fn with<R>(write: impl FnOnce(&mut Stream) -> R) -> Option<R> {
     let write = || {
-        if STREAM.get().is_null() {
+        if own_stream::get().is_null() {
             start();
         }
         try_with(|stream| Some(write(stream)))
@@ -66,8 +63,8 @@ fn start() -> Option<()> {
     if output.note_first_event() {
         gpu::write_agents(&mut stream);
     }
-    STREAM.set(Box::into_raw(stream));
+    own_stream::set(Box::into_raw(stream));
     // SAFETY: the key was created in `prepare`. Any value but null has the destructor run.
-    unsafe { libc::pthread_setspecific(*KEY.get()?, STREAM.get().cast()) };
+    unsafe { libc::pthread_setspecific(*KEY.get()?, own_stream::get().cast()) };
     Some(())
 }
