@@ -13,7 +13,7 @@ use std::sync::{Mutex, PoisonError};
 use anyhow::{Context, Result, bail};
 
 use crate::setup::{cache, rocm_prefix};
-use crate::workspace::root;
+use crate::workspace::{release_dir, root};
 use crate::{bundle, process};
 
 /// The architecture of the virtual GPU.
@@ -57,6 +57,21 @@ impl Build {
         let all = self.rocm_libraries.get_or_insert_default();
         all.extend(libraries.iter().map(|name| name.to_string()));
         self
+    }
+
+    /// Links the release build of the host, which is built if need be.
+    pub fn host(self) -> Result<Self> {
+        let dir = release_dir()?;
+        let flags = [
+            "-L".as_ref(),
+            dir.as_os_str(),
+            "-Xlinker".as_ref(),
+            "-rpath".as_ref(),
+            "-Xlinker".as_ref(),
+            dir.as_os_str(),
+        ];
+        // The older kind of run path wins over the debug build that cargo puts in LD_LIBRARY_PATH.
+        Ok(self.flags(flags).flags(["-Wl,--disable-new-dtags", "-lrocprofiler-sdk"]))
     }
 
     /// Adds compiler or linker arguments. They follow the source file and override the defaults.

@@ -1,5 +1,6 @@
 //! The `cargo xtask` command.
 
+mod bench;
 mod codegen;
 
 use std::process::ExitCode;
@@ -16,6 +17,12 @@ enum Task {
     Demo,
     /// Run every check and every test
     Test,
+    /// Measure what a traced call costs, and fail if a target is missed
+    Bench {
+        /// Only count instructions, which does not need a quiet machine
+        #[arg(long)]
+        instructions: bool,
+    },
     /// Run the formatter, linters and type checkers only
     Lint,
     /// Rewrite the sources and headers that are generated from the ABI description
@@ -37,7 +44,8 @@ fn static_checks() -> Result<()> {
 fn test() -> Result<()> {
     setup::all()?;
     static_checks()?;
-    workspace::release_dir()?;
+    process::progress("\n$ cargo xtask bench --instructions");
+    bench::run(true)?;
     process::run_echoed(workspace::cargo().args(["test", "--workspace", "--no-fail-fast"]))
 }
 
@@ -45,6 +53,7 @@ fn main() -> ExitCode {
     let outcome = match Task::parse() {
         Task::Demo => demo::run(),
         Task::Test => test(),
+        Task::Bench { instructions } => bench::run(instructions),
         Task::Lint => static_checks(),
         Task::Generate { check } => codegen::run(workspace::root(), check),
         Task::Setup => setup::all(),

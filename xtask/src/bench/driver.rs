@@ -1,0 +1,138 @@
+//! Runs `calls.c` under one kind of tool, and checks that the calls really were delivered.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use serde::Deserialize;
+use serde_json::Value;
+use xtask::{Build, process, release_dir, setup};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Tool {
+    None,
+    Stopped,
+    Callback,
+    Buffer,
+    /// The bundled tracer, writing to disk.
+    Recorded,
+}
+
+/// Nanoseconds an iteration of one loop, on one thread at a time and on two at once.
+#[derive(Clone, Copy, Deserialize)]
+pub struct Timing {
+    pub alone_ns: f64,
+    pub both_ns: f64,
+}
+
+/// One round of the loops in `calls.c`.
+#[derive(Deserialize)]
+pub struct Round {
+    pub clock: Timing,
+    pub call: Timing,
+    pub mixed: Timing,
+    pub control: Timing,
+}
+
+#[derive(Deserialize)]
+pub struct Outcome {
+    pub calls: u64,
+    records: u64,
+    is_wrapped: bool,
+    #[serde(default)]
+    pub rounds: Vec<Round>,
+    #[serde(default)]
+    pub peak_kib: [u64; 2],
+    #[serde(skip)]
+    pub recording_bytes: u64,
+}
+
+pub struct Driver {
+    program: PathBuf,
+    release: PathBuf,
+}
+
+impl Driver {
+    pub fn build() -> Result<Self> {
+        let release = release_dir()?;
+        let program = Build::new("xtask/src/bench/calls.c").host()?.compile()?;
+        Ok(Self { program, release })
+    }
+
+    pub fn run(&self, tool: Tool, arguments: &[&str]) -> Result<Outcome> {
+        self.run_in(Command::new(&self.program), tool, arguments)
+    }
+
+    /// The instructions that the calling thread runs for one call, loop included.
+    pub fn instructions(&self, tool: Tool) -> Result<f64> {
+        const CALLS: [u32; 2] = [100_000, 300_000];
+        let count = |calls: u32| -> Result<f64> {
+            let scratch = self.scratch()?;
+            let log = scratch.path().join("callgrind");
+            let mut valgrind = Command::new(setup::valgrind()?);
+            valgrind.args(["--tool=callgrind", "--toggle-collect=main", "--compress-strings=no"]);
+            valgrind.arg(format!("--callgrind-out-file={}", log.display())).arg(&self.program);
+            self.run_in(valgrind, tool, &["count", &calls.to_string()])?;
+            let log = fs::read_to_string(log)?;
+            let expected = if tool == Tool::Callback { 2 * u64::from(calls) } else { 0 };
+            let callbacks = calls_to("empty_callback", &log);
+            ensure!(callbacks == expected, "the callback ran {callbacks} times, not {expected}");
+            let total = log.lines().find_map(|line| line.strip_prefix("summary: "));
+            Ok(total.context("callgrind wrote no summary")?.trim().parse()?)
+        };
+        // The difference leaves start-up out.
+        Ok((count(CALLS[1])? - count(CALLS[0])?) / f64::from(CALLS[1] - CALLS[0]))
+    }
+
+    /// On the disk that holds the build, as `/tmp` may be memory.
+    fn scratch(&self) -> Result<tempfile::TempDir> {
+        Ok(tempfile::Builder::new().prefix("bench").tempdir_in(&self.release)?)
+    }
+
+    fn run_in(&self, mut command: Command, tool: Tool, arguments: &[&str]) -> Result<Outcome> {
+        let recording = self.scratch()?;
+        command.env_remove("LD_LIBRARY_PATH").env_remove("ROCP_TOOL_LIBRARIES");
+        if tool == Tool::Recorded {
+            command.env("ROCP_TOOL_LIBRARIES", self.release.join("libroctap_api_trace.so"));
+            command.env("ROCTAP_OUTPUT", recording.path());
+        }
+        command.arg(match tool {
+            Tool::None | Tool::Recorded => "none",
+            Tool::Stopped => "stopped",
+            Tool::Callback => "callback",
+            Tool::Buffer => "buffer",
+        });
+        let mut outcome: Outcome =
+            serde_json::from_str(&process::capture(command.args(arguments))?)?;
+
+        ensure!(outcome.is_wrapped == (tool != Tool::None), "the table was wrapped wrongly");
+        let delivered = match tool {
+            Tool::Buffer => outcome.records,
+            Tool::Recorded => {
+                let mut report = Command::new(self.release.join("roctap"));
+                let report =
+                    process::capture(report.args(["report", "--json"]).arg(recording.path()))?;
+                let report: Value = serde_json::from_str(&report)?;
+                let rows = report["api"].as_array().context("the report has no api table")?;
+                rows.iter().filter_map(|row| row["calls"].as_u64()).sum()
+            }
+            _ => outcome.calls,
+        };
+        ensure!(
+            delivered == outcome.calls,
+            "{delivered} of {} calls were delivered",
+            outcome.calls
+        );
+        for file in fs::read_dir(recording.path())? {
+            outcome.recording_bytes += file?.metadata()?.len();
+        }
+        Ok(outcome)
+    }
+}
+
+/// How often a callgrind profile saw a function called.
+fn calls_to(function: &str, profile: &str) -> u64 {
+    let count = |rest: &str| rest.split(' ').next()?.parse::<u64>().ok();
+    profile.split(&format!("cfn={function}\ncalls=")).skip(1).filter_map(count).sum()
+}

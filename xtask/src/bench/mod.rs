@@ -1,0 +1,114 @@
+//! `cargo xtask bench`: what a traced call costs, against the project's targets.
+//!
+//! Instruction counts do not depend on the machine's load. Times are ratios within one round of
+//! one process, and the figure given is the median over rounds.
+
+mod driver;
+
+use anyhow::{Result, ensure};
+
+use driver::{Driver, Round, Timing, Tool};
+
+const CALLS_PER_ROUND: &str = "500000";
+const ROUNDS: &str = "41";
+
+/// Prints each figure as it comes, and remembers the targets that were missed.
+#[derive(Default)]
+struct Table {
+    missed: Vec<String>,
+}
+
+impl Table {
+    fn row(&mut self, name: &str, value: f64, unit: &str, target: Option<f64>) {
+        let verdict = match target {
+            Some(limit) if value <= limit => format!("target {limit}: met"),
+            Some(limit) => {
+                self.missed.push(format!("{name} ({unit})"));
+                format!("target {limit}: MISSED")
+            }
+            None => String::new(),
+        };
+        println!("{}", format!("{name:<38} {value:>9.2} {unit:<22} {verdict}").trim_end());
+    }
+
+    /// The targets are for the cost in clock reads, and for two threads against one.
+    fn timing(
+        &mut self,
+        name: &str,
+        rounds: &[Round],
+        of: fn(&Round) -> Timing,
+        targets: [Option<f64>; 2],
+    ) {
+        let cost = median(rounds, |round| of(round).alone_ns / round.clock.alone_ns);
+        self.row(name, cost, "clock reads", targets[0]);
+        let scaling = median(rounds, |round| of(round).both_ns / of(round).alone_ns);
+        self.row(name, scaling, "times, on two threads", targets[1]);
+    }
+}
+
+pub fn run(instructions_only: bool) -> Result<()> {
+    let (driver, mut table) = (Driver::build()?, Table::default());
+    count_instructions(&driver, &mut table)?;
+    if !instructions_only {
+        time_calls(&driver, &mut table)?;
+        watch_memory(&driver, &mut table)?;
+    }
+    ensure!(table.missed.is_empty(), "targets missed: {}", table.missed.join(", "));
+    Ok(())
+}
+
+fn count_instructions(driver: &Driver, table: &mut Table) -> Result<()> {
+    let untraced = driver.instructions(Tool::None)?;
+    let stopped = driver.instructions(Tool::Stopped)? - untraced;
+    let callback = driver.instructions(Tool::Callback)? - untraced;
+    table.row("No tool, with the loop", untraced, "instructions", None);
+    table.row("Context stopped", stopped, "extra instructions", Some(15.0));
+    table.row("Empty callback, enter and exit", callback, "extra instructions", Some(200.0));
+    Ok(())
+}
+
+fn median(rounds: &[Round], value: impl Fn(&Round) -> f64) -> f64 {
+    let mut values: Vec<_> = rounds.iter().map(value).collect();
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}
+
+fn time_calls(driver: &Driver, table: &mut Table) -> Result<()> {
+    let rounds =
+        |tool| driver.run(tool, &["time", CALLS_PER_ROUND, ROUNDS]).map(|outcome| outcome.rounds);
+    table.timing(
+        "Empty callback",
+        &rounds(Tool::Callback)?,
+        |round| round.call,
+        [None, Some(1.15)],
+    );
+    table.timing("Lossless buffer", &rounds(Tool::Buffer)?, |round| round.call, [None, None]);
+    let recorded = rounds(Tool::Recorded)?;
+    table.timing("Recorded to disk", &recorded, |round| round.call, [Some(2.2), Some(1.15)]);
+    table.timing(
+        "Recorded, two functions in turn",
+        &recorded,
+        |round| round.mixed,
+        [Some(2.2), None],
+    );
+    table.row("Clock read", median(&recorded, |round| round.clock.alone_ns), "ns", None);
+    let control = median(&recorded, |round| round.control.both_ns / round.control.alone_ns);
+    table.row("Arithmetic, as a control", control, "times, on two threads", None);
+    Ok(())
+}
+
+fn watch_memory(driver: &Driver, table: &mut Table) -> Result<()> {
+    // A busy thread has up to three 1 MiB chunks mapped, and when it does is a matter of timing.
+    const FLAT_MIB: f64 = 2.0;
+    let outcome = driver.run(Tool::Recorded, &["memory", "1000000", "50000000"])?;
+    let [early, late] = outcome.peak_kib.map(|kib| kib as f64 / 1024.0);
+    table.row("Peak resident at 1 million calls", early, "MiB", None);
+    table.row("Growth by 50 million calls", late - early, "MiB", Some(FLAT_MIB));
+    table.row(
+        "Recording",
+        outcome.recording_bytes as f64 / outcome.calls as f64,
+        "bytes a call",
+        None,
+    );
+    Ok(())
+}
