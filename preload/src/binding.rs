@@ -7,13 +7,13 @@ use std::ffi::{CStr, CString};
 use std::ops::Range;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU32, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 use std::time::Duration;
 
 use roctap_plugin_api::operations::{OPERATIONS, TABLES, Table};
 use roctap_support::{guard, link_map, thread_id, wait_until};
 
-use crate::exports::{CURRENT, unbound};
+use crate::exports::{CURRENT, symbols, unbound};
 use crate::{absent, host, originals, roctx};
 
 /// A thread that cannot wait longer for another to register the tables makes its call untraced.
@@ -25,6 +25,9 @@ struct Runtime {
     tables: Range<usize>,
     /// The thread that is binding it, if any.
     binder: AtomicU32,
+    /// Set once a wait for that thread has timed out, so that only one call pays for it.
+    is_overdue: AtomicBool,
+    providers: OnceLock<Vec<Provider>>,
     bound: OnceLock<Vec<&'static [AtomicUsize]>>,
 }
 
@@ -36,7 +39,14 @@ struct Provider {
 }
 
 const fn runtime(name: &'static CStr, tables: Range<usize>) -> Runtime {
-    Runtime { name, tables, binder: AtomicU32::new(0), bound: OnceLock::new() }
+    Runtime {
+        name,
+        tables,
+        binder: AtomicU32::new(0),
+        is_overdue: AtomicBool::new(false),
+        providers: OnceLock::new(),
+        bound: OnceLock::new(),
+    }
 }
 
 static RUNTIMES: [Runtime; 4] = [
@@ -52,8 +62,14 @@ pub extern "C" fn resolve(index: usize) -> usize {
         .unwrap_or_else(|| absent::stand_in(index))
 }
 
+/// Keeps the libraries that the tables point into from being unloaded.
+pub fn pin_runtimes() {
+    let providers = RUNTIMES.iter().filter_map(|runtime| runtime.providers.get()).flatten();
+    providers.for_each(|provider| link_map::pin(&provider.path));
+}
+
 fn direct(index: usize) -> Option<usize> {
-    originals::address(OPERATIONS[index].symbol).or_else(|| roctx::built_in(index))
+    symbols(index).find_map(originals::address).or_else(|| roctx::built_in(index))
 }
 
 fn traced(index: usize) -> Option<usize> {
@@ -77,16 +93,17 @@ impl Runtime {
             // A tool is calling the runtime from its initializer.
             Err(binder) if binder == me => return,
             Err(_) => {
-                wait_until(BIND_LIMIT, || self.bound.get().is_some());
+                let is_over = || self.bound.get().is_some() || self.is_overdue.load(Relaxed);
+                self.is_overdue.fetch_or(!wait_until(BIND_LIMIT, is_over), Relaxed);
                 return;
             }
         }
         let mut providers = Vec::new();
         let tables: Vec<_> =
             TABLES[self.tables.clone()].iter().map(|table| build(table, &mut providers)).collect();
-        // The tables point into these libraries for good, whatever the program closes.
-        providers.iter().for_each(|provider| link_map::pin(&provider.path));
-        if !providers.iter().any(|provider| provider.registers_itself) {
+        let providers = self.providers.get_or_init(|| providers);
+        // Where only some do, the host reports a call that passes through two tables once.
+        if providers.is_empty() || !providers.iter().all(|provider| provider.registers_itself) {
             let mut addresses: Vec<_> =
                 tables.iter().map(|table| table.as_ptr().cast_mut().cast()).collect();
             // SAFETY: the tables have the ABI's layouts and order, and are leaked.
@@ -108,10 +125,10 @@ fn build(table: &Table, providers: &mut Vec<Provider>) -> &'static [AtomicUsize]
     words[0] = table.size;
     originals::for_each_later(|object| {
         let mut provides = false;
-        for operation in table.operations() {
+        for (index, operation) in (table.first..).zip(table.operations()) {
             let word = &mut words[operation.table_offset / 8];
             if *word == 0
-                && let Some(address) = object.symbol(operation.symbol)
+                && let Some(address) = symbols(index).find_map(|name| object.symbol(name))
             {
                 (*word, provides) = (address, true);
             }

@@ -6,9 +6,10 @@
 #![allow(non_snake_case)]
 
 use std::arch::naked_asm;
+use std::ffi::CStr;
 use std::sync::atomic::AtomicPtr;
 
-use roctap_plugin_api::operations::{HIP_RUNTIME, TABLES, index};
+use roctap_plugin_api::operations::{HIP_RUNTIME, OPERATIONS, TABLES, index};
 
 use crate::binding;
 
@@ -51,6 +52,15 @@ include!("generated.rs");
 macro_rules! cpp_names {
     ($($operation:ident $symbol:ident;)*) => {
         $(export!(0, index::$operation, 8 * (index::$operation + 1), $symbol);)*
+
+        /// The names under which a runtime may export an operation.
+        pub fn symbols(operation: usize) -> impl Iterator<Item = &'static CStr> {
+            let cpp_name = match operation {
+                $(index::$operation => CStr::from_bytes_with_nul(concat!(stringify!($symbol), "\0").as_bytes()).ok(),)*
+                _ => None,
+            };
+            [OPERATIONS[operation].symbol].into_iter().chain(cpp_name)
+        }
     };
 }
 

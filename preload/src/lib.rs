@@ -1,17 +1,17 @@
 //! Hands API tables to the host for runtimes that were built without rocprofiler-register.
 //!
 //! `exports` defines each HIP, ROCTx and RCCL function as a jump through a table, which `binding`
-//! fills and registers at the first call. `dlsym` steers lookups to those definitions. HSA offers
+//! fills and registers at the first call. `loader` steers lookups to those definitions. HSA offers
 //! its own table to any library that asks, in `hsa`.
 
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
 mod absent;
 mod binding;
-mod dlsym;
 mod exports;
 mod host;
 mod hsa;
+mod loader;
 mod originals;
 mod process;
 mod roctx;

@@ -4,6 +4,7 @@
 
 pub mod link_map;
 mod thread_word;
+mod worker;
 
 use std::io::Write;
 use std::mem::MaybeUninit;
@@ -11,13 +12,29 @@ use std::panic::{self, AssertUnwindSafe};
 use std::time::{Duration, Instant};
 use std::{fmt, io, ptr, thread};
 
+pub use worker::{Job, Worker};
+
+unsafe extern "C" {
+    fn pthread_setcancelstate(state: libc::c_int, previous: *mut libc::c_int) -> libc::c_int;
+}
+
 /// Runs the body of a function that C calls. It keeps `errno`, and a panic gives `None`.
+///
+/// A request to cancel the thread waits for the program's own next cancellation point.
 pub fn guard<R>(body: impl FnOnce() -> R) -> Option<R> {
-    // SAFETY: the address is the calling thread's `errno`, which only that thread uses.
-    let (errno, before) = unsafe { (libc::__errno_location(), *libc::__errno_location()) };
+    const CANCEL_DISABLE: libc::c_int = 1;
+    let mut cancel_state = 0;
+    // SAFETY: the address is the calling thread's `errno`, and the state is valid for writing.
+    let (errno, before) = unsafe {
+        pthread_setcancelstate(CANCEL_DISABLE, &mut cancel_state);
+        (libc::__errno_location(), *libc::__errno_location())
+    };
     let result = panic::catch_unwind(AssertUnwindSafe(body));
     // SAFETY: as above.
-    unsafe { *errno = before };
+    unsafe {
+        *errno = before;
+        pthread_setcancelstate(cancel_state, &mut cancel_state);
+    }
     result.ok()
 }
 
@@ -88,12 +105,6 @@ fn with_signals_blocked<R>(body: impl FnOnce() -> R) -> R {
     result
 }
 
-/// Starts a detached thread that never takes a signal meant for the program.
-pub fn spawn(name: &str, body: impl FnOnce() + Send + 'static) -> io::Result<thread::Thread> {
-    let handle = with_signals_blocked(|| thread::Builder::new().name(name.into()).spawn(body))?;
-    Ok(handle.thread().clone())
-}
-
 /// Polls until `done`, and gives up after `limit`.
 ///
 /// Every wait for another thread goes through here. That thread may in turn be waiting for the
@@ -103,7 +114,7 @@ pub fn wait_until(limit: Duration, mut done: impl FnMut() -> bool) -> bool {
         return true;
     }
     let start = Instant::now();
-    loop {
+    let poll = || loop {
         match start.elapsed() {
             waited if waited > limit => return false,
             waited if waited < Duration::from_micros(100) => thread::yield_now(),
@@ -112,7 +123,8 @@ pub fn wait_until(limit: Duration, mut done: impl FnMut() -> bool) -> bool {
         if done() {
             return true;
         }
-    }
+    };
+    guard(poll) == Some(true)
 }
 
 /// The kernel's id of the calling thread.

@@ -4,5 +4,7 @@
 
 pub mod child;
 pub mod device_log;
+mod place;
 
 pub use child::{Finished, Running, run};
+pub use place::{Place, Row, counts, csv_rows, list, program, release};

@@ -9,8 +9,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use roctap_recording::read::process_files;
-use roctap_tests::{Finished, Running, run};
-use tempfile::{TempDir, tempdir};
+use roctap_tests::{Finished, Place, Running, release, run};
 use xtask::Build;
 
 const HOST: &str = "librocprofiler-sdk.so.1";
@@ -22,35 +21,13 @@ const VIRTUAL_GPU: &str = "libroctap_virtual_gpu.so";
 const SIGNAL_ECHO: &str = "for s in HUP INT QUIT USR1 USR2; do trap \"echo $s\" $s; done; \
     trap 'echo TERM; exit 7' TERM; echo ready; while :; do sleep 0.01; done";
 
-fn release() -> PathBuf {
-    xtask::release_dir().unwrap().canonicalize().unwrap()
+/// What these tests do in a working directory.
+trait Wrapping {
+    fn record_script(&self, script: &str) -> Command;
+    fn install(&self, prefix: &str, libraries: &[&str]) -> PathBuf;
 }
 
-/// An empty working directory.
-struct Place(TempDir);
-
-impl Place {
-    fn new() -> Self {
-        Self(tempdir().unwrap())
-    }
-
-    fn path(&self, name: &str) -> PathBuf {
-        self.0.path().canonicalize().unwrap().join(name)
-    }
-
-    fn command(&self, program: &Path, args: &[&str]) -> Command {
-        let mut command = Command::new(program);
-        for name in ["LD_PRELOAD", "LD_LIBRARY_PATH", "ROCP_TOOL_LIBRARIES", "VKFD_ROOT"] {
-            command.env_remove(name);
-        }
-        command.current_dir(&self.0).args(args);
-        command
-    }
-
-    fn roctap(&self, args: &[&str]) -> Command {
-        self.command(&release().join("roctap"), args)
-    }
-
+impl Wrapping for Place {
     fn record_script(&self, script: &str) -> Command {
         self.roctap(&["record", "--", "sh", "-c", script])
     }
@@ -117,7 +94,7 @@ fn roctap_dies_as_the_program_did_without_a_core() {
     for signal in [libc::SIGSEGV, libc::SIGKILL, libc::SIGPIPE, libc::SIGTERM] {
         let record = place.record_script(&format!("ulimit -c 0; kill -{signal} $$"));
         let script = "ulimit -c $(ulimit -Hc); exec \"$@\"";
-        let mut with_cores = place.command("sh".as_ref(), &["-c", script, "sh"]);
+        let mut with_cores = place.command("sh", &["-c", script, "sh"]);
         let status = run(with_cores.arg(record.get_program()).args(record.get_args())).status;
         assert_eq!((status.signal(), status.core_dumped()), (Some(signal), false));
     }
@@ -130,7 +107,7 @@ fn signal_mask_and_dispositions_pass_through() {
     // Not `grep`, which handles some signals itself.
     let show = ["cat", "/proc/self/status"];
     let state = |settings: &[&str], wrapper: &[&str]| {
-        let mut command = place.command("env".as_ref(), &[settings, wrapper, &show].concat());
+        let mut command = place.command("env", &[settings, wrapper, &show].concat());
         let stdout = run(&mut command).success().stdout;
         let wanted = |line: &&str| line.starts_with("SigBlk") || line.starts_with("SigIgn");
         stdout.lines().filter(wanted).collect::<Vec<_>>().join(" ")
@@ -219,7 +196,7 @@ fn record_and_env_keep_the_users_entries() {
         command.env("LD_PRELOAD", "libm.so.6 libdl.so.2::libm.so.6").env("VKFD_ROOT", root);
         run(command.env("ROCP_TOOL_LIBRARIES", ":a.so:b.so")).success().stdout
     };
-    let (lib, here) = (release(), place.0.path().canonicalize().unwrap());
+    let (lib, here) = (release(), place.root());
     let (lib, here) = (lib.display(), here.display());
     let expected = |root: &str| {
         format!(
@@ -237,7 +214,7 @@ fn record_and_env_keep_the_users_entries() {
 
     let exports = output_of(&[&["env"], &options, &tools], "");
     assert_eq!(exports.lines().filter(|line| line.starts_with("export ")).count(), 4, "{exports}");
-    let evaluated = run(&mut place.command("sh".as_ref(), &["-c", &format!("{exports}{show}")]));
+    let evaluated = run(&mut place.command("sh", &["-c", &format!("{exports}{show}")]));
     assert_eq!(evaluated.success().stdout, expected(&default_root));
 }
 
@@ -283,7 +260,7 @@ fn libdir_is_beside_the_binary_or_in_its_prefix() {
 
     symlink(place.install("prefix", &[HOST, PRELOAD, API_TRACE]), place.path("link")).unwrap();
     assert_eq!(libdir(&place.path("link")), format!("{}\n", place.path("prefix/lib").display()));
-    let mut simulate = place.command(&place.path("link"), &["record", "--virtual-gpu", "true"]);
+    let mut simulate = place.command(place.path("link"), &["record", "--virtual-gpu", "true"]);
     assert_fails(&mut simulate, 125, &format!("cannot find {VIRTUAL_GPU}"));
 
     let partial = place.install("partial", &[HOST, API_TRACE]);

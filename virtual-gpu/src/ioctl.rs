@@ -95,7 +95,7 @@ pub unsafe fn serve(
         }
         // Nothing to do, but a failure hides the device or crashes the runtime.
         ACQUIRE_VM | SET_MEMORY_POLICY | SET_SCRATCH_BACKING_VA => {}
-        SET_TRAP_HANDLER | SET_CU_MASK | UPDATE_QUEUE => {}
+        SET_TRAP_HANDLER | SET_CU_MASK | ALLOC_QUEUE_GWS | UPDATE_QUEUE => {}
         _ => return Err(libc::ENOTTY),
     }
     Ok(())

@@ -34,6 +34,7 @@ pub mod request {
     pub const MAP_MEMORY_TO_GPU: u8 = 0x18;
     pub const UNMAP_MEMORY_FROM_GPU: u8 = 0x19;
     pub const SET_CU_MASK: u8 = 0x1a;
+    pub const ALLOC_QUEUE_GWS: u8 = 0x1e;
     pub const SET_XNACK_MODE: u8 = 0x21;
     pub const AVAILABLE_MEMORY: u8 = 0x23;
 }

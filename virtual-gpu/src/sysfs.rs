@@ -128,6 +128,7 @@ const GFX90A: &[(&str, u64)] = &[
     ("num_sdma_engines", 2),
     ("num_sdma_queues_per_engine", 8),
     ("num_cp_queues", 24),
+    ("num_gws", 64),
     ("max_engine_clk_fcompute", 1700),
     ("fw_version", 78),
     ("sdma_fw_version", 8),

@@ -111,7 +111,13 @@ pub extern "C" fn roctap_at_immediate_exit(
     status_of(|| tools::at_immediate_exit(callback.ok_or(INVALID_ARGUMENT)?))
 }
 
-/// Only the preload calls this.
+/// Only the preload calls this, from its destructor.
+#[unsafe(no_mangle)]
+pub extern "C" fn roctap_private_exit() {
+    crate::thread::as_tool(tools::finalize_all);
+}
+
+/// Only the preload calls this, from `_exit`.
 #[unsafe(no_mangle)]
 pub extern "C" fn roctap_private_immediate_exit() {
     tools::notify_immediate_exit();

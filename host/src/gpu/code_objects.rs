@@ -12,6 +12,7 @@ use super::executable::{self, Item};
 use super::hsa::{self, Handle, SUCCESS, Status, divert};
 use crate::sync::{AddressMap, Shared};
 use crate::thread;
+use crate::tools::Tool;
 use crate::tracing::domain::CODE_OBJECTS;
 use crate::tracing::listeners::{self, Callback, Listener};
 
@@ -52,8 +53,8 @@ unsafe extern "C" fn freeze(handle: Handle, options: *const c_char) -> Status {
             for kernel in items.iter().filter_map(Item::kernel) {
                 KERNEL_IDS.get_or_insert(kernel.kernel_object).store(kernel.kernel_id, Relaxed);
             }
-            LOADED.with(|loaded| loaded.push(Executable { handle, items, notices: Vec::new() }));
-            announce();
+            // Announced from this thread, so that tools know the names before a kernel can run.
+            announce_with(Some(Executable { handle, items, notices: Vec::new() }));
         });
     }
     status
@@ -71,11 +72,17 @@ unsafe extern "C" fn destroy(handle: Handle) -> Status {
 
 /// Tells each started context of whatever it has not yet heard of.
 pub fn announce() {
-    let Some(listeners) = listeners::current(CODE_OBJECTS) else { return };
+    announce_with(None);
+}
+
+fn announce_with(just_loaded: Option<Executable>) {
     let mut new = Vec::new();
     LOADED.with(|loaded| {
+        loaded.extend(just_loaded);
+        let callbacks =
+            listeners::current(CODE_OBJECTS).map_or(&[][..], |listeners| &listeners.callbacks);
         for Executable { items, notices, .. } in loaded {
-            for &listener in &listeners.callbacks {
+            for &listener in callbacks {
                 if notices.iter().all(|notice| notice.listener != listener) {
                     let user_data = items.iter().map(|_| AtomicU64::new(0)).collect();
                     notices.push(Arc::new(Notice { listener, items: items.clone(), user_data }));
@@ -99,15 +106,33 @@ pub fn unload_all() {
 fn unload(is_chosen: impl Fn(&Executable) -> bool) {
     let gone: Vec<_> =
         LOADED.with(|loaded| loaded.extract_if(.., |executable| is_chosen(executable)).collect());
-    for notice in gone.iter().rev().flat_map(|executable| &executable.notices) {
-        // In reverse, so that kernels go before the code object that holds them.
-        (0..notice.items.len())
-            .rev()
-            .for_each(|item| notice.deliver(item, ROCPROFILER_CALLBACK_PHASE_UNLOAD));
-    }
+    gone.iter()
+        .rev()
+        .flat_map(|executable| &executable.notices)
+        .for_each(|notice| notice.retract());
+}
+
+/// Tells the chosen tools that everything is unloaded, since they will not be there when it is.
+pub fn withdraw(is_chosen: impl Fn(&Tool) -> bool) {
+    let mut notices = Vec::new();
+    LOADED.with(|loaded| {
+        for executable in loaded.iter_mut().rev() {
+            notices.extend(
+                executable.notices.extract_if(.., |notice| is_chosen(notice.listener.tool)),
+            );
+        }
+    });
+    notices.iter().for_each(|notice| notice.retract());
 }
 
 impl Notice {
+    /// In reverse, so that kernels go before the code object that holds them.
+    fn retract(&self) {
+        (0..self.items.len())
+            .rev()
+            .for_each(|item| self.deliver(item, ROCPROFILER_CALLBACK_PHASE_UNLOAD));
+    }
+
     fn deliver(&self, item: usize, phase: rocprofiler_callback_phase_t) {
         let (operation, payload): (_, *const c_void) = self.items[item].payload();
         if self.listener.wants(operation) {

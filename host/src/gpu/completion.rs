@@ -5,13 +5,13 @@
 
 use std::cell::Cell;
 use std::collections::VecDeque;
+use std::ffi::CStr;
 use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
-use std::sync::{Arc, Mutex, OnceLock, TryLockError};
-use std::thread::{self, Thread};
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::sync::{Arc, Mutex, TryLockError};
 use std::time::Duration;
 
-use roctap_support::{guard, spawn, wait_until};
+use roctap_support::{Job, Worker, guard, wait_until};
 
 use super::kernel::Kernel;
 use super::progress::Progress;
@@ -33,9 +33,10 @@ struct Watched {
 
 static NEW_QUEUES: Stack<Arc<Queue>> = Stack::new();
 static WATCHED: Mutex<Vec<Watched>> = Mutex::new(Vec::new());
-static WATCHER: OnceLock<Option<Thread>> = OnceLock::new();
-static WATCHER_IS_ASLEEP: AtomicBool = AtomicBool::new(false);
-static IS_FORKED: AtomicBool = AtomicBool::new(false);
+static WATCHER: Watcher = Watcher(Worker::new());
+
+/// Set in the child of a process that had queues. The child cannot use the GPU.
+static IS_DISOWNED: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
     static IS_REPORTING: Cell<bool> = const { Cell::new(false) };
@@ -43,26 +44,32 @@ thread_local! {
 
 pub fn watch(queue: Arc<Queue>) {
     NEW_QUEUES.push(Stack::node(queue));
-    // Without the thread, kernels are still reported at synchronizing calls and at exit.
-    WATCHER.get_or_init(|| spawn("roctap-kernels", keep_watch).ok());
 }
 
 pub fn expect(queue: &Queue, kernel: Box<Node<Kernel>>) {
     queue.launched.push(kernel);
-    if WATCHER_IS_ASLEEP.load(SeqCst) && WATCHER_IS_ASLEEP.swap(false, SeqCst) {
-        WATCHER.get().and_then(Option::as_ref).inspect(|watcher| watcher.unpark());
-    }
+    // Without the thread, kernels are still reported at synchronizing calls and at exit.
+    WATCHER.wake();
 }
 
-fn keep_watch() {
-    loop {
-        WATCHER_IS_ASLEEP.store(true, SeqCst);
-        if PROGRESS.is_idle() {
-            thread::park();
+struct Watcher(Worker);
+
+impl Job for Watcher {
+    const NAME: &'static CStr = c"roctap-kernels";
+
+    fn worker(&self) -> &Worker {
+        &self.0
+    }
+
+    fn run(&self) {
+        // Sleeps at least once, so that a burst of launches wakes it only once.
+        loop {
+            std::thread::sleep(POLL_INTERVAL);
+            crate::thread::as_tool(hand_over);
+            if PROGRESS.is_idle() {
+                return;
+            }
         }
-        WATCHER_IS_ASLEEP.store(false, SeqCst);
-        thread::sleep(POLL_INTERVAL);
-        crate::thread::as_tool(hand_over);
     }
 }
 
@@ -73,7 +80,7 @@ pub fn hand_over() {
     }
 }
 
-/// Whether this thread is inside a tool's callback for a completion.
+/// Whether this thread is inside a tool's callback for a kernel or copy.
 pub fn is_reporting() -> bool {
     IS_REPORTING.get()
 }
@@ -87,7 +94,7 @@ pub fn while_reporting(body: impl FnOnce()) {
 
 /// Like [`hand_over`], and lets go of closed queues even if nothing is in flight.
 pub fn sweep() {
-    if is_reporting() || IS_FORKED.load(Relaxed) {
+    if is_reporting() || IS_DISOWNED.load(Relaxed) {
         return;
     }
     let mut turn = None;
@@ -108,8 +115,9 @@ pub fn sweep() {
 }
 
 /// The lock may have been held by a thread that the child does not have.
-pub fn after_fork() {
-    IS_FORKED.store(WATCHER.get().is_some(), Relaxed);
+pub fn after_fork(had_queues: bool) {
+    IS_DISOWNED.store(had_queues, Relaxed);
+    WATCHER.0.forget_thread();
     PROGRESS.abandon_all();
 }
 
@@ -128,13 +136,13 @@ impl Watched {
                 running += 1;
             } else if let Some(mut kernel) = in_flight.remove(running) {
                 kernel.report_completion(queue);
+                PROGRESS.end(kernel.dispatch_id());
                 queue.spare.push(kernel);
-                PROGRESS.end();
             }
         }
         if is_closed {
             // The device may yet complete the signals of unfinished kernels, so those are kept.
-            in_flight.iter().for_each(|_| PROGRESS.end());
+            in_flight.iter().for_each(|kernel| PROGRESS.end(kernel.dispatch_id()));
             queue.spare.drain(|kernel| kernel.destroy_signal());
         }
         !is_closed

@@ -1,23 +1,23 @@
 //! Times the runtime's asynchronous copies.
 //!
-//! A copy completes a signal of ours. The runtime's signal thread then reports it and completes
-//! the program's signal, so tools always hear of a copy before the program does.
+//! A copy completes a signal of ours. The relay then has it reported and completes the program's
+//! signal, so tools always hear of a copy before the program does.
 
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
 use std::ptr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::time::Duration;
 
 use roctap_plugin_api::abi::*;
-use roctap_support::{guard, wait_until};
+use roctap_support::guard;
 
 use super::agents::{self, Agent};
 use super::completion;
 use super::hsa::{self, Handle, PitchedPointer, SUCCESS, Span, Status, divert};
 use super::origin::Origin;
 use super::progress::Progress;
+use super::relay::RELAY;
 use super::signal_times::{self, Claim};
 use crate::sync::{Node, Stack};
 use crate::thread;
@@ -41,8 +41,9 @@ struct Request {
     bytes: u64,
 }
 
-struct Copy {
-    signal: Handle,
+pub struct Copy {
+    pub signal: Handle,
+    number: u64,
     programs_signal: Handle,
     claim: Option<Claim>,
     listeners: &'static Listeners,
@@ -63,6 +64,7 @@ pub fn enable() {
 }
 
 pub fn forget_runtime() {
+    RELAY.stop();
     TIMING_IS_ON.store(false, Release);
     while let Some(spare) = take_spare() {
         // SAFETY: the signal is ours and idle.
@@ -164,37 +166,22 @@ fn trace(
         give_back(copy);
         return status;
     }
-    PROGRESS.begin();
-    thread::as_tool(|| copy.notify(ROCPROFILER_CALLBACK_PHASE_ENTER));
-    let (signal, copy) = (copy.signal, Box::into_raw(copy).cast());
-    // SAFETY: the signal is ours, and exactly one call of the handler takes the box back.
-    unsafe {
-        if hsa::hsa_amd_signal_async_handler(
-            signal,
-            hsa::CONDITION_LESS_THAN,
-            1,
-            on_completion,
-            copy,
-        ) != SUCCESS
-        {
-            // The program's signal must be completed all the same, and not before the copy is.
-            wait_until(Duration::MAX, || hsa::hsa_signal_load_scacquire(signal) < 1);
-            on_completion(0, copy);
-        }
-    }
+    copy.number = PROGRESS.begin();
+    thread::as_tool(|| {
+        completion::while_reporting(|| copy.notify(ROCPROFILER_CALLBACK_PHASE_ENTER))
+    });
+    guard(|| RELAY.expect(copy));
     SUCCESS
 }
 
-unsafe extern "C" fn on_completion(_value: i64, copy: *mut c_void) -> bool {
-    // SAFETY: `trace` passed the box.
-    let mut copy = unsafe { Box::from_raw(copy.cast::<Node<Copy>>()) };
+/// Reports a copy that is done, and then tells the program.
+pub fn finish(mut copy: Box<Node<Copy>>) {
     thread::as_tool(|| completion::while_reporting(|| copy.report_completion()));
-    let programs_signal = copy.programs_signal;
+    let (programs_signal, number) = (copy.programs_signal, copy.number);
     give_back(copy);
     // SAFETY: this is what the device would have done to the program's signal.
     unsafe { hsa::hsa_signal_subtract_screlease(programs_signal, 1) };
-    PROGRESS.end();
-    false
+    PROGRESS.end(number);
 }
 
 fn take_spare() -> Option<Box<Node<Copy>>> {
@@ -234,7 +221,7 @@ impl Copy {
         let origin = Some(Origin::here()).filter(|origin| origin.is_traced())?;
         // The runtime accepts an empty copy and then never completes its signal.
         let request = request().filter(|request| request.bytes != 0)?;
-        let direction = request.direction()?;
+        let direction = request.direction().filter(|_| RELAY.prepare())?;
         let spare = take_spare();
         let mut signal = spare.as_ref().map_or(0, |spare| spare.signal);
         // SAFETY: a spare's signal is ours and idle, and `signal` is valid for writing.
@@ -263,6 +250,7 @@ impl Copy {
         let (claim, user_data) = (Claim::new(programs_signal), [MaybeUninit::zeroed(); _]);
         let copy = Self {
             signal,
+            number: 0,
             programs_signal,
             claim,
             listeners,
@@ -278,6 +266,11 @@ impl Copy {
             }
             None => Stack::node(copy),
         })
+    }
+
+    /// Stops waiting for a copy that never finished.
+    pub fn abandon(&self) {
+        PROGRESS.end(self.number);
     }
 
     fn notify(&mut self, phase: rocprofiler_callback_phase_t) {

@@ -1,6 +1,7 @@
 //! Asks the runtime what a frozen executable holds.
 
-use std::ffi::{CString, c_void};
+use std::collections::BTreeSet;
+use std::ffi::{CStr, CString, c_void};
 use std::ptr;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -9,7 +10,7 @@ use roctap_plugin_api::abi::*;
 use super::agents;
 use super::hsa::{self, GetInfo, Handle, SUCCESS, Status, attribute};
 use super::kernel_descriptor::KernelDescriptor;
-use crate::sync::Frozen;
+use crate::sync::{Frozen, Shared};
 
 type CodeObject = rocprofiler_callback_tracing_code_object_load_data_t;
 type Kernel = rocprofiler_callback_tracing_code_object_kernel_symbol_register_data_t;
@@ -137,7 +138,7 @@ unsafe fn describe_object(info: GetInfo, handle: Handle) -> CodeObject {
         agent_id: unsafe { agents::of_hsa(agent) }.map(|agent| agent.id).unwrap_or_default(),
         hsa_agent: hsa_agent_t { handle: agent },
         // SAFETY: the first attribute is the length of the second.
-        uri: unsafe { text(info, handle, object::URI_LENGTH, object::URI) }.into_raw(),
+        uri: unsafe { text(info, handle, object::URI_LENGTH, object::URI) }.as_ptr(),
         load_base: get(object::LOAD_BASE),
         load_size: get(object::LOAD_SIZE),
         load_delta: get(object::LOAD_DELTA) as i64,
@@ -178,7 +179,7 @@ unsafe fn describe_kernel(loader: &Loader, object: &CodeObject, handle: Handle) 
         size: size_of::<Kernel>() as u64,
         kernel_id: NEXT_ID.fetch_add(1, Relaxed),
         code_object_id: object.code_object_id,
-        kernel_name: name.into_raw(),
+        kernel_name: name.as_ptr(),
         kernel_object,
         kernarg_segment_size: get(symbol::KERNARG_SIZE) as u32,
         kernarg_segment_alignment: get(symbol::KERNARG_ALIGNMENT) as u32,
@@ -196,7 +197,9 @@ unsafe fn describe_kernel(loader: &Loader, object: &CodeObject, handle: Handle) 
 
 /// # Safety
 /// `length` is the 32-bit attribute that gives the length of the attribute `which`.
-unsafe fn text(info: GetInfo, handle: Handle, length: u32, which: u32) -> CString {
+unsafe fn text(info: GetInfo, handle: Handle, length: u32, which: u32) -> &'static CStr {
+    // Kept once each, however often a program loads and unloads the same code.
+    static KNOWN: Shared<BTreeSet<&CStr>> = Shared::new(BTreeSet::new());
     // SAFETY: the buffer has that length, and one byte more for a runtime that adds a NUL.
     let mut bytes = unsafe {
         let mut bytes = vec![0u8; attribute::<u32>(info, handle, length) as usize + 1];
@@ -204,5 +207,10 @@ unsafe fn text(info: GetInfo, handle: Handle, length: u32, which: u32) -> CStrin
         bytes
     };
     bytes.retain(|&byte| byte != 0);
-    CString::new(bytes).unwrap_or_default()
+    let text = CString::new(bytes).unwrap_or_default();
+    KNOWN.with(|known| {
+        let kept = known.get(&*text).copied().unwrap_or_else(|| Box::leak(text.into()));
+        known.insert(kept);
+        kept
+    })
 }

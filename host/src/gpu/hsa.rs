@@ -134,8 +134,9 @@ functions! {
     hsa_signal_destroy(signal: Handle) -> Status = ERROR;
     hsa_signal_load_scacquire(signal: Handle) -> i64 = 0;
     hsa_signal_silent_store_relaxed(signal: Handle, value: i64) -> () = ();
+    hsa_signal_store_screlease(signal: Handle, value: i64) -> () = ();
     hsa_signal_subtract_screlease(signal: Handle, value: i64) -> () = ();
-    hsa_amd_signal_async_handler(signal: Handle, condition: u32, value: i64, handler: unsafe extern "C" fn(i64, *mut c_void) -> bool, data: *mut c_void) -> Status = ERROR;
+    hsa_amd_signal_wait_any(count: u32, signals: *const Handle, conditions: *const u32, values: *const i64, timeout: u64, wait_state: u32, value: *mut i64) -> u32 = 0;
 
     hsa_executable_freeze(executable: Handle, options: *const c_char) -> Status = ERROR;
     hsa_executable_destroy(executable: Handle) -> Status = ERROR;

@@ -53,6 +53,10 @@ impl Kernel {
         })
     }
 
+    pub fn dispatch_id(&self) -> u64 {
+        self.info.0.dispatch_id
+    }
+
     pub fn signal(&self) -> Handle {
         self.signal
     }

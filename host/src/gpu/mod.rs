@@ -1,8 +1,8 @@
 //! Reports agents, code objects, kernels and copies, by diverting a few HSA functions.
 //!
-//! Nothing is diverted until a tool subscribes to the domain that needs it, and only the first
-//! HSA runtime in the process is followed. Its functions are called through their original
-//! pointers, so the host's own calls are never traced.
+//! A function is diverted once a tool needs it, or might need it later. Only the first HSA runtime
+//! in the process is followed. Its functions are called through their original pointers, so the
+//! host's own calls are never traced.
 
 pub mod agents;
 mod code_objects;
@@ -15,6 +15,7 @@ mod kernel_descriptor;
 mod origin;
 mod progress;
 mod queues;
+mod relay;
 mod signal_times;
 mod topology;
 
@@ -22,13 +23,14 @@ use std::sync::atomic::AtomicIsize;
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 use std::time::Duration;
 
-use roctap_support::{say, wait_until};
+use roctap_plugin_api::operations::index;
+use roctap_support::{link_map, say, wait_until};
 
-pub use code_objects::announce as announce_code_objects;
+pub use code_objects::{announce as announce_code_objects, withdraw as withdraw_code_objects};
 pub use completion::hand_over as hand_over_kernels;
 
-use crate::tracing::domain::{self, Domain};
-use crate::{intercept, thread};
+use crate::tracing::domain::Domain;
+use crate::{intercept, settings, thread};
 use hsa::{SUCCESS, Status, divert};
 
 /// How long finalization waits for the GPU.
@@ -46,7 +48,6 @@ pub fn enable(domain: Domain) {
         Domain::Kernels => {
             code_objects::enable();
             queues::enable();
-            intercept::wrap(domain::synchronizing_operations());
         }
     }
 }
@@ -54,6 +55,19 @@ pub fn enable(domain: Domain) {
 /// The runtime registers its table inside its first `hsa_init`.
 pub fn on_runtime_start() {
     RUNTIME_USERS.store(1, Relaxed);
+    // A queue cannot be made interceptable later, nor a code object inspected.
+    if settings().late_tools && is_whole_runtime() {
+        enable(Domain::Kernels);
+    }
+}
+
+/// Whether the table is a runtime's, and not one that a program made up to exercise a tool.
+fn is_whole_runtime() -> bool {
+    let (function, mut found) = (intercept::runtime_function(index::hsa_queue_create), false);
+    link_map::for_each(|object| {
+        found |= object.contains(function) && object.symbol(c"hsa_queue_create").is_some()
+    });
+    found
 }
 
 unsafe extern "C" fn init() -> Status {
@@ -65,7 +79,10 @@ unsafe extern "C" fn init() -> Status {
 
 unsafe extern "C" fn shut_down_runtime() -> Status {
     if RUNTIME_USERS.fetch_sub(1, AcqRel) == 1 {
-        thread::as_tool(shut_down);
+        thread::as_tool(|| {
+            shut_down();
+            copies::forget_runtime();
+        });
     }
     // SAFETY: takes no argument.
     unsafe { hsa::hsa_shut_down() }
@@ -73,15 +90,16 @@ unsafe extern "C" fn shut_down_runtime() -> Status {
 
 /// Waits for the kernels and copies now in flight, and reports them.
 pub fn settle() {
-    let (kernels, copies) = (completion::PROGRESS.begun(), copies::PROGRESS.begun());
-    let left = || (completion::PROGRESS.left_of(kernels), copies::PROGRESS.left_of(copies));
+    let both = [&completion::PROGRESS, &copies::PROGRESS];
+    both.iter().for_each(|progress| progress.mark());
+    let left = || both.map(progress::Progress::left_before_mark);
     let is_settled = || {
         completion::hand_over();
-        left() == (0, 0)
+        left() == [0, 0]
     };
-    // A tool that finalizes itself while it is told of a completion would wait for itself.
+    // A tool that finalizes itself while it is told of GPU work would wait for itself.
     if !completion::is_reporting() && !wait_until(SETTLE_LIMIT, is_settled) {
-        let (kernels, copies) = left();
+        let [kernels, copies] = left();
         let seconds = SETTLE_LIMIT.as_secs();
         say!(
             "gave up after {seconds} s on {kernels} kernels and {copies} copies that are still running"
@@ -93,13 +111,13 @@ pub fn settle() {
 pub fn shut_down() {
     settle();
     queues::close_all();
-    copies::forget_runtime();
+    completion::sweep();
     code_objects::unload_all();
 }
 
 /// The GPU work in flight is the parent's.
 pub fn after_fork() {
-    completion::after_fork();
-    queues::after_fork();
+    completion::after_fork(queues::close_all());
+    relay::RELAY.after_fork();
     copies::PROGRESS.abandon_all();
 }

@@ -16,7 +16,7 @@ use super::hsa::{self, Handle, Packet, PacketWriter, SUCCESS, Status, divert};
 use super::kernel::Kernel;
 use super::origin::{Origin, Origins};
 use super::{agents, completion, signal_times};
-use crate::sync::{AddressMap, Shared, Stack};
+use crate::sync::{AddressMap, Opaque, Shared, Stack};
 use crate::thread;
 use crate::tracing::domain::KERNELS;
 use crate::tracing::listeners;
@@ -30,9 +30,13 @@ pub struct Queue {
     pub spare: Stack<Kernel>,
     /// Set once the queue, its runtime or the process is going away.
     pub is_closed: AtomicBool,
+    /// Its address, if it is the one cooperative queue that all users of the agent share.
+    cooperative: Option<Opaque>,
     origins: Origins,
     scratch: Stack<Vec<Packet>>,
 }
+
+const COOPERATIVE: u32 = 2;
 
 /// Keeps each queue alive for as long as the runtime can call its interceptor.
 static OPEN: Shared<Vec<Arc<Queue>>> = Shared::new(Vec::new());
@@ -110,8 +114,13 @@ unsafe extern "C" fn create(
         let create_with = |create: hsa::hsa_queue_create| {
             create(agent, size, kind, on_error, data, private_bytes, group_bytes, out)
         };
+        let is_cooperative = kind == COOPERATIVE && !out.is_null();
+        if let Some(shared) = is_cooperative.then(|| cooperative_queue_of(agent)).flatten() {
+            out.write(shared.0.cast());
+            return SUCCESS;
+        }
         if create_with(hsa::hsa_amd_queue_intercept_create) == SUCCESS {
-            guard(|| adopt(agent, *out));
+            guard(|| adopt(agent, *out, is_cooperative));
             return SUCCESS;
         }
         let status = create_with(hsa::hsa_queue_create);
@@ -126,9 +135,14 @@ unsafe extern "C" fn create(
     }
 }
 
+fn cooperative_queue_of(agent: Handle) -> Option<Opaque> {
+    let is_live = |queue: &&Arc<Queue>| queue.agent == agent && !queue.is_closed.load(Acquire);
+    OPEN.with(|open| open.iter().filter(is_live).find_map(|queue| queue.cooperative))
+}
+
 /// # Safety
 /// `address` is a new intercept queue of `agent`.
-unsafe fn adopt(agent: Handle, address: *mut hsa::Queue) {
+unsafe fn adopt(agent: Handle, address: *mut hsa::Queue, is_cooperative: bool) {
     static NEXT_ID: AtomicU64 = AtomicU64::new(1);
     // SAFETY: the caller vouches for both.
     let (packets, described) = unsafe { ((*address).size, agents::of_hsa(agent)) };
@@ -139,6 +153,7 @@ unsafe fn adopt(agent: Handle, address: *mut hsa::Queue) {
         launched: Stack::new(),
         spare: Stack::new(),
         is_closed: AtomicBool::new(false),
+        cooperative: is_cooperative.then_some(Opaque(address.cast())),
         origins: Origins::new(packets),
         scratch: Stack::new(),
     });
@@ -154,6 +169,10 @@ unsafe fn adopt(agent: Handle, address: *mut hsa::Queue) {
 }
 
 unsafe extern "C" fn destroy(address: *mut hsa::Queue) -> Status {
+    // Destroying the intercept queue would free the device's queue, which the agent still owns.
+    if find(address).is_some_and(|queue| queue.cooperative.is_some()) {
+        return SUCCESS;
+    }
     let ours = BY_ADDRESS.get(address as u64).map(|slot| slot.swap(ptr::null_mut(), Acquire));
     // SAFETY: the argument is the program's own.
     let status = unsafe { hsa::hsa_queue_destroy(address) };
@@ -178,15 +197,14 @@ unsafe extern "C" fn set_profiling(address: *mut hsa::Queue, enable: i32) -> Sta
     }
 }
 
+/// Lets packets pass untouched from now on, and gives whether there are any queues.
+///
 /// The queues stay allocated, since their interceptors may yet be called.
-pub fn close_all() {
-    after_fork();
-    completion::sweep();
-}
-
-/// Lets packets pass untouched from now on.
-pub fn after_fork() {
-    OPEN.with(|open| open.iter().for_each(|queue| queue.is_closed.store(true, Release)));
+pub fn close_all() -> bool {
+    OPEN.with(|open| {
+        open.iter().for_each(|queue| queue.is_closed.store(true, Release));
+        !open.is_empty()
+    })
 }
 
 /// The runtime calls this for one queue at a time.
@@ -226,7 +244,7 @@ fn trace(queue: &Queue, packet: &Packet, index: u64) -> Option<Handle> {
     let mut kernel = queue.spare.pop().or_else(|| Kernel::new(listeners).map(Stack::node))?;
     kernel.describe(queue, packet, origin, listeners, completion::PROGRESS.begin());
     // Both phases come before the kernel can run, so that its completion cannot overtake them.
-    thread::as_tool(|| kernel.report_enqueue());
+    thread::as_tool(|| completion::while_reporting(|| kernel.report_enqueue()));
     let signal = kernel.signal();
     completion::expect(queue, kernel);
     Some(signal)

@@ -1,5 +1,6 @@
 //! Finds `rocprofiler_configure` functions, in priority order.
 
+use std::collections::BTreeMap;
 use std::ffi::{CStr, CString, OsStr, OsString, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -54,17 +55,18 @@ pub fn discover(scope: Scope) -> Vec<Candidate> {
     let mut found = Vec::new();
     let list = std::env::var_os(TOOL_LIBRARIES).unwrap_or_default();
     for entry in list_entries(&list) {
-        match open_entry(entry, scope) {
-            Ok(address) => found.push((address, TOOL_LIBRARIES)),
-            Err(problem) => report_once(entry, &problem),
-        }
+        found.extend(resolve_entry(entry, scope).map(|address| (address, TOOL_LIBRARIES)));
     }
-    for address in [linked_configure(), look_up(libc::RTLD_DEFAULT), look_up(libc::RTLD_NEXT)] {
-        found.push((address, "a global symbol"));
+    let mut unlisted = Vec::new();
+    let is_unlisted = |address: &usize| found.iter().all(|known| known.0 != *address);
+    link_map::for_each(|object| unlisted.extend(object.symbol(CONFIGURE).filter(is_unlisted)));
+    // The loader is asked only if there is something to put in order. Its lock may be held by a
+    // constructor that is waiting for this thread.
+    if !unlisted.is_empty() {
+        let global = [linked_configure(), look_up(libc::RTLD_DEFAULT), look_up(libc::RTLD_NEXT)];
+        found.extend(global.map(|address| (address, "a global symbol")));
+        found.extend(unlisted.into_iter().map(|address| (address, "the link map")));
     }
-    link_map::for_each(|object| {
-        found.extend(object.symbol(CONFIGURE).map(|at| (at, "the link map")))
-    });
 
     let candidates =
         found.into_iter().filter(|&(address, _)| address != 0).map(|(address, route)| {
@@ -72,6 +74,24 @@ pub fn discover(scope: Scope) -> Vec<Candidate> {
             Candidate::new(unsafe { std::mem::transmute::<usize, ConfigureFn>(address) }, route)
         });
     candidates.filter(|candidate| scope == Scope::Everything || candidate.is_plugin).collect()
+}
+
+/// The list is read in both phases of start-up, but an entry is opened or refused only once.
+fn resolve_entry(entry: &OsStr, scope: Scope) -> Option<usize> {
+    static SETTLED: Shared<BTreeMap<OsString, Option<usize>>> = Shared::new(BTreeMap::new());
+    if let Some(known) = SETTLED.with(|settled| settled.get(entry).copied()) {
+        return known;
+    }
+    let outcome = match open_entry(entry, scope) {
+        Ok(0) => return None,
+        Ok(address) => Some(address),
+        Err(problem) => {
+            say!("skipping {} in {TOOL_LIBRARIES}: {problem}", entry.display());
+            None
+        }
+    };
+    SETTLED.with(|settled| settled.insert(entry.into(), outcome));
+    outcome
 }
 
 /// The entry's configure function, or zero if its turn has not come.
@@ -136,17 +156,4 @@ fn linked_configure() -> usize {
         );
     }
     address
-}
-
-/// The list is read in both phases of start-up.
-fn report_once(entry: &OsStr, problem: &str) {
-    static REPORTED: Shared<Vec<OsString>> = Shared::new(Vec::new());
-    let is_new = REPORTED.with(|reported| {
-        let is_new = reported.iter().all(|known| known != entry);
-        reported.extend(is_new.then(|| entry.into()));
-        is_new
-    });
-    if is_new {
-        say!("skipping {} in {TOOL_LIBRARIES}: {problem}", entry.display());
-    }
 }

@@ -1,30 +1,78 @@
 //! Finalizes tools, once each: when they ask, or at exit in priority order.
+//!
+//! Exit has two phases, as start-up has. Other tools end in an exit handler, before their own
+//! static objects do. Plugins that started before `main` end after the program's handlers and
+//! destructors, whose calls they record, and before those of any library.
 
-use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use roctap_plugin_api::abi::*;
 use roctap_support::say;
 
-use super::{DONE, FINALIZED, NOT_YET, TOOLS, Tool, UNDER_WAY};
+use super::{DONE, FINALIZED, TOOLS, Tool, UNDER_WAY};
 use crate::sync::Frozen;
 use crate::tracing::{buffer, context};
 use crate::{Result, gpu, log, thread};
 
+/// Set once plugins have a later turn than the exit handler of the other tools.
+static PLUGINS_END_LATER: AtomicBool = AtomicBool::new(false);
+
+/// Registers an exit handler, which runs before those registered so far.
 pub(super) fn finalize_at_exit() {
     extern "C" fn at_exit() {
-        thread::as_tool(finalize_all);
+        let is_staying = |tool: &&Tool| tool.is_plugin && tool.is_live();
+        let plugins_stay =
+            PLUGINS_END_LATER.load(Acquire) && TOOLS.with(|tools| tools.iter().any(is_staying));
+        thread::as_tool(if plugins_stay { finalize_all_but_plugins } else { finalize_all });
     }
     // SAFETY: the function is in a library that is never unloaded.
     unsafe { libc::atexit(at_exit) };
 }
 
-fn finalize_all() {
-    if FINALIZED.compare_exchange(NOT_YET, UNDER_WAY, AcqRel, Acquire).is_ok() {
-        gpu::shut_down();
-        TOOLS.with(|tools| tools.clone()).into_iter().for_each(finalize);
-        FINALIZED.store(DONE, Release);
+/// The preload's destructor gives plugins their turn. The handler is for when there is none.
+pub(super) fn finalize_plugins_later() {
+    extern "C" fn at_exit() {
+        thread::as_tool(finalize_all);
     }
+    if !PLUGINS_END_LATER.swap(true, AcqRel) {
+        // SAFETY: the function is in a library that is never unloaded.
+        unsafe { libc::atexit(at_exit) };
+    }
+}
+
+fn finalize_all_but_plugins() {
+    let tools = live_tools(|tool| !tool.is_plugin);
+    while_finalizing(|| {
+        if !tools.is_empty() {
+            gpu::settle();
+            gpu::withdraw_code_objects(|tool| !tool.is_plugin);
+            tools.into_iter().for_each(finalize);
+        }
+    });
+}
+
+pub fn finalize_all() {
+    static HAS_RUN: AtomicBool = AtomicBool::new(false);
+    if HAS_RUN.swap(true, AcqRel) {
+        return;
+    }
+    while_finalizing(|| {
+        gpu::shut_down();
+        live_tools(|_| true).into_iter().for_each(finalize);
+    });
+}
+
+fn live_tools(is_chosen: impl Fn(&Tool) -> bool) -> Vec<&'static Tool> {
+    TOOLS.with(|tools| {
+        tools.iter().copied().filter(|tool| tool.is_live() && is_chosen(tool)).collect()
+    })
+}
+
+fn while_finalizing(body: impl FnOnce()) {
+    FINALIZED.store(UNDER_WAY, Release);
+    body();
+    FINALIZED.store(DONE, Release);
 }
 
 /// The function that a tool is given to finalize itself with.

@@ -13,10 +13,10 @@ use std::sync::atomic::{AtomicBool, AtomicI32};
 
 use roctap_plugin_api::abi::rocprofiler_tool_configure_result_t;
 
-pub use finish::{at_immediate_exit, notify_immediate_exit};
+pub use finish::{at_immediate_exit, finalize_all, notify_immediate_exit};
 pub use start::{VERSION, force, on_hsa_table, start_all, start_plugins, starting_tool};
 
-use crate::sync::{Frozen, Shared};
+use crate::sync::{Frozen, Opaque, Shared};
 
 pub type ConfigureFn = roctap_plugin_api::abi::functions::rocprofiler_configure;
 
@@ -44,8 +44,10 @@ pub struct Tool {
     /// The address of its `rocprofiler_configure`, which is what makes it one tool.
     configure: usize,
     library: String,
-    is_plugin: bool,
+    pub is_plugin: bool,
     handle: u32,
+    /// The tool writes its name here, and keeps the pointer to finalize itself with.
+    id: Opaque,
     /// Set if it accepted, once `configure` has returned.
     result: OnceLock<Frozen<rocprofiler_tool_configure_result_t>>,
     is_finalizing: AtomicBool,

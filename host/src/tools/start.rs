@@ -18,7 +18,7 @@ use roctap_support::{clock_ns, thread_id, wait_until};
 
 use super::discovery::{Candidate, Scope, discover};
 use super::{ConfigureFn, DONE, FINALIZED, INITIALIZED, NOT_YET, TOOLS, Tool, UNDER_WAY, finish};
-use crate::sync::{Frozen, Shared};
+use crate::sync::{Frozen, Opaque, Shared};
 use crate::{Result, clock, log, settings, thread};
 
 /// The version of the ABI: 10000 × major + 100 × minor + patch.
@@ -53,6 +53,7 @@ pub fn starting_tool() -> Result<&'static Tool> {
 
 /// The first phase, which the preload's constructor asks for.
 pub fn start_plugins() {
+    finish::finalize_plugins_later();
     if INITIALIZED.load(Acquire) == NOT_YET {
         WORK.with(|work| _ = work.search.get_or_insert(Scope::Plugins));
         run();
@@ -118,9 +119,12 @@ fn run() {
         thread::prepare_quiesce();
     });
     while let Some(work) = next_work() {
+        let is_first_phase = work.search == Some(Scope::Plugins);
         thread::as_tool(|| start(work));
-        // Registered after the tools' own exit handlers, so that it runs before them.
-        finish::finalize_at_exit();
+        if !is_first_phase {
+            // Registered after the tools' own exit handlers, so that it runs before them.
+            finish::finalize_at_exit();
+        }
     }
 }
 
@@ -168,12 +172,19 @@ fn enrol(candidate: Candidate) -> Option<(&'static Tool, ConfigureFn)> {
             return None;
         }
         let peers = tools.iter().filter(|tool| tool.is_plugin == is_plugin).count() as u32;
+        let handle = first_handle + tools.len() as u32;
+        let id = rocprofiler_client_id_t {
+            size: size_of::<rocprofiler_client_id_t>(),
+            name: std::ptr::null(),
+            handle,
+        };
         let tool: &Tool = Box::leak(Box::new(Tool {
             priority: if is_plugin { FIRST_PLUGIN_PRIORITY + peers } else { peers },
             configure: configure as usize,
             library: candidate.library.clone(),
             is_plugin,
-            handle: first_handle + tools.len() as u32,
+            handle,
+            id: Opaque(Box::into_raw(Box::new(id)).cast()),
             result: OnceLock::new(),
             is_finalizing: AtomicBool::new(false),
             is_live: AtomicBool::new(true),
@@ -195,12 +206,7 @@ fn as_starting(tool: &'static Tool, body: impl FnOnce()) {
 }
 
 fn run_configure(tool: &Tool, configure: ConfigureFn) {
-    // Tools keep the pointer, to finalize themselves with.
-    let id = Box::into_raw(Box::new(rocprofiler_client_id_t {
-        size: size_of::<rocprofiler_client_id_t>(),
-        name: std::ptr::null(),
-        handle: tool.handle,
-    }));
+    let id = tool.id.0.cast();
     // SAFETY: the arguments are as the ABI says, and the result is null or the tool's struct.
     match unsafe { configure(VERSION, VERSION_TEXT.as_ptr(), tool.priority, id).as_ref() } {
         Some(&result) => _ = tool.result.set(Frozen(result)),

@@ -11,7 +11,7 @@ use std::time::Duration;
 use std::{ptr, slice};
 
 use roctap_plugin_api::abi::*;
-use roctap_support::{say, wait_until};
+use roctap_support::{Job, say, wait_until};
 
 use super::context;
 use super::courier::{self, Courier};
@@ -72,6 +72,8 @@ pub struct Buffer {
     requests: AtomicU64,
     requests_served: AtomicU64,
     is_open: AtomicBool,
+    /// Set while a delivery has outlasted the limit, so that writers wait for it only once.
+    is_stuck: AtomicBool,
     courier: AtomicPtr<Courier>,
 }
 
@@ -107,7 +109,6 @@ pub fn create(options: Options) -> Result<rocprofiler_buffer_id_t> {
     if options.bytes > MAX_BYTES {
         return Err(ROCPROFILER_STATUS_ERROR_OUT_OF_RESOURCES);
     }
-    let courier = courier::shared()?;
     let words = map_words(options.bytes.max(1).next_multiple_of(PAGE_BYTES) / 8 * 2)?;
     BUFFERS.with(|buffers| {
         let id = rocprofiler_buffer_id_t { handle: buffers.len() as u64 + 1 };
@@ -121,7 +122,8 @@ pub fn create(options: Options) -> Result<rocprofiler_buffer_id_t> {
             requests: AtomicU64::new(0),
             requests_served: AtomicU64::new(0),
             is_open: AtomicBool::new(true),
-            courier: AtomicPtr::new(ptr::from_ref(courier).cast_mut()),
+            is_stuck: AtomicBool::new(false),
+            courier: AtomicPtr::new(ptr::from_ref(&courier::SHARED).cast_mut()),
         })));
         Ok(id)
     })
@@ -198,7 +200,7 @@ impl Buffer {
 
     /// Returns once every record appended before the call has been delivered.
     pub fn flush(&self) -> Result {
-        if self.courier().is_current() {
+        if self.courier().worker().is_current() {
             return Err(ROCPROFILER_STATUS_ERROR_BUFFER_BUSY);
         }
         let request = self.request_delivery();
@@ -244,10 +246,11 @@ impl Buffer {
     #[cold]
     fn reserve_when_full(&self, count: usize) -> Option<usize> {
         let mut cursor = None;
-        if self.options.is_lossless {
+        if self.options.is_lossless && !self.is_stuck.load(Relaxed) {
             while cursor.is_none() && self.swap_halves() {
                 cursor = self.reserve(count);
             }
+            self.is_stuck.store(cursor.is_none(), Relaxed);
         }
         self.dropped.fetch_add(cursor.is_none().into(), Relaxed);
         cursor
@@ -261,7 +264,7 @@ impl Buffer {
             self.cursor.load(Relaxed) & SECOND_HALF != before
                 || self.requests_served.load(Acquire) >= request
         };
-        !self.courier().is_current() && wait_until(DELIVERY_LIMIT, has_swapped)
+        !self.courier().worker().is_current() && wait_until(DELIVERY_LIMIT, has_swapped)
     }
 
     fn request_delivery(&self) -> u64 {
@@ -271,14 +274,14 @@ impl Buffer {
     }
 
     /// Serves the requests made so far. Only the buffer's courier calls this.
-    pub(super) fn serve(&self, headers: &mut Vec<rocprofiler_record_header_t>) {
+    pub(super) fn serve(&self) {
         let requests = self.requests.load(Acquire);
         if requests == self.requests_served.load(Relaxed) {
             return;
         }
         let cursor = self.cursor.swap(!self.cursor.load(Relaxed) & SECOND_HALF, AcqRel);
         let filled = &self.half(cursor)[..cursor & !SECOND_HALF];
-        self.list_records(filled, headers);
+        let mut headers = self.list_records(filled);
         if !headers.is_empty() && self.is_open.load(Acquire) && !self.tool.is_gone() {
             let mut pointers: Vec<_> = headers.iter_mut().map(ptr::from_mut).collect();
             let Options { context, callback, data, .. } = self.options;
@@ -289,20 +292,17 @@ impl Buffer {
             });
         }
         filled.iter().for_each(|word| word.store(0, Relaxed));
+        self.is_stuck.store(false, Relaxed);
         self.requests_served.store(requests, Release);
     }
 
-    fn list_records(
-        &self,
-        mut words: &[AtomicU64],
-        headers: &mut Vec<rocprofiler_record_header_t>,
-    ) {
-        headers.clear();
+    fn list_records(&self, mut words: &[AtomicU64]) -> Vec<rocprofiler_record_header_t> {
+        let mut headers = Vec::new();
         while let [size, kind, ..] = words {
             // The writer has reserved the record, but may not have committed it yet.
             if !wait_until(COMMIT_LIMIT, || size.load(Acquire) != 0) {
                 self.dropped.fetch_add(1, Relaxed);
-                return;
+                break;
             }
             headers.push(rocprofiler_record_header_t {
                 category: ROCPROFILER_BUFFER_CATEGORY_TRACING,
@@ -311,5 +311,6 @@ impl Buffer {
             });
             words = words.get(size.load(Relaxed) as usize / 8..).unwrap_or_default();
         }
+        headers
     }
 }

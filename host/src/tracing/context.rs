@@ -89,6 +89,9 @@ pub fn add_service(
             Domain::Api(_) => intercept::wrap(topics.iter().map(|&(topic, _)| topic)),
             _ => gpu::enable(domain),
         }
+        if domain == Domain::Kernels {
+            intercept::wrap(domain::synchronizing_operations());
+        }
         context.services.push(Service { domain, target, topics });
         Ok(context.is_started)
     })?;

@@ -127,7 +127,7 @@ impl Listener<Callback> {
             /// A `CallbackFn` as the machine sees it: the record goes on the stack, after the
             /// registers. The compiler would build the struct and then copy it in wider pieces,
             /// which stalls the processor.
-            type Unpacked = unsafe extern "C" fn(
+            type Unpacked = unsafe extern "C-unwind" fn(
                 *mut rocprofiler_user_data_t,
                 Opaque,
                 Unused,

@@ -33,12 +33,13 @@ pub unsafe extern "C" fn rocprofiler_configure(
     if let Some(id) = unsafe { id.as_mut() } {
         id.name = PLUGIN_INFO.as_ptr().cast();
     }
-    Box::leak(Box::new(rocprofiler_tool_configure_result_t {
+    static mut RESULT: rocprofiler_tool_configure_result_t = rocprofiler_tool_configure_result_t {
         size: size_of::<rocprofiler_tool_configure_result_t>(),
         initialize: Some(initialize),
         finalize: Some(finalize),
         tool_data: std::ptr::null_mut(),
-    }))
+    };
+    &raw mut RESULT
 }
 
 unsafe extern "C" fn initialize(

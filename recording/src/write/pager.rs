@@ -3,11 +3,13 @@
 //! Changing a full-size chunk takes up to milliseconds, too long to stall a traced call. The
 //! thread starts only when a stream has outgrown its small chunks. Streams never wait for it.
 
+use std::ffi::CStr;
 use std::ptr;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicPtr};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
-use std::thread::{self, Thread};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
+
+use roctap_support::{Job, Worker};
 
 use super::Recorder;
 use super::mapping::Mapping;
@@ -16,7 +18,9 @@ use crate::format::chunk;
 #[derive(Default)]
 pub(super) struct Pager {
     arrivals: Mutex<Vec<Weak<Trays>>>,
-    thread: OnceLock<Option<Thread>>,
+    /// Only the thread locks this.
+    streams: Mutex<Vec<Weak<Trays>>>,
+    worker: Worker,
 }
 
 /// Holds at most one full-size chunk on its way between threads.
@@ -48,43 +52,46 @@ struct Trays {
 /// One stream's connection to the pager.
 pub(super) struct Supply {
     trays: Arc<Trays>,
-    pager: Thread,
+    recorder: &'static Recorder,
 }
 
 impl Supply {
-    /// Asks for a first chunk. Gives `None` if the thread cannot be started.
-    pub fn connect(recorder: &'static Recorder) -> Option<Self> {
-        let spawn = || roctap_support::spawn("roctap-pager", || serve(recorder)).ok();
-        let pager = recorder.pager.thread.get_or_init(spawn).clone()?;
+    /// Asks for a first chunk.
+    pub fn connect(recorder: &'static Recorder) -> Self {
         let trays = Arc::default();
         let arrivals = &recorder.pager.arrivals;
         arrivals.lock().unwrap_or_else(PoisonError::into_inner).push(Arc::downgrade(&trays));
-        let supply = Self { trays, pager };
+        let supply = Self { trays, recorder };
         supply.exchange(None);
-        Some(supply)
+        supply
     }
 
     /// Hands over a used chunk, asks for another, and takes the one that is ready, if any.
     pub fn exchange(&self, full: Option<Mapping>) -> Option<Mapping> {
         let fresh = self.trays.fresh.swap(None);
         self.trays.full.swap(full);
-        self.trays.wanted.store(true, Release);
-        self.pager.unpark();
+        self.trays.wanted.store(true, SeqCst);
+        self.recorder.wake();
         fresh
     }
 }
 
-fn serve(recorder: &Recorder) {
-    let mut streams: Vec<Weak<Trays>> = Vec::new();
-    loop {
-        thread::park();
-        streams.append(&mut recorder.pager.arrivals.lock().unwrap_or_else(PoisonError::into_inner));
+impl Job for Recorder {
+    const NAME: &'static CStr = c"roctap-pager";
+
+    fn worker(&self) -> &Worker {
+        &self.pager.worker
+    }
+
+    fn run(&self) {
+        let mut streams = self.pager.streams.lock().unwrap_or_else(PoisonError::into_inner);
+        streams.append(&mut self.pager.arrivals.lock().unwrap_or_else(PoisonError::into_inner));
         streams.retain(|stream| {
             let Some(trays) = stream.upgrade() else { return false };
-            if trays.wanted.swap(false, AcqRel) {
+            if trays.wanted.swap(false, SeqCst) {
                 trays.full.swap(None);
                 if trays.fresh.0.load(Acquire).is_null() {
-                    trays.fresh.swap(recorder.claim(chunk::MAX_BYTES));
+                    trays.fresh.swap(self.claim(chunk::MAX_BYTES));
                 }
             }
             true

@@ -273,7 +273,7 @@ impl Stream {
             return self.recorder.claim(least);
         };
         if wanted >= BUSY_CHUNK_BYTES && self.supply.is_none() {
-            self.supply = Supply::connect(self.recorder);
+            self.supply = Some(Supply::connect(self.recorder));
         }
         Some(mapping)
     }

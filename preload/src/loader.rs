@@ -1,15 +1,15 @@
-//! Makes a runtime function that is looked up by name lead to our export.
+//! Makes a runtime function that is looked up by name lead to our export, and keeps it loaded.
 //!
 //! glibc's `dlsym` takes its scope from its return address, so a lookup that does not concern us
 //! must reach it by a jump, with the program's return address still on the stack.
 
 use std::arch::naked_asm;
-use std::ffi::{CStr, c_char, c_void};
+use std::ffi::{CStr, c_char, c_int, c_void};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use roctap_support::guard;
 
-use crate::originals;
+use crate::{binding, originals, process};
 
 type Dlsym = unsafe extern "C" fn(*mut c_void, *const c_char) -> *mut c_void;
 
@@ -52,8 +52,12 @@ unsafe extern "C" fn choose(handle: *mut c_void, name: *const c_char) -> Dlsym {
 fn next_dlsym() -> Dlsym {
     static ADDRESS: AtomicUsize = AtomicUsize::new(0);
     if ADDRESS.load(Relaxed) == 0 {
+        // A sanitizer calls `dlsym` before its other hooks work, which rules out the link map.
+        // SAFETY: both strings are NUL-terminated, and glibc has had this version from the start.
+        let next =
+            unsafe { libc::dlvsym(libc::RTLD_NEXT, c"dlsym".as_ptr(), c"GLIBC_2.2.5".as_ptr()) };
         ADDRESS.store(
-            originals::address(c"dlsym").unwrap_or(not_found as *const () as usize),
+            if next.is_null() { not_found as *const () as usize } else { next as usize },
             Relaxed,
         );
     }
@@ -81,4 +85,21 @@ unsafe extern "C" fn substitute(handle: *mut c_void, name: *const c_char) -> *mu
         }
         _ => found,
     }
+}
+
+/// Our tables point into the runtimes for good. They are pinned only now, because that takes the
+/// loader's lock, which a first call from another thread may be unable to get.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn dlclose(handle: *mut c_void) -> c_int {
+    let next = guard(|| {
+        // At exit nothing is unloaded, and opening a library would run its constructors again.
+        if !process::is_ending() {
+            binding::pin_runtimes();
+        }
+        originals::address(c"dlclose")
+    });
+    // SAFETY: the address is the next `dlclose`, and the handle is the program's own.
+    next.flatten().map_or(0, |next| unsafe {
+        std::mem::transmute::<usize, unsafe extern "C" fn(*mut c_void) -> c_int>(next)(handle)
+    })
 }

@@ -1,0 +1,159 @@
+//! A helper thread that the program does not notice.
+//!
+//! It takes no signal. It starts when first woken and ends after a while with nothing to do, so
+//! that it cannot keep alive a process whose own threads have all called `pthread_exit`. It is a
+//! plain pthread, because a Rust thread takes the loader's lock as it starts, and so would not run
+//! until a `dlopen` in the thread that needs it had returned.
+
+use std::ffi::{CStr, c_void};
+use std::mem::MaybeUninit;
+use std::ptr;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicU32, AtomicU64};
+
+use crate::{guard, with_signals_blocked};
+
+const IDLE_LIMIT: libc::timespec = libc::timespec { tv_sec: 2, tv_nsec: 0 };
+
+const STOPPED: u32 = 0;
+const RUNNING: u32 = 1;
+const WOKEN: u32 = 2;
+const ASLEEP: u32 = 3;
+
+/// The state of one job's thread.
+#[derive(Default)]
+pub struct Worker {
+    state: AtomicU32,
+    thread: AtomicU64,
+}
+
+/// Work that is done on a thread of its own, whenever it is asked for.
+pub trait Job: Sync + Sized + 'static {
+    /// The thread's name, of up to 15 bytes.
+    const NAME: &'static CStr;
+
+    /// The job's own worker.
+    fn worker(&self) -> &Worker;
+
+    /// Does all that there is to do.
+    fn run(&self);
+
+    /// Has [`Self::run`] begin once more after this call. Gives `false` if no thread can be made.
+    ///
+    /// This never waits, and allocates only if it has to start the thread.
+    fn wake(&'static self) -> bool {
+        let state = &self.worker().state;
+        if state.load(SeqCst) == WOKEN {
+            return true;
+        }
+        match state.swap(WOKEN, SeqCst) {
+            STOPPED if guard(|| start(self)) != Some(true) => {
+                state.store(STOPPED, SeqCst);
+                return false;
+            }
+            ASLEEP => _ = futex(state, libc::FUTEX_WAKE, 1),
+            _ => {}
+        }
+        true
+    }
+}
+
+impl Worker {
+    /// One whose thread has not started.
+    pub const fn new() -> Self {
+        Self { state: AtomicU32::new(STOPPED), thread: AtomicU64::new(0) }
+    }
+
+    /// Whether the caller is inside this worker's job.
+    pub fn is_current(&self) -> bool {
+        self.thread.load(Relaxed) == current_thread()
+    }
+
+    /// For the child of `fork`, which does not have the thread.
+    pub fn forget_thread(&self) {
+        self.thread.store(0, Relaxed);
+        self.state.store(STOPPED, SeqCst);
+    }
+}
+
+fn start<J: Job>(job: &'static J) -> bool {
+    extern "C" fn serve<J: Job>(job: *mut c_void) -> *mut c_void {
+        // SAFETY: `start` passes the job, and the name is NUL-terminated.
+        let job = unsafe {
+            libc::prctl(libc::PR_SET_NAME, J::NAME.as_ptr());
+            &*job.cast::<J>()
+        };
+        let Worker { state, thread } = job.worker();
+        let change = |from, to| state.compare_exchange(from, to, SeqCst, SeqCst).is_ok();
+        loop {
+            state.swap(RUNNING, SeqCst);
+            thread.store(current_thread(), Relaxed);
+            guard(|| job.run());
+            thread.store(0, Relaxed);
+            if change(RUNNING, ASLEEP) {
+                futex(state, libc::FUTEX_WAIT, ASLEEP);
+                if change(ASLEEP, STOPPED) {
+                    return ptr::null_mut();
+                }
+            }
+        }
+    }
+    let (mut thread, job) = (MaybeUninit::uninit(), ptr::from_ref(job).cast_mut().cast());
+    // SAFETY: the job lives for ever, and a thread that was created has its id written.
+    with_signals_blocked(|| unsafe {
+        libc::pthread_create(thread.as_mut_ptr(), ptr::null(), serve::<J>, job) == 0
+            && libc::pthread_detach(thread.assume_init()) == 0
+    })
+}
+
+fn current_thread() -> u64 {
+    // SAFETY: takes no argument.
+    unsafe { libc::pthread_self() }
+}
+
+fn futex(word: &AtomicU32, operation: libc::c_int, value: u32) -> libc::c_long {
+    let operation = operation | libc::FUTEX_PRIVATE_FLAG;
+    // SAFETY: the word and the timeout outlive the call.
+    unsafe { libc::syscall(libc::SYS_futex, word.as_ptr(), operation, value, &IDLE_LIMIT) }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+    use crate::wait_until;
+
+    #[derive(Default)]
+    struct Echo {
+        worker: Worker,
+        asked: AtomicU64,
+        answered: AtomicU64,
+    }
+
+    impl Job for Echo {
+        const NAME: &'static CStr = c"echo";
+
+        fn worker(&self) -> &Worker {
+            &self.worker
+        }
+
+        fn run(&self) {
+            assert!(self.worker.is_current());
+            self.answered.store(self.asked.load(SeqCst), SeqCst);
+        }
+    }
+
+    #[test]
+    fn no_request_is_missed_and_an_idle_thread_ends_and_starts_again() {
+        let (echo, limit): (&Echo, _) = (Box::leak(Box::default()), Duration::from_secs(600));
+        let ask = |number| {
+            echo.asked.store(number, SeqCst);
+            assert!(echo.wake() && !echo.worker.is_current());
+            assert!(wait_until(limit, || echo.answered.load(SeqCst) == number));
+        };
+        (1..2000).for_each(ask);
+        assert!(wait_until(limit, || echo.worker.state.load(SeqCst) == STOPPED));
+        ask(2000);
+    }
+}
