@@ -28,6 +28,8 @@ pub mod header {
     pub const END_AT: usize = 48;
     /// `u64`: how many chunks have been started, so that a reader can tell when one is missing.
     pub const CHUNKS_AT: usize = 56;
+    /// `u64`: where the header lives in the writing process, if the file cannot be mapped.
+    pub const SHADOW_AT: usize = 64;
     /// A long record without its tag, which describes the process.
     pub const PROCESS_AT: usize = 128;
 }

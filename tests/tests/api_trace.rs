@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, ExitStatus};
 
 use roctap_tests::{Place, counts, program, release, run};
 
@@ -72,41 +72,73 @@ fn an_output_that_cannot_be_written_does_not_stop_the_program() {
     assert_eq!(stderr.lines().count(), 1);
 }
 
+/// Records a scenario on an ordinary file system, and on one without shared mappings.
+fn on_both_file_systems(arguments: &[&str], check: impl Fn(&Place, ExitStatus)) {
+    let unmappable = program("no_shared_mappings.c").shared().compile().unwrap();
+    for (preload, is_mapped) in [(PathBuf::new(), true), (unmappable, false)] {
+        let place = Place::new();
+        let finished = run(place.record(&[], &annotated(), arguments).env("LD_PRELOAD", preload));
+        assert_eq!(finished.stderr.contains("cannot be mapped"), !is_mapped, "{}", finished.stderr);
+        check(&place, finished.status);
+    }
+}
+
 #[test]
 fn after_sigkill_every_call_that_had_returned_is_there() {
     // From before the first change of chunk to well after the pager has started.
     for delay_us in [0, 50, 300, 1000, 3000, 10_000, 30_000, 100_000] {
-        let place = Place::new();
-        let finished = run(&mut place.record(&[], &annotated(), &["busy", &delay_us.to_string()]));
-        assert_eq!(finished.status.signal(), Some(libc::SIGKILL));
-        let counters = fs::read(place.path("returned")).unwrap();
-        let returned: u64 =
-            counters.as_chunks().0.iter().map(|&bytes| u64::from_le_bytes(bytes)).sum();
+        on_both_file_systems(&["busy", &delay_us.to_string()], |place, status| {
+            assert_eq!(status.signal(), Some(libc::SIGKILL));
+            let counters = fs::read(place.path("returned")).unwrap();
+            let returned: u64 =
+                counters.as_chunks().0.iter().map(|&bytes| u64::from_le_bytes(bytes)).sum();
 
-        let report = place.report();
-        let [("roctxGetThreadId", recorded)] = counts(&report, "api")[..] else {
-            panic!("{report}")
-        };
-        // Each of the three threads may have died between a return and its count.
-        assert!((returned..=returned + 3).contains(&recorded), "{recorded} of {returned}");
-        let process = &report["processes"][0];
-        assert_eq!(process["complete"], false);
-        assert_eq!([&process["lost_events"], &process["damaged_chunks"]], [0, 0]);
+            let report = place.report();
+            let [("roctxGetThreadId", recorded)] = counts(&report, "api")[..] else {
+                panic!("{report}")
+            };
+            // Each of the three threads may have died between a return and its count.
+            assert!((returned..=returned + 3).contains(&recorded), "{recorded} of {returned}");
+            let process = &report["processes"][0];
+            assert_eq!(process["complete"], false);
+            assert_eq!([&process["lost_events"], &process["damaged_chunks"]], [0, 0]);
+        });
     }
 }
 
 #[test]
 fn fork_exec_and_exit_each_leave_one_complete_file() {
+    on_both_file_systems(&["family"], |place, status| {
+        let report = place.report();
+        let summary = |process: &serde_json::Value| {
+            (process["calls"].as_u64().unwrap(), process["complete"] == true)
+        };
+        let mut processes: Vec<_> =
+            report["processes"].as_array().unwrap().iter().map(summary).collect();
+        processes.sort();
+        assert_eq!(
+            (status.code(), processes),
+            (Some(0), vec![(2, true), (3, true), (4, true), (5, true)])
+        );
+    });
+}
+
+#[test]
+fn two_copies_of_the_plugin_share_one_file() {
     let place = Place::new();
-    run(&mut place.record(&[], &annotated(), &["family"])).success();
-    let report = place.report();
-    let summary = |process: &serde_json::Value| {
-        (process["calls"].as_u64().unwrap(), process["complete"] == true)
-    };
-    let mut processes: Vec<_> =
-        report["processes"].as_array().unwrap().iter().map(summary).collect();
-    processes.sort();
-    assert_eq!(processes, [(2, true), (3, true), (4, true), (5, true)]);
+    fs::copy(release().join("libroctap_api_trace.so"), place.path("copy.so")).unwrap();
+    for preload in [PathBuf::new(), program("no_shared_mappings.c").shared().compile().unwrap()] {
+        run(place
+            .record(&["--force", "--tool", "copy.so"], &annotated(), &["five"])
+            .env("LD_PRELOAD", preload))
+        .success();
+        let processes = place.report()["processes"].take();
+        let [process] = &processes.as_array().unwrap()[..] else { panic!("{processes}") };
+        assert_eq!(
+            (process["calls"].as_u64(), process["complete"].as_bool()),
+            (Some(10), Some(true))
+        );
+    }
 }
 
 /// Records a scenario that checks its own surroundings, and must end well with every call kept.

@@ -70,7 +70,12 @@ impl Output {
                 let directory = directory.display();
                 say!("nothing is recorded: cannot write to {directory}: {error}; choose another directory with -o or {OUTPUT_VARIABLE}");
             };
-            Recorder::open(directory, current_process(), PLUGIN_TAG).inspect_err(complain).ok()
+            let recorder = Recorder::open(directory, current_process(), PLUGIN_TAG).inspect_err(complain).ok()?;
+            if !recorder.is_mapped() {
+                let directory = directory.display();
+                say!("recording is slow, as files in {directory} cannot be mapped; a local disk is better");
+            }
+            Some(recorder)
         })
     }
 

@@ -1,9 +1,12 @@
 //! Shared mappings of a file that the program knows nothing about and may close.
+//!
+//! Where the file system has none, private memory stands in and each change is also written.
 
 use std::ffi::CString;
 use std::fs::File;
 use std::io;
 use std::mem::ManuallyDrop;
+use std::ops::Range;
 use std::os::fd::{FromRawFd, IntoRawFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileExt, MetadataExt};
@@ -20,6 +23,8 @@ const LOWEST_DESCRIPTOR: RawFd = 512;
 pub(super) struct Mapping {
     start: NonNull<u32>,
     bytes: usize,
+    /// For private memory, the place in the file that it stands for.
+    stands_for: Option<u64>,
 }
 
 // SAFETY: a mapping belongs to the process, not to a thread, and this only hands out its address.
@@ -28,6 +33,35 @@ unsafe impl Send for Mapping {}
 unsafe impl Sync for Mapping {}
 
 impl Mapping {
+    fn new(bytes: usize, flags: libc::c_int, fd: RawFd, offset: u64) -> io::Result<Self> {
+        let access = libc::PROT_READ | libc::PROT_WRITE;
+        // SAFETY: the kernel chooses the address, so no existing memory is affected.
+        let start = unsafe { libc::mmap(ptr::null_mut(), bytes, access, flags, fd, offset as _) };
+        match NonNull::new(start.cast()) {
+            Some(first) if start != libc::MAP_FAILED => {
+                Ok(Self { start: first, bytes, stands_for: None })
+            }
+            _ => Err(io::Error::last_os_error()),
+        }
+    }
+
+    /// Zeros that stand for the file at `offset`. See [`Backing::write_through`].
+    pub fn private(offset: u64, bytes: usize) -> io::Result<Self> {
+        let mut mapping = Self::new(bytes, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS, -1, 0)?;
+        mapping.stands_for = Some(offset);
+        Ok(mapping)
+    }
+
+    /// # Safety
+    /// `start` came from `private` with these arguments, and neither mapping is ever dropped.
+    pub unsafe fn alias(start: NonNull<u32>, offset: u64, bytes: usize) -> Self {
+        Self { start, bytes, stands_for: Some(offset) }
+    }
+
+    pub fn is_private(&self) -> bool {
+        self.stands_for.is_some()
+    }
+
     pub fn start(&self) -> *mut u32 {
         self.start.as_ptr()
     }
@@ -41,9 +75,9 @@ impl Mapping {
     }
 
     /// # Safety
-    /// `start` is null, or came from `into_raw` on a mapping of `bytes` and is not used again.
+    /// `start` is null, or came from `into_raw` on a shared mapping of `bytes` and is not used again.
     pub unsafe fn from_raw(start: *mut u32, bytes: usize) -> Option<Self> {
-        NonNull::new(start).map(|start| Self { start, bytes })
+        NonNull::new(start).map(|start| Self { start, bytes, stands_for: None })
     }
 }
 
@@ -72,29 +106,40 @@ impl Backing {
 
     /// Maps part of the file that has already been written.
     pub fn map(&self, offset: u64, bytes: usize) -> io::Result<Mapping> {
-        let (access, fd) = (libc::PROT_READ | libc::PROT_WRITE, self.descriptor()?);
-        // SAFETY: the kernel chooses the address, so no existing memory is affected.
-        let start = unsafe {
-            libc::mmap(ptr::null_mut(), bytes, access, libc::MAP_SHARED, fd, offset as _)
-        };
-        match NonNull::new(start.cast()) {
-            Some(first) if start != libc::MAP_FAILED => Ok(Mapping { start: first, bytes }),
-            _ => Err(io::Error::last_os_error()),
-        }
+        Mapping::new(bytes, libc::MAP_SHARED, self.descriptor()?, offset)
     }
 
-    /// Writes zeros to a new part of the file and maps it.
+    pub fn file(&self) -> io::Result<ManuallyDrop<File>> {
+        self.descriptor().map(borrow)
+    }
+
+    /// Copies a range of a private mapping to the file. A shared one needs nothing.
+    pub fn write_through(&self, mapping: &Mapping, range: Range<usize>) -> bool {
+        let Some(offset) = mapping.stands_for.filter(|_| range.end <= mapping.bytes) else {
+            return true;
+        };
+        let Ok(fd) = self.descriptor() else { return false };
+        let (start, offset) =
+            (mapping.start().wrapping_byte_add(range.start), offset + range.start as u64);
+        // SAFETY: the range is inside the mapping, and only the kernel reads it.
+        unsafe { libc::pwrite(fd, start.cast(), range.len(), offset as _) == range.len() as isize }
+    }
+
+    /// Writes zeros to a new part of the file and maps it, or private memory for it.
     ///
     /// Writing makes a full disk an error here and not a `SIGBUS` later. It also fills the page
     /// cache at half the cost of `fallocate` followed by page faults.
-    pub fn extend(&self, offset: u64, bytes: usize) -> io::Result<Mapping> {
+    pub fn extend(&self, offset: u64, bytes: usize, is_private: bool) -> io::Result<Mapping> {
         // Atomics keep the array out of the library's file.
         static ZEROS: [AtomicU8; chunk::MAX_BYTES] = [const { AtomicU8::new(0) }; chunk::MAX_BYTES];
         // SAFETY: `AtomicU8` is laid out as `u8`, and nothing ever writes to the array.
         let zeros: &[u8; chunk::MAX_BYTES] = unsafe { &*ZEROS.as_ptr().cast() };
 
         check_size_limit(offset + bytes as u64)?;
-        borrow(self.descriptor()?).write_all_at(&zeros[..bytes], offset)?;
+        self.file()?.write_all_at(&zeros[..bytes], offset)?;
+        if is_private {
+            return Mapping::private(offset, bytes);
+        }
         let mapping = self.map(offset, bytes)?;
         // SAFETY: the range is ours. Kernels before 5.14 refuse, and pages then fault on use.
         unsafe { libc::madvise(mapping.start().cast(), bytes, libc::MADV_POPULATE_WRITE) };

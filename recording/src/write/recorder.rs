@@ -2,8 +2,11 @@
 
 use std::fs::{DirBuilder, File, OpenOptions};
 use std::io::{self, Write};
+use std::ops::Range;
 use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
 use std::path::{self, Path};
+use std::ptr::NonNull;
+use std::slice;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::Duration;
@@ -60,14 +63,14 @@ impl Recorder {
         };
         let backing = Backing::new(file, &path)?;
         let recorder = Self {
-            header: backing.map(0, PAGE_BYTES)?,
+            header: backing.map(0, PAGE_BYTES).or_else(|_| shadow_header(&backing))?,
             backing,
             pid: std::process::id(),
             finished: AtomicBool::new(false),
             plugin: u32::from_le_bytes(plugin),
             pager: Pager::default(),
         };
-        recorder.counter(header::WRITERS_AT).fetch_add(joined.into(), Relaxed);
+        recorder.add(header::WRITERS_AT, joined.into());
         Ok(Box::leak(Box::new(recorder)))
     }
 
@@ -77,13 +80,13 @@ impl Recorder {
     pub fn finish(&self) {
         if std::process::id() == self.pid && !self.finished.swap(true, Relaxed) {
             self.counter(header::END_AT).store(clock_ns(libc::CLOCK_BOOTTIME), Relaxed);
-            self.counter(header::WRITERS_AT).fetch_sub(1, Relaxed);
+            self.add(header::WRITERS_AT, 1u64.wrapping_neg());
         }
     }
 
     /// Counts an event that could not be written.
     pub fn count_lost(&self) {
-        self.counter(header::LOST_AT).fetch_add(1, Relaxed);
+        self.add(header::LOST_AT, 1);
     }
 
     /// How many events the writers of this file could not write.
@@ -91,12 +94,23 @@ impl Recorder {
         self.counter(header::LOST_AT).load(Relaxed)
     }
 
+    /// `false` where the file system has no shared mappings, and every event is a system call.
+    pub fn is_mapped(&self) -> bool {
+        !self.header.is_private()
+    }
+
+    pub(super) fn write_through(&self, chunk: &Mapping, range: Range<usize>) {
+        if !self.backing.write_through(chunk, range) {
+            self.count_lost();
+        }
+    }
+
     pub(super) fn new_stream_id(&self) -> u32 {
-        self.counter(header::STREAMS_AT).fetch_add(1, Relaxed) as u32
+        self.add(header::STREAMS_AT, 1) as u32
     }
 
     pub(super) fn count_chunk(&self) {
-        self.counter(header::CHUNKS_AT).fetch_add(1, Release);
+        self.add(header::CHUNKS_AT, 1);
     }
 
     /// Claims and maps a chunk of zeros.
@@ -107,7 +121,7 @@ impl Recorder {
         let claimed = self.counter(header::CLAIMED_AT);
         let before = claimed.fetch_update(Relaxed, Relaxed, |at| Some(end_from(at))).ok()?;
         let end = end_from(before);
-        let mapping = self.backing.extend(end - bytes as u64, bytes);
+        let mapping = self.backing.extend(end - bytes as u64, bytes, !self.is_mapped());
         if mapping.is_err() {
             // Give the range back if it is still the last, so that retries leave no holes.
             let _ = claimed.compare_exchange(end, before, Relaxed, Relaxed);
@@ -115,11 +129,35 @@ impl Recorder {
         mapping.ok()
     }
 
+    /// Gives the value before.
+    fn add(&self, offset: usize, amount: u64) -> u64 {
+        let before = self.counter(offset).fetch_add(amount, Release);
+        self.backing.write_through(&self.header, header::CLAIMED_AT..header::SHADOW_AT);
+        before
+    }
+
     fn counter(&self, offset: usize) -> &AtomicU64 {
         // SAFETY: the offsets are aligned and inside the header, which is mapped as long as
         // `self`. Every writer reaches these words through atomics.
         unsafe { AtomicU64::from_ptr(self.header.start().byte_add(offset).cast()) }
     }
+}
+
+/// Private memory for the header of a file that cannot be mapped. The first writer makes it, and
+/// leaves its address in the file for the others, which are in the same process image.
+fn shadow_header(backing: &Backing) -> io::Result<Mapping> {
+    let (file, mut address) = (backing.file()?, [0; 8]);
+    file.read_exact_at(&mut address, header::SHADOW_AT as u64)?;
+    if let Some(start) = NonNull::new(usize::from_le_bytes(address) as *mut u32) {
+        // SAFETY: the file is this image's own, so a recorder here wrote the address, and
+        // recorders are never dropped.
+        return Ok(unsafe { Mapping::alias(start, 0, PAGE_BYTES) });
+    }
+    let shadow = Mapping::private(0, PAGE_BYTES)?;
+    // SAFETY: the page is mapped and not yet shared.
+    file.read_exact_at(unsafe { slice::from_raw_parts_mut(shadow.start().cast(), PAGE_BYTES) }, 0)?;
+    file.write_all_at(&(shadow.start() as usize).to_le_bytes(), header::SHADOW_AT as u64)?;
+    Ok(shadow)
 }
 
 /// The image that a file belongs to. Its creator may be just about to write the header.

@@ -3,6 +3,8 @@
 use std::ptr;
 use std::sync::atomic::{AtomicU8, AtomicU32, Ordering::Release};
 
+use roctap_support::guard;
+
 use super::Recorder;
 use super::identity::current_thread;
 use super::mapping::Mapping;
@@ -50,6 +52,7 @@ pub struct Stream {
     chunk: Option<Mapping>,
     header: chunk::Header,
     supply: Option<Supply>,
+    is_mapped: bool,
     events_until_retry: u32,
     recorder: &'static Recorder,
 }
@@ -68,6 +71,7 @@ impl Stream {
             chunk: None,
             header: chunk::Header { bytes: 0, stream, sequence: 0, thread, plugin },
             supply: None,
+            is_mapped: recorder.is_mapped(),
             events_until_retry: 0,
             recorder,
         };
@@ -78,7 +82,7 @@ impl Stream {
 
     /// Records the entry of a call unless that needs a name, a sync or a chunk first.
     ///
-    /// This makes no call, so it cannot change `errno`. On `None`, use [`Self::enter`].
+    /// This keeps `errno`. On `None`, use [`Self::enter`].
     #[inline(always)]
     pub fn try_enter(&mut self, operation: u16, correlation_id: u64, now_ns: u64) -> Option<Depth> {
         if correlation_id != self.position.next_correlation_id || self.free_bytes() < CALL_BYTES {
@@ -185,7 +189,20 @@ impl Stream {
     fn commit(&mut self, tag: u8, record_end: *mut u8) {
         // SAFETY: the caller has found room, so `next` is a free byte of the mapped chunk.
         unsafe { AtomicU8::from_ptr(self.next) }.store(tag, Release);
-        self.next = record_end;
+        let record_start = std::mem::replace(&mut self.next, record_end);
+        if !self.is_mapped {
+            self.write_through(record_start);
+        }
+    }
+
+    /// Copies what lies between `start` and the free bytes to a file that cannot be mapped.
+    #[cold]
+    #[inline(never)]
+    fn write_through(&self, start: *mut u8) {
+        if let Some(chunk) = &self.chunk {
+            let offset = |at: *mut u8| at.addr() - chunk.start().addr();
+            guard(|| self.recorder.write_through(chunk, offset(start)..offset(self.next)));
+        }
     }
 
     #[inline(always)]
@@ -252,7 +269,8 @@ impl Stream {
             self.next = mapping.start().add(chunk::HEADER_WORDS).cast();
             self.end = mapping.start().byte_add(mapping.bytes()).cast();
         }
-        self.chunk = Some(mapping);
+        let start = self.chunk.insert(mapping).start();
+        self.write_through(start.cast());
         self.recorder.count_chunk();
         self.header.sequence = self.header.sequence.wrapping_add(1);
         self.write_sync();
@@ -272,7 +290,7 @@ impl Stream {
         let Some(mapping) = self.recorder.claim(wanted) else {
             return self.recorder.claim(least);
         };
-        if wanted >= BUSY_CHUNK_BYTES && self.supply.is_none() {
+        if wanted >= BUSY_CHUNK_BYTES && self.supply.is_none() && self.is_mapped {
             self.supply = Some(Supply::connect(self.recorder));
         }
         Some(mapping)
