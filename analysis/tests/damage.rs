@@ -79,7 +79,7 @@ fn endless_entries_are_all_counted_and_some_listed() {
     let recorder = synthetic::image(directory.path(), synthetic::process(100));
     synthetic::thread(recorder, "t", |t| {
         for id in 0..150_000 {
-            t.stream.enter(0, b"HIP_RUNTIME_API:hipInit", id, id);
+            t.enter("hipInit", id, id);
         }
     });
     let summary = Summary::of(&Recording::open(directory.path()).unwrap());

@@ -9,7 +9,6 @@
 
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
-mod clock;
 mod exports;
 mod gpu;
 mod intercept;

@@ -6,7 +6,7 @@ use std::path::Path;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use roctap_recording::read::{Error, Event, ProcessFile, process_files};
-use roctap_recording::write::{Recorder, Stream, current_process};
+use roctap_recording::write::{Depth, Recorder, Stream, current_process};
 use roctap_recording::{Copy, CopyDirection, Dispatch, Launch, MAX_TEXT_BYTES, Process, Record};
 
 fn recorder(directory: &Path) -> &'static Recorder {
@@ -29,10 +29,26 @@ fn events(file: &ProcessFile, stream: usize) -> Vec<String> {
     seen
 }
 
+/// Takes the quick way where it can, as a plugin does.
+fn enter(stream: &mut Stream, operation: u16, correlation_id: u64, now_ns: u64) -> Depth {
+    stream.try_enter(operation, correlation_id, now_ns).unwrap_or_else(|| {
+        if !stream.knows(operation) {
+            stream.name(operation, b"D:f");
+        }
+        stream.enter(operation, correlation_id, now_ns)
+    })
+}
+
+fn exit(stream: &mut Stream, depth: Depth, now_ns: u64) {
+    if !stream.try_exit(depth, now_ns) {
+        stream.exit(depth, now_ns);
+    }
+}
+
 fn write_calls(stream: &mut Stream, calls: u64) {
     for call in 0..calls {
-        let depth = stream.enter(7, b"D:f", call + 1, 100 * call);
-        stream.exit(depth, 100 * call + 30);
+        let depth = enter(stream, 7, call + 1, 100 * call);
+        exit(stream, depth, 100 * call + 30);
     }
 }
 
@@ -104,14 +120,14 @@ proptest! {
             match step {
                 Step::Enter { operation, skipped_ids } => {
                     correlation_id += 1 + skipped_ids;
-                    open.push(stream.enter(operation, b"D:f", correlation_id, time_ns));
+                    open.push(enter(&mut stream, operation, correlation_id, time_ns));
                     let depth = open.len() as u32;
                     expect(Event::Enter { operation, correlation_id, depth, time_ns });
                 }
                 Step::Exit { abandoned } if abandoned < open.len() => {
                     open.truncate(open.len() - abandoned);
                     expect(Event::Exit { depth: open.len() as u32, time_ns });
-                    stream.exit(open.pop().unwrap(), time_ns);
+                    exit(&mut stream, open.pop().unwrap(), time_ns);
                 }
                 Step::Exit { .. } => {}
                 Step::Message(text) => {

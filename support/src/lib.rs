@@ -2,6 +2,7 @@
 //!
 //! Each library links its own copy. Nothing here is part of a public interface.
 
+pub mod clock;
 pub mod link_map;
 mod thread_word;
 mod worker;

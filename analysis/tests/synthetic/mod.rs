@@ -62,7 +62,10 @@ impl Thread {
             self.operations.push(name.clone());
         }
         let id = self.operations.iter().position(|known| *known == name).unwrap();
-        self.stream.enter(id as u16, name.as_bytes(), correlation_id, time_ns)
+        if !self.stream.knows(id as u16) {
+            self.stream.name(id as u16, name.as_bytes());
+        }
+        self.stream.enter(id as u16, correlation_id, time_ns)
     }
 
     pub fn exit(&mut self, depth: Depth, time_ns: u64) {

@@ -5,12 +5,13 @@ use std::ptr;
 use std::sync::OnceLock;
 
 use roctap_plugin_api::abi::*;
+use roctap_support::clock;
 
 use super::{INVALID_ARGUMENT, Out, export};
 use crate::gpu::agents::{self, Agent};
 use crate::tools::VERSION;
 use crate::tracing::domain::Domain;
-use crate::{Result, clock, thread};
+use crate::{Result, thread};
 
 const TRIPLET: rocprofiler_version_triplet_t = rocprofiler_version_triplet_t {
     major: VERSION / 10_000,

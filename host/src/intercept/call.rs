@@ -9,12 +9,13 @@ use std::slice;
 
 use roctap_plugin_api::abi::*;
 use roctap_plugin_api::operations::{HSA_CORE, MARKER_CORE, Table};
+use roctap_support::clock;
 
 use super::wrappers::INSTANCES;
+use crate::gpu;
 use crate::thread::{self, Frame, Thread};
 use crate::tracing::buffer::Buffer;
 use crate::tracing::listeners::{self, Callback, Listener, Listeners, MAX_CALLBACKS, Published};
-use crate::{clock, gpu};
 
 /// Makes the real call, given the wrapper's payload and the instance of its table.
 type Proceed = unsafe extern "C-unwind" fn(*mut c_void, usize);

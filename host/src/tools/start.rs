@@ -14,12 +14,12 @@ use std::sync::{Once, OnceLock};
 use std::time::Duration;
 
 use roctap_plugin_api::abi::*;
-use roctap_support::{clock_ns, thread_id, wait_until};
+use roctap_support::{clock, clock_ns, thread_id, wait_until};
 
 use super::discovery::{Candidate, Scope, discover};
 use super::{ConfigureFn, DONE, FINALIZED, INITIALIZED, NOT_YET, TOOLS, Tool, UNDER_WAY, finish};
 use crate::sync::{Frozen, Opaque, Shared};
-use crate::{Result, clock, log, settings, thread};
+use crate::{Result, log, settings, thread};
 
 /// The version of the ABI: 10000 × major + 100 × minor + patch.
 pub const VERSION: u32 = 10_000;

@@ -1,13 +1,14 @@
 //! Records the entry and the exit of every API call.
 
 use std::ffi::c_void;
-use std::io::Write;
+use std::io::{Cursor, Write};
 
 use roctap_plugin_api::abi::*;
 use roctap_plugin_api::args;
 use roctap_plugin_api::operations::{MARKER_CORE, MARKER_NAME, TABLES, index};
 use roctap_recording::Record;
 use roctap_recording::write::{Depth, Stream};
+use roctap_support::clock;
 
 use crate::host::{self, Callback, Host, bytes_of};
 use crate::streams;
@@ -37,53 +38,57 @@ unsafe extern "C" fn on_call(
     record_phase(&record, unsafe { &mut (*depth).value }, first_id.addr());
 }
 
+/// The usual case makes no call, and so saves no register.
 #[inline(always)]
 fn record_phase(record: &CallRecord, depth: &mut u64, first_id: usize) {
-    let Some(host) = host::get() else { return };
-    let now_ns = host.now_ns();
     if record.phase == ROCPROFILER_CALLBACK_PHASE_ENTER {
         let id = (first_id as u16).wrapping_add(record.operation as u16);
-        let entered = streams::try_with(|stream| {
-            stream.try_enter(id, record.correlation_id.internal, now_ns)
-        });
-        *depth = entered.unwrap_or_else(|| enter_slowly(host, record, id)).0.into();
+        let correlation_id = record.correlation_id.internal;
+        match streams::try_with(|stream| stream.try_enter(id, correlation_id, clock::try_now_ns()?))
+        {
+            Some(entered) => *depth = entered.0.into(),
+            None => enter_slowly(depth, id, correlation_id, record.kind, record.operation),
+        }
     } else {
         let depth = Depth(*depth as u32);
-        if streams::try_with(|stream| stream.try_exit(depth, now_ns).then_some(())).is_none() {
-            exit_slowly(depth, now_ns);
+        let exit = |stream: &mut Stream| stream.try_exit(depth, clock::try_now_ns()?).then_some(());
+        if streams::try_with(exit).is_none() {
+            exit_slowly(depth.0);
         }
     }
 }
 
 #[cold]
 #[inline(never)]
-fn enter_slowly(host: &Host, record: &CallRecord, id: u16) -> Depth {
+extern "C" fn enter_slowly(
+    depth: &mut u64,
+    id: u16,
+    correlation_id: u64,
+    kind: u32,
+    operation: i32,
+) {
     let enter = |stream: &mut Stream| {
-        let domain = CALLBACK_TRACING_KIND_NAMES.get(record.kind as usize).copied();
-        let function = host.operation_name(record.kind, record.operation);
-        let mut name = [0; 256];
-        let mut unused = &mut name[..];
-        for part in
-            [domain.unwrap_or_default().to_bytes(), b":", function.unwrap_or_default().to_bytes()]
-        {
-            let _ = unused.write(part);
+        if !stream.knows(id) {
+            let domain =
+                CALLBACK_TRACING_KIND_NAMES.get(kind as usize).copied().unwrap_or_default();
+            let function = host::get().and_then(|host| host.operation_name(kind, operation));
+            let mut name = Cursor::new([0; 256]);
+            for part in [domain.to_bytes(), b":", function.unwrap_or_default().to_bytes()] {
+                let _ = name.write(part);
+            }
+            stream.name(id, &name.get_ref()[..name.position() as usize]);
         }
-        let unused = unused.len();
-        // Read afresh, so that the call is not charged for opening the file.
-        stream.enter(
-            id,
-            &name[..name.len() - unused],
-            record.correlation_id.internal,
-            host.now_ns(),
-        )
+        // Read last, so that the call is not charged for opening the file.
+        stream.enter(id, correlation_id, clock::now_ns())
     };
-    streams::with(enter).unwrap_or(Depth(0))
+    *depth = streams::with(enter).map_or(0, |entered| entered.0.into());
 }
 
 #[cold]
 #[inline(never)]
-fn exit_slowly(depth: Depth, now_ns: u64) {
-    streams::with(|stream| stream.exit(depth, now_ns));
+extern "C" fn exit_slowly(depth: u32) {
+    let now_ns = clock::now_ns();
+    streams::with(|stream| stream.exit(Depth(depth), now_ns));
 }
 
 /// Records a ROCTx call with its message or range id inside it.

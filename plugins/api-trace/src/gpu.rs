@@ -5,6 +5,7 @@ use std::ffi::c_void;
 use roctap_plugin_api::abi::*;
 use roctap_recording::write::Stream;
 use roctap_recording::{Agent, Copy, CopyDirection, Dispatch, Kernel, Launch, Record};
+use roctap_support::clock;
 
 use crate::host::{self, Host, bytes_of};
 use crate::streams;
@@ -76,7 +77,7 @@ unsafe extern "C" fn on_kernel(record: GpuRecord, _: *mut rocprofiler_user_data_
     let sides = |size: rocprofiler_dim3_t| [size.x, size.y, size.z];
     match (record.operation as u32, record.phase) {
         (ROCPROFILER_KERNEL_DISPATCH_ENQUEUE, ROCPROFILER_CALLBACK_PHASE_ENTER) => {
-            write(Record::Launch(launch(host::get().map_or(0, Host::now_ns))));
+            write(Record::Launch(launch(clock::now_ns())));
         }
         (ROCPROFILER_KERNEL_DISPATCH_COMPLETE, _) => write(Record::Dispatch(Dispatch {
             launch: launch(data.start_timestamp),

@@ -16,7 +16,6 @@ pub type Callback = unsafe extern "C" fn(
 );
 
 pub struct Host {
-    get_timestamp: functions::rocprofiler_get_timestamp,
     create_context: functions::rocprofiler_create_context,
     start_context: functions::rocprofiler_start_context,
     configure_callback: functions::rocprofiler_configure_callback_tracing_service,
@@ -29,7 +28,6 @@ pub struct Host {
 static HOST: OnceLock<Host> = OnceLock::new();
 
 /// `None` only before the plugin has been initialized.
-#[inline(always)]
 pub fn get() -> Option<&'static Host> {
     HOST.get()
 }
@@ -71,7 +69,6 @@ impl Host {
         // SAFETY: each field has the type of the function that it is filled with.
         unsafe {
             Some(Self {
-                get_timestamp: function(object, c"rocprofiler_get_timestamp")?,
                 create_context: function(object, c"rocprofiler_create_context")?,
                 start_context: function(object, c"rocprofiler_start_context")?,
                 configure_callback: function(
@@ -86,14 +83,6 @@ impl Host {
                 at_immediate_exit: function(object, c"roctap_at_immediate_exit"),
             })
         }
-    }
-
-    #[inline(always)]
-    pub fn now_ns(&self) -> u64 {
-        let mut time_ns = 0;
-        // SAFETY: the pointer is valid for writing.
-        unsafe { (self.get_timestamp)(&mut time_ns) };
-        time_ns
     }
 
     pub fn at_immediate_exit(&self, callback: extern "C" fn()) {

@@ -12,7 +12,7 @@ mod streams;
 use std::ffi::{c_char, c_void};
 
 use roctap_plugin_api::abi::*;
-use roctap_support::{guard, say};
+use roctap_support::{clock, guard, say};
 
 /// Has roctap's host start this plugin before `main`, and after other tools in priority.
 #[unsafe(export_name = "roctap_plugin_info")]
@@ -51,6 +51,7 @@ unsafe extern "C" fn initialize(
         if !output::prepare() {
             return Ok(());
         }
+        clock::calibrate();
         streams::prepare();
         host.at_immediate_exit(output::finish_immediately);
         let context = host.create_context()?;

@@ -3,8 +3,6 @@
 use std::ptr;
 use std::sync::atomic::{AtomicU8, AtomicU32, Ordering::Release};
 
-use roctap_support::guard;
-
 use super::Recorder;
 use super::identity::current_thread;
 use super::mapping::Mapping;
@@ -45,6 +43,8 @@ pub struct Stream {
     /// The free bytes of the chunk, all zero. Both are null when there is no chunk.
     next: *mut u8,
     end: *mut u8,
+    /// Below this, an entry or exit fits and needs only storing. Null if the file is not mapped.
+    quick_end: *mut u8,
     position: Position,
     /// That of the chunk's last entry.
     last_operation: u32,
@@ -52,7 +52,6 @@ pub struct Stream {
     chunk: Option<Mapping>,
     header: chunk::Header,
     supply: Option<Supply>,
-    is_mapped: bool,
     events_until_retry: u32,
     recorder: &'static Recorder,
 }
@@ -65,13 +64,13 @@ impl Stream {
         let mut new = Self {
             next: ptr::null_mut(),
             end: ptr::null_mut(),
+            quick_end: ptr::null_mut(),
             position: Position::default(),
             last_operation: NO_OPERATION,
             named: [false; MAX_OPERATIONS],
             chunk: None,
             header: chunk::Header { bytes: 0, stream, sequence: 0, thread, plugin },
             supply: None,
-            is_mapped: recorder.is_mapped(),
             events_until_retry: 0,
             recorder,
         };
@@ -80,87 +79,72 @@ impl Stream {
         new
     }
 
-    /// Records the entry of a call unless that needs a name, a sync or a chunk first.
-    ///
-    /// This keeps `errno`. On `None`, use [`Self::enter`].
-    #[inline(always)]
-    pub fn try_enter(&mut self, operation: u16, correlation_id: u64, now_ns: u64) -> Option<Depth> {
-        if correlation_id != self.position.next_correlation_id || self.free_bytes() < CALL_BYTES {
-            return None;
-        }
-        let delta_ns = now_ns.wrapping_sub(self.position.time_ns);
-        if u32::from(operation) == self.last_operation && delta_ns < tag::QUICK_LIMIT_NS {
-            self.push(tag::QUICK_REPEAT + delta_ns as u8, []);
-        } else if self.named.get(usize::from(operation)) == Some(&true) {
-            self.push(tag::ENTER, [operation.into(), delta_ns]);
-            self.last_operation = operation.into();
-        } else {
-            return None;
-        }
-        self.position = Position {
-            time_ns: now_ns,
-            next_correlation_id: correlation_id.wrapping_add(1),
-            depth: self.position.depth.wrapping_add(1),
-        };
-        Some(Depth(self.position.depth))
+    /// Whether an operation has been given its name in this stream.
+    pub fn knows(&self, operation: u16) -> bool {
+        self.named.get(usize::from(operation)) == Some(&true)
     }
 
-    /// Records the entry of a call. `name` is written the first time this thread uses the id.
-    ///
-    /// Pass the result to [`Self::exit`].
-    pub fn enter(
-        &mut self,
-        operation: u16,
-        name: &[u8],
-        correlation_id: u64,
-        now_ns: u64,
-    ) -> Depth {
-        let index = usize::from(operation);
-        if self.named.get(index) == Some(&false) {
-            self.named[index] = self.try_write(&Record::Operation { id: operation, name }.encode());
+    /// Names an operation, which must come before its first entry.
+    pub fn name(&mut self, operation: u16, name: &[u8]) {
+        if usize::from(operation) < MAX_OPERATIONS {
+            let record = Record::Operation { id: operation, name };
+            self.named[usize::from(operation)] = self.try_write(&record.encode());
         }
-        if let Some(depth) = self.try_enter(operation, correlation_id, now_ns) {
+    }
+
+    /// Records the entry of a call, or counts it as lost. Pass the result to [`Self::exit`].
+    pub fn enter(&mut self, operation: u16, correlation_id: u64, now_ns: u64) -> Depth {
+        let position =
+            Position { time_ns: now_ns, next_correlation_id: correlation_id, ..self.position };
+        if correlation_id != self.position.next_correlation_id || self.free_bytes() < CALL_BYTES {
+            self.sync(position);
+        }
+        let start = self.next;
+        if self.free_bytes() >= CALL_BYTES
+            && let Some(depth) = self.put_enter(operation, now_ns)
+        {
+            self.write_through(start);
             return depth;
         }
-        self.sync(Position {
-            time_ns: now_ns,
-            next_correlation_id: correlation_id,
-            ..self.position
-        });
-        self.try_enter(operation, correlation_id, now_ns).unwrap_or_else(|| {
-            self.recorder.count_lost();
-            let depth = self.position.depth.wrapping_add(1);
-            self.sync(Position { depth, ..self.position });
-            Depth(depth)
-        })
+        self.recorder.count_lost();
+        let depth = position.depth.wrapping_add(1);
+        self.sync(Position { depth, ..position });
+        Depth(depth)
     }
 
-    /// Records the exit of a call unless that needs a sync or a chunk first. On `false`, use [`Self::exit`].
+    /// Like [`Self::enter`], but makes no call, and so gives `None` where that would have to.
     #[inline(always)]
-    pub fn try_exit(&mut self, depth: Depth, now_ns: u64) -> bool {
-        if depth.0 != self.position.depth || self.free_bytes() < CALL_BYTES {
-            return false;
+    pub fn try_enter(&mut self, operation: u16, correlation_id: u64, now_ns: u64) -> Option<Depth> {
+        if correlation_id != self.position.next_correlation_id || self.next >= self.quick_end {
+            return None;
         }
-        match now_ns.wrapping_sub(self.position.time_ns) {
-            delta_ns @ ..tag::QUICK_LIMIT_NS => self.push(tag::QUICK_EXIT + delta_ns as u8, []),
-            delta_ns => self.push(tag::EXIT, [delta_ns]),
-        }
-        self.position.time_ns = now_ns;
-        self.position.depth = depth.0.wrapping_sub(1);
-        true
+        self.put_enter(operation, now_ns)
     }
 
-    /// Records the exit of the call entered at `depth`. Deeper calls, which `longjmp` can leave
-    /// open, are abandoned.
+    /// Records the exit of the call entered at `depth`, or counts it as lost. Deeper calls, which
+    /// `longjmp` can leave open, are abandoned.
     pub fn exit(&mut self, depth: Depth, now_ns: u64) {
-        if self.try_exit(depth, now_ns) {
-            return;
+        if depth.0 != self.position.depth || self.free_bytes() < CALL_BYTES {
+            self.sync(Position { time_ns: now_ns, depth: depth.0, ..self.position });
         }
-        self.sync(Position { time_ns: now_ns, depth: depth.0, ..self.position });
-        if !self.try_exit(depth, now_ns) {
+        let start = self.next;
+        if self.free_bytes() >= CALL_BYTES {
+            self.put_exit(now_ns);
+            self.write_through(start);
+        } else {
             self.recorder.count_lost();
             self.position.depth = depth.0.wrapping_sub(1);
         }
+    }
+
+    /// Like [`Self::exit`], but makes no call, and so gives `false` where that would have to.
+    #[inline(always)]
+    pub fn try_exit(&mut self, depth: Depth, now_ns: u64) -> bool {
+        let is_ready = depth.0 == self.position.depth && self.next < self.quick_end;
+        if is_ready {
+            self.put_exit(now_ns);
+        }
+        is_ready
     }
 
     /// Writes a record, or counts it as lost.
@@ -168,6 +152,37 @@ impl Stream {
         if !self.try_write(&record.encode()) {
             self.recorder.count_lost();
         }
+    }
+
+    /// There must be `CALL_BYTES` free. Gives `None` if the operation has no name.
+    #[inline(always)]
+    fn put_enter(&mut self, operation: u16, now_ns: u64) -> Option<Depth> {
+        let delta_ns = now_ns.wrapping_sub(self.position.time_ns);
+        if u32::from(operation) == self.last_operation && delta_ns < tag::QUICK_LIMIT_NS {
+            self.push(tag::QUICK_REPEAT + delta_ns as u8, []);
+        } else if self.knows(operation) {
+            self.last_operation = operation.into();
+            self.push(tag::ENTER, [operation.into(), delta_ns]);
+        } else {
+            return None;
+        }
+        self.position = Position {
+            time_ns: now_ns,
+            next_correlation_id: self.position.next_correlation_id.wrapping_add(1),
+            depth: self.position.depth.wrapping_add(1),
+        };
+        Some(Depth(self.position.depth))
+    }
+
+    /// There must be `CALL_BYTES` free.
+    #[inline(always)]
+    fn put_exit(&mut self, now_ns: u64) {
+        match now_ns.wrapping_sub(self.position.time_ns) {
+            delta_ns @ ..tag::QUICK_LIMIT_NS => self.push(tag::QUICK_EXIT + delta_ns as u8, []),
+            delta_ns => self.push(tag::EXIT, [delta_ns]),
+        }
+        self.position.time_ns = now_ns;
+        self.position.depth = self.position.depth.wrapping_sub(1);
     }
 
     /// Writes an entry or an exit. There must be `CALL_BYTES` free.
@@ -189,19 +204,14 @@ impl Stream {
     fn commit(&mut self, tag: u8, record_end: *mut u8) {
         // SAFETY: the caller has found room, so `next` is a free byte of the mapped chunk.
         unsafe { AtomicU8::from_ptr(self.next) }.store(tag, Release);
-        let record_start = std::mem::replace(&mut self.next, record_end);
-        if !self.is_mapped {
-            self.write_through(record_start);
-        }
+        self.next = record_end;
     }
 
     /// Copies what lies between `start` and the free bytes to a file that cannot be mapped.
-    #[cold]
-    #[inline(never)]
     fn write_through(&self, start: *mut u8) {
         if let Some(chunk) = &self.chunk {
             let offset = |at: *mut u8| at.addr() - chunk.start().addr();
-            guard(|| self.recorder.write_through(chunk, offset(start)..offset(self.next)));
+            self.recorder.write_through(chunk, offset(start)..offset(self.next));
         }
     }
 
@@ -236,20 +246,21 @@ impl Stream {
         if self.free_bytes() < record.bytes() {
             return false;
         }
-        let mut at = self.next.wrapping_add(1);
+        let (start, mut at) = (self.next, self.next.wrapping_add(1));
         for part in record.parts() {
             // SAFETY: the record fits in the free bytes, which no other thread writes.
             unsafe { at.copy_from_nonoverlapping(part.as_ptr(), part.len()) };
             at = at.wrapping_add(part.len());
         }
         self.commit(tag::LONG, at);
+        self.write_through(start);
         true
     }
 
     /// Leaves the current chunk for one with `bytes` free, or for none if the disk refuses.
     #[cold]
     fn change_chunk(&mut self, bytes: usize) {
-        (self.next, self.end) = (ptr::null_mut(), ptr::null_mut());
+        [self.next, self.end, self.quick_end] = [ptr::null_mut(); 3];
         self.last_operation = NO_OPERATION;
         if self.events_until_retry > 0 {
             self.events_until_retry -= 1;
@@ -268,6 +279,9 @@ impl Stream {
             }
             self.next = mapping.start().add(chunk::HEADER_WORDS).cast();
             self.end = mapping.start().byte_add(mapping.bytes()).cast();
+        }
+        if self.recorder.is_mapped() {
+            self.quick_end = self.end.wrapping_sub(CALL_BYTES);
         }
         let start = self.chunk.insert(mapping).start();
         self.write_through(start.cast());
@@ -290,7 +304,7 @@ impl Stream {
         let Some(mapping) = self.recorder.claim(wanted) else {
             return self.recorder.claim(least);
         };
-        if wanted >= BUSY_CHUNK_BYTES && self.supply.is_none() && self.is_mapped {
+        if wanted >= BUSY_CHUNK_BYTES && self.supply.is_none() && self.recorder.is_mapped() {
             self.supply = Some(Supply::connect(self.recorder));
         }
         Some(mapping)

@@ -4,12 +4,14 @@
 //! is valid for under a millisecond. The first caller after that draws the next line. No reading
 //! is below an earlier one. Where the kernel itself does not trust the counter, and until its rate
 //! is known, every reading comes from the kernel.
+//!
+//! Each library has its own lines, so that a reading costs it no call.
 
 use std::arch::x86_64::{_mm_lfence, _rdtsc};
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64, fence};
 
-use roctap_support::clock_ns;
+use crate::clock_ns;
 
 /// Over this many ticks even NTP's largest slew moves the clock by under 300 ns.
 const LINE_TICKS: u64 = 1 << 20;
@@ -61,6 +63,13 @@ pub fn now_ns() -> u64 {
     CLOCK.on_line().unwrap_or_else(|| CLOCK.off_line())
 }
 
+/// Like [`now_ns`], but makes no call. It gives `None` about once a millisecond.
+#[inline(always)]
+pub fn try_now_ns() -> Option<u64> {
+    CLOCK.on_line()
+}
+
+#[inline(always)]
 fn ticks() -> u64 {
     // SAFETY: every x86-64 processor has the instruction.
     unsafe { _rdtsc() }
