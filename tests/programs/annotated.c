@@ -22,6 +22,7 @@
 
 enum { THREADS = 3 };
 static char **arguments;
+static void *opened;
 
 static void make_calls(long count) {
     roctx_thread_id_t id;
@@ -120,7 +121,7 @@ static void last_thread(void) {
 }
 
 static void pending_error(void) {
-    EXPECT(!dlopen("/absent.so", RTLD_NOW));
+    EXPECT(!(opened = dlopen("/absent.so", RTLD_NOW)));
     make_calls(1);
     EXPECT(dlerror());
 }

@@ -8,18 +8,16 @@
 
 enum { THREADS = 8 };
 static const char *runtime;
+static void *handle;
 __attribute__((weak)) int hipMalloc(void **, size_t);
 
-static void *open_runtime(int flags) {
-    void *handle = dlopen(runtime, RTLD_NOW | flags);
-    EXPECT(handle);
-    return handle;
-}
+static void open_runtime(int flags) { EXPECT((handle = dlopen(runtime, RTLD_NOW | flags))); }
 
 /* As Python and Triton do, on the real runtime. */
 static void late(void) {
     int count = 0, (*get_count)(int *) = NULL;
-    void *memory, *handle = open_runtime(RTLD_LOCAL);
+    void *memory;
+    open_runtime(RTLD_LOCAL);
     int (*get_address)(const char *, void *, int, uint64_t, void *) = dlsym(handle, "hipGetProcAddress");
     OK(get_address("hipGetDeviceCount", &get_count, 600, 0, NULL));
     OK(get_count(&count));
@@ -40,7 +38,7 @@ static void probe(void) {
 
 /* Each of these is the first call into its runtime, which must keep every register. */
 static void registers(void) {
-    void *handle = open_runtime(RTLD_LOCAL);
+    open_runtime(RTLD_LOCAL);
     int (*clamp)(void *, float, float) = dlsym(handle, "hipTexRefSetMipmapLevelClamp");
     int (*reduce)(long, long, long, int, int, long, long) = dlsym(handle, "ncclAllReduce");
     errno = EDOM;
@@ -56,8 +54,9 @@ static void thrice(void) {
 }
 
 static void by_name(void) {
+    open_runtime(RTLD_LOCAL);
     int (*function)(void *, unsigned, long, long, long, long, long, long, long, long, long, long, long, long) =
-        dlsym(open_runtime(RTLD_LOCAL), getenv("FUNCTION"));
+        dlsym(handle, getenv("FUNCTION"));
     printf("%d\n", function(NULL, 6, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0));
 }
 

@@ -93,30 +93,34 @@ static void with_unwatched_buffer(void) { with_buffer(ROCPROFILER_BUFFER_POLICY_
 static void print_records(void) { printf("%ld records, %ld dropped\n", records, dropped); }
 static void print_calls(void) { printf("%ld enters, %ld exits\n", enters, exits); }
 
-static void *make_calls(void *count) {
-    for (long i = 0; i < (long)count; i++) CALL(hipMalloc, 0);
-    return NULL;
+static void make_calls(long count) {
+    for (long i = 0; i < count; i++) CALL(hipMalloc, 0);
 }
 
-static void on_threads(void *(*work)(void *)) {
+static void *make_many_calls(void *unused) {
+    make_calls(CALLS);
+    return unused;
+}
+
+static void on_threads(void) {
     pthread_t threads[THREADS];
-    for (int i = 0; i < THREADS; i++) OK(pthread_create(&threads[i], NULL, work, (void *)CALLS));
+    for (int i = 0; i < THREADS; i++) OK(pthread_create(&threads[i], NULL, make_many_calls, NULL));
     for (int i = 0; i < THREADS; i++) OK(pthread_join(threads[i], NULL));
 }
 
 static void lossless(void) {
     start(with_lossless_buffer);
-    on_threads(make_calls);
+    on_threads();
     OK(rocprofiler_flush_buffer(buffer));
     print_records();
-    make_calls((void *)3);
+    make_calls(3);
     at_finalize = print_records;
 }
 
 /* Another thread's turn to run must not depend on the loader's lock, which is held here. */
 static void call_many_times(void) {
     start(with_lossless_buffer);
-    make_calls((void *)1000);
+    make_calls(1000);
     OK(rocprofiler_flush_buffer(buffer));
     print_records();
 }
@@ -132,7 +136,7 @@ static void in_constructor(void) { EXPECT(dlopen(getenv("LIBRARY"), RTLD_NOW)); 
 
 static void discard(void) {
     start(with_unwatched_buffer);
-    make_calls((void *)100);
+    make_calls(100);
     OK(rocprofiler_destroy_buffer(buffer));
     EXPECT(rocprofiler_flush_buffer(buffer) == STATUS(BUFFER_NOT_FOUND));
     print_records();
@@ -141,11 +145,11 @@ static void discard(void) {
 static void forked(void) {
     int status;
     start(with_unwatched_buffer);
-    make_calls((void *)5);
+    make_calls(5);
     at_finalize = print_records;
     pid_t child = fork();
     if (child) EXPECT(waitpid(child, &status, 0) == child && status == 0);
-    else make_calls((void *)2);
+    else make_calls(2);
 }
 
 static void nest(size_t depth) {
@@ -176,8 +180,8 @@ static void note_id(rocprofiler_callback_tracing_record_t record, rocprofiler_us
 static void unique_ids(void) {
     start(with_callbacks);
     on_record = note_id;
-    on_threads(make_calls);
-    on_threads(make_calls);
+    on_threads();
+    on_threads();
     print_calls();
 }
 
@@ -248,7 +252,7 @@ static void end_thread(size_t unused) { (void)unused, pthread_exit(NULL); }
 static void unwound(void) {
     start(with_callbacks);
     in_runtime = end_thread;
-    on_threads(make_calls);
+    on_threads();
     print_calls();
 }
 
@@ -269,7 +273,7 @@ static void exit_while_busy(void) {
     pthread_t thread;
     start(with_callbacks);
     on_record = linger, at_finalize = mark_finalized;
-    for (int i = 0; i < THREADS; i++) OK(pthread_create(&thread, NULL, make_calls, (void *)INT32_MAX));
+    for (int i = 0; i < THREADS; i++) OK(pthread_create(&thread, NULL, make_many_calls, NULL));
     while (exits < 100) usleep(100);
 }
 
