@@ -60,6 +60,12 @@ static void by_name(void) {
     printf("%d\n", function(NULL, 6, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0));
 }
 
+/* Here the library is the host. */
+static void local_host(void) {
+    open_runtime(RTLD_LOCAL);
+    OK(((int (*)(void *))dlsym(handle, "rocprofiler_force_configure"))(NULL));
+}
+
 static pthread_barrier_t gate;
 
 static void *call_once(void *unused) {
@@ -79,6 +85,6 @@ static void race(void) {
 int main(int argc, char **argv) {
     runtime = argc > 2 ? argv[2] : NULL;
     RUN_SCENARIO(argc, argv, {"late", late}, {"probe", probe}, {"registers", registers}, {"thrice", thrice},
-                 {"race", race}, {"by_name", by_name});
+                 {"race", race}, {"by_name", by_name}, {"local_host", local_host});
     return 0;
 }

@@ -84,6 +84,15 @@ fn the_scan_reads_either_kind_of_hash_table_and_keeps_the_tool_loaded() {
 }
 
 #[test]
+fn a_tool_that_does_not_link_the_host_finds_one_that_was_opened_locally() {
+    let place = Place::new();
+    let mut command = place.command(program("lookups.c").compile().unwrap(), &["local_host"]);
+    command.arg(release().join("librocprofiler-sdk.so"));
+    command.env("ROCP_TOOL_LIBRARIES", program("named_tool.c").shared().compile().unwrap());
+    assert_eq!(story(&mut command), "tool configure 0; tool initialize -1 0; tool finalize 1 -1");
+}
+
+#[test]
 fn one_function_counts_once_and_a_copy_again() {
     let (place, library) = (Place::new(), tool("a", &[]));
     fs::copy(&library, place.path("libcopy.so")).unwrap();

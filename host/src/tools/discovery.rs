@@ -12,6 +12,7 @@ use super::ConfigureFn;
 use super::elf::Library;
 use crate::sync::Shared;
 
+const HOST: &CStr = c"librocprofiler-sdk.so.1";
 const CONFIGURE: &CStr = c"rocprofiler_configure";
 
 /// A library that exports this starts before `main`, and after every other tool in priority.
@@ -106,6 +107,8 @@ fn open_entry(entry: &OsStr, scope: Scope) -> Result<usize, String> {
                 return Ok(0);
             }
         }
+        // A tool need not link the host, which may itself have been opened `RTLD_LOCAL`.
+        let _ = open(HOST, libc::RTLD_NOLOAD | libc::RTLD_GLOBAL);
         handle = open(&name, 0);
     }
     let handle = handle.map_err(|error| match Path::new(entry).is_file() {
