@@ -71,7 +71,7 @@ pub mod chunk {
 pub mod tag {
     /// Ends the chunk.
     pub const END: u8 = 0;
-    /// Then the operation and the time since the last entry or exit, as numbers.
+    /// Then the operation as a `u16`, and the time since the last entry or exit as a number.
     pub const ENTER: u8 = 1;
     /// Then the time since the last entry or exit, as a number.
     pub const EXIT: u8 = 2;

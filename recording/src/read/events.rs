@@ -38,16 +38,17 @@ pub(super) fn decode(mut bytes: &[u8], visit: &mut impl FnMut(Event)) -> Result<
     let (mut time_ns, mut correlation_id, mut depth) = (0u64, 0u64, 0u32);
     let mut last_operation = None;
     while let Some(&first) = bytes.split_off_first() {
-        let mut number = || take_number(&mut bytes).ok_or(Malformed);
         let (is_entry, delta_ns) = match first {
             tag::QUICK_REPEAT.. => (true, u64::from(first - tag::QUICK_REPEAT)),
             tag::QUICK_EXIT.. => (false, u64::from(first - tag::QUICK_EXIT)),
             tag::ENTER => {
-                last_operation =
-                    u16::try_from(number()?).ok().filter(|&id| usize::from(id) < MAX_OPERATIONS);
-                (true, number()?)
+                let operation;
+                (operation, bytes) = bytes.split_first_chunk().ok_or(Malformed)?;
+                last_operation = Some(u16::from_le_bytes(*operation))
+                    .filter(|&id| usize::from(id) < MAX_OPERATIONS);
+                (true, take_number(&mut bytes).ok_or(Malformed)?)
             }
-            tag::EXIT => (false, number()?),
+            tag::EXIT => (false, take_number(&mut bytes).ok_or(Malformed)?),
             tag::LONG => {
                 let (kind, body) = take_long(&mut bytes).ok_or(Malformed)?;
                 if kind == kind::SYNC {

@@ -20,7 +20,7 @@ const BUSY_CHUNK_BYTES: usize = 256 << 10;
 const EVENTS_BETWEEN_RETRIES: u32 = 4096;
 
 /// Room for the largest entry or exit, and for the largest sync record.
-const CALL_BYTES: usize = 1 + 2 * NUMBER_BYTES;
+const CALL_BYTES: usize = 3 + NUMBER_BYTES;
 const SYNC_BYTES: usize = 4 + 3 * NUMBER_BYTES;
 
 /// Matches no operation.
@@ -159,10 +159,10 @@ impl Stream {
     fn put_enter(&mut self, operation: u16, now_ns: u64) -> Option<Depth> {
         let delta_ns = now_ns.wrapping_sub(self.position.time_ns);
         if u32::from(operation) == self.last_operation && delta_ns < tag::QUICK_LIMIT_NS {
-            self.push(tag::QUICK_REPEAT + delta_ns as u8, []);
+            self.push(tag::QUICK_REPEAT + delta_ns as u8, [], None);
         } else if self.knows(operation) {
             self.last_operation = operation.into();
-            self.push(tag::ENTER, [operation.into(), delta_ns]);
+            self.push(tag::ENTER, operation.to_le_bytes(), Some(delta_ns));
         } else {
             return None;
         }
@@ -178,8 +178,10 @@ impl Stream {
     #[inline(always)]
     fn put_exit(&mut self, now_ns: u64) {
         match now_ns.wrapping_sub(self.position.time_ns) {
-            delta_ns @ ..tag::QUICK_LIMIT_NS => self.push(tag::QUICK_EXIT + delta_ns as u8, []),
-            delta_ns => self.push(tag::EXIT, [delta_ns]),
+            delta_ns @ ..tag::QUICK_LIMIT_NS => {
+                self.push(tag::QUICK_EXIT + delta_ns as u8, [], None)
+            }
+            delta_ns => self.push(tag::EXIT, [], Some(delta_ns)),
         }
         self.position.time_ns = now_ns;
         self.position.depth = self.position.depth.wrapping_sub(1);
@@ -187,14 +189,17 @@ impl Stream {
 
     /// Writes an entry or an exit. There must be `CALL_BYTES` free.
     #[inline(always)]
-    fn push<const N: usize>(&mut self, tag: u8, numbers: [u64; N]) {
-        let mut at = self.next.wrapping_add(1);
-        for number in numbers {
-            // SAFETY: two numbers fit in the free bytes, which no other thread writes.
-            put_number(number, |byte| unsafe {
-                at.write(byte);
-                at = at.add(1);
-            });
+    fn push<const N: usize>(&mut self, tag: u8, operation: [u8; N], delta_ns: Option<u64>) {
+        let mut at = self.next.wrapping_add(1 + N);
+        // SAFETY: an operation and a number fit in the free bytes, which no other thread writes.
+        unsafe {
+            self.next.add(1).cast::<[u8; N]>().write(operation);
+            if let Some(delta_ns) = delta_ns {
+                put_number(delta_ns, |byte| {
+                    at.write(byte);
+                    at = at.add(1);
+                });
+            }
         }
         self.commit(tag, at);
     }
