@@ -5,12 +5,13 @@
 
 mod driver;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 
 use driver::{Driver, Round, Timing, Tool};
 
 const CALLS_PER_ROUND: &str = "500000";
 const ROUNDS: &str = "41";
+const LEAST_ROUNDS_ON_TWO_CORES: usize = 21;
 
 /// Prints each figure as it comes, and remembers the targets that were missed.
 #[derive(Default)]
@@ -41,7 +42,9 @@ impl Table {
     ) {
         let cost = median(rounds, |round| of(round).alone_ns / round.clock.alone_ns);
         self.row(name, cost, "clock reads", targets[0]);
-        let scaling = median(rounds, |round| of(round).both_ns / of(round).alone_ns);
+        let scaling = median(rounds.iter().filter(had_two_cores), |round| {
+            of(round).both_ns / of(round).alone_ns
+        });
         self.row(name, scaling, "times, on two threads", targets[1]);
     }
 }
@@ -67,15 +70,31 @@ fn count_instructions(driver: &Driver, table: &mut Table) -> Result<()> {
     Ok(())
 }
 
-fn median(rounds: &[Round], value: impl Fn(&Round) -> f64) -> f64 {
-    let mut values: Vec<_> = rounds.iter().map(value).collect();
+fn median<'a>(rounds: impl IntoIterator<Item = &'a Round>, value: impl Fn(&Round) -> f64) -> f64 {
+    let mut values: Vec<_> = rounds.into_iter().map(value).collect();
     values.sort_by(f64::total_cmp);
     values[values.len() / 2]
 }
 
+/// Whether two threads had two whole cores. A hypervisor may give them the halves of one.
+fn had_two_cores(round: &&Round) -> bool {
+    round.control.both_ns / round.control.alone_ns < 1.1
+}
+
+/// Runs again, a few times at most, until enough rounds have had two cores.
+fn gather_rounds(driver: &Driver, tool: Tool) -> Result<Vec<Round>> {
+    let mut rounds = Vec::new();
+    for _ in 0..5 {
+        rounds.extend(driver.run(tool, &["time", CALLS_PER_ROUND, ROUNDS])?.rounds);
+        if rounds.iter().filter(had_two_cores).count() >= LEAST_ROUNDS_ON_TWO_CORES {
+            return Ok(rounds);
+        }
+    }
+    bail!("even plain arithmetic slows down on two threads; run again when two cores are free")
+}
+
 fn time_calls(driver: &Driver, table: &mut Table) -> Result<()> {
-    let rounds =
-        |tool| driver.run(tool, &["time", CALLS_PER_ROUND, ROUNDS]).map(|outcome| outcome.rounds);
+    let rounds = |tool| gather_rounds(driver, tool);
     table.timing(
         "Empty callback",
         &rounds(Tool::Callback)?,
@@ -92,8 +111,6 @@ fn time_calls(driver: &Driver, table: &mut Table) -> Result<()> {
         [Some(2.2), None],
     );
     table.row("Clock read", median(&recorded, |round| round.clock.alone_ns), "ns", None);
-    let control = median(&recorded, |round| round.control.both_ns / round.control.alone_ns);
-    table.row("Arithmetic, as a control", control, "times, on two threads", None);
     Ok(())
 }
 
