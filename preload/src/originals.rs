@@ -4,8 +4,9 @@ use std::ffi::CStr;
 
 use roctap_support::link_map::{self, Object};
 
-fn is_this_library(object: &Object) -> bool {
-    object.contains(is_this_library as *const () as usize)
+/// An address inside this library.
+fn here() -> usize {
+    here as *const () as usize
 }
 
 /// Visits the libraries after this one in load order.
@@ -18,7 +19,7 @@ pub fn for_each_later(mut visit: impl FnMut(&Object)) {
         if is_after {
             visit(object);
         }
-        is_after |= is_this_library(object);
+        is_after |= object.contains(here());
     });
 }
 
@@ -31,9 +32,5 @@ pub fn address(name: &CStr) -> Option<usize> {
 
 /// This library's own definition of `name`.
 pub fn own(name: &CStr) -> Option<usize> {
-    let mut found = None;
-    link_map::for_each(|object| {
-        found = found.or_else(|| object.symbol(name).filter(|_| is_this_library(object)))
-    });
-    found
+    link_map::in_object_at(here(), |object| object.symbol(name))
 }

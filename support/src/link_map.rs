@@ -46,11 +46,21 @@ pub fn for_each(mut visit: impl FnMut(&Object)) {
     unsafe { libc::dl_iterate_phdr(Some(step), (&raw mut visit).cast()) };
 }
 
+/// The first answer that `ask` gives, in load order. It must not call `dlopen` or `dlclose`.
+pub fn find_map<R>(mut ask: impl FnMut(&Object) -> Option<R>) -> Option<R> {
+    let mut found = None;
+    for_each(|object| found = found.take().or_else(|| ask(object)));
+    found
+}
+
+/// What `ask` says of the object that holds `address`.
+pub fn in_object_at<R>(address: usize, mut ask: impl FnMut(&Object) -> Option<R>) -> Option<R> {
+    find_map(|object| if object.contains(address) { ask(object) } else { None })
+}
+
 /// The address of `name` in the first loaded object that defines it.
 pub fn find(name: &CStr) -> Option<usize> {
-    let mut found = None;
-    for_each(|object| found = found.or_else(|| object.symbol(name)));
-    found
+    find_map(|object| object.symbol(name))
 }
 
 /// Keeps a loaded object mapped for good, and runs its constructors if the loader has yet to.

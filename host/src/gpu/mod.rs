@@ -63,11 +63,8 @@ pub fn on_runtime_start() {
 
 /// Whether the table is a runtime's, and not one that a program made up to exercise a tool.
 fn is_whole_runtime() -> bool {
-    let (function, mut found) = (intercept::runtime_function(index::hsa_queue_create), false);
-    link_map::for_each(|object| {
-        found |= object.contains(function) && object.symbol(c"hsa_queue_create").is_some()
-    });
-    found
+    let function = intercept::runtime_function(index::hsa_queue_create);
+    link_map::in_object_at(function, |object| object.symbol(c"hsa_queue_create")).is_some()
 }
 
 unsafe extern "C" fn init() -> Status {

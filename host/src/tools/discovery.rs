@@ -34,12 +34,11 @@ pub struct Candidate {
 
 impl Candidate {
     pub fn new(configure: ConfigureFn, route: &'static str) -> Self {
-        let (mut path, mut is_plugin) = (CString::default(), false);
-        link_map::for_each(|object| {
-            if object.contains(configure as usize) {
-                (path, is_plugin) = (object.path.into(), object.symbol(PLUGIN_MARK).is_some());
-            }
-        });
+        let describe = |object: &link_map::Object| {
+            Some((CString::from(object.path), object.symbol(PLUGIN_MARK).is_some()))
+        };
+        let (path, is_plugin) =
+            link_map::in_object_at(configure as usize, describe).unwrap_or_default();
         let library =
             if path.is_empty() { "the program".into() } else { path.to_string_lossy().into() };
         Self { configure, route, library, is_plugin, path }
@@ -84,8 +83,7 @@ fn resolve_entry(entry: &OsStr, scope: Scope) -> Option<usize> {
         return known;
     }
     let outcome = match open_entry(entry, scope) {
-        Ok(0) => return None,
-        Ok(address) => Some(address),
+        Ok(address) => Some(address?),
         Err(problem) => {
             say!("skipping {} in {TOOL_LIBRARIES}: {problem}", entry.display());
             None
@@ -95,8 +93,8 @@ fn resolve_entry(entry: &OsStr, scope: Scope) -> Option<usize> {
     outcome
 }
 
-/// The entry's configure function, or zero if its turn has not come.
-fn open_entry(entry: &OsStr, scope: Scope) -> Result<usize, String> {
+/// The entry's configure function, or `None` if its turn has not come.
+fn open_entry(entry: &OsStr, scope: Scope) -> Result<Option<usize>, String> {
     let name = CString::new(entry.as_bytes()).map_err(|error| error.to_string())?;
     let is_path = entry.as_bytes().contains(&b'/');
     let mut handle = open(&name, libc::RTLD_NOLOAD);
@@ -104,7 +102,7 @@ fn open_entry(entry: &OsStr, scope: Scope) -> Result<usize, String> {
         if is_path {
             let library = Library::check(Path::new(entry))?;
             if scope == Scope::Plugins && !library.defines(PLUGIN_MARK) {
-                return Ok(0);
+                return Ok(None);
             }
         }
         // A tool need not link the host, which may itself have been opened `RTLD_LOCAL`.
@@ -119,7 +117,7 @@ fn open_entry(entry: &OsStr, scope: Scope) -> Result<usize, String> {
     })?;
     match look_up(handle) {
         0 => Err("it does not export rocprofiler_configure; define that with C linkage".into()),
-        address => Ok(address),
+        address => Ok(Some(address)),
     }
 }
 

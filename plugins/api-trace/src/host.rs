@@ -34,13 +34,8 @@ pub fn get() -> Option<&'static Host> {
 
 /// Finds the host that has a function at `address`. A process may hold more than one.
 pub fn connect(address: usize) -> Result<&'static Host, String> {
-    let mut found = None;
-    link_map::for_each(|object| {
-        if object.contains(address) {
-            // SAFETY: the ABI gives each of these symbols the type of its field.
-            found = unsafe { Host::find_in(object) };
-        }
-    });
+    // SAFETY: the ABI gives each of a host's symbols the type of its field.
+    let found = link_map::in_object_at(address, |object| unsafe { Host::find_in(object) });
     let host = found
         .ok_or("its host lacks functions of rocprofiler-sdk 1.0; use roctap's or a newer one")?;
     Ok(HOST.get_or_init(|| host))
