@@ -10,7 +10,7 @@ use crate::tracing::context::{self, Target};
 use crate::tracing::domain::Domain;
 use crate::tracing::listeners::Callback;
 use crate::tracing::{buffer, courier};
-use crate::{Result, gpu, thread};
+use crate::{Result, gpu};
 
 /// # Safety
 /// `operations` is null, which means all of them, or points to `count` ids.
@@ -99,7 +99,7 @@ export! {
 
     fn rocprofiler_flush_buffer(id: rocprofiler_buffer_id_t) {
         let buffer = buffer::find(id)?;
-        thread::as_tool(gpu::hand_over_kernels);
+        gpu::hand_over_kernels();
         buffer.flush()
     }
 

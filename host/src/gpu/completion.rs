@@ -11,12 +11,13 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::sync::{Arc, Mutex, TryLockError};
 use std::time::Duration;
 
-use roctap_support::{Job, Worker, guard, wait_until};
+use roctap_support::{Job, Worker, wait_until};
 
 use super::kernel::Kernel;
 use super::progress::Progress;
 use super::queues::Queue;
 use crate::sync::{Node, Stack};
+use crate::thread;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(1);
 
@@ -65,7 +66,7 @@ impl Job for Watcher {
         // Sleeps at least once, so that a burst of launches wakes it only once.
         loop {
             std::thread::sleep(POLL_INTERVAL);
-            crate::thread::as_tool(hand_over);
+            hand_over();
             if PROGRESS.is_idle() {
                 return;
             }
@@ -73,7 +74,7 @@ impl Job for Watcher {
     }
 }
 
-/// Reports every kernel that has finished. The thread must be marked as in a tool.
+/// Reports every kernel that has finished.
 pub fn hand_over() {
     if !PROGRESS.is_idle() {
         sweep();
@@ -85,10 +86,10 @@ pub fn is_reporting() -> bool {
     IS_REPORTING.get()
 }
 
-/// Runs `body`, during which this thread must not wait for completions.
+/// Runs code that tells tools of GPU work. Meanwhile this thread must not wait for completions.
 pub fn while_reporting(body: impl FnOnce()) {
     let was_reporting = IS_REPORTING.replace(true);
-    guard(body);
+    thread::as_tool(body);
     IS_REPORTING.set(was_reporting);
 }
 

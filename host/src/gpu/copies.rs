@@ -20,7 +20,6 @@ use super::progress::Progress;
 use super::relay::RELAY;
 use super::signal_times::{self, Claim};
 use crate::sync::{Node, Stack};
-use crate::thread;
 use crate::tracing::domain::COPIES;
 use crate::tracing::listeners::{self, Listeners, UserData};
 
@@ -36,8 +35,8 @@ static TIMING_IS_ON: AtomicBool = AtomicBool::new(false);
 
 /// What the program asked for.
 struct Request {
-    from: (Option<&'static Agent>, u64),
-    to: (Option<&'static Agent>, u64),
+    from: (&'static Agent, u64),
+    to: (&'static Agent, u64),
     bytes: u64,
 }
 
@@ -89,8 +88,8 @@ macro_rules! linear_copy {
         ) -> Status {
             // SAFETY: the arguments are the program's own, but for a signal of the same runtime.
             unsafe {
-                let end = |agent, address: *mut c_void| (agents::of_hsa(agent), address as u64);
-                let request = || Some(Request { from: end(from_agent, from), to: end(to_agent, to), bytes });
+                let end = |agent, address: *mut c_void| Some((agents::of_hsa(agent)?, address as u64));
+                let request = || Some(Request { from: end(from_agent, from)?, to: end(to_agent, to)?, bytes });
                 trace(signal, request, |signal| {
                     hsa::$runtime(to, to_agent, from, from_agent, bytes, wait_count, wait_for, signal, $($extra),*)
                 })
@@ -126,8 +125,8 @@ unsafe extern "C" fn copy_rectangle(
         };
         let request = || {
             Some(Request {
-                from: (side(FROM_DEVICE), from.as_ref()?.base),
-                to: (side(TO_DEVICE), to.as_ref()?.base),
+                from: (side(FROM_DEVICE)?, from.as_ref()?.base),
+                to: (side(TO_DEVICE)?, to.as_ref()?.base),
                 bytes: range
                     .as_ref()?
                     .iter()
@@ -167,16 +166,14 @@ fn trace(
         return status;
     }
     copy.number = PROGRESS.begin();
-    thread::as_tool(|| {
-        completion::while_reporting(|| copy.notify(ROCPROFILER_CALLBACK_PHASE_ENTER))
-    });
+    completion::while_reporting(|| copy.notify(ROCPROFILER_CALLBACK_PHASE_ENTER));
     guard(|| RELAY.expect(copy));
     SUCCESS
 }
 
 /// Reports a copy that is done, and then tells the program.
 pub fn finish(mut copy: Box<Node<Copy>>) {
-    thread::as_tool(|| completion::while_reporting(|| copy.report_completion()));
+    completion::while_reporting(|| copy.report_completion());
     let (programs_signal, number) = (copy.programs_signal, copy.number);
     give_back(copy);
     // SAFETY: this is what the device would have done to the program's signal.
@@ -201,14 +198,14 @@ fn give_back(copy: Box<Node<Copy>>) {
 }
 
 impl Request {
-    fn direction(&self) -> Option<rocprofiler_memory_copy_operation_t> {
-        let is_gpu = |agent: Option<&Agent>| Some(agent?.r#type == ROCPROFILER_AGENT_TYPE_GPU);
-        Some(match (is_gpu(self.from.0)?, is_gpu(self.to.0)?) {
+    fn direction(&self) -> rocprofiler_memory_copy_operation_t {
+        let is_gpu = |agent: &Agent| agent.r#type == ROCPROFILER_AGENT_TYPE_GPU;
+        match (is_gpu(self.from.0), is_gpu(self.to.0)) {
             (false, false) => ROCPROFILER_MEMORY_COPY_HOST_TO_HOST,
             (false, true) => ROCPROFILER_MEMORY_COPY_HOST_TO_DEVICE,
             (true, false) => ROCPROFILER_MEMORY_COPY_DEVICE_TO_HOST,
             (true, true) => ROCPROFILER_MEMORY_COPY_DEVICE_TO_DEVICE,
-        })
+        }
     }
 }
 
@@ -220,8 +217,8 @@ impl Copy {
         let listeners = listeners::current(COPIES).filter(|_| programs_signal != 0)?;
         let origin = Some(Origin::here()).filter(|origin| origin.is_traced())?;
         // The runtime accepts an empty copy and then never completes its signal.
-        let request = request().filter(|request| request.bytes != 0)?;
-        let direction = request.direction().filter(|_| RELAY.prepare())?;
+        let request = request().filter(|request| request.bytes != 0 && RELAY.prepare())?;
+        let direction = request.direction();
         let spare = take_spare();
         let mut signal = spare.as_ref().map_or(0, |spare| spare.signal);
         // SAFETY: a spare's signal is ours and idle, and `signal` is valid for writing.
@@ -240,8 +237,8 @@ impl Copy {
         }
         let payload = Payload {
             size: size_of::<Payload>() as u64,
-            src_agent_id: request.from.0?.id,
-            dst_agent_id: request.to.0?.id,
+            src_agent_id: request.from.0.id,
+            dst_agent_id: request.to.0.id,
             src_address: rocprofiler_address_t { handle: request.from.1 },
             dst_address: rocprofiler_address_t { handle: request.to.1 },
             bytes: request.bytes,

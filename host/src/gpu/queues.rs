@@ -244,7 +244,7 @@ fn trace(queue: &Queue, packet: &Packet, index: u64) -> Option<Handle> {
     let mut kernel = queue.spare.pop().or_else(|| Kernel::new(listeners).map(Stack::node))?;
     kernel.describe(queue, packet, origin, listeners, completion::PROGRESS.begin());
     // Both phases come before the kernel can run, so that its completion cannot overtake them.
-    thread::as_tool(|| completion::while_reporting(|| kernel.report_enqueue()));
+    completion::while_reporting(|| kernel.report_enqueue());
     let signal = kernel.signal();
     completion::expect(queue, kernel);
     Some(signal)

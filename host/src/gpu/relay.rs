@@ -108,7 +108,7 @@ impl Relay {
 }
 
 /// The positions of the oldest and the newest copies.
-fn watched(count: usize) -> impl DoubleEndedIterator<Item = usize> {
+fn watched(count: usize) -> impl Iterator<Item = usize> {
     let oldest = count.min(WATCHED_AT_EACH_END);
     (0..oldest).chain(count.saturating_sub(WATCHED_AT_EACH_END).max(oldest)..count)
 }

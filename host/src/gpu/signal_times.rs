@@ -8,7 +8,6 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::hsa::{self, Handle, SUCCESS, Span, Status, divert};
 use crate::sync::AddressMap;
-use crate::thread;
 
 #[derive(Default)]
 struct Times {
@@ -59,7 +58,7 @@ pub fn release(signal: Handle) {
 /// `span` is null or valid for writing.
 unsafe fn answer(signal: Handle, span: *mut Span) -> Option<Status> {
     let times = SIGNALS.get(signal)?;
-    thread::as_tool(super::hand_over_kernels);
+    super::hand_over_kernels();
     if span.is_null() || times.timed_use.load(Acquire) != times.uses.load(Relaxed) {
         return None;
     }

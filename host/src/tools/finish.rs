@@ -78,8 +78,7 @@ fn while_finalizing(body: impl FnOnce()) {
 /// The function that a tool is given to finalize itself with.
 pub(super) unsafe extern "C" fn finalize_client(id: rocprofiler_client_id_t) {
     thread::as_tool(|| {
-        let tool = TOOLS.with(|tools| tools.iter().copied().find(|tool| tool.handle == id.handle));
-        if let Some(tool) = tool.filter(|tool| !tool.is_finalizing.load(Acquire)) {
+        if let Some(tool) = live_tools(|tool| tool.handle == id.handle).pop() {
             gpu::settle();
             finalize(tool);
         }
@@ -87,10 +86,9 @@ pub(super) unsafe extern "C" fn finalize_client(id: rocprofiler_client_id_t) {
 }
 
 pub(super) fn finalize(tool: &Tool) {
-    if tool.is_finalizing.swap(true, AcqRel) {
+    if !tool.is_live.swap(false, SeqCst) {
         return;
     }
-    tool.is_live.store(false, SeqCst);
     context::stop_all_of(tool);
     if let Some(Frozen(result)) = tool.result.get() {
         if !thread::quiesce() {

@@ -50,8 +50,7 @@ pub struct Tool {
     id: Opaque,
     /// Set if it accepted, once `configure` has returned.
     result: OnceLock<Frozen<rocprofiler_tool_configure_result_t>>,
-    is_finalizing: AtomicBool,
-    /// Cleared when events must stop reaching it.
+    /// Cleared when its finalization begins, and events must stop reaching it.
     is_live: AtomicBool,
     /// Set when its buffers must stop too, as its finalizer has returned.
     is_gone: AtomicBool,

@@ -186,7 +186,6 @@ fn enrol(candidate: Candidate) -> Option<(&'static Tool, ConfigureFn)> {
             handle,
             id: Opaque(Box::into_raw(Box::new(id)).cast()),
             result: OnceLock::new(),
-            is_finalizing: AtomicBool::new(false),
             is_live: AtomicBool::new(true),
             is_gone: AtomicBool::new(false),
         }));
