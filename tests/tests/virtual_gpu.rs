@@ -2,22 +2,19 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 use std::sync::LazyLock;
 use std::{env, fs};
 
 use roctap_tests::device_log::{self, Kind, Work};
-use roctap_tests::{Running, run};
+use roctap_tests::{Running, release, run};
 use tempfile::TempDir;
 use xtask::{Build, prototype};
 
 const NODES: &str = "/sys/class/kfd/kfd/topology/nodes";
 
-static LIBRARY: LazyLock<PathBuf> = LazyLock::new(|| {
-    let dir = xtask::workspace::build_release(&["roctap-virtual-gpu"]).unwrap();
-    dir.join("libroctap_virtual_gpu.so")
-});
+static LIBRARY: LazyLock<PathBuf> = LazyLock::new(|| release().join("libroctap_virtual_gpu.so"));
 
 /// A directory for one test's sysfs tree and log.
 struct Machine(TempDir);
@@ -44,7 +41,7 @@ impl Machine {
 }
 
 fn program(file: &str, libraries: &[&str]) -> PathBuf {
-    Build::new(Path::new("tests/programs").join(file)).rocm(libraries).compile().unwrap()
+    roctap_tests::program(file).rocm(libraries).compile().unwrap()
 }
 
 fn calls() -> PathBuf {

@@ -32,21 +32,19 @@ pub fn cargo() -> Command {
 /// The directory with `roctap` and its libraries. The first call in a process builds them.
 pub fn release_dir() -> Result<PathBuf> {
     static BUILT: OnceLock<Result<PathBuf>> = OnceLock::new();
-    match BUILT.get_or_init(|| build_release(&[])) {
+    match BUILT.get_or_init(build_release) {
         Ok(dir) => Ok(dir.clone()),
         Err(error) => Err(anyhow!("{error:#}")),
     }
 }
 
-/// Builds the named packages, or the whole product if none is named, and returns their directory.
-pub fn build_release(packages: &[&str]) -> Result<PathBuf> {
+fn build_release() -> Result<PathBuf> {
     #[derive(Deserialize)]
     struct Metadata {
         target_directory: PathBuf,
     }
 
-    let selection = packages.iter().flat_map(|package| ["--package", package]);
-    process::run(cargo().args(["build", "--release"]).args(selection))?;
+    process::run(cargo().args(["build", "--release"]))?;
     let json = process::capture(cargo().args(["metadata", "--no-deps", "--format-version=1"]))?;
     Ok(serde_json::from_str::<Metadata>(&json)?.target_directory.join("release"))
 }
