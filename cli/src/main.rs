@@ -6,6 +6,7 @@
 
 mod commands;
 mod input;
+mod inspect;
 mod launch;
 mod report;
 mod terminal;
@@ -14,7 +15,7 @@ use std::io;
 use std::process::ExitCode;
 
 use clap::Parser;
-use commands::{env, export, libdir, record};
+use commands::{config, doctor, env, export, libdir, new_plugin, record, tools};
 
 /// A profiler and plugin host for AMD ROCm programs
 #[derive(Parser)]
@@ -24,6 +25,10 @@ enum Command {
     Report(commands::report::Args),
     Export(export::Args),
     Env(env::Args),
+    Config(config::Args),
+    Tools(tools::Args),
+    Doctor(doctor::Args),
+    NewPlugin(new_plugin::Args),
     Libdir(libdir::Args),
 }
 
@@ -39,6 +44,10 @@ fn main() -> ExitCode {
         Command::Report(args) => args.run(),
         Command::Export(args) => args.run(),
         Command::Env(args) => args.run(),
+        Command::Config(args) => args.run(),
+        Command::Tools(args) => args.run(),
+        Command::Doctor(args) => args.run(),
+        Command::NewPlugin(args) => args.run(),
         Command::Libdir(args) => args.run(),
     };
     match result {

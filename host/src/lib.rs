@@ -9,26 +9,22 @@
 
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
+mod arguments;
 mod exports;
 mod gpu;
 mod intercept;
+mod settings;
 mod sync;
 mod thread;
 mod tools;
 mod tracing;
 
-use std::sync::OnceLock;
-
-use roctap_config::Settings;
 use roctap_plugin_api::abi::rocprofiler_status_t;
+
+use settings::settings;
 
 /// What a request came to: its value, or the status that the tool is given.
 type Result<T = ()> = std::result::Result<T, rocprofiler_status_t>;
-
-fn settings() -> &'static Settings {
-    static SETTINGS: OnceLock<Settings> = OnceLock::new();
-    SETTINGS.get_or_init(|| Settings::from_env(|problem| roctap_support::say!("{problem}")))
-}
 
 /// Explains a step on stderr if `ROCTAP_LOG` is set.
 macro_rules! log {

@@ -1,7 +1,11 @@
 //! One file per subcommand: its arguments, which are also its `--help`, and what it does.
 
+pub mod config;
+pub mod doctor;
 pub mod env;
 pub mod export;
 pub mod libdir;
+pub mod new_plugin;
 pub mod record;
 pub mod report;
+pub mod tools;

@@ -5,9 +5,12 @@
 
 #![allow(clippy::missing_safety_doc)]
 
+mod arguments;
 mod contexts;
+mod hardware;
 mod lifecycle;
 mod queries;
+mod settings;
 
 use roctap_plugin_api::abi::*;
 

@@ -8,6 +8,7 @@ mod c_types;
 mod data;
 mod overlap;
 mod rust;
+mod typed;
 mod types;
 
 use anyhow::{Context, Result, ensure};
@@ -66,7 +67,8 @@ fn outputs(abi: &Abi) -> Result<Vec<(String, String)>> {
     let forwarders = c_functions::FORWARDERS.map(|name| {
         (format!("plugin-api/include/rocprofiler-sdk/{name}"), c_functions::forwarder(name))
     });
-    Ok(files.into_iter().map(|(name, text)| (name.to_owned(), text)).chain(forwarders).collect())
+    let files = files.into_iter().map(|(name, text)| (name.to_owned(), text));
+    Ok(files.chain(forwarders).chain(typed::files(abi)?).collect())
 }
 
 /// A comma-separated list.

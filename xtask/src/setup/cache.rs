@@ -20,7 +20,9 @@ pub fn tool(
     contents: &str,
     install: impl FnOnce(&Path) -> Result<()>,
 ) -> Result<PathBuf> {
-    let dir = root().join("target/tools").join(name);
+    // Resolved, so that work trees can share one copy through a link.
+    let tools = root().join("target/tools");
+    let dir = tools.canonicalize().unwrap_or(tools).join(name);
     fill_once(&dir, contents, install).with_context(|| format!("cannot install {contents}"))?;
     Ok(dir)
 }

@@ -1,0 +1,1 @@
+//! Finds out what a command would load, without running it.

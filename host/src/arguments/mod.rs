@@ -1,0 +1,1 @@
+//! Describes the arguments of a call, and puts their values in words.

@@ -1,0 +1,1 @@
+//! Iteration over the arguments of a call.
