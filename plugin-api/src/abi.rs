@@ -9,7 +9,7 @@
 //! - Argument and result unions are opaque `words`. Read arguments through [`crate::args`].
 //! - The runtimes' enums and flag words are plain integers.
 
-#![allow(missing_docs, non_camel_case_types, non_upper_case_globals)]
+#![allow(missing_docs, non_camel_case_types, non_snake_case, non_upper_case_globals)]
 
 use crate::layout::structure;
 use core::ffi::{CStr, c_char, c_void};
@@ -25,8 +25,7 @@ include!("generated/abi.rs");
 
 /// The type of each function, under the function's name, for use with `dlsym`.
 ///
-/// A tool defines `rocprofiler_configure`, and the host defines the others. Functions that need the
-/// types of OMPT, thread trace or PC sampling are left out.
+/// A tool defines `rocprofiler_configure`, and the host defines the others.
 pub mod functions {
     use super::*;
 

@@ -255,6 +255,14 @@ enumeration! { rocprofiler_kfd_queue_operation_t: i32;
     ROCPROFILER_KFD_QUEUE_EVICT_CRIU_RESTORE = 5;
     ROCPROFILER_KFD_QUEUE_LAST = 6;
 }
+enumeration! { rocprofiler_marker_core_range_api_id_t: i32;
+    ROCPROFILER_MARKER_CORE_RANGE_API_ID_NONE = -1;
+    ROCPROFILER_MARKER_CORE_RANGE_API_ID_roctxMarkA = 0;
+    ROCPROFILER_MARKER_CORE_RANGE_API_ID_roctxThreadRangeA = 1;
+    ROCPROFILER_MARKER_CORE_RANGE_API_ID_roctxProcessRangeA = 2;
+    ROCPROFILER_MARKER_CORE_RANGE_API_ID_roctxGetThreadId = 3;
+    ROCPROFILER_MARKER_CORE_RANGE_API_ID_LAST = 4;
+}
 enumeration! { rocprofiler_marker_table_id_t: i32;
     ROCPROFILER_MARKER_TABLE_ID_NONE = -1;
     ROCPROFILER_MARKER_TABLE_ID_RoctxCore = 0;
@@ -279,10 +287,146 @@ enumeration! { rocprofiler_memory_copy_operation_t: u32;
     ROCPROFILER_MEMORY_COPY_DEVICE_TO_DEVICE = 4;
     ROCPROFILER_MEMORY_COPY_LAST = 5;
 }
+enumeration! { rocprofiler_ompt_operation_t: i32;
+    ROCPROFILER_OMPT_ID_NONE = -1;
+    ROCPROFILER_OMPT_ID_thread_begin = 0;
+    ROCPROFILER_OMPT_ID_thread_end = 1;
+    ROCPROFILER_OMPT_ID_parallel_begin = 2;
+    ROCPROFILER_OMPT_ID_parallel_end = 3;
+    ROCPROFILER_OMPT_ID_task_create = 4;
+    ROCPROFILER_OMPT_ID_task_schedule = 5;
+    ROCPROFILER_OMPT_ID_implicit_task = 6;
+    ROCPROFILER_OMPT_ID_device_initialize = 7;
+    ROCPROFILER_OMPT_ID_device_finalize = 8;
+    ROCPROFILER_OMPT_ID_device_load = 9;
+    ROCPROFILER_OMPT_ID_sync_region_wait = 10;
+    ROCPROFILER_OMPT_ID_mutex_released = 11;
+    ROCPROFILER_OMPT_ID_dependences = 12;
+    ROCPROFILER_OMPT_ID_task_dependence = 13;
+    ROCPROFILER_OMPT_ID_work = 14;
+    ROCPROFILER_OMPT_ID_masked = 15;
+    ROCPROFILER_OMPT_ID_sync_region = 16;
+    ROCPROFILER_OMPT_ID_lock_init = 17;
+    ROCPROFILER_OMPT_ID_lock_destroy = 18;
+    ROCPROFILER_OMPT_ID_mutex_acquire = 19;
+    ROCPROFILER_OMPT_ID_mutex_acquired = 20;
+    ROCPROFILER_OMPT_ID_nest_lock = 21;
+    ROCPROFILER_OMPT_ID_flush = 22;
+    ROCPROFILER_OMPT_ID_cancel = 23;
+    ROCPROFILER_OMPT_ID_reduction = 24;
+    ROCPROFILER_OMPT_ID_dispatch = 25;
+    ROCPROFILER_OMPT_ID_target_emi = 26;
+    ROCPROFILER_OMPT_ID_target_data_op_emi = 27;
+    ROCPROFILER_OMPT_ID_target_submit_emi = 28;
+    ROCPROFILER_OMPT_ID_error = 29;
+    ROCPROFILER_OMPT_ID_callback_functions = 30;
+    ROCPROFILER_OMPT_ID_LAST = 31;
+}
+enumeration! { rocprofiler_pc_sampling_configuration_flags_t: u32;
+    ROCPROFILER_PC_SAMPLING_CONFIGURATION_FLAGS_NONE = 0;
+    ROCPROFILER_PC_SAMPLING_CONFIGURATION_FLAGS_INTERVAL_POW2 = 1;
+    ROCPROFILER_PC_SAMPLING_CONFIGURATION_FLAGS_LAST = 2;
+}
+enumeration! { rocprofiler_pc_sampling_instruction_not_issued_reason_t: u32;
+    ROCPROFILER_PC_SAMPLING_INSTRUCTION_NOT_ISSUED_REASON_NONE = 0;
+    ROCPROFILER_PC_SAMPLING_INSTRUCTION_NOT_ISSUED_REASON_NO_INSTRUCTION_AVAILABLE = 1;
+    ROCPROFILER_PC_SAMPLING_INSTRUCTION_NOT_ISSUED_REASON_ALU_DEPENDENCY = 2;
+    ROCPROFILER_PC_SAMPLING_INSTRUCTION_NOT_ISSUED_REASON_WAITCNT = 3;
+    ROCPROFILER_PC_SAMPLING_INSTRUCTION_NOT_ISSUED_REASON_INTERNAL_INSTRUCTION = 4;
+    ROCPROFILER_PC_SAMPLING_INSTRUCTION_NOT_ISSUED_REASON_BARRIER_WAIT = 5;
+    ROCPROFILER_PC_SAMPLING_INSTRUCTION_NOT_ISSUED_REASON_ARBITER_NOT_WIN = 6;
+    ROCPROFILER_PC_SAMPLING_INSTRUCTION_NOT_ISSUED_REASON_ARBITER_WIN_EX_STALL = 7;
+    ROCPROFILER_PC_SAMPLING_INSTRUCTION_NOT_ISSUED_REASON_OTHER_WAIT = 8;
+    ROCPROFILER_PC_SAMPLING_INSTRUCTION_NOT_ISSUED_REASON_SLEEP_WAIT = 9;
+    ROCPROFILER_PC_SAMPLING_INSTRUCTION_NOT_ISSUED_REASON_LAST = 10;
+}
+enumeration! { rocprofiler_pc_sampling_instruction_type_t: u32;
+    ROCPROFILER_PC_SAMPLING_INSTRUCTION_TYPE_NONE = 0;
+    ROCPROFILER_PC_SAMPLING_INSTRUCTION_TYPE_VALU = 1;
+    ROCPROFILER_PC_SAMPLING_INSTRUCTION_TYPE_MATRIX = 2;
+    ROCPROFILER_PC_SAMPLING_INSTRUCTION_TYPE_SCALAR = 3;
+    ROCPROFILER_PC_SAMPLING_INSTRUCTION_TYPE_TEX = 4;
+    ROCPROFILER_PC_SAMPLING_INSTRUCTION_TYPE_LDS = 5;
+    ROCPROFILER_PC_SAMPLING_INSTRUCTION_TYPE_LDS_DIRECT = 6;
+    ROCPROFILER_PC_SAMPLING_INSTRUCTION_TYPE_FLAT = 7;
+    ROCPROFILER_PC_SAMPLING_INSTRUCTION_TYPE_EXPORT = 8;
+    ROCPROFILER_PC_SAMPLING_INSTRUCTION_TYPE_MESSAGE = 9;
+    ROCPROFILER_PC_SAMPLING_INSTRUCTION_TYPE_BARRIER = 10;
+    ROCPROFILER_PC_SAMPLING_INSTRUCTION_TYPE_BRANCH_NOT_TAKEN = 11;
+    ROCPROFILER_PC_SAMPLING_INSTRUCTION_TYPE_BRANCH_TAKEN = 12;
+    ROCPROFILER_PC_SAMPLING_INSTRUCTION_TYPE_JUMP = 13;
+    ROCPROFILER_PC_SAMPLING_INSTRUCTION_TYPE_OTHER = 14;
+    ROCPROFILER_PC_SAMPLING_INSTRUCTION_TYPE_NO_INST = 15;
+    ROCPROFILER_PC_SAMPLING_INSTRUCTION_TYPE_DUAL_VALU = 16;
+    ROCPROFILER_PC_SAMPLING_INSTRUCTION_TYPE_LAST = 17;
+}
+enumeration! { rocprofiler_pc_sampling_method_t: u32;
+    ROCPROFILER_PC_SAMPLING_METHOD_NONE = 0;
+    ROCPROFILER_PC_SAMPLING_METHOD_STOCHASTIC = 1;
+    ROCPROFILER_PC_SAMPLING_METHOD_HOST_TRAP = 2;
+    ROCPROFILER_PC_SAMPLING_METHOD_LAST = 3;
+}
+enumeration! { rocprofiler_pc_sampling_record_kind_t: u32;
+    ROCPROFILER_PC_SAMPLING_RECORD_NONE = 0;
+    ROCPROFILER_PC_SAMPLING_RECORD_INVALID_SAMPLE = 1;
+    ROCPROFILER_PC_SAMPLING_RECORD_HOST_TRAP_V0_SAMPLE = 2;
+    ROCPROFILER_PC_SAMPLING_RECORD_STOCHASTIC_V0_SAMPLE = 3;
+    ROCPROFILER_PC_SAMPLING_RECORD_LAST = 4;
+}
+enumeration! { rocprofiler_pc_sampling_unit_t: u32;
+    ROCPROFILER_PC_SAMPLING_UNIT_NONE = 0;
+    ROCPROFILER_PC_SAMPLING_UNIT_INSTRUCTIONS = 1;
+    ROCPROFILER_PC_SAMPLING_UNIT_CYCLES = 2;
+    ROCPROFILER_PC_SAMPLING_UNIT_TIME = 3;
+    ROCPROFILER_PC_SAMPLING_UNIT_LAST = 4;
+}
 enumeration! { rocprofiler_rccl_table_id_t: i32;
     ROCPROFILER_RCCL_TABLE_ID_NONE = -1;
     ROCPROFILER_RCCL_TABLE_ID = 0;
     ROCPROFILER_RCCL_TABLE_ID_LAST = 1;
+}
+enumeration! { rocprofiler_rocdecode_api_id_t: i32;
+    ROCPROFILER_ROCDECODE_API_ID_NONE = -1;
+    ROCPROFILER_ROCDECODE_API_ID_rocDecCreateVideoParser = 0;
+    ROCPROFILER_ROCDECODE_API_ID_rocDecParseVideoData = 1;
+    ROCPROFILER_ROCDECODE_API_ID_rocDecDestroyVideoParser = 2;
+    ROCPROFILER_ROCDECODE_API_ID_rocDecCreateDecoder = 3;
+    ROCPROFILER_ROCDECODE_API_ID_rocDecDestroyDecoder = 4;
+    ROCPROFILER_ROCDECODE_API_ID_rocDecGetDecoderCaps = 5;
+    ROCPROFILER_ROCDECODE_API_ID_rocDecDecodeFrame = 6;
+    ROCPROFILER_ROCDECODE_API_ID_rocDecGetDecodeStatus = 7;
+    ROCPROFILER_ROCDECODE_API_ID_rocDecReconfigureDecoder = 8;
+    ROCPROFILER_ROCDECODE_API_ID_rocDecGetVideoFrame = 9;
+    ROCPROFILER_ROCDECODE_API_ID_rocDecGetErrorName = 10;
+    ROCPROFILER_ROCDECODE_API_ID_rocDecCreateBitstreamReader = 11;
+    ROCPROFILER_ROCDECODE_API_ID_rocDecGetBitstreamCodecType = 12;
+    ROCPROFILER_ROCDECODE_API_ID_rocDecGetBitstreamBitDepth = 13;
+    ROCPROFILER_ROCDECODE_API_ID_rocDecGetBitstreamPicData = 14;
+    ROCPROFILER_ROCDECODE_API_ID_rocDecDestroyBitstreamReader = 15;
+    ROCPROFILER_ROCDECODE_API_ID_LAST = 16;
+}
+enumeration! { rocprofiler_rocdecode_table_id_t: i32;
+    ROCPROFILER_ROCDECODE_TABLE_ID_NONE = -1;
+    ROCPROFILER_ROCDECODE_TABLE_ID_CORE = 0;
+    ROCPROFILER_ROCDECODE_TABLE_ID_LAST = 1;
+}
+enumeration! { rocprofiler_rocjpeg_api_id_t: i32;
+    ROCPROFILER_ROCJPEG_API_ID_NONE = -1;
+    ROCPROFILER_ROCJPEG_API_ID_rocJpegStreamCreate = 0;
+    ROCPROFILER_ROCJPEG_API_ID_rocJpegStreamParse = 1;
+    ROCPROFILER_ROCJPEG_API_ID_rocJpegStreamDestroy = 2;
+    ROCPROFILER_ROCJPEG_API_ID_rocJpegCreate = 3;
+    ROCPROFILER_ROCJPEG_API_ID_rocJpegDestroy = 4;
+    ROCPROFILER_ROCJPEG_API_ID_rocJpegGetImageInfo = 5;
+    ROCPROFILER_ROCJPEG_API_ID_rocJpegDecode = 6;
+    ROCPROFILER_ROCJPEG_API_ID_rocJpegDecodeBatched = 7;
+    ROCPROFILER_ROCJPEG_API_ID_rocJpegGetErrorName = 8;
+    ROCPROFILER_ROCJPEG_API_ID_LAST = 9;
+}
+enumeration! { rocprofiler_rocjpeg_table_id_t: i32;
+    ROCPROFILER_ROCJPEG_TABLE_ID_NONE = -1;
+    ROCPROFILER_ROCJPEG_TABLE_ID_CORE = 0;
+    ROCPROFILER_ROCJPEG_TABLE_ID_LAST = 1;
 }
 enumeration! { rocprofiler_runtime_initialization_operation_t: u32;
     ROCPROFILER_RUNTIME_INITIALIZATION_NONE = 0;
@@ -360,11 +504,65 @@ enumeration! { rocprofiler_status_t: u32;
     ROCPROFILER_STATUS_ERROR_PERMISSION_DENIED = 40;
     ROCPROFILER_STATUS_LAST = 41;
 }
+enumeration! { rocprofiler_thread_trace_control_flags_t: u32;
+    ROCPROFILER_THREAD_TRACE_CONTROL_NONE = 0;
+    ROCPROFILER_THREAD_TRACE_CONTROL_START_AND_STOP = 3;
+}
+enumeration! { rocprofiler_thread_trace_decoder_info_t: u32;
+    ROCPROFILER_THREAD_TRACE_DECODER_INFO_NONE = 0;
+    ROCPROFILER_THREAD_TRACE_DECODER_INFO_DATA_LOST = 1;
+    ROCPROFILER_THREAD_TRACE_DECODER_INFO_STITCH_INCOMPLETE = 2;
+    ROCPROFILER_THREAD_TRACE_DECODER_INFO_LAST = 3;
+}
+enumeration! { rocprofiler_thread_trace_decoder_inst_category_t: u32;
+    ROCPROFILER_THREAD_TRACE_DECODER_INST_NONE = 0;
+    ROCPROFILER_THREAD_TRACE_DECODER_INST_SMEM = 1;
+    ROCPROFILER_THREAD_TRACE_DECODER_INST_SALU = 2;
+    ROCPROFILER_THREAD_TRACE_DECODER_INST_VMEM = 3;
+    ROCPROFILER_THREAD_TRACE_DECODER_INST_FLAT = 4;
+    ROCPROFILER_THREAD_TRACE_DECODER_INST_LDS = 5;
+    ROCPROFILER_THREAD_TRACE_DECODER_INST_VALU = 6;
+    ROCPROFILER_THREAD_TRACE_DECODER_INST_JUMP = 7;
+    ROCPROFILER_THREAD_TRACE_DECODER_INST_NEXT = 8;
+    ROCPROFILER_THREAD_TRACE_DECODER_INST_IMMED = 9;
+    ROCPROFILER_THREAD_TRACE_DECODER_INST_CONTEXT = 10;
+    ROCPROFILER_THREAD_TRACE_DECODER_INST_MESSAGE = 11;
+    ROCPROFILER_THREAD_TRACE_DECODER_INST_BVH = 12;
+    ROCPROFILER_THREAD_TRACE_DECODER_INST_LAST = 13;
+}
+enumeration! { rocprofiler_thread_trace_decoder_record_type_t: u32;
+    ROCPROFILER_THREAD_TRACE_DECODER_RECORD_GFXIP = 0;
+    ROCPROFILER_THREAD_TRACE_DECODER_RECORD_OCCUPANCY = 1;
+    ROCPROFILER_THREAD_TRACE_DECODER_RECORD_PERFEVENT = 2;
+    ROCPROFILER_THREAD_TRACE_DECODER_RECORD_WAVE = 3;
+    ROCPROFILER_THREAD_TRACE_DECODER_RECORD_INFO = 4;
+    ROCPROFILER_THREAD_TRACE_DECODER_RECORD_DEBUG = 5;
+    ROCPROFILER_THREAD_TRACE_DECODER_RECORD_LAST = 6;
+}
+enumeration! { rocprofiler_thread_trace_decoder_wstate_type_t: u32;
+    ROCPROFILER_THREAD_TRACE_DECODER_WSTATE_EMPTY = 0;
+    ROCPROFILER_THREAD_TRACE_DECODER_WSTATE_IDLE = 1;
+    ROCPROFILER_THREAD_TRACE_DECODER_WSTATE_EXEC = 2;
+    ROCPROFILER_THREAD_TRACE_DECODER_WSTATE_WAIT = 3;
+    ROCPROFILER_THREAD_TRACE_DECODER_WSTATE_STALL = 4;
+    ROCPROFILER_THREAD_TRACE_DECODER_WSTATE_LAST = 5;
+}
+enumeration! { rocprofiler_thread_trace_parameter_type_t: u32;
+    ROCPROFILER_THREAD_TRACE_PARAMETER_TARGET_CU = 0;
+    ROCPROFILER_THREAD_TRACE_PARAMETER_SHADER_ENGINE_MASK = 1;
+    ROCPROFILER_THREAD_TRACE_PARAMETER_BUFFER_SIZE = 2;
+    ROCPROFILER_THREAD_TRACE_PARAMETER_SIMD_SELECT = 3;
+    ROCPROFILER_THREAD_TRACE_PARAMETER_PERFCOUNTERS_CTRL = 4;
+    ROCPROFILER_THREAD_TRACE_PARAMETER_PERFCOUNTER = 5;
+    ROCPROFILER_THREAD_TRACE_PARAMETER_SERIALIZE_ALL = 6;
+    ROCPROFILER_THREAD_TRACE_PARAMETER_LAST = 7;
+}
 
 pub type rocprofiler_agent_set_profile_callback_t = rocprofiler_device_counting_agent_cb_t;
 pub type rocprofiler_agent_t = rocprofiler_agent_v0_t;
 pub type rocprofiler_available_counters_cb_t = Option<unsafe extern "C" fn(rocprofiler_agent_id_t, *mut rocprofiler_counter_id_t, usize, *mut c_void) -> rocprofiler_status_t>;
 pub type rocprofiler_available_dimensions_cb_t = Option<unsafe extern "C" fn(rocprofiler_counter_id_t, *const rocprofiler_counter_record_dimension_info_t, usize, *mut c_void) -> rocprofiler_status_t>;
+pub type rocprofiler_available_pc_sampling_configurations_cb_t = Option<unsafe extern "C" fn(*const rocprofiler_pc_sampling_configuration_t, usize, *mut c_void) -> rocprofiler_status_t>;
 pub type rocprofiler_buffer_tracing_cb_t = Option<unsafe extern "C" fn(rocprofiler_context_id_t, rocprofiler_buffer_id_t, *mut *mut rocprofiler_record_header_t, usize, *mut c_void, u64)>;
 pub type rocprofiler_buffer_tracing_kind_cb_t = Option<unsafe extern "C" fn(rocprofiler_buffer_tracing_kind_t, *mut c_void) -> i32>;
 pub type rocprofiler_buffer_tracing_kind_operation_cb_t = Option<unsafe extern "C" fn(rocprofiler_buffer_tracing_kind_t, rocprofiler_tracing_operation_t, *mut c_void) -> i32>;
@@ -391,6 +589,8 @@ pub type rocprofiler_query_available_agents_cb_t = Option<unsafe extern "C" fn(r
 pub type rocprofiler_record_counter_t = rocprofiler_counter_record_t;
 pub type rocprofiler_record_dimension_info_t = rocprofiler_counter_record_dimension_info_t;
 pub type rocprofiler_thread_id_t = u64;
+pub type rocprofiler_thread_trace_decoder_callback_t = Option<unsafe extern "C" fn(rocprofiler_thread_trace_decoder_record_type_t, *mut c_void, u64, *mut c_void)>;
+pub type rocprofiler_thread_trace_dispatch_callback_t = Option<unsafe extern "C" fn(rocprofiler_agent_id_t, rocprofiler_queue_id_t, rocprofiler_async_correlation_id_t, rocprofiler_kernel_id_t, rocprofiler_dispatch_id_t, *mut c_void, *mut rocprofiler_user_data_t) -> rocprofiler_thread_trace_control_flags_t>;
 pub type rocprofiler_thread_trace_shader_data_callback_t = Option<unsafe extern "C" fn(rocprofiler_agent_id_t, i64, *mut c_void, usize, rocprofiler_user_data_t)>;
 pub type rocprofiler_timestamp_t = u64;
 pub type rocprofiler_tool_finalize_t = Option<unsafe extern "C" fn(*mut c_void)>;
@@ -696,6 +896,24 @@ structure! { rocprofiler_buffer_tracing_rccl_api_record_t, size 64, align 8;
     48 end_timestamp: rocprofiler_timestamp_t;
     56 thread_id: rocprofiler_thread_id_t;
 }
+structure! { rocprofiler_buffer_tracing_rocdecode_api_record_t, size 64, align 8;
+    0 size: u64;
+    8 kind: rocprofiler_buffer_tracing_kind_t;
+    12 operation: rocprofiler_rocdecode_api_id_t;
+    16 correlation_id: rocprofiler_correlation_id_t;
+    40 start_timestamp: rocprofiler_timestamp_t;
+    48 end_timestamp: rocprofiler_timestamp_t;
+    56 thread_id: rocprofiler_thread_id_t;
+}
+structure! { rocprofiler_buffer_tracing_rocjpeg_api_record_t, size 64, align 8;
+    0 size: u64;
+    8 kind: rocprofiler_buffer_tracing_kind_t;
+    12 operation: rocprofiler_tracing_operation_t;
+    16 correlation_id: rocprofiler_correlation_id_t;
+    40 start_timestamp: rocprofiler_timestamp_t;
+    48 end_timestamp: rocprofiler_timestamp_t;
+    56 thread_id: rocprofiler_thread_id_t;
+}
 structure! { rocprofiler_buffer_tracing_runtime_initialization_record_t, size 72, align 8;
     0 size: u64;
     8 kind: rocprofiler_buffer_tracing_kind_t;
@@ -960,6 +1178,56 @@ structure! { rocprofiler_marker_api_no_args, size 1, align 1;
 structure! { rocprofiler_marker_api_retval_t, size 8, align 8;
     0 words: [u64; 1];
 }
+structure! { rocprofiler_pc_sampling_configuration_t, size 40, align 8;
+    0 size: u64;
+    8 method: rocprofiler_pc_sampling_method_t;
+    12 unit: rocprofiler_pc_sampling_unit_t;
+    16 min_interval: usize;
+    24 max_interval: usize;
+    32 flags: u64;
+}
+structure! { rocprofiler_pc_sampling_hw_id_v0_t, size 8, align 8;
+    0 bits: u64;
+}
+structure! { rocprofiler_pc_sampling_memory_counters_t, size 4, align 4;
+    0 bits: u32;
+}
+structure! { rocprofiler_pc_sampling_record_host_trap_v0_t, size 88, align 8;
+    0 size: u64;
+    8 hw_id: rocprofiler_pc_sampling_hw_id_v0_t;
+    16 pc: rocprofiler_pc_t;
+    32 exec_mask: u64;
+    40 timestamp: u64;
+    48 dispatch_id: u64;
+    56 correlation_id: rocprofiler_async_correlation_id_t;
+    72 workgroup_id: rocprofiler_dim3_t;
+    84 bits: u32;
+}
+structure! { rocprofiler_pc_sampling_record_invalid_t, size 8, align 8;
+    0 size: u64;
+}
+structure! { rocprofiler_pc_sampling_record_stochastic_header_t, size 1, align 1;
+    0 bits: u8;
+}
+structure! { rocprofiler_pc_sampling_record_stochastic_v0_t, size 104, align 8;
+    0 size: u64;
+    8 flags: rocprofiler_pc_sampling_record_stochastic_header_t;
+    9 wave_in_group: u8;
+    10 bits: u8;
+    16 hw_id: rocprofiler_pc_sampling_hw_id_v0_t;
+    24 pc: rocprofiler_pc_t;
+    40 exec_mask: u64;
+    48 workgroup_id: rocprofiler_dim3_t;
+    60 wave_count: u32;
+    64 timestamp: u64;
+    72 dispatch_id: u64;
+    80 correlation_id: rocprofiler_async_correlation_id_t;
+    96 snapshot: rocprofiler_pc_sampling_snapshot_v0_t;
+    100 memory_counters: rocprofiler_pc_sampling_memory_counters_t;
+}
+structure! { rocprofiler_pc_sampling_snapshot_v0_t, size 4, align 4;
+    0 bits: u32;
+}
 structure! { rocprofiler_pc_t, size 16, align 8;
     0 code_object_id: u64;
     8 code_object_offset: u64;
@@ -989,6 +1257,61 @@ structure! { rocprofiler_scratch_memory_no_args, size 1, align 1;
 }
 structure! { rocprofiler_stream_id_t, size 8, align 8;
     0 handle: u64;
+}
+structure! { rocprofiler_thread_trace_decoder_id_t, size 8, align 8;
+    0 handle: u64;
+}
+structure! { rocprofiler_thread_trace_decoder_inst_t, size 32, align 8;
+    0 bits: u32;
+    4 duration: i32;
+    8 time: i64;
+    16 pc: rocprofiler_thread_trace_decoder_pc_t;
+}
+structure! { rocprofiler_thread_trace_decoder_occupancy_t, size 32, align 8;
+    0 pc: rocprofiler_thread_trace_decoder_pc_t;
+    16 time: u64;
+    24 reserved: u8;
+    25 cu: u8;
+    26 simd: u8;
+    27 slot: u8;
+    28 bits: u32;
+}
+structure! { rocprofiler_thread_trace_decoder_pc_t, size 16, align 8;
+    0 addr: usize;
+    8 marker_id: usize;
+}
+structure! { rocprofiler_thread_trace_decoder_perfevent_t, size 24, align 8;
+    0 time: i64;
+    8 events0: u16;
+    10 events1: u16;
+    12 events2: u16;
+    14 events3: u16;
+    16 CU: u8;
+    17 bank: u8;
+}
+structure! { rocprofiler_thread_trace_decoder_wave_state_t, size 8, align 4;
+    0 r#type: i32;
+    4 duration: i32;
+}
+structure! { rocprofiler_thread_trace_decoder_wave_t, size 64, align 8;
+    0 cu: u8;
+    1 simd: u8;
+    2 wave_id: u8;
+    3 contexts: u8;
+    4 _rsvd1: u32;
+    8 _rsvd2: u32;
+    12 _rsvd3: u32;
+    16 begin_time: i64;
+    24 end_time: i64;
+    32 timeline_size: usize;
+    40 instructions_size: usize;
+    48 timeline_array: *mut rocprofiler_thread_trace_decoder_wave_state_t;
+    56 instructions_array: *mut rocprofiler_thread_trace_decoder_inst_t;
+}
+structure! { rocprofiler_thread_trace_parameter_t, size 24, align 8;
+    0 r#type: rocprofiler_thread_trace_parameter_type_t;
+    8 value: u64;
+    16 bits: u64;
 }
 structure! { rocprofiler_tool_configure_result_t, size 32, align 8;
     0 size: usize;

@@ -37,6 +37,9 @@ pub fn types(abi: &Abi) -> Result<String> {
     for name in aliases.chain(abi.tool.structs.keys().map(String::as_str)) {
         writer.define(name)?;
     }
+    for function in abi.functions() {
+        writer.define_parts(&function.result)?;
+    }
     let (mut hide, mut restore) = (String::new(), String::new());
     for Operation { name, .. } in abi.operations().filter(|operation| renamed(abi, operation)) {
         writeln!(hide, "#pragma push_macro(\"{name}\")\n#undef {name}")?;

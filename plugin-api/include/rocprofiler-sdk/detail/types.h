@@ -235,6 +235,17 @@ typedef struct rocprofiler_counter_record_dimension_info_t {
 
 typedef rocprofiler_status_t (*rocprofiler_available_dimensions_cb_t)(rocprofiler_counter_id_t, const rocprofiler_counter_record_dimension_info_t *, size_t, void *);
 
+typedef struct rocprofiler_pc_sampling_configuration_t {
+    uint64_t size;
+    rocprofiler_pc_sampling_method_t method;
+    rocprofiler_pc_sampling_unit_t unit;
+    size_t min_interval;
+    size_t max_interval;
+    uint64_t flags;
+} rocprofiler_pc_sampling_configuration_t;
+
+typedef rocprofiler_status_t (*rocprofiler_available_pc_sampling_configurations_cb_t)(const rocprofiler_pc_sampling_configuration_t *, size_t, void *);
+
 typedef struct rocprofiler_buffer_id_t {
     uint64_t handle;
 } rocprofiler_buffer_id_t;
@@ -371,6 +382,10 @@ typedef rocprofiler_status_t (*rocprofiler_query_available_agents_cb_t)(rocprofi
 typedef rocprofiler_counter_record_t rocprofiler_record_counter_t;
 
 typedef rocprofiler_counter_record_dimension_info_t rocprofiler_record_dimension_info_t;
+
+typedef void (*rocprofiler_thread_trace_decoder_callback_t)(rocprofiler_thread_trace_decoder_record_type_t, void *, uint64_t, void *);
+
+typedef rocprofiler_thread_trace_control_flags_t (*rocprofiler_thread_trace_dispatch_callback_t)(rocprofiler_agent_id_t, rocprofiler_queue_id_t, rocprofiler_async_correlation_id_t, rocprofiler_kernel_id_t, rocprofiler_dispatch_id_t, void *, rocprofiler_user_data_t *);
 
 typedef void (*rocprofiler_thread_trace_shader_data_callback_t)(rocprofiler_agent_id_t, int64_t, void *, size_t, rocprofiler_user_data_t);
 
@@ -1152,6 +1167,26 @@ typedef struct rocprofiler_buffer_tracing_rccl_api_record_t {
     rocprofiler_thread_id_t thread_id;
 } rocprofiler_buffer_tracing_rccl_api_record_t;
 
+typedef struct rocprofiler_buffer_tracing_rocdecode_api_record_t {
+    uint64_t size;
+    rocprofiler_buffer_tracing_kind_t kind;
+    rocprofiler_rocdecode_api_id_t operation;
+    rocprofiler_correlation_id_t correlation_id;
+    rocprofiler_timestamp_t start_timestamp;
+    rocprofiler_timestamp_t end_timestamp;
+    rocprofiler_thread_id_t thread_id;
+} rocprofiler_buffer_tracing_rocdecode_api_record_t;
+
+typedef struct rocprofiler_buffer_tracing_rocjpeg_api_record_t {
+    uint64_t size;
+    rocprofiler_buffer_tracing_kind_t kind;
+    rocprofiler_tracing_operation_t operation;
+    rocprofiler_correlation_id_t correlation_id;
+    rocprofiler_timestamp_t start_timestamp;
+    rocprofiler_timestamp_t end_timestamp;
+    rocprofiler_thread_id_t thread_id;
+} rocprofiler_buffer_tracing_rocjpeg_api_record_t;
+
 typedef struct rocprofiler_buffer_tracing_runtime_initialization_record_t {
     uint64_t size;
     rocprofiler_buffer_tracing_kind_t kind;
@@ -1770,16 +1805,178 @@ typedef struct rocprofiler_dispatch_counting_service_record_t {
     rocprofiler_kernel_dispatch_info_t dispatch_info;
 } rocprofiler_dispatch_counting_service_record_t;
 
+typedef struct rocprofiler_pc_sampling_hw_id_v0_t {
+    uint64_t chiplet : 6;
+    uint64_t wave_id : 7;
+    uint64_t simd_id : 2;
+    uint64_t pipe_id : 4;
+    uint64_t cu_or_wgp_id : 4;
+    uint64_t shader_array_id : 1;
+    uint64_t shader_engine_id : 5;
+    uint64_t workgroup_id : 7;
+    uint64_t vm_id : 6;
+    uint64_t queue_id : 4;
+    uint64_t microengine_id : 2;
+    uint64_t reserved0 : 16;
+} rocprofiler_pc_sampling_hw_id_v0_t;
+
+typedef struct rocprofiler_pc_sampling_memory_counters_t {
+    uint32_t load_cnt : 6;
+    uint32_t store_cnt : 6;
+    uint32_t bvh_cnt : 3;
+    uint32_t sample_cnt : 6;
+    uint32_t ds_cnt : 6;
+    uint32_t km_cnt : 5;
+} rocprofiler_pc_sampling_memory_counters_t;
+
 typedef struct rocprofiler_pc_t {
     uint64_t code_object_id;
     uint64_t code_object_offset;
 } rocprofiler_pc_t;
+
+typedef struct rocprofiler_pc_sampling_record_host_trap_v0_t {
+    uint64_t size;
+    rocprofiler_pc_sampling_hw_id_v0_t hw_id;
+    rocprofiler_pc_t pc;
+    uint64_t exec_mask;
+    uint64_t timestamp;
+    uint64_t dispatch_id;
+    rocprofiler_async_correlation_id_t correlation_id;
+    rocprofiler_dim3_t workgroup_id;
+    uint32_t wave_in_group : 8;
+    uint32_t reserved0 : 24;
+} rocprofiler_pc_sampling_record_host_trap_v0_t;
+
+typedef struct rocprofiler_pc_sampling_record_invalid_t {
+    uint64_t size;
+} rocprofiler_pc_sampling_record_invalid_t;
+
+typedef struct rocprofiler_pc_sampling_record_stochastic_header_t {
+    uint8_t has_memory_counter : 1;
+    uint8_t reserved_type : 7;
+} rocprofiler_pc_sampling_record_stochastic_header_t;
+
+typedef struct rocprofiler_pc_sampling_snapshot_v0_t {
+    uint32_t reason_not_issued : 4;
+    uint32_t reserved0 : 1;
+    uint32_t arb_state_issue_valu : 1;
+    uint32_t arb_state_issue_matrix : 1;
+    uint32_t arb_state_issue_lds : 1;
+    uint32_t arb_state_issue_lds_direct : 1;
+    uint32_t arb_state_issue_scalar : 1;
+    uint32_t arb_state_issue_vmem_tex : 1;
+    uint32_t arb_state_issue_flat : 1;
+    uint32_t arb_state_issue_exp : 1;
+    uint32_t arb_state_issue_misc : 1;
+    uint32_t arb_state_issue_brmsg : 1;
+    uint32_t arb_state_issue_reserved : 1;
+    uint32_t arb_state_stall_valu : 1;
+    uint32_t arb_state_stall_matrix : 1;
+    uint32_t arb_state_stall_lds : 1;
+    uint32_t arb_state_stall_lds_direct : 1;
+    uint32_t arb_state_stall_scalar : 1;
+    uint32_t arb_state_stall_vmem_tex : 1;
+    uint32_t arb_state_stall_flat : 1;
+    uint32_t arb_state_stall_exp : 1;
+    uint32_t arb_state_stall_misc : 1;
+    uint32_t arb_state_stall_brmsg : 1;
+    uint32_t arb_state_state_reserved : 1;
+    uint32_t dual_issue_valu : 1;
+    uint32_t reserved1 : 1;
+    uint32_t reserved2 : 3;
+} rocprofiler_pc_sampling_snapshot_v0_t;
+
+typedef struct rocprofiler_pc_sampling_record_stochastic_v0_t {
+    uint64_t size;
+    rocprofiler_pc_sampling_record_stochastic_header_t flags;
+    uint8_t wave_in_group;
+    uint8_t wave_issued : 1;
+    uint8_t inst_type : 5;
+    uint8_t reserved : 2;
+    rocprofiler_pc_sampling_hw_id_v0_t hw_id;
+    rocprofiler_pc_t pc;
+    uint64_t exec_mask;
+    rocprofiler_dim3_t workgroup_id;
+    uint32_t wave_count;
+    uint64_t timestamp;
+    uint64_t dispatch_id;
+    rocprofiler_async_correlation_id_t correlation_id;
+    rocprofiler_pc_sampling_snapshot_v0_t snapshot;
+    rocprofiler_pc_sampling_memory_counters_t memory_counters;
+} rocprofiler_pc_sampling_record_stochastic_v0_t;
+
+typedef struct rocprofiler_thread_trace_decoder_id_t {
+    uint64_t handle;
+} rocprofiler_thread_trace_decoder_id_t;
+
+typedef struct rocprofiler_thread_trace_decoder_pc_t {
+    size_t addr;
+    size_t marker_id;
+} rocprofiler_thread_trace_decoder_pc_t;
+
+typedef struct rocprofiler_thread_trace_decoder_inst_t {
+    uint32_t category : 8;
+    uint32_t stall : 24;
+    int32_t duration;
+    int64_t time;
+    rocprofiler_thread_trace_decoder_pc_t pc;
+} rocprofiler_thread_trace_decoder_inst_t;
+
+typedef struct rocprofiler_thread_trace_decoder_occupancy_t {
+    rocprofiler_thread_trace_decoder_pc_t pc;
+    uint64_t time;
+    uint8_t reserved;
+    uint8_t cu;
+    uint8_t simd;
+    uint8_t slot;
+    uint32_t start : 1;
+    uint32_t _rsvd : 31;
+} rocprofiler_thread_trace_decoder_occupancy_t;
+
+typedef struct rocprofiler_thread_trace_decoder_perfevent_t {
+    int64_t time;
+    uint16_t events0;
+    uint16_t events1;
+    uint16_t events2;
+    uint16_t events3;
+    uint8_t CU;
+    uint8_t bank;
+} rocprofiler_thread_trace_decoder_perfevent_t;
+
+typedef struct rocprofiler_thread_trace_decoder_wave_state_t {
+    int32_t type;
+    int32_t duration;
+} rocprofiler_thread_trace_decoder_wave_state_t;
+
+typedef struct rocprofiler_thread_trace_decoder_wave_t {
+    uint8_t cu;
+    uint8_t simd;
+    uint8_t wave_id;
+    uint8_t contexts;
+    uint32_t _rsvd1;
+    uint32_t _rsvd2;
+    uint32_t _rsvd3;
+    int64_t begin_time;
+    int64_t end_time;
+    size_t timeline_size;
+    size_t instructions_size;
+    rocprofiler_thread_trace_decoder_wave_state_t *timeline_array;
+    rocprofiler_thread_trace_decoder_inst_t *instructions_array;
+} rocprofiler_thread_trace_decoder_wave_t;
+
+typedef struct rocprofiler_thread_trace_parameter_t {
+    rocprofiler_thread_trace_parameter_type_t type;
+    __extension__ union { uint64_t value; rocprofiler_counter_id_t counter_id; };
+    uint64_t simd_mask : 4;
+} rocprofiler_thread_trace_parameter_t;
 
 typedef struct rocprofiler_version_triplet_t {
     uint32_t major;
     uint32_t minor;
     uint32_t patch;
 } rocprofiler_version_triplet_t;
+
+struct ompt_start_tool_result_t;
 
 #pragma pop_macro("hipChooseDevice")
 #pragma pop_macro("hipEventRecord")
