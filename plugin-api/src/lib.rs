@@ -1,14 +1,30 @@
-//! The rocprofiler-sdk 1.0 tool ABI as Rust types, for x86-64 Linux.
+#![doc = include_str!("../README.md")]
 //!
-//! - [`abi`] has the C types, constants and function signatures.
-//! - [`operations`] lists the runtimes' dispatch tables and every function in them.
-//! - [`args`] has each function's arguments, as a callback's payload holds them.
-//!
-//! All three are generated from the data in `abi/`, as are the C headers in `include/`. Layouts are
-//! asserted at compile time. The crate links nothing.
+//! Start reading at [`Plugin`].
 
+mod event;
 mod layout;
+mod memory;
+mod plugin;
+mod runtime;
+mod setting;
+mod setup;
 
 pub mod abi;
 pub mod args;
+pub mod calls;
 pub mod operations;
+pub mod testing;
+
+pub use event::{Call, Direction, Kernel, MemoryCopy, now_ns};
+pub use memory::{Address, Plain, Ptr, Text};
+pub use plugin::{Error, Plugin, Result};
+pub use setting::{Setting, Size};
+pub use setup::Setup;
+
+/// What the macros expand to. This may change in any release.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::runtime::entry::{c_name, configure};
+    pub use crate::runtime::output::say;
+}

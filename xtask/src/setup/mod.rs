@@ -22,10 +22,13 @@ pub fn all() -> Result<()> {
         ("Perfetto", perfetto_engine),
         ("node", node),
         ("valgrind", valgrind),
+        ("cmake", cmake),
+        ("make", make),
+        ("pkg-config", pkg_config),
         ("linters", linters),
     ];
     for (name, tool) in tools {
-        process::progress(&format!("{name:>8}: {}", tool()?.display()));
+        process::progress(&format!("{name:>10}: {}", tool()?.display()));
     }
     Ok(())
 }
@@ -54,6 +57,21 @@ pub fn node() -> Result<PathBuf> {
 /// The `valgrind` program.
 pub fn valgrind() -> Result<PathBuf> {
     from_path_or_conda("valgrind", "valgrind=3.27.1")
+}
+
+/// The `cmake` program.
+pub fn cmake() -> Result<PathBuf> {
+    from_path_or_conda("cmake", "cmake=4.4.4")
+}
+
+/// The `make` program.
+pub fn make() -> Result<PathBuf> {
+    from_path_or_conda("make", "make=4.4.1")
+}
+
+/// The `pkg-config` program.
+pub fn pkg_config() -> Result<PathBuf> {
+    from_path_or_conda("pkg-config", "pkg-config=0.29.2")
 }
 
 /// The directory with the linters for languages other than Rust.
