@@ -1,52 +1,37 @@
-//! The settings of roctap and the environment variables that carry them.
+//! The settings of roctap: their schema, their loader and the shipped profiles.
 //!
-//! The command sets these variables and the host reads them, so both take the names from here.
+//! A value comes from the schema's default, then a profile, then a `ROCTAP_*` variable, then
+//! `--set`. The command and the host both load [`Settings`], so this runs inside the profiled
+//! process too: bad input gives a [`Problem`], and its size and nesting are limited before any
+//! parser recurses into it.
 
 #![forbid(unsafe_code)]
+
+mod document;
+pub mod filter;
+pub mod plugin;
+mod problem;
+mod profile;
+pub mod schema;
+mod settings;
+mod snapshot;
+mod spelling;
+pub mod template;
+mod value;
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
+pub use problem::{Origin, Problem};
+pub use settings::{Environment, Settings};
+pub use value::{Kind, Raw, Value};
+
 /// Colon-separated tool libraries for the host to load, highest priority first.
 pub const TOOL_LIBRARIES: &str = "ROCP_TOOL_LIBRARIES";
-/// Turns on [`Settings::log`].
-pub const LOG: &str = "ROCTAP_LOG";
-/// Carries [`Settings::late_tools`].
-pub const LATE_TOOLS: &str = "ROCTAP_HOST_LATE_TOOLS";
-
-/// How the host behaves in a profiled process.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Settings {
-    /// Explain discovery on stderr.
-    pub log: bool,
-    /// Accept `rocprofiler_force_configure` after start-up.
-    pub late_tools: bool,
-}
-
-impl Settings {
-    /// Reads the environment. A bad value keeps its default and is described to `complain`.
-    pub fn from_env(mut complain: impl FnMut(String)) -> Self {
-        let mut switch = |name: &str, default: bool| {
-            let value = std::env::var_os(name).unwrap_or_default();
-            match value.to_string_lossy().trim() {
-                "" => default,
-                text => parse_switch(text).unwrap_or_else(|| {
-                    complain(format!("{name}={text:?} is ignored: set it to 1 or 0"));
-                    default
-                }),
-            }
-        };
-        Self { log: switch(LOG, false), late_tools: switch(LATE_TOOLS, true) }
-    }
-}
-
-fn parse_switch(text: &str) -> Option<bool> {
-    match text.to_ascii_lowercase().as_str() {
-        "1" | "true" | "yes" | "on" => Some(true),
-        "0" | "false" | "no" | "off" => Some(false),
-        _ => None,
-    }
-}
+/// Names the profile, as `--profile` does.
+pub const PROFILE_VARIABLE: &str = "ROCTAP_CONFIG";
+/// Carries what `record` or `env` resolved to the programs that they start.
+pub const SNAPSHOT_VARIABLE: &str = "ROCTAP_RESOLVED";
 
 /// The entries of a colon-separated list, without the empty ones.
 pub fn list_entries(list: &OsStr) -> impl Iterator<Item = &OsStr> {
@@ -61,13 +46,5 @@ mod tests {
     fn empty_entries_are_skipped() {
         let entries: Vec<_> = list_entries(OsStr::new(":a::b c:")).collect();
         assert_eq!(entries, ["a", "b c"]);
-    }
-
-    #[test]
-    fn switches_read_as_people_type_them() {
-        assert_eq!(
-            ["1", "TRUE", "on", "0", "No", "off", "2"].map(parse_switch),
-            [Some(true), Some(true), Some(true), Some(false), Some(false), Some(false), None]
-        );
     }
 }

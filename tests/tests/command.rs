@@ -213,7 +213,7 @@ fn record_and_env_keep_the_users_entries() {
     assert_eq!(output_of(&record, &own_root), expected(&own_root));
 
     let exports = output_of(&[&["env"], &options, &tools], "");
-    assert_eq!(exports.lines().filter(|line| line.starts_with("export ")).count(), 4, "{exports}");
+    assert_eq!(exports.lines().filter(|line| line.starts_with("export ")).count(), 5, "{exports}");
     let evaluated = run(&mut place.command("sh", &["-c", &format!("{exports}{show}")]));
     assert_eq!(evaluated.success().stdout, expected(&default_root));
 }

@@ -6,6 +6,8 @@ use std::path::Path;
 use std::process::{Command, ExitCode};
 
 use roctap_analysis::{Recording, Summary};
+use roctap_config::Origin;
+use roctap_config::schema::QUIET;
 use roctap_recording::QUIET_VARIABLE;
 
 use crate::launch::{Options, child};
@@ -42,7 +44,10 @@ impl Args {
             }
         };
         let mut command = Command::new(program);
-        command.args(&self.command[1..]).envs(setup.variables).env(QUIET_VARIABLE, "1");
+        command.args(&self.command[1..]).envs(setup.variables);
+        if setup.settings.origin(&QUIET) == Origin::Default {
+            command.env(QUIET_VARIABLE, "1");
+        }
         match child::run(command) {
             Ok(status) => {
                 describe(&setup.directory.path);

@@ -38,7 +38,7 @@ impl Directory {
     }
 
     /// Creates `path` or takes it over. With `force`, a recording in it is removed.
-    pub fn claim(path: &Path, force: bool) -> Result<Self> {
+    pub fn claim(path: &Path, force: bool, is_a_rank: bool) -> Result<Self> {
         let is_new = create(path)?;
         let shown = path.display();
         ensure!(path.is_dir(), "{shown} is not a directory; give -o a new or empty one");
@@ -46,10 +46,14 @@ impl Directory {
         tempfile::tempfile_in(path)
             .with_context(|| format!("cannot write in {shown} (choose another with -o)"))?;
         let old = process_files(path).with_context(|| format!("cannot list {shown}"))?;
+        let ranks = match is_a_rank {
+            true => ". If every rank runs roctap, give each its own, as with -o 'run/{rank}'",
+            false => "",
+        };
         ensure!(
             old.is_empty() || force,
             "{shown} already holds a recording; choose another directory, or add --force to \
-             replace it"
+             replace it{ranks}"
         );
         if !old.is_empty() {
             remove_recording(path, &old)

@@ -6,20 +6,18 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use roctap_config::{TOOL_LIBRARIES, list_entries};
-use roctap_recording::{OUTPUT_VARIABLE, VIRTUAL_GPU_VARIABLE};
+use roctap_config::{Settings, TOOL_LIBRARIES, list_entries, plugin};
+use roctap_recording::VIRTUAL_GPU_VARIABLE;
 
-use super::Options;
 use super::directory::VIRTUAL_GPU_FOLDER;
-use super::libraries::{API_TRACE, CURE, HOST, PRELOAD, VIRTUAL_GPU};
-
-type Variables = Vec<(&'static str, OsString)>;
+use super::libraries::{CURE, HOST, PRELOAD, VIRTUAL_GPU};
+use super::{Loading, Variables};
 
 const LD_PRELOAD: &str = "LD_PRELOAD";
 const LD_LIBRARY_PATH: &str = "LD_LIBRARY_PATH";
 
-/// What loads our libraries, which are in `libdir`, and the user's tools.
-pub fn for_libraries(libdir: &Path, options: &Options) -> Result<Variables> {
+/// What loads our libraries, which are in `libdir`, the user's tools and the plugins.
+pub fn for_libraries(libdir: &Path, options: &Loading, settings: &Settings) -> Result<Variables> {
     // The dynamic loader has no quoting. It splits LD_PRELOAD at colons and spaces, and
     // LD_LIBRARY_PATH at colons and semicolons.
     let by_name = contains(libdir, b' ');
@@ -45,7 +43,12 @@ pub fn for_libraries(libdir: &Path, options: &Options) -> Result<Variables> {
     for tool in &options.tools {
         tools.push(tool_entry(tool)?);
     }
-    tools.push(libdir.join(API_TRACE));
+    for item in settings.plugins() {
+        tools.push(match plugin::bundled_file(&item) {
+            Some(file) => libdir.join(file),
+            None => listable(item.into())?,
+        });
+    }
 
     let mut variables = vec![(LD_PRELOAD, join(preloads)), (TOOL_LIBRARIES, join(tools))];
     if by_name {
@@ -60,13 +63,10 @@ pub fn for_libraries(libdir: &Path, options: &Options) -> Result<Variables> {
     Ok(variables)
 }
 
-/// What sends the recording to the absolute path `directory`.
-pub fn for_output(directory: &Path, options: &Options) -> Variables {
-    let mut variables = vec![(OUTPUT_VARIABLE, directory.into())];
-    if options.virtual_gpu && inherited(VIRTUAL_GPU_VARIABLE).is_empty() {
-        variables.push((VIRTUAL_GPU_VARIABLE, directory.join(VIRTUAL_GPU_FOLDER).into()));
-    }
-    variables
+/// What has the virtual GPU keep its files under the absolute path `directory`.
+pub fn for_virtual_gpu(directory: &Path, options: &Loading) -> Option<(&'static str, OsString)> {
+    (options.virtual_gpu && inherited(VIRTUAL_GPU_VARIABLE).is_empty())
+        .then(|| (VIRTUAL_GPU_VARIABLE, directory.join(VIRTUAL_GPU_FOLDER).into()))
 }
 
 /// A path becomes absolute, as the program may change directory. A soname is left to the loader.
@@ -76,6 +76,10 @@ fn tool_entry(tool: &Path) -> Result<PathBuf> {
     } else {
         tool.into()
     };
+    listable(entry)
+}
+
+fn listable(entry: PathBuf) -> Result<PathBuf> {
     ensure!(
         !contains(&entry, b':'),
         "{TOOL_LIBRARIES} cannot hold {}, as it is split at colons; give each library its own \

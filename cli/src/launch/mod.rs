@@ -5,45 +5,125 @@ pub mod child;
 pub mod directory;
 mod environment;
 pub mod libraries;
+mod review;
 
+use std::env;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Error, Result};
 use directory::Directory;
+use roctap_config::schema::OUTPUT;
+use roctap_config::template::Process;
+use roctap_config::{Environment, Kind, Origin, Raw, SNAPSHOT_VARIABLE, Settings, Value};
+use roctap_recording::OUTPUT_VARIABLE;
+
+use crate::terminal::say;
+
+/// The variables to give a program, on top of those that it inherits.
+pub type Variables = Vec<(&'static str, OsString)>;
+
+// The options that choose what loads, and with which settings.
+#[derive(clap::Args)]
+pub struct Loading {
+    /// Take settings from a shipped profile (default, full, hip, gpu, markers) or a TOML file
+    /// [default: $ROCTAP_CONFIG]
+    #[arg(long, value_name = "NAME|FILE")]
+    profile: Option<OsString>,
+    /// Give one setting, over the profile and the variables; may be repeated
+    #[arg(long = "set", value_name = "KEY=VALUE")]
+    assignments: Vec<OsString>,
+    /// Also load this rocprofiler-sdk tool library; may be repeated
+    #[arg(long = "tool", value_name = "LIB")]
+    pub tools: Vec<PathBuf>,
+    /// Run on a simulated GPU, where kernels take time but compute nothing
+    #[arg(long)]
+    pub virtual_gpu: bool,
+}
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// Record into DIR [default: a new roctap-PROGRAM-SUFFIX here]
+    /// Record into DIR, which may hold {exe}, {pid}, {rank}, {host} and {time}
+    /// [default: the setting `output`, or a new roctap-PROGRAM-SUFFIX here]
     #[arg(short, long, value_name = "DIR")]
     output: Option<PathBuf>,
-    /// Also load this rocprofiler-sdk tool library; may be repeated
-    #[arg(long = "tool", value_name = "LIB")]
-    tools: Vec<PathBuf>,
-    /// Run on a simulated GPU, where kernels take time but compute nothing
-    #[arg(long)]
-    virtual_gpu: bool,
+    #[command(flatten)]
+    loading: Loading,
     /// Replace the recording that DIR already holds
     #[arg(long)]
     force: bool,
 }
 
+/// What a program would be given, were it recorded.
+pub struct Plan {
+    pub settings: Settings,
+    /// `LD_PRELOAD`, `ROCP_TOOL_LIBRARIES` and the settings. There is no output directory yet.
+    pub variables: Variables,
+}
+
 /// An empty recording, and the variables that make a program write to it.
 pub struct Setup {
     pub directory: Directory,
-    pub variables: Vec<(&'static str, OsString)>,
+    pub settings: Settings,
+    pub variables: Variables,
+}
+
+impl Loading {
+    /// Resolves the options without creating anything. Doubts about the settings go to stderr.
+    pub fn plan(&self) -> Result<Plan> {
+        self.plan_with(self.load())
+    }
+
+    fn load(&self) -> Settings {
+        Settings::for_command(Environment::current(), self.profile.as_deref(), &self.assignments)
+    }
+
+    fn plan_with(&self, mut settings: Settings) -> Result<Plan> {
+        review::run(&mut settings, &self.tools)?;
+        let mut variables = environment::for_libraries(&libraries::directory()?, self, &settings)?;
+        variables.push(snapshot(&settings)?);
+        Ok(Plan { settings, variables })
+    }
 }
 
 impl Options {
-    /// `program` only names the default directory.
+    /// `program` is what `{exe}` stands for, and names the default directory.
     pub fn prepare(&self, program: &Path) -> Result<Setup> {
+        let mut settings = self.loading.load();
+        if let Some(path) = &self.output {
+            settings.set(OUTPUT.name, Raw::One(path.into()), Origin::Option("-o".into()));
+        }
         // First, so that a bad option costs nobody an old recording.
-        let mut variables = environment::for_libraries(&libraries::directory()?, self)?;
-        let directory = match &self.output {
-            Some(path) => Directory::claim(path, self.force)?,
-            None => Directory::new_for(program)?,
-        };
-        variables.extend(environment::for_output(&directory.absolute, self));
-        Ok(Setup { directory, variables })
+        let Plan { mut settings, mut variables } = self.loading.plan_with(settings)?;
+        let directory = self.claim_directory(&settings, program)?;
+        settings.settle_output(&directory.absolute);
+        variables.retain(|&(name, _)| name != SNAPSHOT_VARIABLE);
+        variables.push((OUTPUT_VARIABLE, directory.absolute.clone().into()));
+        variables.extend(environment::for_virtual_gpu(&directory.absolute, &self.loading));
+        variables.push(snapshot(&settings)?);
+        Ok(Setup { directory, settings, variables })
     }
+
+    /// Templates are filled in once, here, so that the whole process tree shares one directory.
+    fn claim_directory(&self, settings: &Settings, program: &Path) -> Result<Directory> {
+        let process = Process::of(program);
+        let Some(Value::Text(path)) = settings.get(OUTPUT.name, Kind::Path, &process)? else {
+            return Directory::new_for(program);
+        };
+        if process.rank.is_none() && settings.texts(&OUTPUT).concat().contains("{rank}") {
+            say("{rank} is 0, as no launcher gave roctap a rank. Ranks that the program starts \
+                 share this directory; for one each, have the launcher run roctap");
+        }
+        let (path, here) = (PathBuf::from(path), env::current_dir().unwrap_or_default());
+        let is_typed_whole = settings.texts(&OUTPUT).concat().starts_with('/');
+        let shown = match path.strip_prefix(here) {
+            Ok(relative) if !is_typed_whole && relative != "" => relative,
+            _ => &path,
+        };
+        Directory::claim(shown, self.force, process.rank.is_some())
+    }
+}
+
+fn snapshot(settings: &Settings) -> Result<(&'static str, OsString)> {
+    Ok((SNAPSHOT_VARIABLE, settings.snapshot().map_err(Error::msg)?))
 }

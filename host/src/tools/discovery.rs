@@ -55,7 +55,10 @@ pub fn discover(scope: Scope) -> Vec<Candidate> {
     let mut found = Vec::new();
     let list = std::env::var_os(TOOL_LIBRARIES).unwrap_or_default();
     for entry in list_entries(&list) {
-        found.extend(resolve_entry(entry, scope).map(|address| (address, TOOL_LIBRARIES)));
+        found.extend(resolve_entry(entry, TOOL_LIBRARIES, scope));
+    }
+    for entry in crate::settings::plugins() {
+        found.extend(resolve_entry(&entry, "the profile", scope));
     }
     let mut unlisted = Vec::new();
     let is_unlisted = |address: &usize| found.iter().all(|known| known.0 != *address);
@@ -76,21 +79,25 @@ pub fn discover(scope: Scope) -> Vec<Candidate> {
     candidates.filter(|candidate| scope == Scope::Everything || candidate.is_plugin).collect()
 }
 
-/// The list is read in both phases of start-up, but an entry is opened or refused only once.
-fn resolve_entry(entry: &OsStr, scope: Scope) -> Option<usize> {
+/// A list is read in both phases of start-up, but an entry is opened or refused only once.
+fn resolve_entry(
+    entry: &OsStr,
+    route: &'static str,
+    scope: Scope,
+) -> Option<(usize, &'static str)> {
     static SETTLED: Shared<BTreeMap<OsString, Option<usize>>> = Shared::new(BTreeMap::new());
     if let Some(known) = SETTLED.with(|settled| settled.get(entry).copied()) {
-        return known;
+        return Some((known?, route));
     }
     let outcome = match open_entry(entry, scope) {
         Ok(address) => Some(address?),
         Err(problem) => {
-            say!("skipping {} in {TOOL_LIBRARIES}: {problem}", entry.display());
+            say!("skipping {} in {route}: {problem}", entry.display());
             None
         }
     };
     SETTLED.with(|settled| settled.insert(entry.into(), outcome));
-    outcome
+    Some((outcome?, route))
 }
 
 /// The entry's configure function, or `None` if its turn has not come.

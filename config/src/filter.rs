@@ -1,0 +1,98 @@
+//! Which functions `domains`, `include` and `exclude` leave.
+//!
+//! The command checks a filter with this and the tracer applies it with this, so they agree.
+
+use regex_lite::{Regex, RegexBuilder};
+
+use crate::problem::quote;
+
+/// How deep the groups and repeats of a pattern may nest. Its compiler recurses.
+pub const MAX_PATTERN_NESTING: u32 = 12;
+/// How many opening parentheses one list may have. Memory grows with their square.
+pub const MAX_PATTERN_GROUPS: usize = 100;
+/// How many patterns one list may have.
+pub const MAX_PATTERNS: usize = 1000;
+/// The compiled size of one list. It holds the names of about 300 functions.
+pub const MAX_PATTERN_BYTES: usize = 256 << 10;
+
+/// A list of regular expressions, any of which may match any part of a name.
+pub struct Patterns(Option<Regex>);
+
+impl Patterns {
+    /// The error names the pattern at fault.
+    pub fn new(patterns: &[String]) -> Result<Self, String> {
+        let compile = |pattern: &str, nesting| {
+            RegexBuilder::new(pattern).nest_limit(nesting).size_limit(MAX_PATTERN_BYTES).build()
+        };
+        let too_much = |why: &dyn std::fmt::Display| {
+            format!("the patterns are too much together ({why}); use fewer or simpler ones")
+        };
+        if patterns.iter().flat_map(|pattern| pattern.matches('(')).count() > MAX_PATTERN_GROUPS {
+            return Err(too_much(&format_args!("over {MAX_PATTERN_GROUPS} groups")));
+        }
+        if patterns.len() > MAX_PATTERNS {
+            return Err(too_much(&format_args!("over {MAX_PATTERNS} of them")));
+        }
+        for pattern in patterns {
+            if pattern.is_empty() {
+                return Err("an empty pattern matches everything; remove it".into());
+            }
+            compile(pattern, MAX_PATTERN_NESTING).map_err(|error| {
+                let cure = if pattern.starts_with('*') { "; write .* for any text" } else { "" };
+                format!("{} is not a usable regular expression: {error}{cure}", quote(pattern))
+            })?;
+        }
+        // One search is much cheaper than one for each pattern.
+        let all = (!patterns.is_empty())
+            .then(|| compile(&format!("(?:{})", patterns.join(")|(?:")), MAX_PATTERN_NESTING + 2));
+        all.transpose().map(Self).map_err(|error| too_much(&error))
+    }
+
+    /// `None` if the list is empty.
+    pub fn matches(&self, name: &str) -> Option<bool> {
+        self.0.as_ref().map(|regex| regex.is_match(name))
+    }
+}
+
+pub(crate) fn check(patterns: &[String]) -> Result<(), String> {
+    Patterns::new(patterns).map(drop)
+}
+
+/// The three settings together.
+pub struct Filter {
+    domains: Vec<String>,
+    include: Patterns,
+    exclude: Patterns,
+}
+
+impl Filter {
+    /// Takes the values of the keys of these names.
+    pub fn new(domains: &[String], include: &[String], exclude: &[String]) -> Result<Self, String> {
+        let (include, exclude) = (Patterns::new(include)?, Patterns::new(exclude)?);
+        Ok(Self { domains: domains.into(), include, exclude })
+    }
+
+    /// Whether `domains` has this one.
+    pub fn has_domain(&self, domain: &str) -> bool {
+        self.domains.iter().any(|known| known == domain)
+    }
+
+    /// Whether `domains` covers a dispatch table, given its name in the ABI data.
+    pub fn has_table(&self, table: &str) -> bool {
+        let library = table.split('_').next().unwrap_or_default();
+        self.has_domain(if library == "marker" { "roctx" } else { library })
+    }
+
+    /// Whether calls of a function of that table are recorded.
+    pub fn keeps(&self, table: &str, function: &str) -> bool {
+        // Half of a range would be worse than none, so its end goes as its beginning does.
+        let function = match function {
+            "roctxRangePop" => "roctxRangePushA",
+            "roctxRangeStop" => "roctxRangeStartA",
+            other => other,
+        };
+        self.has_table(table)
+            && self.include.matches(function) != Some(false)
+            && self.exclude.matches(function) != Some(true)
+    }
+}

@@ -1,0 +1,130 @@
+//! Declares every key of roctap's own, the bundled plugins and the shipped profiles.
+//!
+//! To add a key, or a bundled plugin's table, add it to [`KEYS`] and run `cargo xtask generate`.
+//! Its variable, its checks, `roctap config` and the reference all follow from that.
+
+use crate::value::Kind;
+use crate::{filter, plugin, spelling};
+
+/// One setting.
+#[derive(Debug)]
+pub struct Key {
+    /// `name`, or `table.name`.
+    pub name: &'static str,
+    /// How its value is read.
+    pub kind: Kind,
+    /// As it would be written in a variable.
+    pub default: Option<&'static str>,
+    /// For the reference, in Markdown.
+    pub description: &'static str,
+    /// What the items of a list, or a single text, must also satisfy.
+    pub(crate) check: fn(&[String]) -> Result<(), String>,
+}
+
+macro_rules! keys {
+    ($($constant:ident $name:literal: $kind:ident $(= $default:literal)? $(, check $check:expr)?;
+       $(#[doc = $line:literal])+)*) => {
+        $(
+            $(#[doc = $line])+
+            pub const $constant: Key = Key {
+                name: $name,
+                kind: Kind::$kind,
+                default: keys!(@first $(Some($default),)? None,),
+                description: concat!($($line),+).trim_ascii(),
+                check: keys!(@first $($check,)? |_| Ok(()),),
+            };
+        )*
+
+        /// Every key, in the order in which they are shown. A table's keys are together.
+        pub const KEYS: &[Key] = &[$($constant),*];
+    };
+    (@first $first:expr, $($rest:expr,)*) => { $first };
+}
+
+keys! {
+    PLUGINS "plugins": List = "api-trace", check plugin::check;
+    /// The plugins and tools to load, in order: a bundled plugin's name, a path or a soname.
+
+    OUTPUT "output": Path;
+    /// The directory to record into. If it is unset, a new `roctap-{exe}-{pid}` is made.
+
+    DOMAINS "domains": List = "hip,hsa,roctx,rccl,kernels,copies", check check_domains;
+    /// What to record: calls of `hip`, `hsa`, `roctx` and `rccl`, `kernels` and `copies`.
+
+    INCLUDE "include": List = "", check filter::check;
+    /// Regular expressions. If there are any, only the functions that match one are recorded.
+
+    EXCLUDE "exclude": List = "", check filter::check;
+    /// Regular expressions. A function that matches one is not recorded, even if it is included.
+
+    QUIET "quiet": Switch = "false";
+    /// Keeps each process from saying at exit where it recorded, or why it recorded nothing.
+    /// `record` turns this on unless it is set.
+
+    LOG "log": Switch = "false";
+    /// Explains on stderr which tools are found, and how they start and end.
+
+    LATE_TOOLS "host.late_tools": Switch = "true";
+    /// Lets a tool join after start-up through `rocprofiler_force_configure`.
+}
+
+/// The values of [`DOMAINS`].
+pub const DOMAIN_NAMES: [&str; 6] = ["hip", "hsa", "roctx", "rccl", "kernels", "copies"];
+
+/// The plugins that come with roctap.
+pub const BUNDLED_PLUGINS: [&str; 1] = ["api-trace"];
+
+macro_rules! profiles {
+    ($($name:literal),*) => {
+        &[$(($name, include_str!(concat!("../profiles/", $name, ".toml")))),*]
+    };
+}
+
+/// The name and text of each shipped profile. Its first line says what it is for.
+pub const PROFILES: &[(&str, &str)] = profiles!["default", "full", "hip", "gpu", "markers"];
+
+/// The largest profile file.
+pub const MAX_PROFILE_BYTES: usize = 256 << 10;
+/// The longest chain of profiles that extend one another.
+pub const MAX_PROFILES: usize = 8;
+/// How many parts a key may have, and how deep brackets may nest.
+pub const MAX_NESTING: usize = 4;
+/// The longest key, with its table.
+pub const MAX_KEY_BYTES: usize = 128;
+/// Linux refuses to run a program that has a variable of 128 KiB.
+pub const MAX_SNAPSHOT_BYTES: usize = 120 << 10;
+
+pub(crate) const VARIABLE_PREFIX: &str = "ROCTAP_";
+
+/// The key of that name, if it is roctap's own.
+pub fn find(name: &str) -> Option<&'static Key> {
+    KEYS.iter().find(|key| key.name == name)
+}
+
+/// The variable that sets a key, whoever the key belongs to.
+pub fn variable(key: &str) -> String {
+    VARIABLE_PREFIX.to_owned() + &key.to_ascii_uppercase().replace(['.', '-'], "_")
+}
+
+/// The part of a key before its first dot.
+pub fn table_of(key: &str) -> Option<&str> {
+    key.split_once('.').map(|(table, _)| table)
+}
+
+/// The tables whose keys are all declared here. A name may repeat.
+pub(crate) fn tables() -> impl Iterator<Item = &'static str> {
+    KEYS.iter().filter_map(|key| table_of(key.name))
+}
+
+fn check_domains(names: &[String]) -> Result<(), String> {
+    let all = DOMAIN_NAMES.join(", ");
+    match names.iter().find(|name| !DOMAIN_NAMES.contains(&name.as_str())) {
+        None if names.is_empty() => Err(format!("nothing would be recorded; name some of {all}")),
+        None => Ok(()),
+        Some(name) => Err(format!(
+            "there is no domain {}; the nearest is `{}`, of {all}",
+            crate::problem::quote(name),
+            spelling::nearest(name, DOMAIN_NAMES).unwrap_or_default()
+        )),
+    }
+}
