@@ -1,6 +1,7 @@
 /* Takes an HSA queue down the less usual paths of the virtual GPU.
- * usage: vkfd_edges signals|fork|stray-signal|agent-dispatch */
+ * usage: vkfd_edges signals|fork|events|stray-signal|agent-dispatch */
 #define _GNU_SOURCE
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <hsa/hsa_ext_amd.h>
@@ -14,6 +15,7 @@
 
 #define CHECK(call) do { if (call) { printf("FAIL %s\n", #call); exit(1); } } while (0)
 #define GET_VERSION _IOR('K', 1, uint32_t[2])
+#define SMI_EVENTS _IOWR('K', 0x1f, uint32_t[2])
 
 static hsa_status_t last_agent(hsa_agent_t agent, void *out) {
     *(hsa_agent_t *)out = agent;
@@ -65,6 +67,22 @@ static void use_after_fork(void) {
     CHECK(wait(&status) < 0 || status || ioctl(inherited, GET_VERSION, version) || close(inherited));
 }
 
+static void inject_events(void) {
+    int (*inject)(unsigned, unsigned, const char *, size_t) = dlsym(RTLD_DEFAULT, "vkfd_inject_event");
+    uint32_t second_gpu[2] = {1001, 0};
+    uint64_t only_event_7 = 1 << 6;
+    char text[16] = "";
+    CHECK(ioctl(open("/dev/kfd", O_RDWR), SMI_EVENTS, second_gpu));
+    int fd = (int)second_gpu[1];
+    CHECK(inject(1, 7, "early", 5) != 0 || write(fd, &only_event_7, 8) != 8);
+    CHECK(inject(0, 7, "gpu", 3) != 0 || inject(1, 8, "event", 5) != 0);
+    CHECK(inject(2, 7, "", 0) != -1 || inject(1, 0, "", 0) != -1 || inject(1, 7, NULL, 1) != -1 || errno != EINVAL);
+    CHECK(inject(1, 7, "one ", 4) != 1 || inject(1, 7, "line\n", 5) != 1);
+    CHECK(read(fd, text, 15) < 0 || read(fd, text, 15) != -1 || errno != EAGAIN);
+    CHECK(close(fd) || inject(1, 7, "late", 4) != 0);
+    fputs(text, stdout);
+}
+
 int main(int argc, char **argv) {
     hsa_agent_t gpu = {0};
     hsa_queue_t *queue;
@@ -72,6 +90,7 @@ int main(int argc, char **argv) {
     CHECK(hsa_queue_create(gpu, 64, HSA_QUEUE_TYPE_MULTI, NULL, NULL, 0, 0, &queue));
     if (!strcmp(argv[1], "signals")) show_masks(queue);
     if (!strcmp(argv[1], "fork")) use_after_fork();
+    if (!strcmp(argv[1], "events")) inject_events();
     if (!strcmp(argv[1], "stray-signal"))
         submit_and_await_fault(queue, (hsa_barrier_and_packet_t){HSA_PACKET_TYPE_BARRIER_AND, .dep_signal = {{0x5000}}});
     if (!strcmp(argv[1], "agent-dispatch"))

@@ -193,6 +193,11 @@ fn a_forked_child_must_reopen_the_device() {
 }
 
 #[test]
+fn an_injected_event_reaches_only_a_descriptor_that_asked_for_it() {
+    assert_eq!(stdout_of(Machine::new().command(edges()).arg("events")), "one line\n");
+}
+
+#[test]
 fn processes_that_start_together_share_one_whole_topology() {
     let machine = Machine::new();
     let start = |gpus: u32| {

@@ -3,12 +3,14 @@
 //! Packets run strictly in order, whatever their barrier bit.
 
 use std::convert::Infallible;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{Acquire, Release};
 
 use crate::clock::Time;
 use crate::kernels::{self, Dispatch};
-use crate::memory::{Fault, Memory};
+use crate::memory::Fault;
 use crate::queue::{Halt, Queue};
+use crate::scratch::with_scratch;
+use crate::signal::Signal;
 
 const VENDOR: u8 = 0;
 const INVALID: u8 = 1;
@@ -18,20 +20,20 @@ const BARRIER_OR: u8 = 5;
 
 const VENDOR_BARRIER_VALUE: u8 = 2;
 
-/// Offsets in `amd_queue_t`, which is found from the read pointer inside it.
-mod amd_queue {
-    pub const READ_DISPATCH_ID: u64 = 128;
+/// Offsets in `amd_queue_t`.
+pub mod amd_queue {
+    const READ_DISPATCH_ID: u64 = 128;
+    pub const SCRATCH_LANE_BYTES: u64 = 176;
     pub const PROPERTIES: u64 = 180;
-    pub const PROPERTY_PROFILING: u32 = 1 << 3;
-}
+    pub const INACTIVE_SIGNAL: u64 = 192;
 
-/// Offsets in `amd_signal_t`, whose address is the signal's handle.
-mod amd_signal {
-    pub const VALUE: u64 = 8;
-    pub const EVENT_MAILBOX: u64 = 16;
-    pub const EVENT_ID: u64 = 24;
-    pub const START_TICKS: u64 = 32;
-    pub const END_TICKS: u64 = 40;
+    pub const PROPERTY_PROFILING: u32 = 1 << 3;
+    pub const PROPERTY_SCRATCH_ONCE: u32 = 1 << 4;
+
+    /// The structure is found from the read pointer inside it.
+    pub fn address(queue: &super::Queue, offset: u64) -> u64 {
+        queue.read_pointer_address - READ_DISPATCH_ID + offset
+    }
 }
 
 /// A packet as 64-bit words. The first starts with the header; the last is the completion signal.
@@ -52,34 +54,37 @@ pub fn serve(queue: &Queue) -> Result<Infallible, Halt> {
         queue.poll_until(|| Ok(header.load(Acquire) as u8 != INVALID))?;
         let packet: Packet = queue.memory().read(slot)?;
 
-        let start = Time::now();
-        let end = run(queue, &packet, start)?;
+        let span = run(queue, &packet)?;
         header.store(packet[0] as u32 & !0xffff | u32::from(INVALID), Release);
         index += 1;
         read_pointer.store(index, Release);
         if packet[7] != 0 {
-            complete(queue, packet[7], start, end)?;
+            complete(queue, Signal::at(queue, packet[7]), span)?;
         }
     }
 }
 
-/// Runs one packet and returns the time at which it ended.
-fn run(queue: &Queue, packet: &Packet, start: Time) -> Result<Time, Halt> {
+/// Runs one packet and returns when it started and ended.
+fn run(queue: &Queue, packet: &Packet) -> Result<[Time; 2], Halt> {
     let [kind, _, format, ..] = packet[0].to_le_bytes();
     let format = if kind == VENDOR { format } else { 0 };
     queue.device.log.trace(format_args!("queue {} aql type {kind} format {format}", queue.id));
-    let memory = queue.memory();
+    let start = Time::now();
     match (kind, format) {
-        (KERNEL_DISPATCH, _) => return kernels::run(queue, &dispatch(packet), start),
-        (BARRIER_AND | BARRIER_OR, _) => {
-            queue.poll_until(|| barrier_is_open(memory, &packet[1..6], kind == BARRIER_OR))?;
+        (KERNEL_DISPATCH, _) => {
+            return with_scratch(queue, packet[3] as u32, || {
+                kernels::run(queue, &dispatch(packet))
+            });
         }
-        (VENDOR, VENDOR_BARRIER_VALUE) => queue.poll_until(|| value_matches(memory, packet))?,
+        (BARRIER_AND | BARRIER_OR, _) => {
+            queue.poll_until(|| barrier_is_open(queue, &packet[1..6], kind == BARRIER_OR))?;
+        }
+        (VENDOR, VENDOR_BARRIER_VALUE) => queue.poll_until(|| value_matches(queue, packet))?,
         // ROCr sends PM4 commands for cache maintenance when it loads code.
         (VENDOR, _) => {}
         _ => return Err(Halt::Unsupported(format!("AQL packet type {kind}"))),
     }
-    Ok(Time::now())
+    Ok([start, Time::now()])
 }
 
 fn dispatch(packet: &Packet) -> Dispatch {
@@ -91,24 +96,20 @@ fn dispatch(packet: &Packet) -> Dispatch {
     }
 }
 
-fn value_of(memory: &Memory, signal: u64) -> Result<i64, Fault> {
-    Ok(memory.atomic_u64(signal + amd_signal::VALUE)?.load(Acquire) as i64)
-}
-
-fn barrier_is_open(memory: &Memory, dependencies: &[u64], any: bool) -> Result<bool, Fault> {
+fn barrier_is_open(queue: &Queue, dependencies: &[u64], any: bool) -> Result<bool, Fault> {
     let (mut done, mut pending) = (0, 0);
     for &signal in dependencies.iter().filter(|&&signal| signal != 0) {
-        if value_of(memory, signal)? == 0 { done += 1 } else { pending += 1 }
+        if Signal::at(queue, signal).value()? == 0 { done += 1 } else { pending += 1 }
     }
     Ok(pending == 0 || (any && done > 0))
 }
 
-fn value_matches(memory: &Memory, packet: &Packet) -> Result<bool, Fault> {
+fn value_matches(queue: &Queue, packet: &Packet) -> Result<bool, Fault> {
     let &[_, signal, wanted, mask, condition, ..] = packet;
     if signal == 0 {
         return Ok(true);
     }
-    let order = (value_of(memory, signal)? & mask as i64).cmp(&(wanted as i64));
+    let order = (Signal::at(queue, signal).value()? & mask as i64).cmp(&(wanted as i64));
     Ok(match condition as u32 {
         0 => order.is_eq(),
         1 => order.is_ne(),
@@ -117,21 +118,10 @@ fn value_matches(memory: &Memory, packet: &Packet) -> Result<bool, Fault> {
     })
 }
 
-fn complete(queue: &Queue, signal: u64, start: Time, end: Time) -> Result<(), Fault> {
-    let memory = queue.memory();
-    let field = |offset| memory.atomic_u64(signal + offset);
-    let descriptor = queue.read_pointer_address - amd_queue::READ_DISPATCH_ID;
-    let properties = memory.atomic_u32(descriptor + amd_queue::PROPERTIES)?.load(Acquire);
-    if properties & amd_queue::PROPERTY_PROFILING != 0 {
-        field(amd_signal::START_TICKS)?.store(start.ticks(queue.gpu), Relaxed);
-        field(amd_signal::END_TICKS)?.store(end.ticks(queue.gpu), Relaxed);
+fn complete(queue: &Queue, signal: Signal, [start, end]: [Time; 2]) -> Result<(), Fault> {
+    let properties = queue.memory().atomic_u32(amd_queue::address(queue, amd_queue::PROPERTIES))?;
+    if properties.load(Acquire) & amd_queue::PROPERTY_PROFILING != 0 {
+        signal.stamp(start, end)?;
     }
-    // Read before the decrement, after which the owner may free the signal.
-    let interrupts = field(amd_signal::EVENT_MAILBOX)?.load(Relaxed) != 0;
-    let event_id = memory.read(signal + amd_signal::EVENT_ID)?;
-    field(amd_signal::VALUE)?.fetch_sub(1, Release);
-    if interrupts {
-        queue.device.events.interrupt(event_id);
-    }
-    Ok(())
+    signal.update(|value| _ = value.fetch_sub(1, Release))
 }

@@ -17,6 +17,7 @@ use crate::kfd::Errno;
 use crate::log::Log;
 use crate::memory::Memory;
 use crate::queue::Queues;
+use crate::smi::Readers;
 use crate::sysfs;
 
 /// The runtime expects a page of 8 KiB, with 8 bytes for each queue.
@@ -29,6 +30,7 @@ pub struct Device {
     pub memory: Memory,
     pub events: Events,
     pub queues: Queues,
+    pub readers: Readers,
     pub log: Log,
     pub doorbells: &'static Doorbells,
     gpu_count: u32,
@@ -37,7 +39,7 @@ pub struct Device {
     pid: u32,
 }
 
-type Inode = (libc::dev_t, libc::ino_t);
+pub type Inode = (libc::dev_t, libc::ino_t);
 
 impl Device {
     /// Opens a device node. The first call in a process starts the device.
@@ -108,6 +110,7 @@ impl Device {
             memory: Memory::default(),
             events: Events::default(),
             queues: Queues::default(),
+            readers: Readers::default(),
             log: Log::open(),
             // SAFETY: the mapping is aligned, of the right size, and never removed.
             doorbells: unsafe { &*page.cast() },
@@ -119,7 +122,7 @@ impl Device {
     }
 }
 
-fn inode(fd: RawFd) -> Option<Inode> {
+pub fn inode(fd: RawFd) -> Option<Inode> {
     let mut status = MaybeUninit::uninit();
     // SAFETY: `fstat` initialises `status` when it succeeds.
     let status =

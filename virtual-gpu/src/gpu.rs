@@ -6,6 +6,9 @@ pub const MAX_GPUS: u32 = 8;
 /// The memory of each GPU. Only pages that are touched use host memory.
 pub const VRAM_BYTES: u64 = 8 << 30;
 
+/// The graphics driver's number for the family that gfx90a belongs to.
+pub const FAMILY_GFX9: u32 = 141;
+
 const FIRST_KFD_ID: u32 = 1000;
 
 /// One GPU, by its index from 0.

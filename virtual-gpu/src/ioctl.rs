@@ -75,6 +75,11 @@ pub unsafe fn serve(
             args.wait_result = if fired { kfd::WAIT_COMPLETE } else { kfd::WAIT_TIMEOUT };
         }
 
+        SMI_EVENTS => {
+            let args = args!(kfd::SmiEvents);
+            args.fd = device.readers.open(device.gpu(args.gpu_id)?)?;
+        }
+
         CREATE_QUEUE => {
             let args = args!(kfd::CreateQueue);
             args.queue_id = device.queues.create(device, device.gpu(args.gpu_id)?, args)?;
@@ -135,15 +140,16 @@ fn describe_apertures(device: &Device, entries: &mut [kfd::Apertures]) {
 
 /// The runtime reserves a range, names it here, and may then map the device file over it. The range
 /// is backed at once, since that `mmap` never comes for memory that only the GPU is to touch.
+/// Device memory with no address, which is behind a virtual-memory handle, is only counted.
 ///
 /// # Safety
 /// The range at `va_addr` must be reserved, and for pinned memory that at `mmap_offset` be valid.
 unsafe fn allocate(device: &Device, args: &mut kfd::AllocMemory) -> Result<(), Errno> {
     let (gpu, address, bytes) = (device.gpu(args.gpu_id)?, args.va_addr, args.size);
+    let vram_of = (args.flags & kfd::ALLOC_VRAM != 0).then_some(gpu);
     if address == 0 {
-        return Err(libc::EINVAL);
-    }
-    if args.flags & kfd::ALLOC_USERPTR == 0 {
+        vram_of.ok_or(libc::EINVAL)?;
+    } else if args.flags & kfd::ALLOC_USERPTR == 0 {
         let access = libc::PROT_READ | libc::PROT_WRITE;
         let flags = libc::MAP_FIXED | libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
         // SAFETY: the range is reserved for this buffer.
@@ -153,7 +159,6 @@ unsafe fn allocate(device: &Device, args: &mut kfd::AllocMemory) -> Result<(), E
         }
         args.mmap_offset = address;
     }
-    let vram_of = (args.flags & kfd::ALLOC_VRAM != 0).then_some(gpu);
     let buffer = Buffer { address, bytes, host_address: args.mmap_offset, vram_of };
     // SAFETY: the host range was mapped above or is the caller's, until it frees the buffer.
     args.handle = unsafe { device.memory.add(buffer) }?;

@@ -29,9 +29,9 @@ impl Dispatch {
     }
 }
 
-/// Runs a dispatch that starts at `start`, and returns the time at which it ended.
-pub fn run(queue: &Queue, dispatch: &Dispatch, start: Time) -> Result<Time, Halt> {
-    let memory = queue.memory();
+/// Runs a dispatch, and returns when it started and ended.
+pub fn run(queue: &Queue, dispatch: &Dispatch) -> Result<[Time; 2], Halt> {
+    let (start, memory) = (Time::now(), queue.memory());
     let symbol = code_object::kernel_name(memory, dispatch.descriptor)?;
     let name = match &symbol {
         Some(name) => name.as_str(),
@@ -46,7 +46,7 @@ pub fn run(queue: &Queue, dispatch: &Dispatch, start: Time) -> Result<Time, Halt
     let end = start.plus_us(duration_us);
     queue.record("kernel", start, end, name);
     queue.sleep_until(end)?;
-    Ok(end)
+    Ok([start, end])
 }
 
 /// ROCr's three kernels have no names, so their arguments tell them apart. It uploads every code

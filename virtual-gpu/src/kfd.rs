@@ -35,6 +35,7 @@ pub mod request {
     pub const UNMAP_MEMORY_FROM_GPU: u8 = 0x19;
     pub const SET_CU_MASK: u8 = 0x1a;
     pub const ALLOC_QUEUE_GWS: u8 = 0x1e;
+    pub const SMI_EVENTS: u8 = 0x1f;
     pub const SET_XNACK_MODE: u8 = 0x21;
     pub const AVAILABLE_MEMORY: u8 = 0x23;
 }
@@ -150,6 +151,12 @@ pub struct MapMemory {
 pub struct AvailableMemory {
     pub available: u64,
     pub gpu_id: u32,
+}
+
+#[repr(C)]
+pub struct SmiEvents {
+    pub gpu_id: u32,
+    pub fd: i32,
 }
 
 // These two are array elements, so their whole size matters.

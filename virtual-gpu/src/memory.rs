@@ -19,6 +19,7 @@ pub struct Fault(pub u64);
 /// A range of device addresses.
 #[derive(Clone, Copy)]
 pub struct Buffer {
+    /// Zero if it has none, so that nothing can reach it.
     pub address: u64,
     pub bytes: u64,
     pub host_address: u64,
@@ -94,7 +95,10 @@ impl Memory {
     pub fn view(&self, address: u64) -> Result<View, Fault> {
         let table = self.table();
         let mut below = table.buffers.range(..=(address, u64::MAX)).map(|(_, buffer)| *buffer);
-        below.rfind(|b| address - b.address < b.bytes).map(View).ok_or(Fault(address))
+        below
+            .rfind(|b| b.address != 0 && address - b.address < b.bytes)
+            .map(View)
+            .ok_or(Fault(address))
     }
 
     pub fn read<T: Plain>(&self, address: u64) -> Result<T, Fault> {

@@ -14,7 +14,7 @@ use super::next::Next;
 use super::{failure, guarded, keeping_errno};
 use crate::device::Device;
 use crate::log::warn;
-use crate::{ioctl, kfd, settings, sysfs};
+use crate::{drm, ioctl, kfd, settings, sysfs};
 
 /// Exports each of `$name`, which share a signature. In `$body`, `$next` calls the definition that
 /// the name hides, or evaluates `$fallback` when none can be had.
@@ -154,13 +154,18 @@ pub(super) fn open_device() -> Option<c_int> {
 /// As for [`ioctl::serve`].
 unsafe fn driver_ioctl(fd: c_int, request: c_ulong, argument: *mut c_void) -> Option<c_int> {
     let [number, kind, ..] = request.to_le_bytes();
-    if kind != kfd::IOCTL_TYPE {
+    if kind != kfd::IOCTL_TYPE && kind != drm::IOCTL_TYPE {
         return None;
     }
     let device = keeping_errno(|| Device::behind(fd))?;
     let served = guarded(|| {
         // SAFETY: the caller's promise.
-        let served = unsafe { ioctl::serve(device, number, argument) };
+        let served = unsafe {
+            match kind {
+                drm::IOCTL_TYPE => drm::serve(number, argument),
+                _ => ioctl::serve(device, number, argument),
+            }
+        };
         device.log.trace(format_args!("ioctl {number:#04x} = {}", served.err().unwrap_or(0)));
         served
     });

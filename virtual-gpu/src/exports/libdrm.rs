@@ -10,6 +10,7 @@ use super::libc::open_device;
 use super::{keeping_errno, next};
 use crate::clock::GPU_HZ;
 use crate::device::Device;
+use crate::gpu::FAMILY_GFX9;
 
 type Handle = *const Device;
 
@@ -17,7 +18,6 @@ type Handle = *const Device;
 type GpuInfo = [u32; 104];
 const FAMILY_ID: usize = 3;
 const GPU_COUNTER_KHZ: usize = 18;
-const FAMILY_GFX9: u32 = 141;
 
 /// Exports `$name`. Where `$ours` gives `None`, the call goes to `$library`, or returns `$missing`.
 macro_rules! replace {

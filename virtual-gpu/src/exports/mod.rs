@@ -1,4 +1,4 @@
-//! The symbols that this library interposes.
+//! The symbols that this library exports, all but one of which hide another library's.
 //!
 //! It is preloaded into every child of the traced command, shells included. A call that does not
 //! concern the driver therefore goes to the next definition with its arguments and `errno` as they
@@ -16,6 +16,7 @@ macro_rules! c_name {
     };
 }
 
+mod inject;
 mod libc;
 mod libdrm;
 mod next;
