@@ -50,8 +50,9 @@ static REGISTER_FORK_HANDLERS: extern "C" fn() = {
         sync::reset_lock();
         roctap_support::guard(|| {
             thread::after_fork();
-            gpu::after_fork();
             tracing::buffer::after_fork();
+            tracing::external::after_fork();
+            gpu::after_fork();
         });
     }
     extern "C" fn register() {

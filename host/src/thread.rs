@@ -3,15 +3,20 @@
 //! A thread's first event allocates its state, or takes over that of a thread that has ended.
 //! After that nothing here is shared, except for one atomic addition per block of correlation ids.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::ffi::{c_int, c_void};
 use std::ptr;
 use std::sync::OnceLock;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, compiler_fence};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
 use std::time::Duration;
 
 use roctap_support::{guard, thread_id, thread_word, wait_until};
+
+use crate::intercept::{PushedRanges, Route};
+use crate::sync::{Presence, wait_for_all};
+use crate::tracing::buffer::Inlets;
+use crate::tracing::retirement::OpenTickets;
 
 const IDS_PER_BLOCK: u64 = 1 << 12;
 const QUIESCE_LIMIT: Duration = Duration::from_secs(2);
@@ -24,7 +29,7 @@ pub struct Frame {
     /// The innermost call above the HSA level, which GPU work is credited to. Zero if none.
     pub launcher_id: u64,
     /// The wrapper that it came through.
-    pub route: crate::intercept::Route,
+    pub route: Route,
 }
 
 /// Aligned so that no two threads write to one pair of cache lines.
@@ -34,7 +39,12 @@ pub struct Thread {
     pub frame: Cell<Frame>,
     errno: Cell<*mut c_int>,
     next_correlation_id: Cell<u64>,
-    in_tool: AtomicBool,
+    in_tool: Presence,
+    /// A thread that takes over this state takes over its lanes too.
+    pub inlets: Inlets,
+    /// These two are borrowed only while the thread is marked as in a tool, and call none.
+    pub tickets: RefCell<OpenTickets>,
+    pub ranges: RefCell<PushedRanges>,
     in_use: AtomicBool,
     next: *const Thread,
 }
@@ -81,7 +91,10 @@ fn allocate() -> &'static Thread {
         frame: Cell::default(),
         errno: Cell::new(ptr::null_mut()),
         next_correlation_id: Cell::new(0),
-        in_tool: AtomicBool::new(false),
+        in_tool: Presence::default(),
+        inlets: Inlets::default(),
+        tickets: RefCell::default(),
+        ranges: RefCell::default(),
         in_use: AtomicBool::new(true),
         next: ptr::null(),
     }));
@@ -96,9 +109,14 @@ fn allocate() -> &'static Thread {
 
 fn detach_at_thread_exit(thread: &'static Thread) {
     unsafe extern "C" fn detach(thread: *mut c_void) {
-        thread_state::set(ptr::null_mut());
         // SAFETY: the value is the leaked state stored below.
-        unsafe { &*thread.cast::<Thread>() }.release();
+        let thread = unsafe { &*thread.cast::<Thread>() };
+        as_tool(|| {
+            thread.tickets.take();
+            thread.ranges.take().abandon();
+        });
+        thread_state::set(ptr::null_mut());
+        thread.release();
     }
     static KEY: OnceLock<Option<libc::pthread_key_t>> = OnceLock::new();
     let create = || {
@@ -116,7 +134,7 @@ impl Thread {
     /// Whether tool code is running on this thread. What it calls is not traced.
     #[inline(always)]
     pub fn is_in_tool(&self) -> bool {
-        self.in_tool.load(Relaxed)
+        self.in_tool.is_inside()
     }
 
     /// Marks the thread as running tool code until the result is dropped, and keeps its `errno`.
@@ -133,9 +151,7 @@ impl Thread {
 
     #[inline(always)]
     fn enter_tool_from(&self, was_in_tool: bool) -> InTool<'_> {
-        self.in_tool.store(true, Relaxed);
-        // The processor's half of this barrier is in `quiesce`.
-        compiler_fence(SeqCst);
+        self.in_tool.enter();
         // SAFETY: this is the calling thread's `errno`.
         InTool { thread: self, was_in_tool, errno: unsafe { *self.errno.get() } }
     }
@@ -154,7 +170,7 @@ impl Thread {
     }
 
     fn release(&self) {
-        self.in_tool.store(false, Release);
+        self.in_tool.restore(false);
         self.in_use.store(false, Release);
     }
 }
@@ -171,7 +187,7 @@ impl Drop for InTool<'_> {
     fn drop(&mut self) {
         // SAFETY: this is the calling thread's `errno`, as a guard cannot leave its thread.
         unsafe { *self.thread.errno.get() = self.errno };
-        self.thread.in_tool.store(self.was_in_tool, Release);
+        self.thread.in_tool.restore(self.was_in_tool);
     }
 }
 
@@ -181,36 +197,27 @@ pub fn as_tool<R>(body: impl FnOnce() -> R) -> Option<R> {
     guard(body)
 }
 
-const MEMBARRIER_PRIVATE_EXPEDITED: c_int = 1 << 3;
-const MEMBARRIER_REGISTER_PRIVATE_EXPEDITED: c_int = 1 << 4;
-
-fn membarrier(command: c_int) -> bool {
-    // SAFETY: the call takes no pointer.
-    unsafe { libc::syscall(libc::SYS_membarrier, command, 0, 0) == 0 }
-}
-
-/// Prepares [`quiesce`]. This is free while the process has one thread.
-pub fn prepare_quiesce() {
-    membarrier(MEMBARRIER_REGISTER_PRIVATE_EXPEDITED);
-}
-
 /// Waits until no other thread is in tool code that it entered before this call.
 pub fn quiesce() -> bool {
     let me = current();
-    let others = || all().filter(|thread| !ptr::eq(*thread, me) && thread.in_use.load(Acquire));
-    if others().next().is_some() && !membarrier(MEMBARRIER_PRIVATE_EXPEDITED) {
-        // Far longer than a store takes to reach the other processors.
-        std::thread::sleep(Duration::from_millis(1));
-    }
-    others().all(|thread| wait_until(QUIESCE_LIMIT, || !thread.in_tool.load(Acquire)))
+    // Lazily, so that a thread which starts before the fence is among them.
+    let states = std::iter::once_with(all).flatten();
+    let others = states.filter(|thread| !ptr::eq(*thread, me)).map(|thread| &thread.in_tool);
+    wait_for_all(others, |has_left| wait_until(QUIESCE_LIMIT, has_left))
 }
 
 /// The child of `fork` has one thread, with a new id.
 pub fn after_fork() {
     for thread in all() {
+        thread.inlets.forget();
         if ptr::eq(thread, thread_state::get()) {
             thread.id.set(thread_id().into());
         } else {
+            // SAFETY: its thread is gone, and may have been changing these. They are not dropped.
+            unsafe {
+                ptr::from_ref(&thread.tickets).cast_mut().write(RefCell::default());
+                ptr::from_ref(&thread.ranges).cast_mut().write(RefCell::default());
+            }
             thread.release();
         }
     }

@@ -63,6 +63,14 @@ pub fn now_ns() -> u64 {
     CLOCK.on_line().unwrap_or_else(|| CLOCK.off_line())
 }
 
+/// Like [`now_ns`], but no earlier than anything that the thread has already read or done.
+#[inline(always)]
+pub fn ordered_now_ns() -> u64 {
+    // SAFETY: every x86-64 processor has the instruction.
+    unsafe { _mm_lfence() };
+    now_ns()
+}
+
 /// Like [`now_ns`], but makes no call. It gives `None` about once a millisecond.
 #[inline(always)]
 pub fn try_now_ns() -> Option<u64> {

@@ -13,7 +13,7 @@ use std::panic::{self, AssertUnwindSafe};
 use std::time::{Duration, Instant};
 use std::{fmt, io, ptr, thread};
 
-pub use worker::{Job, Worker};
+pub use worker::{Job, Moment, Worker, observe_threads};
 
 unsafe extern "C" {
     fn pthread_setcancelstate(state: libc::c_int, previous: *mut libc::c_int) -> libc::c_int;

@@ -8,6 +8,7 @@
 use std::ffi::{CStr, c_void};
 use std::mem::MaybeUninit;
 use std::ptr;
+use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
@@ -19,6 +20,29 @@ const STOPPED: u32 = 0;
 const RUNNING: u32 = 1;
 const WOKEN: u32 = 2;
 const ASLEEP: u32 = 3;
+
+/// When an observer is called, in the making of a thread.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Moment {
+    /// Just before `pthread_create`.
+    Before,
+    /// Just after it.
+    After,
+}
+
+static OBSERVER: OnceLock<fn(Moment)> = OnceLock::new();
+
+/// Has `observer` called around each start of a worker's thread in this library.
+///
+/// So that it is called seldom, idle threads then stay for as long as the main thread does.
+pub fn observe_threads(observer: fn(Moment)) {
+    OBSERVER.get_or_init(|| observer);
+}
+
+fn may_end() -> bool {
+    // The link is gone once the main thread has called `pthread_exit`.
+    OBSERVER.get().is_none() || std::fs::read_link("/proc/self/exe").is_err()
+}
 
 /// The state of one job's thread.
 #[derive(Default)]
@@ -92,6 +116,9 @@ fn start<J: Job>(job: &'static J) -> bool {
             thread.store(0, Relaxed);
             if change(RUNNING, ASLEEP) {
                 futex(state, libc::FUTEX_WAIT, ASLEEP);
+                while state.load(SeqCst) == ASLEEP && !may_end() {
+                    futex(state, libc::FUTEX_WAIT, ASLEEP);
+                }
                 if change(ASLEEP, STOPPED) {
                     return ptr::null_mut();
                 }
@@ -99,11 +126,14 @@ fn start<J: Job>(job: &'static J) -> bool {
         }
     }
     let (mut thread, job) = (MaybeUninit::uninit(), ptr::from_ref(job).cast_mut().cast());
+    OBSERVER.get().inspect(|observe| observe(Moment::Before));
     // SAFETY: the job lives for ever, and a thread that was created has its id written.
-    with_signals_blocked(|| unsafe {
+    let is_started = with_signals_blocked(|| unsafe {
         libc::pthread_create(thread.as_mut_ptr(), ptr::null(), serve::<J>, job) == 0
             && libc::pthread_detach(thread.assume_init()) == 0
-    })
+    });
+    OBSERVER.get().inspect(|observe| observe(Moment::After));
+    is_started
 }
 
 fn current_thread() -> u64 {

@@ -4,24 +4,13 @@ use std::ffi::c_void;
 
 use roctap_plugin_api::abi::*;
 
-use super::{INVALID_ARGUMENT, Out, export};
+use super::{INVALID_ARGUMENT, Out, export, list};
 use crate::sync::Opaque;
-use crate::tracing::context::{self, Target};
+use crate::tracing::context::{self, Context, Target};
 use crate::tracing::domain::Domain;
-use crate::tracing::listeners::Callback;
+use crate::tracing::listeners::{Buffered, Callback};
 use crate::tracing::{buffer, courier};
-use crate::{Result, gpu};
-
-/// # Safety
-/// `operations` is null, which means all of them, or points to `count` ids.
-unsafe fn operation_list<'a>(operations: *const i32, count: usize) -> Result<&'a [i32]> {
-    match (operations.is_null(), count) {
-        (_, 0) => Ok(&[]),
-        (true, _) => Err(INVALID_ARGUMENT),
-        // SAFETY: the caller vouches for it.
-        (false, _) => Ok(unsafe { std::slice::from_raw_parts(operations, count) }),
-    }
-}
+use crate::{gpu, tools};
 
 export! {
     fn rocprofiler_create_context(id: *mut rocprofiler_context_id_t) {
@@ -30,25 +19,25 @@ export! {
     }
 
     fn rocprofiler_start_context(id: rocprofiler_context_id_t) {
-        context::start(id)
+        context::find(id)?.start()
     }
 
     fn rocprofiler_stop_context(id: rocprofiler_context_id_t) {
-        context::stop(id)
+        context::find(id).map(Context::stop)
     }
 
     fn rocprofiler_context_is_active(id: rocprofiler_context_id_t, status: *mut i32) {
-        let is_started = context::is_started(id);
+        let is_started = context::find(id).map(Context::is_started);
         // SAFETY: the tool's pointer.
         unsafe { Out::required(status) }?.set((is_started == Ok(true)).into())?;
         is_started.map(drop)
     }
 
     fn rocprofiler_context_is_valid(id: rocprofiler_context_id_t, status: *mut i32) {
-        let owner = context::owner(id);
+        let found = context::find(id);
         // SAFETY: the tool's pointer.
-        unsafe { Out::required(status) }?.set(owner.is_ok().into())?;
-        owner.map(drop)
+        unsafe { Out::required(status) }?.set(found.is_ok().into())?;
+        found.map(drop)
     }
 
     fn rocprofiler_configure_callback_tracing_service(
@@ -59,10 +48,12 @@ export! {
         callback: rocprofiler_callback_tracing_cb_t,
         data: *mut c_void,
     ) {
+        tools::starting_tool()?;
+        let context = context::find(id)?;
         // SAFETY: the tool's array.
-        let operations = unsafe { operation_list(operations, operation_count) }?;
+        let operations = unsafe { list(operations, operation_count) }?;
         let target = Target::Callback(Callback::new(callback.ok_or(INVALID_ARGUMENT)?, Opaque(data)));
-        context::add_service(id, Domain::of_callback_kind(kind)?, operations, target)
+        context.add_service(Domain::of_callback_kind(kind)?, operations, target)
     }
 
     fn rocprofiler_configure_buffer_tracing_service(
@@ -72,9 +63,12 @@ export! {
         operation_count: usize,
         buffer: rocprofiler_buffer_id_t,
     ) {
+        tools::starting_tool()?;
+        let context = context::find(id)?;
         // SAFETY: the tool's array.
-        let operations = unsafe { operation_list(operations, operation_count) }?;
-        context::add_service(id, Domain::of_buffer_kind(kind)?, operations, Target::Buffer(buffer::find(buffer)?))
+        let operations = unsafe { list(operations, operation_count) }?;
+        let domain = Domain::of_buffer_kind(kind)?;
+        context.add_service(domain, operations, Target::Buffer(Buffered { buffer: buffer::find(buffer)?, kind }))
     }
 
     fn rocprofiler_create_buffer(
@@ -86,6 +80,8 @@ export! {
         data: *mut c_void,
         id: *mut rocprofiler_buffer_id_t,
     ) {
+        tools::starting_tool()?;
+        let context = context::find(context)?;
         let is_lossless = match policy {
             ROCPROFILER_BUFFER_POLICY_LOSSLESS => true,
             ROCPROFILER_BUFFER_POLICY_DISCARD | ROCPROFILER_BUFFER_POLICY_NONE => false,
@@ -99,7 +95,7 @@ export! {
 
     fn rocprofiler_flush_buffer(id: rocprofiler_buffer_id_t) {
         let buffer = buffer::find(id)?;
-        gpu::hand_over_kernels();
+        gpu::catch_up();
         buffer.flush()
     }
 
@@ -108,11 +104,13 @@ export! {
     }
 
     fn rocprofiler_create_callback_thread(id: *mut rocprofiler_callback_thread_t) {
+        tools::unless_started()?;
         // SAFETY: the tool's pointer.
         unsafe { Out::required(id) }?.set(courier::create()?)
     }
 
     fn rocprofiler_assign_callback_thread(buffer: rocprofiler_buffer_id_t, thread: rocprofiler_callback_thread_t) {
+        tools::unless_started()?;
         buffer::find(buffer)?.assign(courier::find(thread)?)
     }
 }

@@ -7,11 +7,11 @@ use std::sync::OnceLock;
 use roctap_plugin_api::abi::*;
 use roctap_support::clock;
 
-use super::{INVALID_ARGUMENT, Out, export};
+use super::{INVALID_ARGUMENT, Out, export, give_name};
 use crate::gpu::agents::{self, Agent};
+use crate::thread;
 use crate::tools::VERSION;
 use crate::tracing::domain::Domain;
-use crate::{Result, thread};
 
 const TRIPLET: rocprofiler_version_triplet_t = rocprofiler_version_triplet_t {
     major: VERSION / 10_000,
@@ -47,31 +47,18 @@ pub extern "C" fn rocprofiler_get_status_string(status: rocprofiler_status_t) ->
     strings.get(status as usize).map_or(ptr::null(), |text| text.as_ptr())
 }
 
-/// Fills whichever of the two pointers is not null.
-///
-/// # Safety
-/// Each is null or valid for writing.
-unsafe fn give_name(found: &'static CStr, name: *mut *const c_char, length: *mut u64) -> Result {
-    // SAFETY: the caller vouches for both.
-    unsafe {
-        let _ = Out::required(name).map(|out| out.set(found.as_ptr()));
-        let _ = Out::required(length).map(|out| out.set(found.count_bytes() as u64));
-    }
-    Ok(())
-}
-
 /// The same four functions serve callback kinds and buffer kinds.
 macro_rules! naming {
     ($names:ident, $domain:path, $kind_name:ident, $operation_name:ident, $kinds:ident, $operations:ident) => {
         export! {
             fn $kind_name(kind: u32, name: *mut *const c_char, length: *mut u64) {
-                let found = $names.get(kind as usize).ok_or(ROCPROFILER_STATUS_ERROR_KIND_NOT_FOUND)?;
+                let found = $names.get(kind as usize).copied().ok_or(ROCPROFILER_STATUS_ERROR_KIND_NOT_FOUND);
                 // SAFETY: the tool's pointers.
                 unsafe { give_name(found, name, length) }
             }
 
             fn $operation_name(kind: u32, operation: i32, name: *mut *const c_char, length: *mut u64) {
-                let found = $domain(kind)?.operation_name(operation)?;
+                let found = $domain(kind).and_then(|domain| domain.operation_name(operation));
                 // SAFETY: the tool's pointers.
                 unsafe { give_name(found, name, length) }
             }
@@ -86,7 +73,7 @@ macro_rules! naming {
             fn $operations(kind: u32, visit: Option<unsafe extern "C" fn(u32, i32, *mut c_void) -> i32>, data: *mut c_void) {
                 let visit = visit.ok_or(INVALID_ARGUMENT)?;
                 // SAFETY: the tool's function and data. It returns non-zero to stop.
-                $domain(kind)?.operations().any(|operation| unsafe { visit(kind, operation as i32, data) } != 0);
+                (0..$domain(kind)?.operation_count()).any(|operation| unsafe { visit(kind, operation as i32, data) } != 0);
                 Ok(())
             }
         }
@@ -120,7 +107,7 @@ export! {
     fn rocprofiler_get_version(major: *mut u32, minor: *mut u32, patch: *mut u32) {
         for (pointer, part) in [(major, TRIPLET.major), (minor, TRIPLET.minor), (patch, TRIPLET.patch)] {
             // SAFETY: the tool's pointers, any of which it may leave out.
-            let _ = unsafe { Out::required(pointer) }.map(|out| out.set(part));
+            unsafe { Out::set_if_given(pointer, part) };
         }
         Ok(())
     }

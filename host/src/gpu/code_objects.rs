@@ -13,8 +13,8 @@ use super::hsa::{self, Handle, SUCCESS, Status, divert};
 use crate::sync::{AddressMap, Shared};
 use crate::thread;
 use crate::tools::Tool;
-use crate::tracing::domain::CODE_OBJECTS;
-use crate::tracing::listeners::{self, Callback, Listener};
+use crate::tracing::kind::Kind;
+use crate::tracing::listeners::{Callback, Listener};
 
 struct Executable {
     handle: Handle,
@@ -80,7 +80,7 @@ fn announce_with(just_loaded: Option<Executable>) {
     LOADED.with(|loaded| {
         loaded.extend(just_loaded);
         let callbacks =
-            listeners::current(CODE_OBJECTS).map_or(&[][..], |listeners| &listeners.callbacks);
+            Kind::CodeObjects.listeners().map_or(&[][..], |listeners| &listeners.callbacks);
         for Executable { items, notices, .. } in loaded {
             for &listener in callbacks {
                 if notices.iter().all(|notice| notice.listener != listener) {
@@ -118,7 +118,7 @@ pub fn withdraw(is_chosen: impl Fn(&Tool) -> bool) {
     LOADED.with(|loaded| {
         for executable in loaded.iter_mut().rev() {
             notices.extend(
-                executable.notices.extract_if(.., |notice| is_chosen(notice.listener.tool)),
+                executable.notices.extract_if(.., |notice| is_chosen(notice.listener.context.tool)),
             );
         }
     });

@@ -53,6 +53,10 @@ pub fn expect(queue: &Queue, kernel: Box<Node<Kernel>>) {
     WATCHER.wake();
 }
 
+pub fn start_thread() {
+    WATCHER.wake();
+}
+
 struct Watcher(Worker);
 
 impl Job for Watcher {

@@ -4,7 +4,6 @@
 //! signal, so tools always hear of a copy before the program does.
 
 use std::ffi::c_void;
-use std::mem::MaybeUninit;
 use std::ptr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
@@ -15,13 +14,13 @@ use roctap_support::guard;
 use super::agents::{self, Agent};
 use super::completion;
 use super::hsa::{self, Handle, PitchedPointer, SUCCESS, Span, Status, divert};
-use super::origin::Origin;
 use super::progress::Progress;
 use super::relay::RELAY;
 use super::signal_times::{self, Claim};
 use crate::sync::{Node, Stack};
-use crate::tracing::domain::COPIES;
-use crate::tracing::listeners::{self, Listeners, UserData};
+use crate::tracing::event::{Event, without_ancestor};
+use crate::tracing::kind::Kind;
+use crate::tracing::origin::Origin;
 
 type Payload = rocprofiler_callback_tracing_memory_copy_data_t;
 
@@ -45,11 +44,10 @@ pub struct Copy {
     number: u64,
     programs_signal: Handle,
     claim: Option<Claim>,
-    listeners: &'static Listeners,
-    origin: Origin,
+    /// `None` while this is a spare.
+    event: Option<Event>,
     direction: rocprofiler_memory_copy_operation_t,
     payload: Payload,
-    user_data: UserData,
 }
 
 pub fn enable() {
@@ -185,7 +183,8 @@ fn take_spare() -> Option<Box<Node<Copy>>> {
     SPARE.pop().inspect(|_| _ = SPARE_COUNT.fetch_sub(1, Relaxed))
 }
 
-fn give_back(copy: Box<Node<Copy>>) {
+fn give_back(mut copy: Box<Node<Copy>>) {
+    copy.event = None;
     if SPARE_COUNT
         .fetch_update(Relaxed, Relaxed, |count| (count < MAX_SPARE).then_some(count + 1))
         .is_ok()
@@ -214,11 +213,12 @@ impl Copy {
         programs_signal: Handle,
         request: impl FnOnce() -> Option<Request>,
     ) -> Option<Box<Node<Self>>> {
-        let listeners = listeners::current(COPIES).filter(|_| programs_signal != 0)?;
-        let origin = Some(Origin::here()).filter(|origin| origin.is_traced())?;
+        Kind::Copies.listeners().filter(|_| programs_signal != 0)?;
         // The runtime accepts an empty copy and then never completes its signal.
-        let request = request().filter(|request| request.bytes != 0 && RELAY.prepare())?;
+        let request = request().filter(|request| request.bytes != 0)?;
         let direction = request.direction();
+        let event =
+            Event::begin(Kind::Copies, direction, Origin::here).filter(|_| RELAY.prepare())?;
         let spare = take_spare();
         let mut signal = spare.as_ref().map_or(0, |spare| spare.signal);
         // SAFETY: a spare's signal is ours and idle, and `signal` is valid for writing.
@@ -244,18 +244,8 @@ impl Copy {
             bytes: request.bytes,
             ..Default::default()
         };
-        let (claim, user_data) = (Claim::new(programs_signal), [MaybeUninit::zeroed(); _]);
-        let copy = Self {
-            signal,
-            number: 0,
-            programs_signal,
-            claim,
-            listeners,
-            origin,
-            direction,
-            payload,
-            user_data,
-        };
+        let (claim, event) = (Claim::new(programs_signal), Some(event));
+        let copy = Self { signal, number: 0, programs_signal, claim, event, direction, payload };
         Some(match spare {
             Some(mut node) => {
                 **node = copy;
@@ -272,13 +262,9 @@ impl Copy {
 
     fn notify(&mut self, phase: rocprofiler_callback_phase_t) {
         let mut payload = self.payload;
-        let record = self.origin.record(
-            ROCPROFILER_CALLBACK_TRACING_MEMORY_COPY,
-            self.direction,
-            phase,
-            &mut payload,
-        );
-        self.listeners.notify(record, &mut self.user_data);
+        if let Some(event) = &mut self.event {
+            event.notify(self.direction, phase, &mut payload);
+        }
     }
 
     fn report_completion(&mut self) {
@@ -298,12 +284,13 @@ impl Copy {
             src_address,
             ..
         } = self.payload;
-        let record = rocprofiler_buffer_tracing_memory_copy_record_t {
+        let Some(event) = &self.event else { return };
+        event.append(self.direction, |ids| rocprofiler_buffer_tracing_memory_copy_record_t {
             size: size_of::<rocprofiler_buffer_tracing_memory_copy_record_t>() as u64,
             kind: ROCPROFILER_BUFFER_TRACING_MEMORY_COPY,
             operation: self.direction,
-            correlation_id: self.origin.correlation(),
-            thread_id: self.origin.thread_id,
+            correlation_id: without_ancestor(ids),
+            thread_id: event.origin().thread_id,
             start_timestamp,
             end_timestamp,
             dst_agent_id,
@@ -311,7 +298,6 @@ impl Copy {
             bytes,
             dst_address,
             src_address,
-        };
-        self.listeners.append(self.direction, &record);
+        });
     }
 }

@@ -1,6 +1,5 @@
 //! One kernel in flight, and what tools are told of it. The value is reused for later kernels.
 
-use std::mem::MaybeUninit;
 use std::ptr;
 use std::sync::Once;
 
@@ -9,26 +8,24 @@ use roctap_support::say;
 
 use super::code_objects;
 use super::hsa::{self, Handle, Packet, SUCCESS, Span};
-use super::origin::Origin;
 use super::queues::Queue;
 use super::signal_times::Claim;
 use crate::sync::Frozen;
-use crate::tracing::listeners::{Listeners, UserData};
+use crate::tracing::event::{Event, without_ancestor};
 
 type Payload = rocprofiler_callback_tracing_kernel_dispatch_data_t;
 
 pub struct Kernel {
     signal: Handle,
     pub waits_for_earlier: bool,
-    listeners: &'static Listeners,
-    origin: Origin,
+    /// `None` once the kernel has been reported.
+    event: Option<Event>,
     claim: Option<Claim>,
     info: Frozen<rocprofiler_kernel_dispatch_info_t>,
-    user_data: UserData,
 }
 
 impl Kernel {
-    pub fn new(listeners: &'static Listeners) -> Option<Self> {
+    pub fn new() -> Option<Self> {
         // Such a signal raises no interrupt and takes none of the driver's 4096 events.
         const GPU_ONLY: u64 = 1;
         let mut signal = 0;
@@ -45,11 +42,9 @@ impl Kernel {
         Some(Self {
             signal,
             waits_for_earlier: false,
-            listeners,
-            origin: Origin::default(),
+            event: None,
             claim: None,
             info: Frozen(Default::default()),
-            user_data: [MaybeUninit::uninit(); _],
         })
     }
 
@@ -61,20 +56,12 @@ impl Kernel {
         self.signal
     }
 
-    pub fn describe(
-        &mut self,
-        queue: &Queue,
-        packet: &Packet,
-        origin: Origin,
-        listeners: &'static Listeners,
-        dispatch_id: u64,
-    ) {
+    pub fn describe(&mut self, queue: &Queue, packet: &Packet, event: Event, dispatch_id: u64) {
         let dim3 = |[x, y, z]: [u32; 3]| rocprofiler_dim3_t { x, y, z };
         // SAFETY: the signal is ours, and no packet holds it.
         unsafe { hsa::hsa_signal_silent_store_relaxed(self.signal, 1) };
         self.waits_for_earlier = packet.waits_for_earlier();
-        self.listeners = listeners;
-        self.origin = origin;
+        self.event = Some(event);
         self.claim = Claim::new(packet.completion_signal);
         self.info.0 = rocprofiler_kernel_dispatch_info_t {
             size: std::mem::offset_of!(rocprofiler_kernel_dispatch_info_t, reserved_padding) as u64,
@@ -88,7 +75,6 @@ impl Kernel {
             grid_size: dim3(packet.grid_size),
             ..Default::default()
         };
-        listeners.clear(&mut self.user_data);
     }
 
     pub fn report_enqueue(&mut self) {
@@ -110,17 +96,18 @@ impl Kernel {
         let [start_timestamp, end_timestamp] = span.to_ns();
         let operation = ROCPROFILER_KERNEL_DISPATCH_COMPLETE;
         self.notify(operation, ROCPROFILER_CALLBACK_PHASE_NONE, [start_timestamp, end_timestamp]);
-        let record = rocprofiler_buffer_tracing_kernel_dispatch_record_t {
+        let Some(event) = &self.event else { return };
+        event.append(operation, |ids| rocprofiler_buffer_tracing_kernel_dispatch_record_t {
             size: size_of::<rocprofiler_buffer_tracing_kernel_dispatch_record_t>() as u64,
             kind: ROCPROFILER_BUFFER_TRACING_KERNEL_DISPATCH,
             operation,
-            correlation_id: self.origin.correlation(),
-            thread_id: self.origin.thread_id,
+            correlation_id: without_ancestor(ids),
+            thread_id: event.origin().thread_id,
             start_timestamp,
             end_timestamp,
             dispatch_info: self.info.0,
-        };
-        self.listeners.append(operation, &record);
+        });
+        self.event = None;
     }
 
     /// Gives the signal back to the runtime. The device must be done with it.
@@ -133,12 +120,8 @@ impl Kernel {
         let size = size_of::<Payload>() as u64;
         let mut payload =
             Payload { size, start_timestamp, end_timestamp, dispatch_info: self.info.0 };
-        let record = self.origin.record(
-            ROCPROFILER_CALLBACK_TRACING_KERNEL_DISPATCH,
-            operation,
-            phase,
-            &mut payload,
-        );
-        self.listeners.notify(record, &mut self.user_data);
+        if let Some(event) = &mut self.event {
+            event.notify(operation, phase, &mut payload);
+        }
     }
 }

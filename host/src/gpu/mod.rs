@@ -23,13 +23,15 @@ use std::sync::atomic::AtomicIsize;
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 use std::time::Duration;
 
+use roctap_plugin_api::abi::HsaApiTable;
 use roctap_plugin_api::operations::index;
-use roctap_support::{link_map, say, wait_until};
+use roctap_support::{Job, link_map, say, wait_until};
 
 pub use code_objects::{announce as announce_code_objects, withdraw as withdraw_code_objects};
 pub use completion::hand_over as hand_over_kernels;
 
-use crate::tracing::domain::Domain;
+use crate::tracing::context;
+use crate::tracing::kind::Kind;
 use crate::{intercept, settings, thread};
 use hsa::{SUCCESS, Status, divert};
 
@@ -39,25 +41,44 @@ const SETTLE_LIMIT: Duration = Duration::from_secs(5);
 /// Mirrors the runtime's count of `hsa_init` calls, to tell which `hsa_shut_down` is the last.
 static RUNTIME_USERS: AtomicIsize = AtomicIsize::new(0);
 
-pub fn enable(domain: Domain) {
-    divert! { hsa_init => init, hsa_shut_down => shut_down_runtime }
-    match domain {
-        Domain::Api(_) => {}
-        Domain::CodeObjects => code_objects::enable(),
-        Domain::Copies => copies::enable(),
-        Domain::Kernels => {
+/// Prepares for a kind of event that a tool has subscribed to. The runtime may not be there yet.
+pub fn enable(kind: Kind) {
+    match kind {
+        Kind::CodeObjects => code_objects::enable(),
+        Kind::Copies => copies::enable(),
+        Kind::Kernels => {
             code_objects::enable();
             queues::enable();
         }
+        _ => return,
+    }
+    divert! { hsa_init => init, hsa_shut_down => shut_down_runtime }
+}
+
+/// Starts the threads that the subscribed kinds need, ahead of their first event.
+pub fn start_threads() {
+    if context::is_subscribed(Kind::Kernels) {
+        completion::start_thread();
+    }
+    if context::is_subscribed(Kind::Copies) {
+        relay::RELAY.wake();
     }
 }
 
+/// Reports what has happened but has not been noticed yet, ahead of a flush.
+pub fn catch_up() {
+    hand_over_kernels();
+}
+
 /// The runtime registers its table inside its first `hsa_init`.
-pub fn on_runtime_start() {
+///
+/// # Safety
+/// `root` is the runtime's live table of tables.
+pub unsafe fn on_runtime_start(_root: *mut HsaApiTable) {
     RUNTIME_USERS.store(1, Relaxed);
     // A queue cannot be made interceptable later, nor a code object inspected.
     if settings().late_tools && is_whole_runtime() {
-        enable(Domain::Kernels);
+        enable(Kind::Kernels);
     }
 }
 

@@ -14,12 +14,13 @@ use roctap_support::{guard, say};
 
 use super::hsa::{self, Handle, Packet, PacketWriter, SUCCESS, Status, divert};
 use super::kernel::Kernel;
-use super::origin::{Origin, Origins};
+use super::origin::Origins;
 use super::{agents, completion, signal_times};
 use crate::sync::{AddressMap, Opaque, Shared, Stack};
 use crate::thread;
-use crate::tracing::domain::KERNELS;
-use crate::tracing::listeners;
+use crate::tracing::event::Event;
+use crate::tracing::kind::Kind;
+use crate::tracing::origin::Origin;
 
 pub struct Queue {
     pub id: rocprofiler_queue_id_t,
@@ -93,8 +94,8 @@ fn find<'a>(address: *mut hsa::Queue) -> Option<&'a Queue> {
 }
 
 fn note_reservation(address: *mut hsa::Queue, first: u64, count: u64) {
-    if let Some(queue) = find(address).filter(|_| listeners::current(KERNELS).is_some()) {
-        queue.origins.note(first, count, Origin::here());
+    if let Some((listeners, queue)) = Kind::Kernels.listeners().zip(find(address)) {
+        queue.origins.note(first, count, listeners);
     }
 }
 
@@ -237,12 +238,13 @@ unsafe extern "C" fn intercept(
 
 /// Gives the signal that the packet is to complete, if it is a kernel that someone listens to.
 fn trace(queue: &Queue, packet: &Packet, index: u64) -> Option<Handle> {
-    let listeners = listeners::current(KERNELS)
-        .filter(|_| packet.is_dispatch() && !queue.is_closed.load(Acquire))?;
-    let origin = Some(queue.origins.get(index).unwrap_or_else(Origin::here))
-        .filter(|origin| origin.is_traced())?;
-    let mut kernel = queue.spare.pop().or_else(|| Kernel::new(listeners).map(Stack::node))?;
-    kernel.describe(queue, packet, origin, listeners, completion::PROGRESS.begin());
+    // Taken whatever the packet is, so that its call's correlation id can retire.
+    let noted = queue.origins.take(index);
+    let is_wanted = packet.is_dispatch() && !queue.is_closed.load(Acquire);
+    let origin = || if is_wanted { noted.unwrap_or_else(Origin::here) } else { None };
+    let event = Event::begin(Kind::Kernels, ROCPROFILER_KERNEL_DISPATCH_ENQUEUE, origin)?;
+    let mut kernel = queue.spare.pop().or_else(|| Kernel::new().map(Stack::node))?;
+    kernel.describe(queue, packet, event, completion::PROGRESS.begin());
     // Both phases come before the kernel can run, so that its completion cannot overtake them.
     completion::while_reporting(|| kernel.report_enqueue());
     let signal = kernel.signal();

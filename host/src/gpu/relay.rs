@@ -78,7 +78,8 @@ impl Relay {
     pub fn after_fork(&self) {
         self.worker.forget_thread();
         self.is_waiting.store(false, SeqCst);
-        self.arrivals.drain(drop);
+        // Dropping a copy would retire the parent's correlation id here too.
+        self.arrivals.drain(std::mem::forget);
     }
 
     fn sleep_on(&self, running: &VecDeque<Box<Node<Copy>>>) {

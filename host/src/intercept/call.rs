@@ -1,68 +1,20 @@
-//! Reports the entry and the exit of one call.
+//! Reports the entry and the exit of one call, to plain callbacks and buffers.
 //!
-//! This is the path that every traced call takes. It does not allocate or lock, and unless a tool
-//! has a buffer it writes to nothing that another thread reads.
+//! This is the path that most traced calls take. It does not allocate or lock, and writes to
+//! nothing that another reporting thread reads. Calls that need more go to [`super::elaborate`].
 
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
 use std::slice;
 
 use roctap_plugin_api::abi::*;
-use roctap_plugin_api::operations::{HSA_CORE, MARKER_CORE, Table};
 use roctap_support::clock;
 
-use super::wrappers::INSTANCES;
-use crate::gpu;
+use super::elaborate;
+use super::operation::{Operation, Route};
 use crate::thread::{self, Frame, Thread};
-use crate::tracing::buffer::Buffer;
-use crate::tracing::listeners::{self, Callback, Listener, Listeners, MAX_CALLBACKS, Published};
-
-/// Makes the real call, given the wrapper's payload and the instance of its table.
-type Proceed = unsafe extern "C-unwind" fn(*mut c_void, usize);
-
-/// What is fixed about an operation.
-#[repr(C)]
-pub struct Operation {
-    callback_kind: rocprofiler_callback_tracing_kind_t,
-    id: rocprofiler_tracing_operation_t,
-    buffer_kind: rocprofiler_buffer_tracing_kind_t,
-    is_hsa: bool,
-    listeners: &'static Published,
-    /// Through the first instance of its table.
-    route: Route,
-    proceed: Proceed,
-}
-
-impl Operation {
-    pub const fn new(table: &Table, index: usize, proceed: Proceed) -> Self {
-        Self {
-            callback_kind: table.callback_kind,
-            id: (index - table.first) as i32,
-            buffer_kind: table.buffer_kind,
-            is_hsa: HSA_CORE.first <= index && index < MARKER_CORE.first,
-            listeners: &listeners::CURRENT[index],
-            route: Route((index + 1) * INSTANCES),
-            proceed,
-        }
-    }
-}
-
-/// An operation and the instance of its table that a call came through. The default is none.
-#[derive(Clone, Copy, Default)]
-pub struct Route(usize);
-
-impl Route {
-    #[inline(always)]
-    fn new(operation: &Operation, instance: usize) -> Self {
-        Self(operation.route.0 + instance)
-    }
-
-    /// Whether this is the same call again, seen by a second table on its way to the runtime.
-    #[inline(always)]
-    fn repeats(self, outer: Self) -> bool {
-        (1..INSTANCES).contains(&(self.0 ^ outer.0))
-    }
-}
+use crate::tracing::listeners::{Buffered, Callback, Listener, Listeners, MAX_CALLBACKS};
+use crate::tracing::record;
 
 /// Makes a wrapper's call, and reports it to whoever listens.
 ///
@@ -94,7 +46,15 @@ unsafe extern "C-unwind" fn trace_for_many(
     listeners: &'static Listeners,
 ) {
     // SAFETY: the arguments are those of `trace`, and no topic has more callbacks.
-    unsafe { Call::<MAX_CALLBACKS>::run(payload, instance, operation, listeners) }
+    unsafe {
+        if listeners.is_elaborate {
+            elaborate::trace(payload, instance, operation, listeners)
+        } else if listeners.callbacks.is_empty() {
+            Call::<0>::run(payload, instance, operation, listeners)
+        } else {
+            Call::<MAX_CALLBACKS>::run(payload, instance, operation, listeners)
+        }
+    }
 }
 
 /// A call with up to `N` callbacks. With `N` of 1, that callback is all there is to serve.
@@ -138,8 +98,7 @@ impl<const N: usize> Call<N> {
         }
         let in_tool = thread.leave_program();
         let correlation_id = thread.new_correlation_id();
-        let launcher_id = if operation.is_hsa { outer.launcher_id } else { correlation_id };
-        thread.frame.set(Frame { correlation_id, launcher_id, route });
+        thread.frame.set(operation.frame(correlation_id, route, outer));
         let (start_ns, user_data) = (MaybeUninit::uninit(), [const { MaybeUninit::uninit() }; N]);
         let mut call =
             Self { operation, listeners, payload, correlation_id, outer, start_ns, user_data };
@@ -155,6 +114,7 @@ impl<const N: usize> Call<N> {
     #[inline(always)]
     fn callbacks(&self) -> &'static [Listener<Callback>] {
         match &self.listeners.only_callback {
+            _ if N == 0 => &[],
             // SAFETY: `run` was given listeners that suit `N`.
             only if N == 1 => slice::from_ref(unsafe { only.as_ref().unwrap_unchecked() }),
             _ => &self.listeners.callbacks,
@@ -162,8 +122,13 @@ impl<const N: usize> Call<N> {
     }
 
     #[inline(always)]
-    fn buffers(&self) -> &'static [Listener<&'static Buffer>] {
+    fn buffers(&self) -> &'static [Listener<Buffered>] {
         if N == 1 { &[] } else { &self.listeners.buffers }
+    }
+
+    #[inline(always)]
+    fn is_timed(&self) -> bool {
+        N == 0 || !self.buffers().is_empty()
     }
 
     #[inline(always)]
@@ -181,7 +146,7 @@ impl<const N: usize> Call<N> {
                 ancestor,
                 ..Default::default()
             },
-            kind: self.operation.callback_kind,
+            kind: self.operation.labels.callback,
             operation: self.operation.id,
             phase,
             payload: self.payload,
@@ -192,9 +157,9 @@ impl<const N: usize> Call<N> {
     fn enter(&mut self, thread: &Thread) {
         let record = self.record(thread, ROCPROFILER_CALLBACK_PHASE_ENTER);
         for (callback, user_data) in self.callbacks().iter().zip(&mut self.user_data) {
-            callback.call(record, user_data.write(Default::default()));
+            callback.call_plainly(record, user_data.write(Default::default()));
         }
-        if !self.buffers().is_empty() {
+        if self.is_timed() {
             self.start_ns.write(clock::now_ns());
         }
     }
@@ -203,26 +168,23 @@ impl<const N: usize> Call<N> {
     fn exit(&mut self, thread: &Thread) {
         let _in_tool = thread.leave_program();
         let record = self.record(thread, ROCPROFILER_CALLBACK_PHASE_EXIT);
-        if !self.buffers().is_empty() {
-            let buffered = rocprofiler_buffer_tracing_hip_api_record_t {
-                size: size_of::<rocprofiler_buffer_tracing_hip_api_record_t>() as u64,
-                kind: self.operation.buffer_kind,
-                operation: record.operation,
-                correlation_id: record.correlation_id,
-                // SAFETY: `enter` wrote it, having seen the same buffers.
-                start_timestamp: unsafe { self.start_ns.assume_init() },
-                end_timestamp: clock::now_ns(),
-                thread_id: record.thread_id,
-            };
-            self.buffers().iter().for_each(|buffer| buffer.target.append(&buffered));
+        if self.is_timed() {
+            // SAFETY: `enter` wrote it, having seen the same buffers.
+            let times = [unsafe { self.start_ns.assume_init() }, clock::now_ns()];
+            for &Listener { target: Buffered { buffer, kind }, context, .. } in self.buffers() {
+                let mut ids = record.correlation_id;
+                if !context.gate.is_clear() {
+                    ids.external.value = context.external_id_unless_closed().unwrap_or(0);
+                }
+                let buffered =
+                    record::of_call(kind, record.operation, ids, times, record.thread_id);
+                buffer.append(thread, times[1], &buffered);
+            }
         }
         for (callback, user_data) in self.callbacks().iter().zip(&mut self.user_data) {
-            callback.call(record, user_data.as_mut_ptr());
+            callback.call_plainly(record, user_data.as_mut_ptr());
         }
         thread.frame.set(self.outer);
-        if N > 1 && self.listeners.hands_over_kernels {
-            gpu::hand_over_kernels();
-        }
     }
 
     #[cold]

@@ -1,8 +1,17 @@
 //! Wraps the runtimes' dispatch tables, and reports the calls that come through them.
 
 mod call;
+mod elaborate;
+pub mod hooks;
+mod operation;
+mod ranges;
+mod registration;
+mod streams;
 mod tables;
 mod wrappers;
 
-pub use call::Route;
-pub use tables::{divert, register, runtime_function, wrap};
+pub use elaborate::{has_arguments, sources_of};
+pub use operation::Route;
+pub use ranges::Pushed as PushedRanges;
+pub use registration::{Library, register};
+pub use tables::{divert, runtime_function, wrap};

@@ -21,6 +21,8 @@ struct Slot {
     original: usize,
     /// What the host last saw or put there. Anything else is another interceptor's.
     expected: usize,
+    /// What was there after tools last had their turn at the table.
+    replacement: usize,
 }
 
 struct Instance {
@@ -50,11 +52,17 @@ pub fn runtime_function(index: usize) -> usize {
     RUNTIME[index].load(Acquire)
 }
 
-/// Takes over a table. Gives the number of its instance.
+pub struct Registered {
+    pub instance: usize,
+    /// Whether the table is new, or holds only the runtime's own functions again.
+    pub is_fresh: bool,
+}
+
+/// Takes over a table.
 ///
 /// # Safety
 /// `address` is an aligned, writable table of that kind, `bytes` long, that is never freed.
-pub unsafe fn register(table: Table, address: *mut c_void, bytes: usize) -> Result<usize> {
+pub unsafe fn register(table: Table, address: *mut c_void, bytes: usize) -> Result<Registered> {
     let offsets = table.operations().iter().map(|operation| operation.table_offset);
     // SAFETY: the slot is inside the table, and the runtime reads it as one word.
     let cell = |offset| unsafe { AtomicUsize::from_ptr(address.byte_add(offset).cast()) };
@@ -63,14 +71,18 @@ pub unsafe fn register(table: Table, address: *mut c_void, bytes: usize) -> Resu
     TABLES.with(|tables| {
         let mut same_kind = tables.instances.iter_mut().filter(|known| known.table == table);
         let mut count = 0;
-        let number = match same_kind.find(|known| {
+        let registered = match same_kind.find(|known| {
             count += 1;
             known.is(&cells)
         }) {
             // HSA resets its table and registers it again after `hsa_shut_down`.
             Some(known) => {
-                known.slots.iter_mut().for_each(|slot| slot.expected = slot.cell.load(Relaxed));
-                known.number
+                let is_reset =
+                    |slot: &Slot| slot.original == 0 || slot.cell.load(Relaxed) == slot.original;
+                for slot in known.slots.iter_mut().filter(|slot| is_reset(slot)) {
+                    slot.expected = slot.original;
+                }
+                Registered { instance: known.number, is_fresh: known.slots.iter().all(is_reset) }
             }
             None if count == INSTANCES => {
                 say!("a further {} table is not traced: at most {INSTANCES} can be", table.name);
@@ -78,11 +90,11 @@ pub unsafe fn register(table: Table, address: *mut c_void, bytes: usize) -> Resu
             }
             None => {
                 tables.instances.push(Instance::new(table, count, cells));
-                count
+                Registered { instance: count, is_fresh: true }
             }
         };
         tables.refresh();
-        Ok(number)
+        Ok(registered)
     })
 }
 
@@ -91,6 +103,14 @@ pub fn wrap(indices: impl Iterator<Item = usize>) {
     TABLES.with(|tables| {
         indices.for_each(|index| tables.is_wanted[index] = true);
         tables.refresh();
+    });
+}
+
+/// Remembers what tools have put in the slots, so that a table is still known if it comes again.
+pub fn note_replacements() {
+    TABLES.with(|tables| {
+        let slots = tables.instances.iter_mut().flat_map(|instance| &mut instance.slots);
+        slots.for_each(|slot| slot.replacement = slot.cell.load(Relaxed));
     });
 }
 
@@ -111,7 +131,7 @@ impl Instance {
     fn new(table: Table, number: usize, cells: Vec<&'static AtomicUsize>) -> Self {
         let slot = |cell: &'static AtomicUsize| {
             let original = cell.load(Relaxed);
-            Slot { cell, original, expected: original }
+            Slot { cell, original, expected: original, replacement: original }
         };
         let slots: Vec<_> = cells.into_iter().map(slot).collect();
         if number == 0 {
@@ -125,8 +145,8 @@ impl Instance {
 
     fn is(&self, cells: &[&AtomicUsize]) -> bool {
         let is_same = |(slot, &cell): (&Slot, &&AtomicUsize)| {
-            let is_known =
-                slot.original == 0 || [slot.original, slot.expected].contains(&cell.load(Relaxed));
+            let is_known = slot.original == 0
+                || [slot.original, slot.expected, slot.replacement].contains(&cell.load(Relaxed));
             std::ptr::eq(slot.cell, cell) && is_known
         };
         self.slots.len() == cells.len() && self.slots.iter().zip(cells).all(is_same)

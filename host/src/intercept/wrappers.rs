@@ -15,7 +15,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::Acquire};
 use roctap_plugin_api::operations::{self, COUNT, Table};
 use roctap_plugin_api::{abi, args};
 
-use super::call::{self, Operation};
+use super::call;
+use super::operation::Operation;
 use crate::tracing::listeners;
 
 /// How many tables of one kind can be wrapped.

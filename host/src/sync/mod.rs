@@ -1,10 +1,16 @@
 //! The containers that the host's threads share.
 
 mod address_map;
+mod atomics;
+mod pool;
+mod publication;
 mod shared;
 mod stack;
 
 pub use address_map::AddressMap;
+pub use atomics::prepare_fences;
+pub use pool::{Pool, Pooled};
+pub use publication::{Gate, Presence, Published, wait_for_all};
 pub use shared::{Shared, lock, reset_lock, unlock};
 pub use stack::{Node, Stack};
 

@@ -14,6 +14,12 @@ pub struct Node<T> {
 // SAFETY: the link means something only while a stack owns the node.
 unsafe impl<T: Send> Send for Node<T> {}
 
+impl<T> Node<T> {
+    pub fn into_value(self) -> T {
+        self.value
+    }
+}
+
 impl<T> Deref for Node<T> {
     type Target = T;
     fn deref(&self) -> &T {

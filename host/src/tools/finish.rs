@@ -89,7 +89,7 @@ pub(super) fn finalize(tool: &Tool) {
     if !tool.is_live.swap(false, SeqCst) {
         return;
     }
-    context::stop_all_of(tool);
+    context::close_all_of(tool);
     if let Some(Frozen(result)) = tool.result.get() {
         if !thread::quiesce() {
             say!("{tool} is finalized while another thread is still in a tool's callback");

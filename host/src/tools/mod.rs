@@ -4,6 +4,7 @@ mod discovery;
 mod elf;
 mod finish;
 mod start;
+pub mod thread_hooks;
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
@@ -14,7 +15,9 @@ use std::sync::atomic::{AtomicBool, AtomicI32};
 use roctap_plugin_api::abi::rocprofiler_tool_configure_result_t;
 
 pub use finish::{at_immediate_exit, finalize_all, notify_immediate_exit};
-pub use start::{VERSION, force, on_hsa_table, start_all, start_plugins, starting_tool};
+pub use start::{
+    VERSION, force, on_hsa_table, start_all, start_plugins, starting_tool, unless_started,
+};
 
 use crate::sync::{Frozen, Opaque, Shared};
 
@@ -50,6 +53,8 @@ pub struct Tool {
     id: Opaque,
     /// Set if it accepted, once `configure` has returned.
     result: OnceLock<Frozen<rocprofiler_tool_configure_result_t>>,
+    /// Set once its `initialize` has returned.
+    is_initialized: AtomicBool,
     /// Cleared when its finalization begins, and events must stop reaching it.
     is_live: AtomicBool,
     /// Set when its buffers must stop too, as its finalizer has returned.
@@ -57,9 +62,12 @@ pub struct Tool {
 }
 
 impl Tool {
-    #[inline(always)]
     pub fn is_live(&self) -> bool {
         self.is_live.load(Relaxed)
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.is_initialized.load(Acquire) && self.is_live()
     }
 
     pub fn is_gone(&self) -> bool {

@@ -17,9 +17,14 @@ use roctap_plugin_api::abi::*;
 use roctap_support::{clock, clock_ns, thread_id, wait_until};
 
 use super::discovery::{Candidate, Scope, discover};
-use super::{ConfigureFn, DONE, FINALIZED, INITIALIZED, NOT_YET, TOOLS, Tool, UNDER_WAY, finish};
-use crate::sync::{Frozen, Opaque, Shared};
-use crate::{Result, log, settings, thread};
+use super::{
+    ConfigureFn, DONE, FINALIZED, INITIALIZED, NOT_YET, TOOLS, Tool, UNDER_WAY, finish,
+    thread_hooks,
+};
+use crate::sync::{self, Frozen, Opaque, Shared};
+use crate::{Result, intercept, log, settings, thread};
+
+type ConfigureResult = rocprofiler_tool_configure_result_t;
 
 /// The version of the ABI: 10000 × major + 100 × minor + patch.
 pub const VERSION: u32 = 10_000;
@@ -49,6 +54,14 @@ static STARTED_EARLY: AtomicBool = AtomicBool::new(false);
 /// The tool in whose `configure` or `initialize` we are. Only then can services be set up.
 pub fn starting_tool() -> Result<&'static Tool> {
     STARTING_TOOL.with(|tool| *tool).ok_or(ROCPROFILER_STATUS_ERROR_CONFIGURATION_LOCKED)
+}
+
+/// Like [`starting_tool`], for what may also be set up before tools start.
+pub fn unless_started() -> Result<Option<&'static Tool>> {
+    match starting_tool() {
+        Err(locked) if INITIALIZED.load(Acquire) == DONE => Err(locked),
+        tool => Ok(tool.ok()),
+    }
 }
 
 /// The first phase, which the preload's constructor asks for.
@@ -116,7 +129,7 @@ fn run() {
     static PREPARE: Once = Once::new();
     PREPARE.call_once(|| {
         clock::calibrate();
-        thread::prepare_quiesce();
+        sync::prepare_fences();
     });
     while let Some(work) = next_work() {
         let is_first_phase = work.search == Some(Scope::Plugins);
@@ -158,6 +171,8 @@ fn start(Work { mut forced, search }: Work) {
     for (tool, _) in new {
         as_starting(tool, || run_initialize(tool));
     }
+    thread_hooks::start_threads();
+    intercept::hooks::catch_up();
 }
 
 /// Numbers a tool, unless its function is already known.
@@ -186,6 +201,7 @@ fn enrol(candidate: Candidate) -> Option<(&'static Tool, ConfigureFn)> {
             handle,
             id: Opaque(Box::into_raw(Box::new(id)).cast()),
             result: OnceLock::new(),
+            is_initialized: AtomicBool::new(false),
             is_live: AtomicBool::new(true),
             is_gone: AtomicBool::new(false),
         }));
@@ -207,13 +223,30 @@ fn as_starting(tool: &'static Tool, body: impl FnOnce()) {
 fn run_configure(tool: &Tool, configure: ConfigureFn) {
     let id = tool.id.0.cast();
     // SAFETY: the arguments are as the ABI says, and the result is null or the tool's struct.
-    match unsafe { configure(VERSION, VERSION_TEXT.as_ptr(), tool.priority, id).as_ref() } {
-        Some(&result) => _ = tool.result.set(Frozen(result)),
+    match unsafe { read_result(configure(VERSION, VERSION_TEXT.as_ptr(), tool.priority, id)) } {
+        Some(result) => _ = tool.result.set(Frozen(result)),
         None => {
             log!("{tool} declined");
             finish::finalize(tool);
         }
     }
+}
+
+/// Reads only the members within the struct's own size. A tool that left that at zero means all.
+///
+/// # Safety
+/// `given` is null, or points to a struct that starts with its size.
+unsafe fn read_result(given: *const ConfigureResult) -> Option<ConfigureResult> {
+    let mut result = ConfigureResult::default();
+    // SAFETY: no more is copied than either struct holds.
+    unsafe {
+        let words = match *given.cast::<usize>().as_ref()? {
+            0 => size_of::<ConfigureResult>(),
+            bytes => bytes.min(size_of::<ConfigureResult>()),
+        } / size_of::<usize>();
+        given.cast::<usize>().copy_to_nonoverlapping((&raw mut result).cast(), words);
+    }
+    Some(result)
 }
 
 fn run_initialize(tool: &Tool) {
@@ -223,5 +256,6 @@ fn run_initialize(tool: &Tool) {
         // SAFETY: the tool supplied the function together with this data.
         unsafe { initialize(Some(finish::finalize_client), result.tool_data) };
     }
+    tool.is_initialized.store(true, Release);
     log!("initialized {tool}");
 }

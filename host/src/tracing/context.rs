@@ -2,20 +2,36 @@
 //!
 //! Every change works out the listeners of each topic afresh, so events need no search.
 
-use roctap_plugin_api::abi::*;
+use std::collections::BTreeSet;
+use std::hash::{Hash, Hasher};
+use std::mem::discriminant;
+use std::sync::OnceLock;
 
-use super::buffer::Buffer;
-use super::domain::{self, Domain, KERNELS, TOPICS};
-use super::listeners::{self, Callback, Listener, Listeners, MAX_CALLBACKS};
-use crate::sync::Shared;
+use roctap_plugin_api::abi::*;
+use roctap_support::say;
+
+use super::domain::{self, Domain, TOPICS};
+use super::external::ExternalIds;
+use super::kind::Kind;
+use super::listeners::{self, Buffered, Callback, Listener, Listeners, MAX_CALLBACKS};
+use crate::sync::{AddressMap, Gate, Shared};
 use crate::tools::{self, Tool};
-use crate::{Result, gpu, intercept};
+use crate::{Result, gpu, intercept, thread};
+
+/// What events need of a context. It is never freed.
+pub struct Context {
+    pub id: rocprofiler_context_id_t,
+    pub tool: &'static Tool,
+    /// Closed when its tool is finalized, and detoured once it has external ids.
+    pub gate: Gate,
+    pub external: ExternalIds,
+}
 
 /// Where a service sends its events.
 #[derive(Clone, Copy)]
 pub enum Target {
     Callback(Callback),
-    Buffer(&'static Buffer),
+    Buffer(Buffered),
 }
 
 struct Service {
@@ -25,135 +41,232 @@ struct Service {
     topics: Vec<(usize, u32)>,
 }
 
-struct Context {
-    handle: u64,
-    tool: &'static Tool,
+struct Subscriptions {
+    context: &'static Context,
     is_started: bool,
     services: Vec<Service>,
 }
 
-/// In the order of creation. A handle is the position plus one, so zero is never valid.
-static CONTEXTS: Shared<Vec<Context>> = Shared::new(Vec::new());
+static BY_HANDLE: AddressMap<OnceLock<Context>, 64> = AddressMap::new();
 
-fn find(contexts: &mut [Context], id: rocprofiler_context_id_t) -> Result<&mut Context> {
-    let position = usize::try_from(id.handle.wrapping_sub(1)).ok();
-    position.and_then(|at| contexts.get_mut(at)).ok_or(ROCPROFILER_STATUS_ERROR_CONTEXT_NOT_FOUND)
+/// In the order of creation. A handle is the position plus one, so zero is never valid.
+static ALL: Shared<Vec<Subscriptions>> = Shared::new(Vec::new());
+
+/// Takes no lock.
+pub fn find(id: rocprofiler_context_id_t) -> Result<&'static Context> {
+    let found = BY_HANDLE.get(id.handle).and_then(OnceLock::get);
+    found.ok_or(ROCPROFILER_STATUS_ERROR_CONTEXT_NOT_FOUND)
 }
 
 pub fn create() -> Result<rocprofiler_context_id_t> {
     let tool = tools::starting_tool()?;
-    CONTEXTS.with(|contexts| {
-        let handle = contexts.len() as u64 + 1;
-        contexts.push(Context { handle, tool, is_started: false, services: Vec::new() });
-        Ok(rocprofiler_context_id_t { handle })
+    ALL.with(|all| {
+        let id = rocprofiler_context_id_t { handle: all.len() as u64 + 1 };
+        let new = || Context { id, tool, gate: Gate::default(), external: ExternalIds::default() };
+        let context = BY_HANDLE.get_or_insert(id.handle).get_or_init(new);
+        all.push(Subscriptions { context, is_started: false, services: Vec::new() });
+        Ok(id)
     })
 }
 
-pub fn owner(id: rocprofiler_context_id_t) -> Result<&'static Tool> {
-    CONTEXTS.with(|contexts| Ok(find(contexts, id)?.tool))
+/// Whether any context has a service of this kind, started or not.
+pub fn is_subscribed(kind: Kind) -> bool {
+    ALL.with(|all| all.iter().any(|one| one.has(kind)))
 }
 
-pub fn is_started(id: rocprofiler_context_id_t) -> Result<bool> {
-    CONTEXTS.with(|contexts| Ok(find(contexts, id)?.is_started))
-}
-
-/// Subscribes to the given operations of a domain, or to all if none is given.
-pub fn add_service(
-    id: rocprofiler_context_id_t,
-    domain: Domain,
-    operations: &[rocprofiler_tracing_operation_t],
-    target: Target,
-) -> Result {
-    tools::starting_tool()?;
-    operations.iter().try_for_each(|&operation| domain.operation_name(operation).map(drop))?;
-    let mut topics: Vec<(usize, u32)> = Vec::new();
-    for operation in domain.operations() {
-        if operations.is_empty() || operations.contains(&(operation as i32)) {
-            let bit = if matches!(domain, Domain::Api(_)) { 1 } else { 1 << operation };
-            match topics.last_mut() {
-                Some((topic, bits)) if *topic == domain.topic(operation) => *bits |= bit,
-                _ => topics.push((domain.topic(operation), bit)),
-            }
+/// Stops a tool's contexts, and keeps events already under way from its callbacks.
+pub fn close_all_of(tool: &Tool) {
+    ALL.with(|all| {
+        for one in all.iter_mut().filter(|one| one.context.tool == tool) {
+            one.context.gate.close();
+            one.is_started = false;
         }
-    }
-    let is_started = CONTEXTS.with(|contexts| {
-        let context = find(contexts, id)?;
-        let is_same = |service: &Service| {
-            service.domain == domain
-                && std::mem::discriminant(&service.target) == std::mem::discriminant(&target)
-        };
-        if context.services.iter().any(is_same) {
-            return Err(ROCPROFILER_STATUS_ERROR_SERVICE_ALREADY_CONFIGURED);
-        }
-        match domain {
-            Domain::Api(_) => intercept::wrap(topics.iter().map(|&(topic, _)| topic)),
-            _ => gpu::enable(domain),
-        }
-        if domain == Domain::Kernels {
-            intercept::wrap(domain::synchronizing_operations());
-        }
-        context.services.push(Service { domain, target, topics });
-        Ok(context.is_started)
-    })?;
-    if is_started { start(id) } else { Ok(()) }
-}
-
-pub fn start(id: rocprofiler_context_id_t) -> Result {
-    CONTEXTS.with(|contexts| {
-        let context = find(contexts, id)?;
-        if !context.tool.is_live() {
-            return Err(ROCPROFILER_STATUS_ERROR_FINALIZED);
-        }
-        context.is_started = true;
-        publish(contexts).or_else(|status| {
-            find(contexts, id)?.is_started = false;
-            publish(contexts).and(Err(status))
-        })
-    })?;
-    gpu::announce_code_objects();
-    Ok(())
-}
-
-pub fn stop(id: rocprofiler_context_id_t) -> Result {
-    CONTEXTS.with(|contexts| {
-        find(contexts, id)?.is_started = false;
-        publish(contexts)
-    })
-}
-
-pub fn stop_all_of(tool: &Tool) {
-    CONTEXTS.with(|contexts| {
-        contexts.iter_mut().for_each(|context| context.is_started &= context.tool != tool);
-        // Fewer listeners cannot be too many.
-        let _ = publish(contexts);
+        publish(all);
     });
 }
 
-fn publish(contexts: &[Context]) -> Result {
-    let mut started: Vec<_> = contexts.iter().filter(|context| context.is_started).collect();
-    started.sort_by_key(|context| context.tool.priority);
-    let mut all = vec![Listeners::default(); TOPICS];
-    for &Context { handle: context, tool, ref services, .. } in started {
+impl Context {
+    pub fn is_started(&self) -> bool {
+        ALL.with(|all| all[self.position()].is_started)
+    }
+
+    /// Subscribes to the given operations of a domain, or to all if none is given.
+    pub fn add_service(
+        &self,
+        domain: Domain,
+        operations: &[rocprofiler_tracing_operation_t],
+        target: Target,
+    ) -> Result {
+        let service = Service { domain, target, topics: domain.topics(operations)? };
+        ALL.with(|all| {
+            let services = &mut all[self.position()].services;
+            if services.iter().any(|other| other.is_like(&service)) {
+                return Err(ROCPROFILER_STATUS_ERROR_SERVICE_ALREADY_CONFIGURED);
+            }
+            service.wrap_operations();
+            services.push(service);
+            if !try_publish(all) {
+                all[self.position()].services.pop();
+                return Err(ROCPROFILER_STATUS_ERROR_OUT_OF_RESOURCES);
+            }
+            Ok(())
+        })?;
+        match (domain, target) {
+            (Domain::Foreign(library), _) => warn_not_intercepted(library),
+            (Domain::Events(Kind::Streams), Target::Buffer(_)) => {
+                warn_once("HIP_STREAM", "has callbacks but no buffer records")
+            }
+            (Domain::Events(kind), _) => gpu::enable(kind),
+            (Domain::Api(_), _) => {}
+        }
+        gpu::announce_code_objects();
+        Ok(())
+    }
+
+    pub fn start(&self) -> Result {
+        ALL.with(|all| {
+            if !self.tool.is_live() {
+                return Err(ROCPROFILER_STATUS_ERROR_FINALIZED);
+            }
+            if !std::mem::replace(&mut all[self.position()].is_started, true) && !try_publish(all) {
+                all[self.position()].is_started = false;
+                return Err(ROCPROFILER_STATUS_ERROR_OUT_OF_RESOURCES);
+            }
+            Ok(())
+        })?;
+        gpu::announce_code_objects();
+        Ok(())
+    }
+
+    pub fn stop(&self) {
+        ALL.with(|all| {
+            if std::mem::take(&mut all[self.position()].is_started) {
+                publish(all);
+            }
+        })
+    }
+
+    /// Has its events carry external ids from now on.
+    pub fn use_external_ids(&self) {
+        if !self.gate.has_detour() {
+            ALL.with(|all| {
+                self.gate.detour();
+                publish(all);
+            });
+        }
+    }
+
+    /// For an event of the calling thread that began before the context had external ids.
+    #[cold]
+    #[inline(never)]
+    pub fn external_id_unless_closed(&self) -> Option<u64> {
+        (!self.gate.is_closed()).then(|| self.external.pushed(thread::current().id.get()))
+    }
+
+    fn position(&self) -> usize {
+        self.id.handle as usize - 1
+    }
+}
+
+impl PartialEq for Context {
+    fn eq(&self, other: &Self) -> bool {
+        self.id.handle == other.id.handle
+    }
+}
+
+impl Eq for Context {}
+
+impl Hash for Context {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.id.handle.hash(state);
+    }
+}
+
+impl Subscriptions {
+    fn has(&self, kind: Kind) -> bool {
+        self.services.iter().any(|service| service.domain == Domain::Events(kind))
+    }
+}
+
+impl Service {
+    /// Whether both are for the same kind of the ABI.
+    fn is_like(&self, other: &Self) -> bool {
+        match (self.target, other.target) {
+            (Target::Buffer(ours), Target::Buffer(theirs)) => ours.kind == theirs.kind,
+            (ours, theirs) => {
+                discriminant(&ours) == discriminant(&theirs) && self.domain == other.domain
+            }
+        }
+    }
+
+    fn wrap_operations(&self) {
+        match self.domain {
+            Domain::Api(_) => intercept::wrap(self.topics.iter().map(|&(topic, _)| topic)),
+            Domain::Events(Kind::Kernels) => {
+                intercept::wrap(domain::synchronizing_operations().iter().copied())
+            }
+            Domain::Events(kind) => intercept::wrap(intercept::sources_of(kind, true)),
+            Domain::Foreign(_) => {}
+        }
+    }
+}
+
+pub fn warn_not_intercepted(library: &'static str) {
+    warn_once(library, "calls are not intercepted");
+}
+
+/// The subscription succeeds, since many tools ask for every kind and stop at an error.
+fn warn_once(subject: &'static str, reason: &str) {
+    static SAID: Shared<BTreeSet<&str>> = Shared::new(BTreeSet::new());
+    if SAID.with(|said| said.insert(subject)) {
+        say!("{subject} {reason}, so a tool that asked for them will get none");
+    }
+}
+
+/// For a change that adds no listener, and so cannot fail.
+fn publish(all: &[Subscriptions]) {
+    try_publish(all);
+}
+
+/// Changes nothing, and gives `false`, if a topic would have too many callbacks.
+fn try_publish(all: &[Subscriptions]) -> bool {
+    let mut started: Vec<_> = all.iter().filter(|one| one.is_started).collect();
+    started.sort_by_key(|one| one.context.tool.priority);
+    let is_retiring = started.iter().any(|one| one.has(Kind::Retirements));
+    let mut topics = vec![Listeners::default(); TOPICS];
+    for &Subscriptions { context, ref services, .. } in started {
         for service in services {
             for &(topic, operations) in &service.topics {
-                let Listeners { callbacks, buffers, .. } = &mut all[topic];
+                let listeners = &mut topics[topic];
+                listeners.is_elaborate |= is_retiring || context.gate.has_detour();
                 match service.target {
                     Target::Callback(target) => {
-                        callbacks.push(Listener { target, context, tool, operations })
+                        listeners.callbacks.push(Listener { target, context, operations })
                     }
                     Target::Buffer(target) => {
-                        buffers.push(Listener { target, context, tool, operations })
+                        listeners.is_elaborate |= intercept::has_arguments(target.kind);
+                        listeners.buffers.push(Listener { target, context, operations })
                     }
                 }
             }
         }
     }
-    if all.iter().any(|listeners| listeners.callbacks.len() > MAX_CALLBACKS) {
-        return Err(ROCPROFILER_STATUS_ERROR_OUT_OF_RESOURCES);
+    if topics.iter().any(|listeners| listeners.callbacks.len() > MAX_CALLBACKS) {
+        return false;
     }
-    if all[KERNELS] != Listeners::default() {
-        domain::synchronizing_operations().for_each(|topic| all[topic].hands_over_kernels = true);
+    if topics[Kind::Kernels.topic()].has_audience() {
+        for &topic in domain::synchronizing_operations() {
+            (topics[topic].hands_over_kernels, topics[topic].is_elaborate) = (true, true);
+        }
     }
-    all.into_iter().enumerate().for_each(|(topic, new)| listeners::publish(topic, new));
-    Ok(())
+    for kind in [Kind::Ranges, Kind::Streams] {
+        if all.iter().any(|one| one.has(kind) && !one.context.gate.is_closed()) {
+            for topic in intercept::sources_of(kind, topics[kind.topic()].has_audience()) {
+                (topics[topic].feeds, topics[topic].is_elaborate) = (Some(kind), true);
+            }
+        }
+    }
+    // In reverse, so that a call is never traced before the events that come of it are.
+    topics.into_iter().enumerate().rev().for_each(|(topic, new)| listeners::publish(topic, new));
+    true
 }

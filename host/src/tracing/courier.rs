@@ -9,6 +9,7 @@ use roctap_support::{Job, Worker};
 use super::buffer;
 use crate::Result;
 use crate::sync::Shared;
+use crate::tools::thread_hooks;
 
 pub struct Courier(Worker);
 
@@ -17,11 +18,19 @@ pub static SHARED: Courier = Courier(Worker::new());
 static CREATED: Shared<Vec<&'static Courier>> = Shared::new(Vec::new());
 
 pub fn create() -> Result<rocprofiler_callback_thread_t> {
-    crate::tools::starting_tool()?;
+    let courier = &*Box::leak(Box::new(Courier(Worker::new())));
+    if thread_hooks::are_in_use() && !courier.wake() {
+        return Err(ROCPROFILER_STATUS_ERROR);
+    }
     CREATED.with(|created| {
-        created.push(Box::leak(Box::new(Courier(Worker::new()))));
+        created.push(courier);
         Ok(rocprofiler_callback_thread_t { handle: created.len() as u64 })
     })
+}
+
+/// Starts the thread of each courier that has a buffer.
+pub fn start_all() {
+    buffer::all().for_each(|buffer| _ = buffer.courier().wake());
 }
 
 pub fn find(id: rocprofiler_callback_thread_t) -> Result<&'static Courier> {

@@ -1,59 +1,57 @@
-//! The kinds of event that a tool can ask for, and the topics that they are published under.
+//! What a tool can subscribe to, and the topics that its events are published under.
 
 use std::ffi::CStr;
-use std::ops::Range;
+use std::sync::OnceLock;
 
 use roctap_plugin_api::abi::*;
-use roctap_plugin_api::operations::{self, TABLES, Table};
+use roctap_plugin_api::operations::{self, HIP_COMPILER, HIP_RUNTIME, TABLES, Table};
 
+use super::kind::Kind;
 use crate::Result;
 
-/// Each API operation is a topic, numbered by its index. Each GPU domain is one more.
-pub const CODE_OBJECTS: usize = operations::COUNT;
-pub const KERNELS: usize = operations::COUNT + 1;
-pub const COPIES: usize = operations::COUNT + 2;
-pub const TOPICS: usize = operations::COUNT + 3;
+pub const TOPICS: usize = operations::COUNT + Kind::ALL.len();
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Domain {
     Api(Table),
-    CodeObjects,
-    Kernels,
-    Copies,
+    Events(Kind),
+    /// The calls of a library that the host does not intercept, by its name.
+    Foreign(&'static str),
 }
 
 impl Domain {
     pub fn of_callback_kind(kind: rocprofiler_callback_tracing_kind_t) -> Result<Self> {
         match kind {
-            ROCPROFILER_CALLBACK_TRACING_CODE_OBJECT => Ok(Self::CodeObjects),
-            ROCPROFILER_CALLBACK_TRACING_KERNEL_DISPATCH => Ok(Self::Kernels),
-            ROCPROFILER_CALLBACK_TRACING_MEMORY_COPY => Ok(Self::Copies),
-            _ => {
-                Self::of_table(kind, ROCPROFILER_CALLBACK_TRACING_LAST, |table| table.callback_kind)
-            }
+            ROCPROFILER_CALLBACK_TRACING_OMPT => Ok(Self::Foreign("OpenMP")),
+            ROCPROFILER_CALLBACK_TRACING_ROCDECODE_API => Ok(Self::Foreign("rocDecode")),
+            ROCPROFILER_CALLBACK_TRACING_ROCJPEG_API => Ok(Self::Foreign("rocJPEG")),
+            _ => Self::find(kind, |table| table.callback_kind, |kind| kind.labels().callback),
         }
     }
 
     pub fn of_buffer_kind(kind: rocprofiler_buffer_tracing_kind_t) -> Result<Self> {
         match kind {
-            ROCPROFILER_BUFFER_TRACING_KERNEL_DISPATCH => Ok(Self::Kernels),
-            ROCPROFILER_BUFFER_TRACING_MEMORY_COPY => Ok(Self::Copies),
-            _ => Self::of_table(kind, ROCPROFILER_BUFFER_TRACING_LAST, |table| table.buffer_kind),
+            ROCPROFILER_BUFFER_TRACING_HIP_RUNTIME_API_EXT => Ok(Self::Api(HIP_RUNTIME)),
+            ROCPROFILER_BUFFER_TRACING_HIP_COMPILER_API_EXT => Ok(Self::Api(HIP_COMPILER)),
+            ROCPROFILER_BUFFER_TRACING_OMPT => Ok(Self::Foreign("OpenMP")),
+            ROCPROFILER_BUFFER_TRACING_ROCDECODE_API
+            | ROCPROFILER_BUFFER_TRACING_ROCDECODE_API_EXT => Ok(Self::Foreign("rocDecode")),
+            ROCPROFILER_BUFFER_TRACING_ROCJPEG_API => Ok(Self::Foreign("rocJPEG")),
+            _ => Self::find(kind, |table| table.buffer_kind, |kind| kind.labels().buffer),
         }
     }
 
-    fn of_table(kind: u32, last: u32, kind_of: impl Fn(&Table) -> u32) -> Result<Self> {
-        match TABLES.into_iter().find(|table| kind_of(table) == kind) {
-            Some(table) => Ok(Self::Api(table)),
-            None if (1..last).contains(&kind) => Err(ROCPROFILER_STATUS_ERROR_NOT_IMPLEMENTED),
-            None => Err(ROCPROFILER_STATUS_ERROR_KIND_NOT_FOUND),
-        }
+    fn find(label: u32, of_table: fn(&Table) -> u32, of_kind: fn(&Kind) -> u32) -> Result<Self> {
+        let table = TABLES.into_iter().find(|table| of_table(table) == label).map(Self::Api);
+        let kind = Kind::ALL.into_iter().find(|kind| label != 0 && of_kind(kind) == label);
+        table.or(kind.map(Self::Events)).ok_or(ROCPROFILER_STATUS_ERROR_KIND_NOT_FOUND)
     }
 
-    pub fn operations(self) -> Range<usize> {
+    pub fn operation_count(self) -> usize {
         match self {
-            Self::Api(table) => 0..table.count,
-            _ => 0..self.gpu_operation_names().len(),
+            Self::Api(table) => table.count,
+            Self::Events(kind) => kind.operation_names().len(),
+            Self::Foreign(_) => 0,
         }
     }
 
@@ -63,45 +61,39 @@ impl Domain {
     ) -> Result<&'static CStr> {
         let name = usize::try_from(operation).ok().and_then(|operation| match self {
             Self::Api(table) => Some(table.operations().get(operation)?.name),
-            _ => self.gpu_operation_names().get(operation).copied(),
+            Self::Events(kind) => kind.operation_names().get(operation).copied(),
+            Self::Foreign(_) => None,
         });
         name.ok_or(ROCPROFILER_STATUS_ERROR_OPERATION_NOT_FOUND)
     }
 
-    pub fn topic(self, operation: usize) -> usize {
-        match self {
-            Self::Api(table) => table.first + operation,
-            Self::CodeObjects => CODE_OBJECTS,
-            Self::Kernels => KERNELS,
-            Self::Copies => COPIES,
-        }
-    }
-
-    fn gpu_operation_names(self) -> &'static [&'static CStr] {
-        match self {
-            Self::Api(_) => &[],
-            Self::CodeObjects => &[
-                c"CODE_OBJECT_NONE",
-                c"CODE_OBJECT_LOAD",
-                c"CODE_OBJECT_DEVICE_KERNEL_SYMBOL_REGISTER",
-                c"CODE_OBJECT_HOST_KERNEL_SYMBOL_REGISTER",
-            ],
-            Self::Kernels => {
-                &[c"KERNEL_DISPATCH_NONE", c"KERNEL_DISPATCH_ENQUEUE", c"KERNEL_DISPATCH_COMPLETE"]
+    /// The topics of the given operations, or of all if none is given, each with a bit for every
+    /// wanted operation in it.
+    pub fn topics(
+        self,
+        operations: &[rocprofiler_tracing_operation_t],
+    ) -> Result<Vec<(usize, u32)>> {
+        let check = || operations.iter().try_for_each(|&id| self.operation_name(id).map(drop));
+        Ok(match self {
+            Self::Api(table) => {
+                check()?;
+                let is_wanted =
+                    |id: &usize| operations.is_empty() || operations.contains(&(*id as i32));
+                (0..table.count).filter(is_wanted).map(|id| (table.first + id, u32::MAX)).collect()
             }
-            Self::Copies => &[
-                c"MEMORY_COPY_NONE",
-                c"MEMORY_COPY_HOST_TO_HOST",
-                c"MEMORY_COPY_HOST_TO_DEVICE",
-                c"MEMORY_COPY_DEVICE_TO_HOST",
-                c"MEMORY_COPY_DEVICE_TO_DEVICE",
-            ],
-        }
+            Self::Events(kind) => {
+                check()?;
+                let bits = operations.iter().map(|id| 1 << id).reduce(|all, bit| all | bit);
+                vec![(kind.topic(), bits.unwrap_or(u32::MAX))]
+            }
+            Self::Foreign(_) => Vec::new(),
+        })
     }
 }
 
 /// The operations through which a program can learn that a kernel has finished.
-pub fn synchronizing_operations() -> impl Iterator<Item = usize> {
+pub fn synchronizing_operations() -> &'static [usize] {
+    static FOUND: OnceLock<Vec<usize>> = OnceLock::new();
     let synchronizes = |name: &str| {
         let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix));
         name.contains("Synchronize")
@@ -111,5 +103,6 @@ pub fn synchronizing_operations() -> impl Iterator<Item = usize> {
             || starts(&["hsa_signal_wait", "hsa_signal_group_wait", "hsa_amd_signal_wait"])
     };
     let names = operations::OPERATIONS.iter().map(|operation| operation.name.to_str());
-    names.enumerate().filter_map(move |(index, name)| name.is_ok_and(synchronizes).then_some(index))
+    let indices = names.enumerate().filter(|(_, name)| name.is_ok_and(synchronizes));
+    FOUND.get_or_init(|| indices.map(|(index, _)| index).collect())
 }

@@ -7,22 +7,17 @@
 use std::collections::HashSet;
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
-use std::ptr;
-use std::sync::atomic::AtomicPtr;
-use std::sync::atomic::Ordering::{Acquire, Release};
 
 use roctap_plugin_api::abi::*;
 
 use super::buffer::Buffer;
+use super::context::Context;
 use super::domain::TOPICS;
-use crate::sync::{Opaque, Shared};
-use crate::tools::Tool;
+use super::kind::Kind;
+use crate::sync::{Opaque, Published, Shared};
 
 /// How many started contexts may have a callback on one operation.
 pub const MAX_CALLBACKS: usize = 32;
-
-/// One word for each callback, which it carries from the start of an event to its end.
-pub type UserData = [MaybeUninit<rocprofiler_user_data_t>; MAX_CALLBACKS];
 
 pub type CallbackFn = unsafe extern "C" fn(
     rocprofiler_callback_tracing_record_t,
@@ -34,9 +29,8 @@ pub type CallbackFn = unsafe extern "C" fn(
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Listener<T> {
     pub target: T,
-    pub context: u64,
-    pub tool: &'static Tool,
-    /// A bit for each wanted operation, where a topic has several.
+    pub context: &'static Context,
+    /// A bit for each wanted operation, where a topic has several. Otherwise all are set.
     pub operations: u32,
 }
 
@@ -53,146 +47,152 @@ impl Callback {
     }
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Buffered {
+    pub buffer: &'static Buffer,
+    /// A HIP call has two kinds of record, one with its arguments.
+    pub kind: rocprofiler_buffer_tracing_kind_t,
+}
+
 /// Everyone who listens to a topic, in priority order.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct Listeners {
     pub callbacks: Vec<Listener<Callback>>,
-    pub buffers: Vec<Listener<&'static Buffer>>,
+    pub buffers: Vec<Listener<Buffered>>,
     /// Finished kernels must be reported before this operation returns.
     pub hands_over_kernels: bool,
-    /// The one callback, if there is nothing else to do. That case has a shorter path.
+    /// The kind of event that is derived from this operation, if a tool wants those.
+    pub feeds: Option<Kind>,
+    /// Whether a call needs more than plain callbacks and plain records.
+    pub is_elaborate: bool,
+    /// The one callback, if there is nothing else to do. That case has the shortest path.
     pub only_callback: Option<Listener<Callback>>,
 }
 
-/// A topic's listeners, or null if it has none. The wrappers' entry code reads this.
-#[repr(transparent)]
-pub struct Published(AtomicPtr<Listeners>);
+/// Each topic's listeners, or null if it has none.
+pub static CURRENT: [Published<Listeners>; TOPICS] = [const { Published::none() }; TOPICS];
 
-impl Published {
-    #[inline(always)]
-    pub fn get(&self) -> Option<&'static Listeners> {
-        // SAFETY: `publish` stores only null and leaked sets.
-        unsafe { self.0.load(Acquire).as_ref() }
-    }
-}
-
-pub static CURRENT: [Published; TOPICS] =
-    [const { Published(AtomicPtr::new(ptr::null_mut())) }; TOPICS];
-
-pub fn current(topic: usize) -> Option<&'static Listeners> {
-    CURRENT[topic].get()
-}
-
-#[allow(clippy::mutable_key_type, reason = "tools and buffers are compared by their fixed ids")]
+#[allow(clippy::mutable_key_type, reason = "contexts and buffers are compared by their fixed ids")]
 pub fn publish(topic: usize, mut listeners: Listeners) {
     static KNOWN: Shared<Option<HashSet<&'static Listeners>>> = Shared::new(None);
     if let ([callback], [], false) =
-        (&*listeners.callbacks, &*listeners.buffers, listeners.hands_over_kernels)
+        (&*listeners.callbacks, &*listeners.buffers, listeners.is_elaborate)
     {
         listeners.only_callback = Some(*callback);
     }
-    if current(topic).map_or(listeners == Listeners::default(), |now| *now == listeners) {
+    let listeners = Some(listeners).filter(|listeners| !listeners.is_idle());
+    if CURRENT[topic].get() == listeners.as_ref() {
         return;
     }
-    let stored = KNOWN.with(|known| {
-        let known = known.get_or_insert_default();
-        match known.get(&listeners) {
-            _ if listeners == Listeners::default() => ptr::null(),
-            Some(&stored) => ptr::from_ref(stored),
-            None => {
-                let stored = &*Box::leak(Box::new(listeners));
-                known.insert(stored);
-                ptr::from_ref(stored)
-            }
-        }
-    });
-    CURRENT[topic].0.store(stored.cast_mut(), Release);
+    let store = |listeners: Listeners| {
+        KNOWN.with(|known| {
+            let known = known.get_or_insert_default();
+            let stored = known.get(&listeners).copied();
+            let stored = stored.unwrap_or_else(|| Box::leak(Box::new(listeners)));
+            known.insert(stored);
+            stored
+        })
+    };
+    CURRENT[topic].set(listeners.map(store));
 }
 
 impl<T> Listener<T> {
     pub fn wants(&self, operation: u32) -> bool {
-        self.operations >> operation & 1 != 0
+        self.operations.wrapping_shr(operation) & 1 != 0
     }
 }
 
 impl Listener<Callback> {
     /// Calls the tool unless it has been finalized. The thread must be marked as in a tool.
-    #[inline(always)]
     pub fn call(
         &self,
         record: rocprofiler_callback_tracing_record_t,
         user_data: *mut rocprofiler_user_data_t,
     ) {
-        if self.tool.is_live() {
-            /// A `CallbackFn` as the machine sees it: the record goes on the stack, after the
-            /// registers. The compiler would build the struct and then copy it in wider pieces,
-            /// which stalls the processor.
-            type Unpacked = unsafe extern "C-unwind" fn(
-                *mut rocprofiler_user_data_t,
-                Opaque,
-                Unused,
-                Unused,
-                Unused,
-                Unused,
-                u64,
-                u64,
-                u64,
-                u64,
-                u64,
-                u64,
-                u64,
-                *mut c_void,
+        if !self.context.gate.is_closed() {
+            self.call_now(record, user_data);
+        }
+    }
+
+    /// Like [`Self::call`] for a context that had no external ids when the event began.
+    #[inline(always)]
+    pub fn call_plainly(
+        &self,
+        mut record: rocprofiler_callback_tracing_record_t,
+        user_data: *mut rocprofiler_user_data_t,
+    ) {
+        if !self.context.gate.is_clear() {
+            let Some(external) = self.context.external_id_unless_closed() else { return };
+            record.correlation_id.external.value = external;
+        }
+        self.call_now(record, user_data);
+    }
+
+    #[inline(always)]
+    fn call_now(
+        &self,
+        record: rocprofiler_callback_tracing_record_t,
+        user_data: *mut rocprofiler_user_data_t,
+    ) {
+        /// A `CallbackFn` as the machine sees it: the record goes on the stack, after the
+        /// registers. The compiler would build the struct and then copy it in wider pieces,
+        /// which stalls the processor.
+        type Unpacked = unsafe extern "C-unwind" fn(
+            *mut rocprofiler_user_data_t,
+            Opaque,
+            Unused,
+            Unused,
+            Unused,
+            Unused,
+            u64,
+            u64,
+            u64,
+            u64,
+            u64,
+            u64,
+            u64,
+            *mut c_void,
+        );
+        type Unused = MaybeUninit<u64>;
+        let (unused, ids) = (Unused::uninit(), record.correlation_id);
+        let kind_and_operation = u64::from(record.kind) | u64::from(record.operation as u32) << 32;
+        // SAFETY: the address is the tool's `CallbackFn`, which it registered with this data,
+        // and the words are the record's in order.
+        unsafe {
+            std::mem::transmute::<usize, Unpacked>(self.target.function)(
+                user_data,
+                self.target.data,
+                unused,
+                unused,
+                unused,
+                unused,
+                self.context.id.handle,
+                record.thread_id,
+                ids.internal,
+                ids.external.value,
+                ids.ancestor,
+                kind_and_operation,
+                record.phase.into(),
+                record.payload,
             );
-            type Unused = MaybeUninit<u64>;
-            let (unused, ids) = (Unused::uninit(), record.correlation_id);
-            let kind_and_operation =
-                u64::from(record.kind) | u64::from(record.operation as u32) << 32;
-            // SAFETY: the address is the tool's `CallbackFn`, which it registered with this data,
-            // and the words are the record's in order.
-            unsafe {
-                std::mem::transmute::<usize, Unpacked>(self.target.function)(
-                    user_data,
-                    self.target.data,
-                    unused,
-                    unused,
-                    unused,
-                    unused,
-                    self.context,
-                    record.thread_id,
-                    ids.internal,
-                    ids.external.value,
-                    ids.ancestor,
-                    kind_and_operation,
-                    record.phase.into(),
-                    record.payload,
-                );
-            }
         }
     }
 }
 
 impl Listeners {
-    /// Reports one phase of a GPU event to the callbacks that want its operation.
-    pub fn notify(&self, record: rocprofiler_callback_tracing_record_t, user_data: &mut UserData) {
-        for (callback, user_data) in self.callbacks.iter().zip(user_data) {
-            if callback.wants(record.operation as u32) {
-                callback.call(record, user_data.as_mut_ptr());
-            }
-        }
+    /// The contexts that want any of these operations. One may come more than once.
+    pub fn contexts(&self, operations: u32) -> impl Iterator<Item = &'static Context> {
+        let callbacks = self.callbacks.iter().map(|one| (one.context, one.operations));
+        let buffers = self.buffers.iter().map(|one| (one.context, one.operations));
+        callbacks.chain(buffers).filter(move |one| one.1 & operations != 0).map(|one| one.0)
     }
 
-    /// Zeroes the words that these callbacks will be given.
-    pub fn clear(&self, user_data: &mut UserData) {
-        user_data
-            .iter_mut()
-            .take(self.callbacks.len())
-            .for_each(|word| *word = MaybeUninit::zeroed());
+    /// Whether any tool is told of the topic itself.
+    pub fn has_audience(&self) -> bool {
+        !(self.callbacks.is_empty() && self.buffers.is_empty())
     }
 
-    /// Appends a GPU record to the buffers that want its operation.
-    pub fn append<R: super::buffer::Record>(&self, operation: u32, record: &R) {
-        for buffer in self.buffers.iter().filter(|buffer| buffer.wants(operation)) {
-            buffer.target.append(record);
-        }
+    fn is_idle(&self) -> bool {
+        !self.has_audience() && !self.hands_over_kernels && self.feeds.is_none()
     }
 }

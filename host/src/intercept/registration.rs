@@ -1,0 +1,126 @@
+//! Takes the tables that a runtime hands over, and tells tools that the runtime is there.
+
+use std::ffi::{CStr, c_void};
+use std::mem::offset_of;
+
+use roctap_plugin_api::abi::*;
+use roctap_plugin_api::operations::HSA_CORE;
+use roctap_support::clock;
+
+use super::hooks::{self, Registration};
+use super::tables;
+use crate::sync::Opaque;
+use crate::tracing::event::Event;
+use crate::tracing::kind::Kind;
+use crate::tracing::origin::Origin;
+use crate::{Result, gpu, log, tools};
+
+/// What a runtime says of itself.
+pub struct Library<'a> {
+    pub name: &'a CStr,
+    pub version: u64,
+    pub instance: u64,
+}
+
+/// # Safety
+/// `addresses` are the live tables that the ABI gives for the library's name, or null.
+pub unsafe fn register(library: Library, addresses: &[*mut c_void]) -> Result {
+    let (ids, runtime): (&[_], _) = match library.name.to_bytes() {
+        b"hip" => (&[ROCPROFILER_HIP_RUNTIME_TABLE], Some(ROCPROFILER_RUNTIME_INITIALIZATION_HIP)),
+        b"hip_compiler" => (&[ROCPROFILER_HIP_COMPILER_TABLE], None),
+        b"hsa" => (&[ROCPROFILER_HSA_TABLE], Some(ROCPROFILER_RUNTIME_INITIALIZATION_HSA)),
+        b"rccl" => (&[ROCPROFILER_RCCL_TABLE], Some(ROCPROFILER_RUNTIME_INITIALIZATION_RCCL)),
+        b"roctx" => (
+            &[
+                ROCPROFILER_MARKER_CORE_TABLE,
+                ROCPROFILER_MARKER_CONTROL_TABLE,
+                ROCPROFILER_MARKER_NAME_TABLE,
+            ],
+            Some(ROCPROFILER_RUNTIME_INITIALIZATION_MARKER),
+        ),
+        _ => return Err(ROCPROFILER_STATUS_ERROR_INVALID_ARGUMENT),
+    };
+    let given = || ids.iter().copied().zip(addresses.iter().copied());
+    if given().any(|(_, address)| address.is_null() || !address.cast::<u64>().is_aligned()) {
+        return Err(ROCPROFILER_STATUS_ERROR_INVALID_ARGUMENT);
+    }
+    log!("received the {} table", library.name.to_string_lossy());
+    tools::start_all();
+    let mut is_fresh = false;
+    for (id, address) in given() {
+        // SAFETY: the runtime passes its live tables, and each but HSA's starts with its size.
+        is_fresh |= unsafe {
+            match id {
+                ROCPROFILER_HSA_TABLE => register_hsa(address.cast())?,
+                _ => tables::register(hooks::parts_of(id)[0], address, *address.cast())?.is_fresh,
+            }
+        };
+    }
+    // One table may come by two routes, and a tool that wrapped it twice would call itself.
+    if is_fresh {
+        let Library { version, instance, .. } = library;
+        runtime.inspect(|&runtime| report_runtime(runtime, version, instance));
+        for (id, address) in given() {
+            hooks::announce(Registration { id, version, instance, address: Opaque(address) });
+        }
+    }
+    Ok(())
+}
+
+/// Gives whether the runtime has just started, as it may more than once.
+///
+/// # Safety
+/// `root` is the runtime's live table of tables.
+unsafe fn register_hsa(root: *mut HsaApiTable) -> Result<bool> {
+    let offsets = [
+        offset_of!(HsaApiTable, core_),
+        offset_of!(HsaApiTable, amd_ext_),
+        offset_of!(HsaApiTable, image_ext_),
+        offset_of!(HsaApiTable, finalizer_ext_),
+    ];
+    let mut is_fresh = false;
+    for (&part, offset) in hooks::parts_of(ROCPROFILER_HSA_TABLE).iter().zip(offsets) {
+        // SAFETY: every version of the root has these four members, and each is null or a table
+        // that gives its size as its minor version.
+        let registered = unsafe {
+            let table = root.byte_add(offset).cast::<*mut ApiTableVersion>().read();
+            let Some(version) = table.as_ref() else { continue };
+            tables::register(part, table.cast(), version.minor_id as usize)?
+        };
+        if part == HSA_CORE && registered.is_fresh {
+            is_fresh = true;
+            if registered.instance == 0 {
+                // SAFETY: the caller vouches for it.
+                unsafe { gpu::on_runtime_start(root) };
+            }
+        }
+    }
+    tools::on_hsa_table();
+    Ok(is_fresh)
+}
+
+fn report_runtime(
+    operation: rocprofiler_runtime_initialization_operation_t,
+    version: u64,
+    instance: u64,
+) {
+    type Payload = rocprofiler_callback_tracing_runtime_initialization_data_t;
+    type Record = rocprofiler_buffer_tracing_runtime_initialization_record_t;
+    let Some(mut event) = Event::begin(Kind::Runtimes, operation, || Some(Origin::uncorrelated()))
+    else {
+        return;
+    };
+    let mut payload = Payload { size: size_of::<Payload>() as u64, version, instance };
+    event.notify(operation, ROCPROFILER_CALLBACK_PHASE_NONE, &mut payload);
+    let (thread_id, timestamp) = (event.origin().thread_id, clock::now_ns());
+    event.append(operation, |correlation_id| Record {
+        size: size_of::<Record>() as u64,
+        kind: ROCPROFILER_BUFFER_TRACING_RUNTIME_INITIALIZATION,
+        operation,
+        correlation_id,
+        thread_id,
+        timestamp,
+        version,
+        instance,
+    });
+}
