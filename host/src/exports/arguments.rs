@@ -1,1 +1,93 @@
 //! Iteration over the arguments of a call.
+
+use std::ffi::c_void;
+use std::mem::offset_of;
+
+use roctap_plugin_api::abi::*;
+use roctap_plugin_api::operations::{HIP_COMPILER, HIP_RUNTIME, TABLES, Table, index};
+
+use super::{INVALID_ARGUMENT, export};
+use crate::Result;
+use crate::arguments::{self, Reach};
+
+/// The call whose arguments each operation of marker range tracing carries.
+const RANGE_CALLS: [usize; 4] =
+    [index::roctxMarkA, index::roctxRangePushA, index::roctxRangeStartA, index::roctxGetThreadId];
+
+/// Every runtime's payload starts with its size, and then the arguments.
+const ARGUMENTS_OFFSET: usize = offset_of!(rocprofiler_callback_tracing_hip_api_data_t, args);
+
+/// The status for a kind that carries no arguments.
+fn without_arguments(kind: u32, last: u32) -> rocprofiler_status_t {
+    if (1..last).contains(&kind) { ROCPROFILER_STATUS_ERROR_NOT_IMPLEMENTED } else { INVALID_ARGUMENT }
+}
+
+fn index_in(table: &Table, operation: rocprofiler_tracing_operation_t) -> Result<usize> {
+    let id = usize::try_from(operation).ok().filter(|&id| id < table.count);
+    Ok(table.first + id.ok_or(ROCPROFILER_STATUS_ERROR_OPERATION_NOT_FOUND)?)
+}
+
+fn callback_operation(record: &rocprofiler_callback_tracing_record_t) -> Result<usize> {
+    if record.kind == ROCPROFILER_CALLBACK_TRACING_MARKER_CORE_RANGE_API {
+        let call = usize::try_from(record.operation).ok().and_then(|id| RANGE_CALLS.get(id));
+        return call.copied().ok_or(ROCPROFILER_STATUS_ERROR_OPERATION_NOT_FOUND);
+    }
+    match TABLES.iter().find(|table| table.callback_kind == record.kind) {
+        Some(table) => index_in(table, record.operation),
+        None => Err(without_arguments(record.kind, ROCPROFILER_CALLBACK_TRACING_LAST)),
+    }
+}
+
+export! {
+    fn rocprofiler_iterate_callback_tracing_kind_operation_args(
+        record: rocprofiler_callback_tracing_record_t,
+        visit: rocprofiler_callback_tracing_operation_args_cb_t,
+        max_dereferences: i32,
+        data: *mut c_void,
+    ) {
+        let operation = callback_operation(&record)?;
+        let visit = visit.filter(|_| !record.payload.is_null()).ok_or(INVALID_ARGUMENT)?;
+        let union = record.payload.cast::<u8>().wrapping_add(ARGUMENTS_OFFSET);
+        // SAFETY: the tool's function and data, and a record that it was given.
+        unsafe {
+            arguments::each(operation, union, Reach::Live(max_dereferences), |it| {
+                visit(
+                    record.kind, record.operation, it.number, it.address, it.indirection,
+                    it.type_name, it.name, it.text, it.dereferences, data,
+                )
+            });
+        }
+        Ok(())
+    }
+
+    fn rocprofiler_iterate_buffer_tracing_record_args(
+        header: rocprofiler_record_header_t,
+        visit: rocprofiler_buffer_tracing_operation_args_cb_t,
+        data: *mut c_void,
+    ) {
+        let table = match header.kind {
+            _ if header.category != ROCPROFILER_BUFFER_CATEGORY_TRACING => return Err(INVALID_ARGUMENT),
+            ROCPROFILER_BUFFER_TRACING_HIP_RUNTIME_API_EXT => HIP_RUNTIME,
+            ROCPROFILER_BUFFER_TRACING_HIP_COMPILER_API_EXT => HIP_COMPILER,
+            kind => return Err(without_arguments(kind, ROCPROFILER_BUFFER_TRACING_LAST)),
+        };
+        let record = header.payload.cast::<rocprofiler_buffer_tracing_hip_api_ext_record_t>();
+        // SAFETY: records of every version and kind start with their size.
+        let size = unsafe { record.cast::<u64>().as_ref() }.ok_or(INVALID_ARGUMENT)?;
+        let visit = visit.ok_or(INVALID_ARGUMENT)?;
+        if (*size as usize) < offset_of!(rocprofiler_buffer_tracing_hip_api_ext_record_t, retval) {
+            return Err(ROCPROFILER_STATUS_ERROR_INCOMPATIBLE_ABI);
+        }
+        // SAFETY: the tool's function and data, and a record that reaches past its arguments.
+        unsafe {
+            let (id, union) = ((*record).operation, (&raw const (*record).args).cast());
+            arguments::each(index_in(&table, id)?, union, Reach::Stale, |it| {
+                visit(
+                    header.kind, id, it.number, it.address, it.indirection,
+                    it.type_name, it.name, it.text, data,
+                )
+            });
+        }
+        Ok(())
+    }
+}

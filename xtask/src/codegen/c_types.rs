@@ -131,8 +131,9 @@ impl Writer<'_> {
                 write!(members, "{}; ", self.declare(&ty, "no_args")?)?;
             }
             write!(out, "    struct {{ {members}}} {}", operation.name)?;
-            if operation.symbol() != operation.name {
-                write!(out, ", {}", operation.symbol())?;
+            let symbol = Some(operation.symbol()).filter(|symbol| *symbol != operation.name);
+            for other in symbol.into_iter().chain(operation.range.as_deref()) {
+                write!(out, ", {other}")?;
             }
             out += ";\n";
         }

@@ -1,4 +1,4 @@
-//! The two files in `plugin-api/abi/`, as types. Their README describes the format.
+//! The files in `plugin-api/abi/`, as types. Their README describes the format.
 
 use anyhow::{Context, Result, ensure};
 use serde::de::{DeserializeOwned, Error};
@@ -13,6 +13,41 @@ pub struct Abi {
     pub tables: Vec<Table>,
     /// The runtimes' structs that some operation passes or returns by value.
     pub by_value: BTreeMap<String, Struct>,
+    pub runtime: RuntimeTypes,
+}
+
+/// What the runtimes' own headers say of the types of arguments.
+#[derive(Deserialize)]
+pub struct RuntimeTypes {
+    /// By the spelling that the operations use.
+    pub arguments: BTreeMap<String, ArgumentType>,
+    pub enums: BTreeMap<String, Enum>,
+    pub structs: BTreeMap<String, Contents>,
+}
+
+#[derive(Deserialize)]
+pub struct ArgumentType {
+    pub plain: String,
+    pub typeid: String,
+    #[serde(flatten)]
+    pub real: Option<RealType>,
+}
+
+/// A spelling that works only with a runtime's headers.
+#[derive(Deserialize)]
+pub struct RealType {
+    pub c: String,
+    pub needs: String,
+}
+
+/// The part of a struct that is worth showing.
+#[derive(Deserialize)]
+pub struct Contents {
+    pub size: usize,
+    #[serde(default)]
+    pub bare: bool,
+    /// Each one's name, plain type and offset.
+    pub fields: Vec<(String, String, usize)>,
 }
 
 #[derive(Deserialize)]
@@ -70,6 +105,7 @@ pub struct Table {
     /// Where operation 0 falls when all tables' operations are counted together.
     #[serde(skip)]
     pub first: usize,
+    pub r#struct: String,
     pub size: usize,
     pub payload_union: String,
     pub operations: Vec<Operation>,
@@ -80,6 +116,8 @@ pub struct Operation {
     pub id: usize,
     pub name: String,
     symbol: Option<String>,
+    /// The name under which marker range tracing reports the range that this call opens.
+    pub range: Option<String>,
     pub table_offset: usize,
     pub returns: Value,
     pub args: Vec<Argument>,
@@ -138,7 +176,13 @@ impl Abi {
             first += count;
         }
         let tool = read(&folder.join("tool-api.json"))?;
-        Ok(Self { tool, tables, by_value: file.structs_by_value })
+        let runtime = read(&folder.join("runtime-types.json"))?;
+        Ok(Self { tool, tables, by_value: file.structs_by_value, runtime })
+    }
+
+    pub fn argument_type(&self, Value { r#type, .. }: &Value) -> Result<&ArgumentType> {
+        (self.runtime.arguments.get(r#type))
+            .with_context(|| format!("unknown type `{type}`; list it in runtime-types.json"))
     }
 
     pub fn operations(&self) -> impl Iterator<Item = &Operation> {

@@ -2,6 +2,7 @@
 //!
 //! The output is checked in, so the product builds without this step. It depends only on the data.
 
+mod arguments;
 mod c_functions;
 mod c_tests;
 mod c_types;
@@ -55,6 +56,7 @@ fn outputs(abi: &Abi) -> Result<Vec<(String, String)>> {
         ("plugin-api/src/generated/operations.rs", rust::operations(abi)?),
         ("plugin-api/src/generated/args.rs", rust::args(abi)?),
         ("host/src/intercept/generated.rs", rust::wrappers(abi)?),
+        ("host/src/arguments/generated.rs", arguments::tables(abi)?),
         ("preload/src/generated.rs", rust::exports(abi)?),
         ("plugin-api/include/rocprofiler-sdk/detail/enums.h", c_types::enums(abi)),
         ("plugin-api/include/rocprofiler-sdk/detail/operation_ids.h", c_types::operation_ids(abi)),
@@ -81,7 +83,11 @@ mod tests {
     use super::*;
     use tempfile::TempDir;
 
-    const DATA: [&str; 2] = ["plugin-api/abi/api-tables.json", "plugin-api/abi/tool-api.json"];
+    const DATA: [&str; 3] = [
+        "plugin-api/abi/api-tables.json",
+        "plugin-api/abi/runtime-types.json",
+        "plugin-api/abi/tool-api.json",
+    ];
 
     /// A root that holds only the data, with the first `from` in each file replaced by `to`.
     fn root_with(from: &str, to: &str) -> TempDir {

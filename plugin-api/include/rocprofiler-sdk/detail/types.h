@@ -1621,9 +1621,9 @@ struct hsa_agent_s;
 
 typedef union rocprofiler_marker_api_args_t {
     struct { const char *message; } roctxMarkA;
-    struct { const char *message; } roctxRangePushA;
+    struct { const char *message; } roctxRangePushA, roctxThreadRangeA;
     struct { rocprofiler_marker_api_no_args no_args; } roctxRangePop;
-    struct { const char *message; } roctxRangeStartA;
+    struct { const char *message; } roctxRangeStartA, roctxProcessRangeA;
     struct { uint64_t id; } roctxRangeStop;
     struct { uint64_t *tid; } roctxGetThreadId;
     struct { uint64_t tid; } roctxProfilerPause;
