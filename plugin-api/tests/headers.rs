@@ -10,6 +10,8 @@ fn compiler([program, language, standard]: [&str; 3]) -> Command {
     let mut command = Command::new(program);
     command.current_dir(ROOT).args([language, standard]);
     command.args(["-Wall", "-Wextra", "-Wpedantic", "-Werror", "-Iinclude"]);
+    // The same test on every machine, whether or not it has ROCm.
+    command.arg("-DROCTAP_NO_ROCM_HEADERS");
     command
 }
 
@@ -43,7 +45,8 @@ fn each_header_stands_alone() {
     assert!(headers.iter().any(|path| path.ends_with("rocprofiler-sdk/registration.h")));
     for language in LANGUAGES {
         let source = scratch("alone", language);
-        for header in &headers {
+        let is_cpp = |header: &Path| header.extension().is_some_and(|extension| extension == "hpp");
+        for header in headers.iter().filter(|header| language[0] == "c++" || !is_cpp(header)) {
             let line = format!("#include \"{}\"\n", header.display());
             std::fs::write(&source, line.repeat(2) + "extern int not_empty;\n").unwrap();
             stdout_of(compiler(language).arg("-fsyntax-only").arg(&source));

@@ -4,7 +4,7 @@
 //
 // It registers two instances of every table, filled with correctly typed functions, and calls every
 // slot with seeded bytes in each argument. Pointer arguments are such bytes too, so the host must not
-// follow them for a tool that only traces calls. Link with -lrocprofiler-sdk.
+// crash when the tool asks it to describe them. Link with -lrocprofiler-sdk.
 
 #include <errno.h>
 #include <stdio.h>
@@ -814,7 +814,7 @@ typedef union {
 struct argument {
     const char *name;
     size_t offset, size;
-    bool is_bool;
+    enum { BOOL, SIGNED, UNSIGNED, FLOAT, POINTER, STRUCT } form;
 };
 
 struct operation {
@@ -844,6 +844,7 @@ static struct {
     int instance;
     bool traced;
     int enters, runs, exits;
+    uint32_t described;
     uint64_t correlation_id;
 } now;
 static arguments sent, seen;
@@ -891,8 +892,11 @@ static void run(int table, int id, int instance) {
 #define SEE_NONE (void)0
 #define PASS(op, name, offset) sent.op.name
 #define PASS_NONE
-#define DESCRIBE(op, name, offset) \
-    {#name, offset, sizeof sent.op.name, _Generic(sent.op.name, bool: true, default: false)}
+#define FORM(value) \
+    _Generic(value, bool: BOOL, int: SIGNED, long: SIGNED, float: FLOAT, \
+             default: __builtin_classify_type(value) == __builtin_classify_type(&value) ? POINTER \
+                    : __builtin_classify_type(value) == __builtin_classify_type(0) ? UNSIGNED : STRUCT)
+#define DESCRIBE(op, name, offset) {#name, offset, sizeof sent.op.name, FORM(sent.op.name)}
 #define DESCRIBE_NONE {0}
 
 #define TYPE_VOID(R) void
@@ -962,6 +966,36 @@ static void register_instance(int instance) {
 
 // The tool's side.
 
+// No seeded pointer is readable, and no seeded enum has a name.
+static bool is_text_of(const struct argument *argument, const void *address, const char *text) {
+    unsigned long bits = 0;
+    float number;
+    char expected[32] = "true";
+    if (argument->form == STRUCT) return strchr(text, '=') != NULL;
+    memcpy(&bits, address, argument->size);
+    memcpy(&number, &bits, sizeof number);
+    if (argument->form == FLOAT) return strtof(text, NULL) == number || !strcmp(text, "NaN");
+    if (argument->form == SIGNED) sprintf(expected, "%ld", argument->size == 4 ? (int)bits : (long)bits);
+    if (argument->form == UNSIGNED) sprintf(expected, "%lu", bits);
+    if (argument->form == POINTER) sprintf(expected, "%#lx", bits);
+    return !strcmp(text, expected);
+}
+
+static int on_argument(rocprofiler_callback_tracing_kind_t kind, rocprofiler_tracing_operation_t id, uint32_t number,
+                       const void *address, int32_t indirection, const char *type, const char *name,
+                       const char *text, int32_t dereferences, void *arguments) {
+    check(number == now.described++ && number < now.operation->count, "out of order: ", name);
+    if (number >= now.operation->count) return 1;
+    const struct argument *argument = &now.operation->arguments[number];
+    check(kind == tables[now.operation->table].kind && id == now.operation->id, "wrong call for ", name);
+    check(!strcmp(name, argument->name), "wrong name: ", name);
+    check(address == (char *)arguments + argument->offset, "wrong address of ", name);
+    check((indirection > 0) == (argument->form == POINTER) && dereferences == 0, "wrong counts for ", name);
+    check(type[0] && (type[0] == 'P') == (argument->form == POINTER), "wrong type: ", type);
+    check(is_text_of(argument, address, text), "wrong text: ", text);
+    return 0;
+}
+
 static void on_call(rocprofiler_callback_tracing_record_t record, rocprofiler_user_data_t *user_data, void *data) {
     const struct operation *operation = now.operation;
     check(operation != NULL, "a callback came for a call that the program did not make", "");
@@ -974,6 +1008,10 @@ static void on_call(rocprofiler_callback_tracing_record_t record, rocprofiler_us
     const char *payload = record.payload;
     check(*(const uint64_t *)record.payload == table->payload_size, "wrong payload size", "");
     check_arguments(payload + table->args_offset, "the payload holds another ");
+    now.described = 0;
+    REQUIRE(rocprofiler_iterate_callback_tracing_kind_operation_args(record, on_argument, INT32_MAX,
+                                                                     (char *)record.payload + table->args_offset));
+    check(now.described == operation->count, "not every argument was described", "");
 
     uint64_t id = record.correlation_id.internal;
     if (record.phase == ROCPROFILER_CALLBACK_PHASE_ENTER) {
@@ -1026,7 +1064,7 @@ static void call_all(int instance, bool traced) {
         fill(&sent, sizeof sent);
         fill(result_sent, sizeof result_sent);
         for (size_t i = 0; i < operation->count; i++) {
-            if (operation->arguments[i].is_bool) ((char *)&sent)[operation->arguments[i].offset] = 1;
+            if (operation->arguments[i].form == BOOL) ((char *)&sent)[operation->arguments[i].offset] = 1;
         }
         now.operation = operation;
         now.instance = instance;

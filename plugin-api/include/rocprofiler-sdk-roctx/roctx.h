@@ -4,29 +4,23 @@
 
 #pragma once
 
-#include <stdint.h>
+#include "types.h"
+#include "version.h"
 
-#include "../rocprofiler-sdk/defines.h"
+ROCTX_EXTERN_C_INIT
 
-ROCPROFILER_EXTERN_C_INIT
-
-typedef uint64_t roctx_range_id_t;
-typedef uint64_t roctx_thread_id_t;
-struct hsa_agent_s;
-struct ihipStream_t;
-
-void roctxMarkA(const char *message) ROCPROFILER_API;
-int roctxRangePushA(const char *message) ROCPROFILER_API;
-int roctxRangePop(void) ROCPROFILER_API;
-roctx_range_id_t roctxRangeStartA(const char *message) ROCPROFILER_API;
-void roctxRangeStop(roctx_range_id_t id) ROCPROFILER_API;
-int roctxGetThreadId(roctx_thread_id_t *tid) ROCPROFILER_API;
-int roctxProfilerPause(roctx_thread_id_t tid) ROCPROFILER_API;
-int roctxProfilerResume(roctx_thread_id_t tid) ROCPROFILER_API;
-int roctxNameOsThread(const char *name) ROCPROFILER_API;
-int roctxNameHsaAgent(const char *name, const struct hsa_agent_s *agent) ROCPROFILER_API;
-int roctxNameHipDevice(const char *name, int device_id) ROCPROFILER_API;
-int roctxNameHipStream(const char *name, const struct ihipStream_t *stream) ROCPROFILER_API;
+void roctxMarkA(const char *message) ROCTX_API;
+int roctxRangePushA(const char *message) ROCTX_API;
+int roctxRangePop(void) ROCTX_API;
+roctx_range_id_t roctxRangeStartA(const char *message) ROCTX_API;
+void roctxRangeStop(roctx_range_id_t id) ROCTX_API;
+int roctxGetThreadId(roctx_thread_id_t *tid) ROCTX_API;
+int roctxProfilerPause(roctx_thread_id_t tid) ROCTX_API;
+int roctxProfilerResume(roctx_thread_id_t tid) ROCTX_API;
+int roctxNameOsThread(const char *name) ROCTX_API;
+int roctxNameHsaAgent(const char *name, const struct hsa_agent_s *agent) ROCTX_API;
+int roctxNameHipDevice(const char *name, int device_id) ROCTX_API;
+int roctxNameHipStream(const char *name, const struct ihipStream_t *stream) ROCTX_API;
 
 #ifndef roctxMark
 #define roctxMark(message) roctxMarkA(message)
@@ -38,4 +32,4 @@ int roctxNameHipStream(const char *name, const struct ihipStream_t *stream) ROCP
 #define roctxRangeStart(message) roctxRangeStartA(message)
 #endif
 
-ROCPROFILER_EXTERN_C_FINI
+ROCTX_EXTERN_C_FINI

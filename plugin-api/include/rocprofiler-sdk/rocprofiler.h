@@ -80,3 +80,5 @@ const char *rocprofiler_thread_trace_decoder_info_string(rocprofiler_thread_trac
 rocprofiler_status_t rocprofiler_trace_decode(rocprofiler_thread_trace_decoder_id_t handle, rocprofiler_thread_trace_decoder_callback_t callback, void *data, uint64_t size, void *userdata) ROCPROFILER_API;
 
 ROCPROFILER_EXTERN_C_FINI
+
+#include "detail/old_names.h"

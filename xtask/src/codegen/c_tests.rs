@@ -19,7 +19,11 @@ pub fn layout(abi: &Abi) -> Result<String> {
             write!(out, "    ID({upper}, {name}, {id});")?;
             for arg in &operation.args {
                 let (family, offset, size) = (table.family(), arg.payload_offset, arg.value.size);
-                write!(out, " ARG({family}, {name}.{}, {offset}, {size});", arg.name)?;
+                let (member, typeid) = (&arg.name, &abi.argument_type(&arg.value)?.typeid);
+                write!(out, " ARG({family}, {name}.{member}, {offset}, {size}, \"{typeid}\");")?;
+            }
+            if matches!(table.family(), "marker" | "rccl") {
+                write!(out, " FIELD({}, {name}_fn, {}, 8);", table.r#struct, operation.table_offset)?;
             }
             out += "\n";
         }

@@ -1,6 +1,7 @@
 //! Writes the C enums, aliases, structs and unions.
 //!
 //! No name from another library is defined: its structs get a prefix, and its enums become integers.
+//! A macro from `detail/runtimes.h` picks the real type where that library's headers are present.
 
 use super::data::{Abi, Class, Field, Operation, Struct, Table, Value};
 use super::overlap;
@@ -15,18 +16,20 @@ pub fn enums(abi: &Abi) -> String {
 }
 
 pub fn operation_ids(abi: &Abi) -> String {
-    let mut out = String::from("#pragma once\n");
-    for table in &abi.tables {
-        let operations = table.operations.iter().map(|operation| operation.name.as_str());
-        let names = ["NONE"].into_iter().chain(operations).chain(["LAST"]);
-        let prefix = format!("ROCPROFILER_{}_API_ID_", table.upper());
-        let values: Vec<_> = names.map(|name| prefix.clone() + name).zip(-1..).collect();
-        out += &enumeration(&format!("rocprofiler_{}_api_id_t", table.name), &values);
-    }
-    out
+    let enums = abi.tables.iter().map(id_enum).map(|(name, values)| enumeration(&name, &values));
+    format!("#pragma once\n{}", enums.collect::<String>())
 }
 
-fn enumeration(name: &str, values: &[(String, i64)]) -> String {
+/// The name and constants of the enum of a table's operations.
+pub fn id_enum(table: &Table) -> (String, Vec<(String, i64)>) {
+    let operations = table.operations.iter().map(|operation| operation.name.as_str());
+    let names = ["NONE"].into_iter().chain(operations).chain(["LAST"]);
+    let prefix = format!("ROCPROFILER_{}_API_ID_", table.upper());
+    let values = names.map(|name| prefix.clone() + name).zip(-1..).collect();
+    (format!("rocprofiler_{}_api_id_t", table.name), values)
+}
+
+pub fn enumeration(name: &str, values: &[(String, i64)]) -> String {
     let lines = values.iter().map(|(constant, value)| format!("    {constant} = {value},\n"));
     format!("\ntypedef enum {name} {{\n{}}} {name};\n", lines.collect::<String>())
 }
@@ -47,7 +50,7 @@ pub fn types(abi: &Abi) -> Result<String> {
     }
     Ok(format!(
         "#pragma once\n\n#include <stdbool.h>\n#include <stddef.h>\n#include <stdint.h>\n\n\
-         #include \"enums.h\"\n\n\
+         #include \"enums.h\"\n#include \"runtimes.h\"\n\n\
          // HIP's headers may define these as macros for other members of the same union.\n\
          {hide}{}\n{restore}",
         writer.out
@@ -80,7 +83,19 @@ impl Writer<'_> {
             writeln!(self.out, "\ntypedef {declaration};")?;
         } else if let Some(layout) = abi.tool.structs.get(name).or(abi.by_value.get(name)) {
             let (keyword, body) = self.body(name, layout).with_context(|| format!("in {name}"))?;
-            writeln!(self.out, "\ntypedef {keyword} {c_name} {{\n{body}}} {c_name};")?;
+            let definition = format!("typedef {keyword} {c_name} {{\n{body}}} {c_name};");
+            match owner(name) {
+                None => writeln!(self.out, "\n{definition}")?,
+                Some(library) => {
+                    let is_tag = !name.ends_with("_t") && library != "RCCL";
+                    let real = format!("{}{name}", if is_tag { "struct " } else { "" });
+                    writeln!(
+                        self.out,
+                        "\n#if ROCTAP_HAS_{library}\ntypedef {real} {c_name};\n\
+                         #else\n{definition}\n#endif"
+                    )?;
+                }
+            }
         }
         Ok(())
     }
@@ -124,7 +139,9 @@ impl Writer<'_> {
             let mut members = String::new();
             for arg in &operation.args {
                 let ty = value(self.abi, &arg.value)?;
-                write!(members, "{}; ", self.declare(&ty, &arg.name)?)?;
+                let real = self.abi.argument_type(&arg.value)?.real.as_ref();
+                let real = real.map(|real| (real.needs.as_str(), real.c.as_str()));
+                write!(members, "{}; ", self.declare_either(real, &ty, &arg.name)?)?;
             }
             if operation.args.is_empty() {
                 let ty = Type::Named(format!("rocprofiler_{}_api_no_args", table.family()));
@@ -157,7 +174,9 @@ impl Writer<'_> {
         if !field.fields.is_empty() {
             return Ok(format!("{} {};", self.unnamed_struct(&field.fields)?, field.name));
         }
-        let declaration = self.declare(&self.abi.resolve(&field.r#type)?, &field.name)?;
+        let spelling = field.r#type.as_str();
+        let real = owner(spelling).map(|library| (library, spelling));
+        let declaration = self.declare_either(real, &self.abi.resolve(spelling)?, &field.name)?;
         Ok(match field.bits {
             Some(bits) => format!("{declaration} : {bits};"),
             None => format!("{declaration};"),
@@ -167,6 +186,22 @@ impl Writer<'_> {
     fn declare(&mut self, ty: &Type, name: &str) -> Result<String> {
         self.define_parts(ty)?;
         Ok(declare(ty, name))
+    }
+
+    /// `real` is the library that has the real type, and its spelling there.
+    fn declare_either(
+        &mut self,
+        real: Option<(&str, &str)>,
+        stand_in: &Type,
+        name: &str,
+    ) -> Result<String> {
+        match real {
+            // A stand-in struct is itself the real one where it can be.
+            Some((library, real)) if !matches!(stand_in, Type::Named(name) if owner(name).is_some()) => {
+                Ok(format!("ROCTAP_{library}({real}, {}) {name}", self.declare(stand_in, "")?))
+            }
+            _ => self.declare(stand_in, name),
+        }
     }
 
     fn define_parts(&mut self, ty: &Type) -> Result<()> {
@@ -185,6 +220,14 @@ impl Writer<'_> {
             }
         }
     }
+}
+
+/// The library whose headers define a type that a struct of the data uses.
+fn owner(name: &str) -> Option<&'static str> {
+    // HSA's tables are C++ alone, so they keep their stand-ins.
+    let owners =
+        [("hip", "HIP"), ("hsa_", "HSA"), ("HSA_", "KMT"), ("HsaCache", "KMT"), ("nccl", "RCCL")];
+    owners.into_iter().find(|(prefix, _)| name.starts_with(prefix)).map(|(_, library)| library)
 }
 
 /// The type of an operation's argument or result: its own if known, else one of the same class.

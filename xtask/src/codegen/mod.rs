@@ -58,19 +58,25 @@ fn outputs(abi: &Abi) -> Result<Vec<(String, String)>> {
         ("host/src/intercept/generated.rs", rust::wrappers(abi)?),
         ("host/src/arguments/generated.rs", arguments::tables(abi)?),
         ("preload/src/generated.rs", rust::exports(abi)?),
-        ("plugin-api/include/rocprofiler-sdk/detail/enums.h", c_types::enums(abi)),
-        ("plugin-api/include/rocprofiler-sdk/detail/operation_ids.h", c_types::operation_ids(abi)),
-        ("plugin-api/include/rocprofiler-sdk/detail/types.h", c_types::types(abi)?),
-        ("plugin-api/include/rocprofiler-sdk/rocprofiler.h", c_functions::rocprofiler(abi)?),
-        ("plugin-api/include/rocprofiler-sdk-roctx/roctx.h", c_functions::roctx(abi)?),
         ("plugin-api/tests/layout.c", c_tests::layout(abi)?),
         ("tests/programs/all_operations.c", c_tests::all_operations(abi)?),
     ];
-    let forwarders = c_functions::FORWARDERS.map(|name| {
-        (format!("plugin-api/include/rocprofiler-sdk/{name}"), c_functions::forwarder(name))
-    });
+    let headers = [
+        ("rocprofiler-sdk/cxx/enum_string.hpp", c_functions::enum_labels(abi)?),
+        ("rocprofiler-sdk/detail/enums.h", c_types::enums(abi)),
+        ("rocprofiler-sdk/detail/operation_ids.h", c_types::operation_ids(abi)),
+        ("rocprofiler-sdk/detail/rccl_enums.h", c_functions::rccl_enums(abi)),
+        ("rocprofiler-sdk/detail/types.h", c_types::types(abi)?),
+        ("rocprofiler-sdk/rccl/details/api_trace.h", c_functions::rccl_table(abi)?),
+        ("rocprofiler-sdk/rocprofiler.h", c_functions::rocprofiler(abi)?),
+        ("rocprofiler-sdk-roctx/api_trace.h", c_functions::roctx_tables(abi)?),
+        ("rocprofiler-sdk-roctx/roctx.h", c_functions::roctx(abi)?),
+    ];
+    let headers = headers.map(|(name, text)| (format!("plugin-api/include/{name}"), text));
+    let forwarders = c_functions::forwarders()
+        .map(|(name, text)| (format!("plugin-api/include/rocprofiler-sdk/{name}"), text));
     let files = files.into_iter().map(|(name, text)| (name.to_owned(), text));
-    Ok(files.chain(forwarders).chain(typed::files(abi)?).collect())
+    Ok(files.chain(headers).chain(forwarders).chain(typed::files(abi)?).collect())
 }
 
 /// A comma-separated list.

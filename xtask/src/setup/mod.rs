@@ -5,6 +5,7 @@
 
 pub(crate) mod cache;
 mod conda;
+mod hip;
 mod pypi;
 
 use std::path::PathBuf;
@@ -14,11 +15,13 @@ use anyhow::Result;
 use crate::process;
 
 pub(crate) use conda::rattler;
+pub use hip::hip_headers;
 
 /// Installs every tool.
 pub fn all() -> Result<()> {
     let tools = [
         ("ROCm", rocm_prefix as fn() -> _),
+        ("HIP", hip_headers),
         ("Perfetto", perfetto_engine),
         ("node", node),
         ("valgrind", valgrind),

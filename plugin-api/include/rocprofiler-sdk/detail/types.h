@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 #include "enums.h"
+#include "runtimes.h"
 
 // HIP's headers may define these as macros for other members of the same union.
 #pragma push_macro("hipChooseDevice")
@@ -109,8 +110,8 @@ typedef struct rocprofiler_dim3_t {
 } rocprofiler_dim3_t;
 
 typedef struct rocprofiler_agent_mem_bank_t {
-    uint32_t heap_type;
-    uint32_t flags;
+    ROCTAP_KMT(HSA_HEAPTYPE, uint32_t) heap_type;
+    ROCTAP_KMT(HSA_MEMORYPROPERTY, uint32_t) flags;
     uint32_t width;
     uint32_t mem_clk_max;
     uint64_t size_in_bytes;
@@ -124,11 +125,11 @@ typedef struct rocprofiler_agent_cache_t {
     uint32_t cache_lines_per_tag;
     uint32_t association;
     uint32_t latency;
-    uint32_t type;
+    ROCTAP_KMT(HsaCacheType, uint32_t) type;
 } rocprofiler_agent_cache_t;
 
 typedef struct rocprofiler_agent_io_link_t {
-    uint32_t type;
+    ROCTAP_KMT(HSA_IOLINKTYPE, uint32_t) type;
     uint32_t version_major;
     uint32_t version_minor;
     uint32_t node_from;
@@ -139,7 +140,7 @@ typedef struct rocprofiler_agent_io_link_t {
     uint32_t min_bandwidth;
     uint32_t max_bandwidth;
     uint32_t recommended_transfer_size;
-    uint32_t flags;
+    ROCTAP_KMT(HSA_LINKPROPERTY, uint32_t) flags;
 } rocprofiler_agent_io_link_t;
 
 typedef struct rocprofiler_agent_runtime_visiblity_t {
@@ -190,9 +191,9 @@ typedef struct rocprofiler_agent_v0_t {
     uint32_t num_cp_queues;
     uint32_t max_engine_clk_ccompute;
     uint32_t max_engine_clk_fcompute;
-    uint32_t sdma_fw_version;
-    uint32_t fw_version;
-    uint32_t capability;
+    ROCTAP_KMT(HSA_ENGINE_VERSION, uint32_t) sdma_fw_version;
+    ROCTAP_KMT(HSA_ENGINE_ID, uint32_t) fw_version;
+    ROCTAP_KMT(HSA_CAPABILITY, uint32_t) capability;
     uint32_t cu_per_engine;
     uint32_t max_waves_per_cu;
     uint32_t family_id;
@@ -406,9 +407,13 @@ typedef struct roctap_abi_HsaApiTable {
     roctap_abi_ApiTableVersion *pc_sampling_ext_;
 } roctap_abi_HsaApiTable;
 
+#if ROCTAP_HAS_HSA
+typedef hsa_agent_t roctap_abi_hsa_agent_t;
+#else
 typedef struct roctap_abi_hsa_agent_t {
     uint64_t handle;
 } roctap_abi_hsa_agent_t;
+#endif
 
 typedef union rocprofiler_address_t {
     uint64_t handle;
@@ -425,6 +430,9 @@ typedef struct rocprofiler_buffer_tracing_correlation_id_retirement_record_t {
 
 struct hipArray;
 
+#if ROCTAP_HAS_HIP
+typedef struct hipChannelFormatDesc roctap_abi_hipChannelFormatDesc;
+#else
 typedef struct roctap_abi_hipChannelFormatDesc {
     int x;
     int y;
@@ -432,12 +440,17 @@ typedef struct roctap_abi_hipChannelFormatDesc {
     int w;
     uint32_t f;
 } roctap_abi_hipChannelFormatDesc;
+#endif
 
+#if ROCTAP_HAS_HIP
+typedef struct hipExtent roctap_abi_hipExtent;
+#else
 typedef struct roctap_abi_hipExtent {
     size_t width;
     size_t height;
     size_t depth;
 } roctap_abi_hipExtent;
+#endif
 
 struct ihipStream_t;
 
@@ -463,20 +476,32 @@ struct hipFuncAttributes;
 
 struct hipGraphExec;
 
+#if ROCTAP_HAS_HIP
+typedef struct hipIpcEventHandle_st roctap_abi_hipIpcEventHandle_st;
+#else
 typedef struct roctap_abi_hipIpcEventHandle_st {
     char reserved[64];
 } roctap_abi_hipIpcEventHandle_st;
+#endif
 
+#if ROCTAP_HAS_HIP
+typedef struct hipIpcMemHandle_st roctap_abi_hipIpcMemHandle_st;
+#else
 typedef struct roctap_abi_hipIpcMemHandle_st {
     char reserved[64];
 } roctap_abi_hipIpcMemHandle_st;
+#endif
 
+#if ROCTAP_HAS_HIP
+typedef struct hipPitchedPtr roctap_abi_hipPitchedPtr;
+#else
 typedef struct roctap_abi_hipPitchedPtr {
     void *ptr;
     size_t pitch;
     size_t xsize;
     size_t ysize;
 } roctap_abi_hipPitchedPtr;
+#endif
 
 struct hipChannelFormatDesc;
 
@@ -488,59 +513,59 @@ struct hipMipmappedArray;
 
 typedef union rocprofiler_hip_api_args_t {
     struct { uint32_t id; } hipApiName;
-    struct { struct hipArray **array; const void *pAllocateArray; } hipArray3DCreate;
-    struct { void *pArrayDescriptor; struct hipArray *array; } hipArray3DGetDescriptor;
-    struct { struct hipArray **pHandle; const void *pAllocateArray; } hipArrayCreate;
+    struct { struct hipArray **array; ROCTAP_HIP(const HIP_ARRAY3D_DESCRIPTOR *, const void *) pAllocateArray; } hipArray3DCreate;
+    struct { ROCTAP_HIP(HIP_ARRAY3D_DESCRIPTOR *, void *) pArrayDescriptor; struct hipArray *array; } hipArray3DGetDescriptor;
+    struct { struct hipArray **pHandle; ROCTAP_HIP(const HIP_ARRAY_DESCRIPTOR *, const void *) pAllocateArray; } hipArrayCreate;
     struct { struct hipArray *array; } hipArrayDestroy;
-    struct { void *pArrayDescriptor; struct hipArray *array; } hipArrayGetDescriptor;
-    struct { roctap_abi_hipChannelFormatDesc *desc; roctap_abi_hipExtent *extent; unsigned int *flags; struct hipArray *array; } hipArrayGetInfo;
-    struct { size_t *offset; const void *tex; const void *devPtr; const roctap_abi_hipChannelFormatDesc *desc; size_t size; } hipBindTexture;
-    struct { size_t *offset; const void *tex; const void *devPtr; const roctap_abi_hipChannelFormatDesc *desc; size_t width; size_t height; size_t pitch; } hipBindTexture2D;
-    struct { const void *tex; void *array; const roctap_abi_hipChannelFormatDesc *desc; } hipBindTextureToArray;
-    struct { const void *tex; void *mipmappedArray; const roctap_abi_hipChannelFormatDesc *desc; } hipBindTextureToMipmappedArray;
-    struct { int *device; const void *prop; } hipChooseDevice, hipChooseDeviceR0600;
-    struct { int *device; const void *prop; } hipChooseDeviceR0000;
+    struct { ROCTAP_HIP(HIP_ARRAY_DESCRIPTOR *, void *) pArrayDescriptor; struct hipArray *array; } hipArrayGetDescriptor;
+    struct { ROCTAP_HIP(hipChannelFormatDesc *, roctap_abi_hipChannelFormatDesc *) desc; ROCTAP_HIP(hipExtent *, roctap_abi_hipExtent *) extent; unsigned int *flags; struct hipArray *array; } hipArrayGetInfo;
+    struct { size_t *offset; ROCTAP_HIP(const textureReference *, const void *) tex; const void *devPtr; ROCTAP_HIP(const hipChannelFormatDesc *, const roctap_abi_hipChannelFormatDesc *) desc; size_t size; } hipBindTexture;
+    struct { size_t *offset; ROCTAP_HIP(const textureReference *, const void *) tex; const void *devPtr; ROCTAP_HIP(const hipChannelFormatDesc *, const roctap_abi_hipChannelFormatDesc *) desc; size_t width; size_t height; size_t pitch; } hipBindTexture2D;
+    struct { ROCTAP_HIP(const textureReference *, const void *) tex; ROCTAP_HIP(hipArray_const_t, void *) array; ROCTAP_HIP(const hipChannelFormatDesc *, const roctap_abi_hipChannelFormatDesc *) desc; } hipBindTextureToArray;
+    struct { ROCTAP_HIP(const textureReference *, const void *) tex; ROCTAP_HIP(hipMipmappedArray_const_t, void *) mipmappedArray; ROCTAP_HIP(const hipChannelFormatDesc *, const roctap_abi_hipChannelFormatDesc *) desc; } hipBindTextureToMipmappedArray;
+    struct { int *device; ROCTAP_HIP(const hipDeviceProp_tR0600 *, const void *) prop; } hipChooseDevice, hipChooseDeviceR0600;
+    struct { int *device; ROCTAP_HIP(const hipDeviceProp_tR0000 *, const void *) prop; } hipChooseDeviceR0000;
     struct { rocprofiler_dim3_t gridDim; rocprofiler_dim3_t blockDim; size_t sharedMem; struct ihipStream_t *stream; } hipConfigureCall;
-    struct { void *pSurfObject; const void *pResDesc; } hipCreateSurfaceObject;
-    struct { void *pTexObject; const void *pResDesc; const void *pTexDesc; const struct hipResourceViewDesc *pResViewDesc; } hipCreateTextureObject;
+    struct { ROCTAP_HIP(hipSurfaceObject_t *, void *) pSurfObject; ROCTAP_HIP(const hipResourceDesc *, const void *) pResDesc; } hipCreateSurfaceObject;
+    struct { ROCTAP_HIP(hipTextureObject_t *, void *) pTexObject; ROCTAP_HIP(const hipResourceDesc *, const void *) pResDesc; ROCTAP_HIP(const hipTextureDesc *, const void *) pTexDesc; const struct hipResourceViewDesc *pResViewDesc; } hipCreateTextureObject;
     struct { struct ihipCtx_t **ctx; unsigned int flags; int device; } hipCtxCreate;
     struct { struct ihipCtx_t *ctx; } hipCtxDestroy;
     struct { struct ihipCtx_t *peerCtx; } hipCtxDisablePeerAccess;
     struct { struct ihipCtx_t *peerCtx; unsigned int flags; } hipCtxEnablePeerAccess;
     struct { struct ihipCtx_t *ctx; int *apiVersion; } hipCtxGetApiVersion;
-    struct { void *cacheConfig; } hipCtxGetCacheConfig;
+    struct { ROCTAP_HIP(hipFuncCache_t *, void *) cacheConfig; } hipCtxGetCacheConfig;
     struct { struct ihipCtx_t **ctx; } hipCtxGetCurrent;
     struct { int *device; } hipCtxGetDevice;
     struct { unsigned int *flags; } hipCtxGetFlags;
-    struct { void *pConfig; } hipCtxGetSharedMemConfig;
+    struct { ROCTAP_HIP(hipSharedMemConfig *, void *) pConfig; } hipCtxGetSharedMemConfig;
     struct { struct ihipCtx_t **ctx; } hipCtxPopCurrent;
     struct { struct ihipCtx_t *ctx; } hipCtxPushCurrent;
-    struct { uint32_t cacheConfig; } hipCtxSetCacheConfig;
+    struct { ROCTAP_HIP(hipFuncCache_t, uint32_t) cacheConfig; } hipCtxSetCacheConfig;
     struct { struct ihipCtx_t *ctx; } hipCtxSetCurrent;
-    struct { uint32_t config; } hipCtxSetSharedMemConfig;
+    struct { ROCTAP_HIP(hipSharedMemConfig, uint32_t) config; } hipCtxSetSharedMemConfig;
     struct { rocprofiler_hip_api_no_args no_args; } hipCtxSynchronize;
-    struct { void *extMem; } hipDestroyExternalMemory;
-    struct { void *extSem; } hipDestroyExternalSemaphore;
-    struct { void *surfaceObject; } hipDestroySurfaceObject;
-    struct { void *textureObject; } hipDestroyTextureObject;
+    struct { ROCTAP_HIP(hipExternalMemory_t, void *) extMem; } hipDestroyExternalMemory;
+    struct { ROCTAP_HIP(hipExternalSemaphore_t, void *) extSem; } hipDestroyExternalSemaphore;
+    struct { ROCTAP_HIP(hipSurfaceObject_t, void *) surfaceObject; } hipDestroySurfaceObject;
+    struct { ROCTAP_HIP(hipTextureObject_t, void *) textureObject; } hipDestroyTextureObject;
     struct { int *canAccessPeer; int deviceId; int peerDeviceId; } hipDeviceCanAccessPeer;
     struct { int *major; int *minor; int device; } hipDeviceComputeCapability;
     struct { int peerDeviceId; } hipDeviceDisablePeerAccess;
     struct { int peerDeviceId; unsigned int flags; } hipDeviceEnablePeerAccess;
     struct { int *device; int ordinal; } hipDeviceGet;
-    struct { int *pi; uint32_t attr; int deviceId; } hipDeviceGetAttribute;
+    struct { int *pi; ROCTAP_HIP(hipDeviceAttribute_t, uint32_t) attr; int deviceId; } hipDeviceGetAttribute;
     struct { int *device; const char *pciBusId; } hipDeviceGetByPCIBusId;
-    struct { void *cacheConfig; } hipDeviceGetCacheConfig;
+    struct { ROCTAP_HIP(hipFuncCache_t *, void *) cacheConfig; } hipDeviceGetCacheConfig;
     struct { struct ihipMemPoolHandle_t **mem_pool; int device; } hipDeviceGetDefaultMemPool;
-    struct { int device; uint32_t attr; void *value; } hipDeviceGetGraphMemAttribute;
-    struct { size_t *pValue; uint32_t limit; } hipDeviceGetLimit;
+    struct { int device; ROCTAP_HIP(hipGraphMemAttributeType, uint32_t) attr; void *value; } hipDeviceGetGraphMemAttribute;
+    struct { size_t *pValue; ROCTAP_HIP(enum hipLimit_t, uint32_t) limit; } hipDeviceGetLimit;
     struct { struct ihipMemPoolHandle_t **mem_pool; int device; } hipDeviceGetMemPool;
     struct { char *name; int len; int device; } hipDeviceGetName;
-    struct { int *value; uint32_t attr; int srcDevice; int dstDevice; } hipDeviceGetP2PAttribute;
+    struct { int *value; ROCTAP_HIP(hipDeviceP2PAttr, uint32_t) attr; int srcDevice; int dstDevice; } hipDeviceGetP2PAttribute;
     struct { char *pciBusId; int len; int device; } hipDeviceGetPCIBusId;
-    struct { void *pConfig; } hipDeviceGetSharedMemConfig;
+    struct { ROCTAP_HIP(hipSharedMemConfig *, void *) pConfig; } hipDeviceGetSharedMemConfig;
     struct { int *leastPriority; int *greatestPriority; } hipDeviceGetStreamPriorityRange;
-    struct { void *uuid; int device; } hipDeviceGetUuid;
+    struct { ROCTAP_HIP(hipUUID *, void *) uuid; int device; } hipDeviceGetUuid;
     struct { int device; } hipDeviceGraphMemTrim;
     struct { int dev; unsigned int *flags; int *active; } hipDevicePrimaryCtxGetState;
     struct { int dev; } hipDevicePrimaryCtxRelease;
@@ -548,21 +573,21 @@ typedef union rocprofiler_hip_api_args_t {
     struct { struct ihipCtx_t **pctx; int dev; } hipDevicePrimaryCtxRetain;
     struct { int dev; unsigned int flags; } hipDevicePrimaryCtxSetFlags;
     struct { rocprofiler_hip_api_no_args no_args; } hipDeviceReset;
-    struct { uint32_t cacheConfig; } hipDeviceSetCacheConfig;
-    struct { int device; uint32_t attr; void *value; } hipDeviceSetGraphMemAttribute;
-    struct { uint32_t limit; size_t value; } hipDeviceSetLimit;
+    struct { ROCTAP_HIP(hipFuncCache_t, uint32_t) cacheConfig; } hipDeviceSetCacheConfig;
+    struct { int device; ROCTAP_HIP(hipGraphMemAttributeType, uint32_t) attr; void *value; } hipDeviceSetGraphMemAttribute;
+    struct { ROCTAP_HIP(enum hipLimit_t, uint32_t) limit; size_t value; } hipDeviceSetLimit;
     struct { int device; struct ihipMemPoolHandle_t *mem_pool; } hipDeviceSetMemPool;
-    struct { uint32_t config; } hipDeviceSetSharedMemConfig;
+    struct { ROCTAP_HIP(hipSharedMemConfig, uint32_t) config; } hipDeviceSetSharedMemConfig;
     struct { rocprofiler_hip_api_no_args no_args; } hipDeviceSynchronize;
     struct { size_t *bytes; int device; } hipDeviceTotalMem;
     struct { int *driverVersion; } hipDriverGetVersion;
-    struct { uint32_t hipError; const char **errorString; } hipDrvGetErrorName;
-    struct { uint32_t hipError; const char **errorString; } hipDrvGetErrorString;
-    struct { struct hipGraphNode **phGraphNode; struct ihipGraph *hGraph; struct hipGraphNode *const *dependencies; size_t numDependencies; const void *copyParams; struct ihipCtx_t *ctx; } hipDrvGraphAddMemcpyNode;
-    struct { const void *pCopy; } hipDrvMemcpy2DUnaligned;
-    struct { const void *pCopy; } hipDrvMemcpy3D;
-    struct { const void *pCopy; struct ihipStream_t *stream; } hipDrvMemcpy3DAsync;
-    struct { unsigned int numAttributes; void *attributes; void **data; void *ptr; } hipDrvPointerGetAttributes;
+    struct { ROCTAP_HIP(hipError_t, uint32_t) hipError; const char **errorString; } hipDrvGetErrorName;
+    struct { ROCTAP_HIP(hipError_t, uint32_t) hipError; const char **errorString; } hipDrvGetErrorString;
+    struct { struct hipGraphNode **phGraphNode; struct ihipGraph *hGraph; struct hipGraphNode *const *dependencies; size_t numDependencies; ROCTAP_HIP(const HIP_MEMCPY3D *, const void *) copyParams; struct ihipCtx_t *ctx; } hipDrvGraphAddMemcpyNode;
+    struct { ROCTAP_HIP(const hip_Memcpy2D *, const void *) pCopy; } hipDrvMemcpy2DUnaligned;
+    struct { ROCTAP_HIP(const HIP_MEMCPY3D *, const void *) pCopy; } hipDrvMemcpy3D;
+    struct { ROCTAP_HIP(const HIP_MEMCPY3D *, const void *) pCopy; struct ihipStream_t *stream; } hipDrvMemcpy3DAsync;
+    struct { unsigned int numAttributes; ROCTAP_HIP(hipPointer_attribute *, void *) attributes; void **data; void *ptr; } hipDrvPointerGetAttributes;
     struct { struct ihipEvent_t **event; } hipEventCreate;
     struct { struct ihipEvent_t **event; unsigned int flags; } hipEventCreateWithFlags;
     struct { struct ihipEvent_t *event; } hipEventDestroy;
@@ -572,53 +597,53 @@ typedef union rocprofiler_hip_api_args_t {
     struct { struct ihipEvent_t *event; } hipEventSynchronize;
     struct { int device1; int device2; uint32_t *linktype; uint32_t *hopcount; } hipExtGetLinkTypeAndHopCount;
     struct { const void *function_address; rocprofiler_dim3_t numBlocks; rocprofiler_dim3_t dimBlocks; void **args; size_t sharedMemBytes; struct ihipStream_t *stream; struct ihipEvent_t *startEvent; struct ihipEvent_t *stopEvent; int flags; } hipExtLaunchKernel;
-    struct { void *launchParamsList; int numDevices; unsigned int flags; } hipExtLaunchMultiKernelMultiDevice;
+    struct { ROCTAP_HIP(hipLaunchParams *, void *) launchParamsList; int numDevices; unsigned int flags; } hipExtLaunchMultiKernelMultiDevice;
     struct { void **ptr; size_t sizeBytes; unsigned int flags; } hipExtMallocWithFlags;
     struct { struct ihipStream_t **stream; uint32_t cuMaskSize; const uint32_t *cuMask; } hipExtStreamCreateWithCUMask;
     struct { struct ihipStream_t *stream; uint32_t cuMaskSize; uint32_t *cuMask; } hipExtStreamGetCUMask;
-    struct { void **devPtr; void *extMem; const void *bufferDesc; } hipExternalMemoryGetMappedBuffer;
+    struct { void **devPtr; ROCTAP_HIP(hipExternalMemory_t, void *) extMem; ROCTAP_HIP(const hipExternalMemoryBufferDesc *, const void *) bufferDesc; } hipExternalMemoryGetMappedBuffer;
     struct { void *ptr; } hipFree;
     struct { struct hipArray *array; } hipFreeArray;
     struct { void *dev_ptr; struct ihipStream_t *stream; } hipFreeAsync;
     struct { void *ptr; } hipFreeHost;
-    struct { void *mipmappedArray; } hipFreeMipmappedArray;
-    struct { int *value; uint32_t attrib; struct ihipModuleSymbol_t *hfunc; } hipFuncGetAttribute;
+    struct { ROCTAP_HIP(hipMipmappedArray_t, void *) mipmappedArray; } hipFreeMipmappedArray;
+    struct { int *value; ROCTAP_HIP(hipFunction_attribute, uint32_t) attrib; struct ihipModuleSymbol_t *hfunc; } hipFuncGetAttribute;
     struct { struct hipFuncAttributes *attr; const void *func; } hipFuncGetAttributes;
-    struct { const void *func; uint32_t attr; int value; } hipFuncSetAttribute;
-    struct { const void *func; uint32_t config; } hipFuncSetCacheConfig;
-    struct { const void *func; uint32_t config; } hipFuncSetSharedMemConfig;
-    struct { unsigned int *pHipDeviceCount; int *pHipDevices; unsigned int hipDeviceCount; uint32_t deviceList; } hipGLGetDevices;
-    struct { roctap_abi_hipChannelFormatDesc *desc; void *array; } hipGetChannelDesc;
+    struct { const void *func; ROCTAP_HIP(hipFuncAttribute, uint32_t) attr; int value; } hipFuncSetAttribute;
+    struct { const void *func; ROCTAP_HIP(hipFuncCache_t, uint32_t) config; } hipFuncSetCacheConfig;
+    struct { const void *func; ROCTAP_HIP(hipSharedMemConfig, uint32_t) config; } hipFuncSetSharedMemConfig;
+    struct { unsigned int *pHipDeviceCount; int *pHipDevices; unsigned int hipDeviceCount; ROCTAP_HIP(hipGLDeviceList, uint32_t) deviceList; } hipGLGetDevices;
+    struct { ROCTAP_HIP(hipChannelFormatDesc *, roctap_abi_hipChannelFormatDesc *) desc; ROCTAP_HIP(hipArray_const_t, void *) array; } hipGetChannelDesc;
     struct { int *deviceId; } hipGetDevice;
     struct { int *count; } hipGetDeviceCount;
     struct { unsigned int *flags; } hipGetDeviceFlags;
-    struct { void *prop; int deviceId; } hipGetDevicePropertiesR0600;
-    struct { void *prop; int deviceId; } hipGetDevicePropertiesR0000;
-    struct { uint32_t hip_error; } hipGetErrorName;
-    struct { uint32_t hipError; } hipGetErrorString;
+    struct { ROCTAP_HIP(hipDeviceProp_tR0600 *, void *) prop; int deviceId; } hipGetDevicePropertiesR0600;
+    struct { ROCTAP_HIP(hipDeviceProp_tR0000 *, void *) prop; int deviceId; } hipGetDevicePropertiesR0000;
+    struct { ROCTAP_HIP(hipError_t, uint32_t) hip_error; } hipGetErrorName;
+    struct { ROCTAP_HIP(hipError_t, uint32_t) hipError; } hipGetErrorString;
     struct { rocprofiler_hip_api_no_args no_args; } hipGetLastError;
-    struct { struct hipArray **levelArray; void *mipmappedArray; unsigned int level; } hipGetMipmappedArrayLevel;
+    struct { struct hipArray **levelArray; ROCTAP_HIP(hipMipmappedArray_const_t, void *) mipmappedArray; unsigned int level; } hipGetMipmappedArrayLevel;
     struct { void **devPtr; const void *symbol; } hipGetSymbolAddress;
     struct { size_t *size; const void *symbol; } hipGetSymbolSize;
-    struct { size_t *offset; const void *texref; } hipGetTextureAlignmentOffset;
-    struct { void *pResDesc; void *textureObject; } hipGetTextureObjectResourceDesc;
-    struct { struct hipResourceViewDesc *pResViewDesc; void *textureObject; } hipGetTextureObjectResourceViewDesc;
-    struct { void *pTexDesc; void *textureObject; } hipGetTextureObjectTextureDesc;
-    struct { void *texref; const void *symbol; } hipGetTextureReference;
+    struct { size_t *offset; ROCTAP_HIP(const textureReference *, const void *) texref; } hipGetTextureAlignmentOffset;
+    struct { ROCTAP_HIP(hipResourceDesc *, void *) pResDesc; ROCTAP_HIP(hipTextureObject_t, void *) textureObject; } hipGetTextureObjectResourceDesc;
+    struct { struct hipResourceViewDesc *pResViewDesc; ROCTAP_HIP(hipTextureObject_t, void *) textureObject; } hipGetTextureObjectResourceViewDesc;
+    struct { ROCTAP_HIP(hipTextureDesc *, void *) pTexDesc; ROCTAP_HIP(hipTextureObject_t, void *) textureObject; } hipGetTextureObjectTextureDesc;
+    struct { ROCTAP_HIP(const textureReference **, void *) texref; const void *symbol; } hipGetTextureReference;
     struct { struct hipGraphNode **pGraphNode; struct ihipGraph *graph; struct hipGraphNode *const *pDependencies; size_t numDependencies; struct ihipGraph *childGraph; } hipGraphAddChildGraphNode;
     struct { struct ihipGraph *graph; struct hipGraphNode *const *from; struct hipGraphNode *const *to; size_t numDependencies; } hipGraphAddDependencies;
     struct { struct hipGraphNode **pGraphNode; struct ihipGraph *graph; struct hipGraphNode *const *pDependencies; size_t numDependencies; } hipGraphAddEmptyNode;
     struct { struct hipGraphNode **pGraphNode; struct ihipGraph *graph; struct hipGraphNode *const *pDependencies; size_t numDependencies; struct ihipEvent_t *event; } hipGraphAddEventRecordNode;
     struct { struct hipGraphNode **pGraphNode; struct ihipGraph *graph; struct hipGraphNode *const *pDependencies; size_t numDependencies; struct ihipEvent_t *event; } hipGraphAddEventWaitNode;
-    struct { struct hipGraphNode **pGraphNode; struct ihipGraph *graph; struct hipGraphNode *const *pDependencies; size_t numDependencies; const void *pNodeParams; } hipGraphAddHostNode;
-    struct { struct hipGraphNode **pGraphNode; struct ihipGraph *graph; struct hipGraphNode *const *pDependencies; size_t numDependencies; const void *pNodeParams; } hipGraphAddKernelNode;
-    struct { struct hipGraphNode **pGraphNode; struct ihipGraph *graph; struct hipGraphNode *const *pDependencies; size_t numDependencies; void *pNodeParams; } hipGraphAddMemAllocNode;
+    struct { struct hipGraphNode **pGraphNode; struct ihipGraph *graph; struct hipGraphNode *const *pDependencies; size_t numDependencies; ROCTAP_HIP(const hipHostNodeParams *, const void *) pNodeParams; } hipGraphAddHostNode;
+    struct { struct hipGraphNode **pGraphNode; struct ihipGraph *graph; struct hipGraphNode *const *pDependencies; size_t numDependencies; ROCTAP_HIP(const hipKernelNodeParams *, const void *) pNodeParams; } hipGraphAddKernelNode;
+    struct { struct hipGraphNode **pGraphNode; struct ihipGraph *graph; struct hipGraphNode *const *pDependencies; size_t numDependencies; ROCTAP_HIP(hipMemAllocNodeParams *, void *) pNodeParams; } hipGraphAddMemAllocNode;
     struct { struct hipGraphNode **pGraphNode; struct ihipGraph *graph; struct hipGraphNode *const *pDependencies; size_t numDependencies; void *dev_ptr; } hipGraphAddMemFreeNode;
-    struct { struct hipGraphNode **pGraphNode; struct ihipGraph *graph; struct hipGraphNode *const *pDependencies; size_t numDependencies; const void *pCopyParams; } hipGraphAddMemcpyNode;
-    struct { struct hipGraphNode **pGraphNode; struct ihipGraph *graph; struct hipGraphNode *const *pDependencies; size_t numDependencies; void *dst; const void *src; size_t count; uint32_t kind; } hipGraphAddMemcpyNode1D;
-    struct { struct hipGraphNode **pGraphNode; struct ihipGraph *graph; struct hipGraphNode *const *pDependencies; size_t numDependencies; void *dst; const void *symbol; size_t count; size_t offset; uint32_t kind; } hipGraphAddMemcpyNodeFromSymbol;
-    struct { struct hipGraphNode **pGraphNode; struct ihipGraph *graph; struct hipGraphNode *const *pDependencies; size_t numDependencies; const void *symbol; const void *src; size_t count; size_t offset; uint32_t kind; } hipGraphAddMemcpyNodeToSymbol;
-    struct { struct hipGraphNode **pGraphNode; struct ihipGraph *graph; struct hipGraphNode *const *pDependencies; size_t numDependencies; const void *pMemsetParams; } hipGraphAddMemsetNode;
+    struct { struct hipGraphNode **pGraphNode; struct ihipGraph *graph; struct hipGraphNode *const *pDependencies; size_t numDependencies; ROCTAP_HIP(const hipMemcpy3DParms *, const void *) pCopyParams; } hipGraphAddMemcpyNode;
+    struct { struct hipGraphNode **pGraphNode; struct ihipGraph *graph; struct hipGraphNode *const *pDependencies; size_t numDependencies; void *dst; const void *src; size_t count; ROCTAP_HIP(hipMemcpyKind, uint32_t) kind; } hipGraphAddMemcpyNode1D;
+    struct { struct hipGraphNode **pGraphNode; struct ihipGraph *graph; struct hipGraphNode *const *pDependencies; size_t numDependencies; void *dst; const void *symbol; size_t count; size_t offset; ROCTAP_HIP(hipMemcpyKind, uint32_t) kind; } hipGraphAddMemcpyNodeFromSymbol;
+    struct { struct hipGraphNode **pGraphNode; struct ihipGraph *graph; struct hipGraphNode *const *pDependencies; size_t numDependencies; const void *symbol; const void *src; size_t count; size_t offset; ROCTAP_HIP(hipMemcpyKind, uint32_t) kind; } hipGraphAddMemcpyNodeToSymbol;
+    struct { struct hipGraphNode **pGraphNode; struct ihipGraph *graph; struct hipGraphNode *const *pDependencies; size_t numDependencies; ROCTAP_HIP(const hipMemsetParams *, const void *) pMemsetParams; } hipGraphAddMemsetNode;
     struct { struct hipGraphNode *node; struct ihipGraph **pGraph; } hipGraphChildGraphNodeGetGraph;
     struct { struct ihipGraph **pGraphClone; struct ihipGraph *originalGraph; } hipGraphClone;
     struct { struct ihipGraph **pGraph; unsigned int flags; } hipGraphCreate;
@@ -633,53 +658,53 @@ typedef union rocprofiler_hip_api_args_t {
     struct { struct hipGraphExec *graphExec; } hipGraphExecDestroy;
     struct { struct hipGraphExec *hGraphExec; struct hipGraphNode *hNode; struct ihipEvent_t *event; } hipGraphExecEventRecordNodeSetEvent;
     struct { struct hipGraphExec *hGraphExec; struct hipGraphNode *hNode; struct ihipEvent_t *event; } hipGraphExecEventWaitNodeSetEvent;
-    struct { struct hipGraphExec *hGraphExec; struct hipGraphNode *node; const void *pNodeParams; } hipGraphExecHostNodeSetParams;
-    struct { struct hipGraphExec *hGraphExec; struct hipGraphNode *node; const void *pNodeParams; } hipGraphExecKernelNodeSetParams;
-    struct { struct hipGraphExec *hGraphExec; struct hipGraphNode *node; void *pNodeParams; } hipGraphExecMemcpyNodeSetParams;
-    struct { struct hipGraphExec *hGraphExec; struct hipGraphNode *node; void *dst; const void *src; size_t count; uint32_t kind; } hipGraphExecMemcpyNodeSetParams1D;
-    struct { struct hipGraphExec *hGraphExec; struct hipGraphNode *node; void *dst; const void *symbol; size_t count; size_t offset; uint32_t kind; } hipGraphExecMemcpyNodeSetParamsFromSymbol;
-    struct { struct hipGraphExec *hGraphExec; struct hipGraphNode *node; const void *symbol; const void *src; size_t count; size_t offset; uint32_t kind; } hipGraphExecMemcpyNodeSetParamsToSymbol;
-    struct { struct hipGraphExec *hGraphExec; struct hipGraphNode *node; const void *pNodeParams; } hipGraphExecMemsetNodeSetParams;
-    struct { struct hipGraphExec *hGraphExec; struct ihipGraph *hGraph; struct hipGraphNode **hErrorNode_out; void *updateResult_out; } hipGraphExecUpdate;
+    struct { struct hipGraphExec *hGraphExec; struct hipGraphNode *node; ROCTAP_HIP(const hipHostNodeParams *, const void *) pNodeParams; } hipGraphExecHostNodeSetParams;
+    struct { struct hipGraphExec *hGraphExec; struct hipGraphNode *node; ROCTAP_HIP(const hipKernelNodeParams *, const void *) pNodeParams; } hipGraphExecKernelNodeSetParams;
+    struct { struct hipGraphExec *hGraphExec; struct hipGraphNode *node; ROCTAP_HIP(hipMemcpy3DParms *, void *) pNodeParams; } hipGraphExecMemcpyNodeSetParams;
+    struct { struct hipGraphExec *hGraphExec; struct hipGraphNode *node; void *dst; const void *src; size_t count; ROCTAP_HIP(hipMemcpyKind, uint32_t) kind; } hipGraphExecMemcpyNodeSetParams1D;
+    struct { struct hipGraphExec *hGraphExec; struct hipGraphNode *node; void *dst; const void *symbol; size_t count; size_t offset; ROCTAP_HIP(hipMemcpyKind, uint32_t) kind; } hipGraphExecMemcpyNodeSetParamsFromSymbol;
+    struct { struct hipGraphExec *hGraphExec; struct hipGraphNode *node; const void *symbol; const void *src; size_t count; size_t offset; ROCTAP_HIP(hipMemcpyKind, uint32_t) kind; } hipGraphExecMemcpyNodeSetParamsToSymbol;
+    struct { struct hipGraphExec *hGraphExec; struct hipGraphNode *node; ROCTAP_HIP(const hipMemsetParams *, const void *) pNodeParams; } hipGraphExecMemsetNodeSetParams;
+    struct { struct hipGraphExec *hGraphExec; struct ihipGraph *hGraph; struct hipGraphNode **hErrorNode_out; ROCTAP_HIP(hipGraphExecUpdateResult *, void *) updateResult_out; } hipGraphExecUpdate;
     struct { struct ihipGraph *graph; struct hipGraphNode **from; struct hipGraphNode **to; size_t *numEdges; } hipGraphGetEdges;
     struct { struct ihipGraph *graph; struct hipGraphNode **nodes; size_t *numNodes; } hipGraphGetNodes;
     struct { struct ihipGraph *graph; struct hipGraphNode **pRootNodes; size_t *pNumRootNodes; } hipGraphGetRootNodes;
-    struct { struct hipGraphNode *node; void *pNodeParams; } hipGraphHostNodeGetParams;
-    struct { struct hipGraphNode *node; const void *pNodeParams; } hipGraphHostNodeSetParams;
+    struct { struct hipGraphNode *node; ROCTAP_HIP(hipHostNodeParams *, void *) pNodeParams; } hipGraphHostNodeGetParams;
+    struct { struct hipGraphNode *node; ROCTAP_HIP(const hipHostNodeParams *, const void *) pNodeParams; } hipGraphHostNodeSetParams;
     struct { struct hipGraphExec **pGraphExec; struct ihipGraph *graph; struct hipGraphNode **pErrorNode; char *pLogBuffer; size_t bufferSize; } hipGraphInstantiate;
     struct { struct hipGraphExec **pGraphExec; struct ihipGraph *graph; unsigned long long flags; } hipGraphInstantiateWithFlags;
     struct { struct hipGraphNode *hSrc; struct hipGraphNode *hDst; } hipGraphKernelNodeCopyAttributes;
-    struct { struct hipGraphNode *hNode; uint32_t attr; void *value; } hipGraphKernelNodeGetAttribute;
-    struct { struct hipGraphNode *node; void *pNodeParams; } hipGraphKernelNodeGetParams;
-    struct { struct hipGraphNode *hNode; uint32_t attr; const void *value; } hipGraphKernelNodeSetAttribute;
-    struct { struct hipGraphNode *node; const void *pNodeParams; } hipGraphKernelNodeSetParams;
+    struct { struct hipGraphNode *hNode; ROCTAP_HIP(hipLaunchAttributeID, uint32_t) attr; ROCTAP_HIP(hipLaunchAttributeValue *, void *) value; } hipGraphKernelNodeGetAttribute;
+    struct { struct hipGraphNode *node; ROCTAP_HIP(hipKernelNodeParams *, void *) pNodeParams; } hipGraphKernelNodeGetParams;
+    struct { struct hipGraphNode *hNode; ROCTAP_HIP(hipLaunchAttributeID, uint32_t) attr; ROCTAP_HIP(const hipLaunchAttributeValue *, const void *) value; } hipGraphKernelNodeSetAttribute;
+    struct { struct hipGraphNode *node; ROCTAP_HIP(const hipKernelNodeParams *, const void *) pNodeParams; } hipGraphKernelNodeSetParams;
     struct { struct hipGraphExec *graphExec; struct ihipStream_t *stream; } hipGraphLaunch;
-    struct { struct hipGraphNode *node; void *pNodeParams; } hipGraphMemAllocNodeGetParams;
+    struct { struct hipGraphNode *node; ROCTAP_HIP(hipMemAllocNodeParams *, void *) pNodeParams; } hipGraphMemAllocNodeGetParams;
     struct { struct hipGraphNode *node; void *dev_ptr; } hipGraphMemFreeNodeGetParams;
-    struct { struct hipGraphNode *node; void *pNodeParams; } hipGraphMemcpyNodeGetParams;
-    struct { struct hipGraphNode *node; const void *pNodeParams; } hipGraphMemcpyNodeSetParams;
-    struct { struct hipGraphNode *node; void *dst; const void *src; size_t count; uint32_t kind; } hipGraphMemcpyNodeSetParams1D;
-    struct { struct hipGraphNode *node; void *dst; const void *symbol; size_t count; size_t offset; uint32_t kind; } hipGraphMemcpyNodeSetParamsFromSymbol;
-    struct { struct hipGraphNode *node; const void *symbol; const void *src; size_t count; size_t offset; uint32_t kind; } hipGraphMemcpyNodeSetParamsToSymbol;
-    struct { struct hipGraphNode *node; void *pNodeParams; } hipGraphMemsetNodeGetParams;
-    struct { struct hipGraphNode *node; const void *pNodeParams; } hipGraphMemsetNodeSetParams;
+    struct { struct hipGraphNode *node; ROCTAP_HIP(hipMemcpy3DParms *, void *) pNodeParams; } hipGraphMemcpyNodeGetParams;
+    struct { struct hipGraphNode *node; ROCTAP_HIP(const hipMemcpy3DParms *, const void *) pNodeParams; } hipGraphMemcpyNodeSetParams;
+    struct { struct hipGraphNode *node; void *dst; const void *src; size_t count; ROCTAP_HIP(hipMemcpyKind, uint32_t) kind; } hipGraphMemcpyNodeSetParams1D;
+    struct { struct hipGraphNode *node; void *dst; const void *symbol; size_t count; size_t offset; ROCTAP_HIP(hipMemcpyKind, uint32_t) kind; } hipGraphMemcpyNodeSetParamsFromSymbol;
+    struct { struct hipGraphNode *node; const void *symbol; const void *src; size_t count; size_t offset; ROCTAP_HIP(hipMemcpyKind, uint32_t) kind; } hipGraphMemcpyNodeSetParamsToSymbol;
+    struct { struct hipGraphNode *node; ROCTAP_HIP(hipMemsetParams *, void *) pNodeParams; } hipGraphMemsetNodeGetParams;
+    struct { struct hipGraphNode *node; ROCTAP_HIP(const hipMemsetParams *, const void *) pNodeParams; } hipGraphMemsetNodeSetParams;
     struct { struct hipGraphNode **pNode; struct hipGraphNode *originalNode; struct ihipGraph *clonedGraph; } hipGraphNodeFindInClone;
     struct { struct hipGraphNode *node; struct hipGraphNode **pDependencies; size_t *pNumDependencies; } hipGraphNodeGetDependencies;
     struct { struct hipGraphNode *node; struct hipGraphNode **pDependentNodes; size_t *pNumDependentNodes; } hipGraphNodeGetDependentNodes;
     struct { struct hipGraphExec *hGraphExec; struct hipGraphNode *hNode; unsigned int *isEnabled; } hipGraphNodeGetEnabled;
-    struct { struct hipGraphNode *node; void *pType; } hipGraphNodeGetType;
+    struct { struct hipGraphNode *node; ROCTAP_HIP(hipGraphNodeType *, void *) pType; } hipGraphNodeGetType;
     struct { struct hipGraphExec *hGraphExec; struct hipGraphNode *hNode; unsigned int isEnabled; } hipGraphNodeSetEnabled;
-    struct { struct ihipGraph *graph; void *object; unsigned int count; } hipGraphReleaseUserObject;
+    struct { struct ihipGraph *graph; ROCTAP_HIP(hipUserObject_t, void *) object; unsigned int count; } hipGraphReleaseUserObject;
     struct { struct ihipGraph *graph; struct hipGraphNode *const *from; struct hipGraphNode *const *to; size_t numDependencies; } hipGraphRemoveDependencies;
-    struct { struct ihipGraph *graph; void *object; unsigned int count; unsigned int flags; } hipGraphRetainUserObject;
+    struct { struct ihipGraph *graph; ROCTAP_HIP(hipUserObject_t, void *) object; unsigned int count; unsigned int flags; } hipGraphRetainUserObject;
     struct { struct hipGraphExec *graphExec; struct ihipStream_t *stream; } hipGraphUpload;
-    struct { void *resource; uint32_t buffer; unsigned int flags; } hipGraphicsGLRegisterBuffer;
-    struct { void *resource; uint32_t image; uint32_t target; unsigned int flags; } hipGraphicsGLRegisterImage;
-    struct { int count; void *resources; struct ihipStream_t *stream; } hipGraphicsMapResources;
-    struct { void **devPtr; size_t *size; void *resource; } hipGraphicsResourceGetMappedPointer;
-    struct { struct hipArray **array; void *resource; unsigned int arrayIndex; unsigned int mipLevel; } hipGraphicsSubResourceGetMappedArray;
-    struct { int count; void *resources; struct ihipStream_t *stream; } hipGraphicsUnmapResources;
-    struct { void *resource; } hipGraphicsUnregisterResource;
+    struct { ROCTAP_HIP(hipGraphicsResource **, void *) resource; ROCTAP_HIP(GLuint, uint32_t) buffer; unsigned int flags; } hipGraphicsGLRegisterBuffer;
+    struct { ROCTAP_HIP(hipGraphicsResource **, void *) resource; ROCTAP_HIP(GLuint, uint32_t) image; ROCTAP_HIP(GLenum, uint32_t) target; unsigned int flags; } hipGraphicsGLRegisterImage;
+    struct { int count; ROCTAP_HIP(hipGraphicsResource_t *, void *) resources; struct ihipStream_t *stream; } hipGraphicsMapResources;
+    struct { void **devPtr; size_t *size; ROCTAP_HIP(hipGraphicsResource_t, void *) resource; } hipGraphicsResourceGetMappedPointer;
+    struct { struct hipArray **array; ROCTAP_HIP(hipGraphicsResource_t, void *) resource; unsigned int arrayIndex; unsigned int mipLevel; } hipGraphicsSubResourceGetMappedArray;
+    struct { int count; ROCTAP_HIP(hipGraphicsResource_t *, void *) resources; struct ihipStream_t *stream; } hipGraphicsUnmapResources;
+    struct { ROCTAP_HIP(hipGraphicsResource_t, void *) resource; } hipGraphicsUnregisterResource;
     struct { void **ptr; size_t size; unsigned int flags; } hipHostAlloc;
     struct { void *ptr; } hipHostFree;
     struct { void **devPtr; void *hstPtr; unsigned int flags; } hipHostGetDevicePointer;
@@ -687,94 +712,94 @@ typedef union rocprofiler_hip_api_args_t {
     struct { void **ptr; size_t size; unsigned int flags; } hipHostMalloc;
     struct { void *hostPtr; size_t sizeBytes; unsigned int flags; } hipHostRegister;
     struct { void *hostPtr; } hipHostUnregister;
-    struct { void *extMem_out; const void *memHandleDesc; } hipImportExternalMemory;
-    struct { void *extSem_out; const void *semHandleDesc; } hipImportExternalSemaphore;
+    struct { ROCTAP_HIP(hipExternalMemory_t *, void *) extMem_out; ROCTAP_HIP(const hipExternalMemoryHandleDesc *, const void *) memHandleDesc; } hipImportExternalMemory;
+    struct { ROCTAP_HIP(hipExternalSemaphore_t *, void *) extSem_out; ROCTAP_HIP(const hipExternalSemaphoreHandleDesc *, const void *) semHandleDesc; } hipImportExternalSemaphore;
     struct { unsigned int flags; } hipInit;
     struct { void *devPtr; } hipIpcCloseMemHandle;
-    struct { roctap_abi_hipIpcEventHandle_st *handle; struct ihipEvent_t *event; } hipIpcGetEventHandle;
-    struct { roctap_abi_hipIpcMemHandle_st *handle; void *devPtr; } hipIpcGetMemHandle;
+    struct { ROCTAP_HIP(hipIpcEventHandle_t *, roctap_abi_hipIpcEventHandle_st *) handle; struct ihipEvent_t *event; } hipIpcGetEventHandle;
+    struct { ROCTAP_HIP(hipIpcMemHandle_t *, roctap_abi_hipIpcMemHandle_st *) handle; void *devPtr; } hipIpcGetMemHandle;
     struct { struct ihipEvent_t **event; roctap_abi_hipIpcEventHandle_st handle; } hipIpcOpenEventHandle;
     struct { void **devPtr; roctap_abi_hipIpcMemHandle_st handle; unsigned int flags; } hipIpcOpenMemHandle;
     struct { struct ihipModuleSymbol_t *func; } hipKernelNameRef;
     struct { const void *hostFunction; struct ihipStream_t *stream; } hipKernelNameRefByPtr;
     struct { const void *func; } hipLaunchByPtr;
     struct { const void *func; rocprofiler_dim3_t gridDim; rocprofiler_dim3_t blockDimX; void **kernelParams; unsigned int sharedMemBytes; struct ihipStream_t *stream; } hipLaunchCooperativeKernel;
-    struct { void *launchParamsList; int numDevices; unsigned int flags; } hipLaunchCooperativeKernelMultiDevice;
-    struct { struct ihipStream_t *stream; void *fn; void *userData; } hipLaunchHostFunc;
+    struct { ROCTAP_HIP(hipLaunchParams *, void *) launchParamsList; int numDevices; unsigned int flags; } hipLaunchCooperativeKernelMultiDevice;
+    struct { struct ihipStream_t *stream; ROCTAP_HIP(hipHostFn_t, void *) fn; void *userData; } hipLaunchHostFunc;
     struct { const void *function_address; rocprofiler_dim3_t numBlocks; rocprofiler_dim3_t dimBlocks; void **args; size_t sharedMemBytes; struct ihipStream_t *stream; } hipLaunchKernel;
     struct { void **ptr; size_t size; } hipMalloc;
-    struct { roctap_abi_hipPitchedPtr *pitchedDevPtr; roctap_abi_hipExtent extent; } hipMalloc3D;
+    struct { ROCTAP_HIP(hipPitchedPtr *, roctap_abi_hipPitchedPtr *) pitchedDevPtr; roctap_abi_hipExtent extent; } hipMalloc3D;
     struct { struct hipArray **array; const struct hipChannelFormatDesc *desc; roctap_abi_hipExtent extent; unsigned int flags; } hipMalloc3DArray;
-    struct { struct hipArray **array; const roctap_abi_hipChannelFormatDesc *desc; size_t width; size_t height; unsigned int flags; } hipMallocArray;
+    struct { struct hipArray **array; ROCTAP_HIP(const hipChannelFormatDesc *, const roctap_abi_hipChannelFormatDesc *) desc; size_t width; size_t height; unsigned int flags; } hipMallocArray;
     struct { void **dev_ptr; size_t size; struct ihipStream_t *stream; } hipMallocAsync;
     struct { void **dev_ptr; size_t size; struct ihipMemPoolHandle_t *mem_pool; struct ihipStream_t *stream; } hipMallocFromPoolAsync;
     struct { void **ptr; size_t size; } hipMallocHost;
     struct { void **dev_ptr; size_t size; unsigned int flags; } hipMallocManaged;
-    struct { void *mipmappedArray; const struct hipChannelFormatDesc *desc; roctap_abi_hipExtent extent; unsigned int numLevels; unsigned int flags; } hipMallocMipmappedArray;
+    struct { ROCTAP_HIP(hipMipmappedArray_t *, void *) mipmappedArray; const struct hipChannelFormatDesc *desc; roctap_abi_hipExtent extent; unsigned int numLevels; unsigned int flags; } hipMallocMipmappedArray;
     struct { void **ptr; size_t *pitch; size_t width; size_t height; } hipMallocPitch;
     struct { void *devPtr; size_t size; } hipMemAddressFree;
     struct { void **ptr; size_t size; size_t alignment; void *addr; unsigned long long flags; } hipMemAddressReserve;
-    struct { const void *dev_ptr; size_t count; uint32_t advice; int device; } hipMemAdvise;
+    struct { const void *dev_ptr; size_t count; ROCTAP_HIP(hipMemoryAdvise, uint32_t) advice; int device; } hipMemAdvise;
     struct { void **ptr; size_t size; } hipMemAllocHost;
     struct { void **dptr; size_t *pitch; size_t widthInBytes; size_t height; unsigned int elementSizeBytes; } hipMemAllocPitch;
-    struct { void *handle; size_t size; const void *prop; unsigned long long flags; } hipMemCreate;
-    struct { void *shareableHandle; void *handle; uint32_t handleType; unsigned long long flags; } hipMemExportToShareableHandle;
-    struct { unsigned long long *flags; const void *location; void *ptr; } hipMemGetAccess;
+    struct { ROCTAP_HIP(hipMemGenericAllocationHandle_t *, void *) handle; size_t size; ROCTAP_HIP(const hipMemAllocationProp *, const void *) prop; unsigned long long flags; } hipMemCreate;
+    struct { void *shareableHandle; ROCTAP_HIP(hipMemGenericAllocationHandle_t, void *) handle; ROCTAP_HIP(hipMemAllocationHandleType, uint32_t) handleType; unsigned long long flags; } hipMemExportToShareableHandle;
+    struct { unsigned long long *flags; ROCTAP_HIP(const hipMemLocation *, const void *) location; void *ptr; } hipMemGetAccess;
     struct { void **pbase; size_t *psize; void *dptr; } hipMemGetAddressRange;
-    struct { size_t *granularity; const void *prop; uint32_t option; } hipMemGetAllocationGranularity;
-    struct { void *prop; void *handle; } hipMemGetAllocationPropertiesFromHandle;
+    struct { size_t *granularity; ROCTAP_HIP(const hipMemAllocationProp *, const void *) prop; ROCTAP_HIP(hipMemAllocationGranularity_flags, uint32_t) option; } hipMemGetAllocationGranularity;
+    struct { ROCTAP_HIP(hipMemAllocationProp *, void *) prop; ROCTAP_HIP(hipMemGenericAllocationHandle_t, void *) handle; } hipMemGetAllocationPropertiesFromHandle;
     struct { size_t *free; size_t *total; } hipMemGetInfo;
-    struct { void *handle; void *osHandle; uint32_t shHandleType; } hipMemImportFromShareableHandle;
-    struct { void *ptr; size_t size; size_t offset; void *handle; unsigned long long flags; } hipMemMap;
-    struct { void *mapInfoList; unsigned int count; struct ihipStream_t *stream; } hipMemMapArrayAsync;
-    struct { struct ihipMemPoolHandle_t **mem_pool; const void *pool_props; } hipMemPoolCreate;
+    struct { ROCTAP_HIP(hipMemGenericAllocationHandle_t *, void *) handle; void *osHandle; ROCTAP_HIP(hipMemAllocationHandleType, uint32_t) shHandleType; } hipMemImportFromShareableHandle;
+    struct { void *ptr; size_t size; size_t offset; ROCTAP_HIP(hipMemGenericAllocationHandle_t, void *) handle; unsigned long long flags; } hipMemMap;
+    struct { ROCTAP_HIP(hipArrayMapInfo *, void *) mapInfoList; unsigned int count; struct ihipStream_t *stream; } hipMemMapArrayAsync;
+    struct { struct ihipMemPoolHandle_t **mem_pool; ROCTAP_HIP(const hipMemPoolProps *, const void *) pool_props; } hipMemPoolCreate;
     struct { struct ihipMemPoolHandle_t *mem_pool; } hipMemPoolDestroy;
-    struct { void *export_data; void *dev_ptr; } hipMemPoolExportPointer;
-    struct { void *shared_handle; struct ihipMemPoolHandle_t *mem_pool; uint32_t handle_type; unsigned int flags; } hipMemPoolExportToShareableHandle;
-    struct { void *flags; struct ihipMemPoolHandle_t *mem_pool; void *location; } hipMemPoolGetAccess;
-    struct { struct ihipMemPoolHandle_t *mem_pool; uint32_t attr; void *value; } hipMemPoolGetAttribute;
-    struct { struct ihipMemPoolHandle_t **mem_pool; void *shared_handle; uint32_t handle_type; unsigned int flags; } hipMemPoolImportFromShareableHandle;
-    struct { void **dev_ptr; struct ihipMemPoolHandle_t *mem_pool; void *export_data; } hipMemPoolImportPointer;
-    struct { struct ihipMemPoolHandle_t *mem_pool; const void *desc_list; size_t count; } hipMemPoolSetAccess;
-    struct { struct ihipMemPoolHandle_t *mem_pool; uint32_t attr; void *value; } hipMemPoolSetAttribute;
+    struct { ROCTAP_HIP(hipMemPoolPtrExportData *, void *) export_data; void *dev_ptr; } hipMemPoolExportPointer;
+    struct { void *shared_handle; struct ihipMemPoolHandle_t *mem_pool; ROCTAP_HIP(hipMemAllocationHandleType, uint32_t) handle_type; unsigned int flags; } hipMemPoolExportToShareableHandle;
+    struct { ROCTAP_HIP(hipMemAccessFlags *, void *) flags; struct ihipMemPoolHandle_t *mem_pool; ROCTAP_HIP(hipMemLocation *, void *) location; } hipMemPoolGetAccess;
+    struct { struct ihipMemPoolHandle_t *mem_pool; ROCTAP_HIP(hipMemPoolAttr, uint32_t) attr; void *value; } hipMemPoolGetAttribute;
+    struct { struct ihipMemPoolHandle_t **mem_pool; void *shared_handle; ROCTAP_HIP(hipMemAllocationHandleType, uint32_t) handle_type; unsigned int flags; } hipMemPoolImportFromShareableHandle;
+    struct { void **dev_ptr; struct ihipMemPoolHandle_t *mem_pool; ROCTAP_HIP(hipMemPoolPtrExportData *, void *) export_data; } hipMemPoolImportPointer;
+    struct { struct ihipMemPoolHandle_t *mem_pool; ROCTAP_HIP(const hipMemAccessDesc *, const void *) desc_list; size_t count; } hipMemPoolSetAccess;
+    struct { struct ihipMemPoolHandle_t *mem_pool; ROCTAP_HIP(hipMemPoolAttr, uint32_t) attr; void *value; } hipMemPoolSetAttribute;
     struct { struct ihipMemPoolHandle_t *mem_pool; size_t min_bytes_to_hold; } hipMemPoolTrimTo;
     struct { const void *dev_ptr; size_t count; int device; struct ihipStream_t *stream; } hipMemPrefetchAsync;
     struct { void *ptr; size_t *size; } hipMemPtrGetInfo;
-    struct { void *data; size_t data_size; uint32_t attribute; const void *dev_ptr; size_t count; } hipMemRangeGetAttribute;
-    struct { void **data; size_t *data_sizes; void *attributes; size_t num_attributes; const void *dev_ptr; size_t count; } hipMemRangeGetAttributes;
-    struct { void *handle; } hipMemRelease;
-    struct { void *handle; void *addr; } hipMemRetainAllocationHandle;
-    struct { void *ptr; size_t size; const void *desc; size_t count; } hipMemSetAccess;
+    struct { void *data; size_t data_size; ROCTAP_HIP(hipMemRangeAttribute, uint32_t) attribute; const void *dev_ptr; size_t count; } hipMemRangeGetAttribute;
+    struct { void **data; size_t *data_sizes; ROCTAP_HIP(hipMemRangeAttribute *, void *) attributes; size_t num_attributes; const void *dev_ptr; size_t count; } hipMemRangeGetAttributes;
+    struct { ROCTAP_HIP(hipMemGenericAllocationHandle_t, void *) handle; } hipMemRelease;
+    struct { ROCTAP_HIP(hipMemGenericAllocationHandle_t *, void *) handle; void *addr; } hipMemRetainAllocationHandle;
+    struct { void *ptr; size_t size; ROCTAP_HIP(const hipMemAccessDesc *, const void *) desc; size_t count; } hipMemSetAccess;
     struct { void *ptr; size_t size; } hipMemUnmap;
-    struct { void *dst; const void *src; size_t sizeBytes; uint32_t kind; } hipMemcpy;
-    struct { void *dst; size_t dpitch; const void *src; size_t spitch; size_t width; size_t height; uint32_t kind; } hipMemcpy2D;
-    struct { void *dst; size_t dpitch; const void *src; size_t spitch; size_t width; size_t height; uint32_t kind; struct ihipStream_t *stream; } hipMemcpy2DAsync;
-    struct { void *dst; size_t dpitch; void *src; size_t wOffset; size_t hOffset; size_t width; size_t height; uint32_t kind; } hipMemcpy2DFromArray;
-    struct { void *dst; size_t dpitch; void *src; size_t wOffset; size_t hOffset; size_t width; size_t height; uint32_t kind; struct ihipStream_t *stream; } hipMemcpy2DFromArrayAsync;
-    struct { struct hipArray *dst; size_t wOffset; size_t hOffset; const void *src; size_t spitch; size_t width; size_t height; uint32_t kind; } hipMemcpy2DToArray;
-    struct { struct hipArray *dst; size_t wOffset; size_t hOffset; const void *src; size_t spitch; size_t width; size_t height; uint32_t kind; struct ihipStream_t *stream; } hipMemcpy2DToArrayAsync;
+    struct { void *dst; const void *src; size_t sizeBytes; ROCTAP_HIP(hipMemcpyKind, uint32_t) kind; } hipMemcpy;
+    struct { void *dst; size_t dpitch; const void *src; size_t spitch; size_t width; size_t height; ROCTAP_HIP(hipMemcpyKind, uint32_t) kind; } hipMemcpy2D;
+    struct { void *dst; size_t dpitch; const void *src; size_t spitch; size_t width; size_t height; ROCTAP_HIP(hipMemcpyKind, uint32_t) kind; struct ihipStream_t *stream; } hipMemcpy2DAsync;
+    struct { void *dst; size_t dpitch; ROCTAP_HIP(hipArray_const_t, void *) src; size_t wOffset; size_t hOffset; size_t width; size_t height; ROCTAP_HIP(hipMemcpyKind, uint32_t) kind; } hipMemcpy2DFromArray;
+    struct { void *dst; size_t dpitch; ROCTAP_HIP(hipArray_const_t, void *) src; size_t wOffset; size_t hOffset; size_t width; size_t height; ROCTAP_HIP(hipMemcpyKind, uint32_t) kind; struct ihipStream_t *stream; } hipMemcpy2DFromArrayAsync;
+    struct { struct hipArray *dst; size_t wOffset; size_t hOffset; const void *src; size_t spitch; size_t width; size_t height; ROCTAP_HIP(hipMemcpyKind, uint32_t) kind; } hipMemcpy2DToArray;
+    struct { struct hipArray *dst; size_t wOffset; size_t hOffset; const void *src; size_t spitch; size_t width; size_t height; ROCTAP_HIP(hipMemcpyKind, uint32_t) kind; struct ihipStream_t *stream; } hipMemcpy2DToArrayAsync;
     struct { const struct hipMemcpy3DParms *p; } hipMemcpy3D;
     struct { const struct hipMemcpy3DParms *p; struct ihipStream_t *stream; } hipMemcpy3DAsync;
-    struct { void *dst; const void *src; size_t sizeBytes; uint32_t kind; struct ihipStream_t *stream; } hipMemcpyAsync;
+    struct { void *dst; const void *src; size_t sizeBytes; ROCTAP_HIP(hipMemcpyKind, uint32_t) kind; struct ihipStream_t *stream; } hipMemcpyAsync;
     struct { void *dst; struct hipArray *srcArray; size_t srcOffset; size_t count; } hipMemcpyAtoH;
     struct { void *dst; void *src; size_t sizeBytes; } hipMemcpyDtoD;
     struct { void *dst; void *src; size_t sizeBytes; struct ihipStream_t *stream; } hipMemcpyDtoDAsync;
     struct { void *dst; void *src; size_t sizeBytes; } hipMemcpyDtoH;
     struct { void *dst; void *src; size_t sizeBytes; struct ihipStream_t *stream; } hipMemcpyDtoHAsync;
-    struct { void *dst; void *srcArray; size_t wOffset; size_t hOffset; size_t count; uint32_t kind; } hipMemcpyFromArray;
-    struct { void *dst; const void *symbol; size_t sizeBytes; size_t offset; uint32_t kind; } hipMemcpyFromSymbol;
-    struct { void *dst; const void *symbol; size_t sizeBytes; size_t offset; uint32_t kind; struct ihipStream_t *stream; } hipMemcpyFromSymbolAsync;
+    struct { void *dst; ROCTAP_HIP(hipArray_const_t, void *) srcArray; size_t wOffset; size_t hOffset; size_t count; ROCTAP_HIP(hipMemcpyKind, uint32_t) kind; } hipMemcpyFromArray;
+    struct { void *dst; const void *symbol; size_t sizeBytes; size_t offset; ROCTAP_HIP(hipMemcpyKind, uint32_t) kind; } hipMemcpyFromSymbol;
+    struct { void *dst; const void *symbol; size_t sizeBytes; size_t offset; ROCTAP_HIP(hipMemcpyKind, uint32_t) kind; struct ihipStream_t *stream; } hipMemcpyFromSymbolAsync;
     struct { struct hipArray *dstArray; size_t dstOffset; const void *srcHost; size_t count; } hipMemcpyHtoA;
     struct { void *dst; void *src; size_t sizeBytes; } hipMemcpyHtoD;
     struct { void *dst; void *src; size_t sizeBytes; struct ihipStream_t *stream; } hipMemcpyHtoDAsync;
-    struct { const void *pCopy; } hipMemcpyParam2D;
-    struct { const void *pCopy; struct ihipStream_t *stream; } hipMemcpyParam2DAsync;
+    struct { ROCTAP_HIP(const hip_Memcpy2D *, const void *) pCopy; } hipMemcpyParam2D;
+    struct { ROCTAP_HIP(const hip_Memcpy2D *, const void *) pCopy; struct ihipStream_t *stream; } hipMemcpyParam2DAsync;
     struct { void *dst; int dstDeviceId; const void *src; int srcDeviceId; size_t sizeBytes; } hipMemcpyPeer;
     struct { void *dst; int dstDeviceId; const void *src; int srcDevice; size_t sizeBytes; struct ihipStream_t *stream; } hipMemcpyPeerAsync;
-    struct { struct hipArray *dst; size_t wOffset; size_t hOffset; const void *src; size_t count; uint32_t kind; } hipMemcpyToArray;
-    struct { const void *symbol; const void *src; size_t sizeBytes; size_t offset; uint32_t kind; } hipMemcpyToSymbol;
-    struct { const void *symbol; const void *src; size_t sizeBytes; size_t offset; uint32_t kind; struct ihipStream_t *stream; } hipMemcpyToSymbolAsync;
-    struct { void *dst; const void *src; size_t sizeBytes; uint32_t kind; struct ihipStream_t *stream; } hipMemcpyWithStream;
+    struct { struct hipArray *dst; size_t wOffset; size_t hOffset; const void *src; size_t count; ROCTAP_HIP(hipMemcpyKind, uint32_t) kind; } hipMemcpyToArray;
+    struct { const void *symbol; const void *src; size_t sizeBytes; size_t offset; ROCTAP_HIP(hipMemcpyKind, uint32_t) kind; } hipMemcpyToSymbol;
+    struct { const void *symbol; const void *src; size_t sizeBytes; size_t offset; ROCTAP_HIP(hipMemcpyKind, uint32_t) kind; struct ihipStream_t *stream; } hipMemcpyToSymbolAsync;
+    struct { void *dst; const void *src; size_t sizeBytes; ROCTAP_HIP(hipMemcpyKind, uint32_t) kind; struct ihipStream_t *stream; } hipMemcpyWithStream;
     struct { void *dst; int value; size_t sizeBytes; } hipMemset;
     struct { void *dst; size_t pitch; int value; size_t width; size_t height; } hipMemset2D;
     struct { void *dst; size_t pitch; int value; size_t width; size_t height; struct ihipStream_t *stream; } hipMemset2DAsync;
@@ -787,18 +812,18 @@ typedef union rocprofiler_hip_api_args_t {
     struct { void *dst; int value; size_t count; struct ihipStream_t *stream; } hipMemsetD32Async;
     struct { void *dest; unsigned char value; size_t count; } hipMemsetD8;
     struct { void *dest; unsigned char value; size_t count; struct ihipStream_t *stream; } hipMemsetD8Async;
-    struct { void *pHandle; void *pMipmappedArrayDesc; unsigned int numMipmapLevels; } hipMipmappedArrayCreate;
-    struct { void *hMipmappedArray; } hipMipmappedArrayDestroy;
-    struct { struct hipArray **pLevelArray; void *hMipMappedArray; unsigned int level; } hipMipmappedArrayGetLevel;
+    struct { ROCTAP_HIP(hipMipmappedArray_t *, void *) pHandle; ROCTAP_HIP(HIP_ARRAY3D_DESCRIPTOR *, void *) pMipmappedArrayDesc; unsigned int numMipmapLevels; } hipMipmappedArrayCreate;
+    struct { ROCTAP_HIP(hipMipmappedArray_t, void *) hMipmappedArray; } hipMipmappedArrayDestroy;
+    struct { struct hipArray **pLevelArray; ROCTAP_HIP(hipMipmappedArray_t, void *) hMipMappedArray; unsigned int level; } hipMipmappedArrayGetLevel;
     struct { struct ihipModuleSymbol_t **function; struct ihipModule_t *module; const char *kname; } hipModuleGetFunction;
     struct { void **dptr; size_t *bytes; struct ihipModule_t *hmod; const char *name; } hipModuleGetGlobal;
-    struct { void *texRef; struct ihipModule_t *hmod; const char *name; } hipModuleGetTexRef;
+    struct { ROCTAP_HIP(textureReference **, void *) texRef; struct ihipModule_t *hmod; const char *name; } hipModuleGetTexRef;
     struct { struct ihipModuleSymbol_t *func; unsigned int gridDimX; unsigned int gridDimY; unsigned int gridDimZ; unsigned int blockDimX; unsigned int blockDimY; unsigned int blockDimZ; unsigned int sharedMemBytes; struct ihipStream_t *stream; void **kernelParams; } hipModuleLaunchCooperativeKernel;
-    struct { void *launchParamsList; unsigned int numDevices; unsigned int flags; } hipModuleLaunchCooperativeKernelMultiDevice;
+    struct { ROCTAP_HIP(hipFunctionLaunchParams *, void *) launchParamsList; unsigned int numDevices; unsigned int flags; } hipModuleLaunchCooperativeKernelMultiDevice;
     struct { struct ihipModuleSymbol_t *func; unsigned int gridDimX; unsigned int gridDimY; unsigned int gridDimZ; unsigned int blockDimX; unsigned int blockDimY; unsigned int blockDimZ; unsigned int sharedMemBytes; struct ihipStream_t *stream; void **kernelParams; void **extra; } hipModuleLaunchKernel;
     struct { struct ihipModule_t **module; const char *fname; } hipModuleLoad;
     struct { struct ihipModule_t **module; const void *image; } hipModuleLoadData;
-    struct { struct ihipModule_t **module; const void *image; unsigned int numOptions; void *options; void **optionValues; } hipModuleLoadDataEx;
+    struct { struct ihipModule_t **module; const void *image; unsigned int numOptions; ROCTAP_HIP(hipJitOption *, void *) options; void **optionValues; } hipModuleLoadDataEx;
     struct { int *numBlocks; struct ihipModuleSymbol_t *func; int blockSize; size_t dynSharedMemPerBlk; } hipModuleOccupancyMaxActiveBlocksPerMultiprocessor;
     struct { int *numBlocks; struct ihipModuleSymbol_t *func; int blockSize; size_t dynSharedMemPerBlk; unsigned int flags; } hipModuleOccupancyMaxActiveBlocksPerMultiprocessorWithFlags;
     struct { int *gridSize; int *blockSize; struct ihipModuleSymbol_t *func; size_t dynSharedMemPerBlk; int blockSizeLimit; } hipModuleOccupancyMaxPotentialBlockSize;
@@ -808,30 +833,30 @@ typedef union rocprofiler_hip_api_args_t {
     struct { int *numBlocks; const void *func; int blockSize; size_t dynSharedMemPerBlk; unsigned int flags; } hipOccupancyMaxActiveBlocksPerMultiprocessorWithFlags;
     struct { int *gridSize; int *blockSize; const void *func; size_t dynSharedMemPerBlk; int blockSizeLimit; } hipOccupancyMaxPotentialBlockSize;
     struct { rocprofiler_hip_api_no_args no_args; } hipPeekAtLastError;
-    struct { void *data; uint32_t attribute; void *ptr; } hipPointerGetAttribute;
-    struct { void *attributes; const void *ptr; } hipPointerGetAttributes;
-    struct { const void *value; uint32_t attribute; void *ptr; } hipPointerSetAttribute;
+    struct { void *data; ROCTAP_HIP(hipPointer_attribute, uint32_t) attribute; void *ptr; } hipPointerGetAttribute;
+    struct { ROCTAP_HIP(hipPointerAttribute_t *, void *) attributes; const void *ptr; } hipPointerGetAttributes;
+    struct { const void *value; ROCTAP_HIP(hipPointer_attribute, uint32_t) attribute; void *ptr; } hipPointerSetAttribute;
     struct { rocprofiler_hip_api_no_args no_args; } hipProfilerStart;
     struct { rocprofiler_hip_api_no_args no_args; } hipProfilerStop;
     struct { int *runtimeVersion; } hipRuntimeGetVersion;
     struct { int deviceId; } hipSetDevice;
     struct { unsigned int flags; } hipSetDeviceFlags;
     struct { const void *arg; size_t size; size_t offset; } hipSetupArgument;
-    struct { const void *extSemArray; const void *paramsArray; unsigned int numExtSems; struct ihipStream_t *stream; } hipSignalExternalSemaphoresAsync;
-    struct { struct ihipStream_t *stream; void *callback; void *userData; unsigned int flags; } hipStreamAddCallback;
+    struct { ROCTAP_HIP(const hipExternalSemaphore_t *, const void *) extSemArray; ROCTAP_HIP(const hipExternalSemaphoreSignalParams *, const void *) paramsArray; unsigned int numExtSems; struct ihipStream_t *stream; } hipSignalExternalSemaphoresAsync;
+    struct { struct ihipStream_t *stream; ROCTAP_HIP(hipStreamCallback_t, void *) callback; void *userData; unsigned int flags; } hipStreamAddCallback;
     struct { struct ihipStream_t *stream; void *dev_ptr; size_t length; unsigned int flags; } hipStreamAttachMemAsync;
-    struct { struct ihipStream_t *stream; uint32_t mode; } hipStreamBeginCapture;
+    struct { struct ihipStream_t *stream; ROCTAP_HIP(hipStreamCaptureMode, uint32_t) mode; } hipStreamBeginCapture;
     struct { struct ihipStream_t **stream; } hipStreamCreate;
     struct { struct ihipStream_t **stream; unsigned int flags; } hipStreamCreateWithFlags;
     struct { struct ihipStream_t **stream; unsigned int flags; int priority; } hipStreamCreateWithPriority;
     struct { struct ihipStream_t *stream; } hipStreamDestroy;
     struct { struct ihipStream_t *stream; struct ihipGraph **pGraph; } hipStreamEndCapture;
-    struct { struct ihipStream_t *stream; void *pCaptureStatus; unsigned long long *pId; } hipStreamGetCaptureInfo;
-    struct { struct ihipStream_t *stream; void *captureStatus_out; unsigned long long *id_out; struct ihipGraph **graph_out; struct hipGraphNode *const **dependencies_out; size_t *numDependencies_out; } hipStreamGetCaptureInfo_v2;
+    struct { struct ihipStream_t *stream; ROCTAP_HIP(hipStreamCaptureStatus *, void *) pCaptureStatus; unsigned long long *pId; } hipStreamGetCaptureInfo;
+    struct { struct ihipStream_t *stream; ROCTAP_HIP(hipStreamCaptureStatus *, void *) captureStatus_out; unsigned long long *id_out; struct ihipGraph **graph_out; struct hipGraphNode *const **dependencies_out; size_t *numDependencies_out; } hipStreamGetCaptureInfo_v2;
     struct { struct ihipStream_t *stream; int *device; } hipStreamGetDevice;
     struct { struct ihipStream_t *stream; unsigned int *flags; } hipStreamGetFlags;
     struct { struct ihipStream_t *stream; int *priority; } hipStreamGetPriority;
-    struct { struct ihipStream_t *stream; void *pCaptureStatus; } hipStreamIsCapturing;
+    struct { struct ihipStream_t *stream; ROCTAP_HIP(hipStreamCaptureStatus *, void *) pCaptureStatus; } hipStreamIsCapturing;
     struct { struct ihipStream_t *stream; } hipStreamQuery;
     struct { struct ihipStream_t *stream; } hipStreamSynchronize;
     struct { struct ihipStream_t *stream; struct hipGraphNode **dependencies; size_t numDependencies; unsigned int flags; } hipStreamUpdateCaptureDependencies;
@@ -840,48 +865,48 @@ typedef union rocprofiler_hip_api_args_t {
     struct { struct ihipStream_t *stream; void *ptr; uint64_t value; unsigned int flags; uint64_t mask; } hipStreamWaitValue64;
     struct { struct ihipStream_t *stream; void *ptr; uint32_t value; unsigned int flags; } hipStreamWriteValue32;
     struct { struct ihipStream_t *stream; void *ptr; uint64_t value; unsigned int flags; } hipStreamWriteValue64;
-    struct { void *pTexObject; const void *pResDesc; const void *pTexDesc; const void *pResViewDesc; } hipTexObjectCreate;
-    struct { void *texObject; } hipTexObjectDestroy;
-    struct { void *pResDesc; void *texObject; } hipTexObjectGetResourceDesc;
-    struct { void *pResViewDesc; void *texObject; } hipTexObjectGetResourceViewDesc;
-    struct { void *pTexDesc; void *texObject; } hipTexObjectGetTextureDesc;
-    struct { void **dev_ptr; const void *texRef; } hipTexRefGetAddress;
-    struct { void *pam; const void *texRef; int dim; } hipTexRefGetAddressMode;
-    struct { void *pfm; const void *texRef; } hipTexRefGetFilterMode;
-    struct { unsigned int *pFlags; const void *texRef; } hipTexRefGetFlags;
-    struct { void *pFormat; int *pNumChannels; const void *texRef; } hipTexRefGetFormat;
-    struct { int *pmaxAnsio; const void *texRef; } hipTexRefGetMaxAnisotropy;
-    struct { void *pArray; const void *texRef; } hipTexRefGetMipMappedArray;
-    struct { void *pfm; const void *texRef; } hipTexRefGetMipmapFilterMode;
-    struct { float *pbias; const void *texRef; } hipTexRefGetMipmapLevelBias;
-    struct { float *pminMipmapLevelClamp; float *pmaxMipmapLevelClamp; const void *texRef; } hipTexRefGetMipmapLevelClamp;
-    struct { size_t *ByteOffset; void *texRef; void *dptr; size_t bytes; } hipTexRefSetAddress;
-    struct { void *texRef; const void *desc; void *dptr; size_t Pitch; } hipTexRefSetAddress2D;
-    struct { void *texRef; int dim; uint32_t am; } hipTexRefSetAddressMode;
-    struct { void *tex; void *array; unsigned int flags; } hipTexRefSetArray;
-    struct { void *texRef; float *pBorderColor; } hipTexRefSetBorderColor;
-    struct { void *texRef; uint32_t fm; } hipTexRefSetFilterMode;
-    struct { void *texRef; unsigned int Flags; } hipTexRefSetFlags;
-    struct { void *texRef; uint32_t fmt; int NumPackedComponents; } hipTexRefSetFormat;
-    struct { void *texRef; unsigned int maxAniso; } hipTexRefSetMaxAnisotropy;
-    struct { void *texRef; uint32_t fm; } hipTexRefSetMipmapFilterMode;
-    struct { void *texRef; float bias; } hipTexRefSetMipmapLevelBias;
-    struct { void *texRef; float minMipMapLevelClamp; float maxMipMapLevelClamp; } hipTexRefSetMipmapLevelClamp;
-    struct { void *texRef; struct hipMipmappedArray *mipmappedArray; unsigned int Flags; } hipTexRefSetMipmappedArray;
-    struct { void *mode; } hipThreadExchangeStreamCaptureMode;
-    struct { const void *tex; } hipUnbindTexture;
-    struct { void *object_out; void *ptr; void *destroy; unsigned int initialRefcount; unsigned int flags; } hipUserObjectCreate;
-    struct { void *object; unsigned int count; } hipUserObjectRelease;
-    struct { void *object; unsigned int count; } hipUserObjectRetain;
-    struct { const void *extSemArray; const void *paramsArray; unsigned int numExtSems; struct ihipStream_t *stream; } hipWaitExternalSemaphoresAsync;
-    struct { int x; int y; int z; int w; uint32_t f; } hipCreateChannelDesc;
+    struct { ROCTAP_HIP(hipTextureObject_t *, void *) pTexObject; ROCTAP_HIP(const HIP_RESOURCE_DESC *, const void *) pResDesc; ROCTAP_HIP(const HIP_TEXTURE_DESC *, const void *) pTexDesc; ROCTAP_HIP(const HIP_RESOURCE_VIEW_DESC *, const void *) pResViewDesc; } hipTexObjectCreate;
+    struct { ROCTAP_HIP(hipTextureObject_t, void *) texObject; } hipTexObjectDestroy;
+    struct { ROCTAP_HIP(HIP_RESOURCE_DESC *, void *) pResDesc; ROCTAP_HIP(hipTextureObject_t, void *) texObject; } hipTexObjectGetResourceDesc;
+    struct { ROCTAP_HIP(HIP_RESOURCE_VIEW_DESC *, void *) pResViewDesc; ROCTAP_HIP(hipTextureObject_t, void *) texObject; } hipTexObjectGetResourceViewDesc;
+    struct { ROCTAP_HIP(HIP_TEXTURE_DESC *, void *) pTexDesc; ROCTAP_HIP(hipTextureObject_t, void *) texObject; } hipTexObjectGetTextureDesc;
+    struct { void **dev_ptr; ROCTAP_HIP(const textureReference *, const void *) texRef; } hipTexRefGetAddress;
+    struct { ROCTAP_HIP(enum hipTextureAddressMode *, void *) pam; ROCTAP_HIP(const textureReference *, const void *) texRef; int dim; } hipTexRefGetAddressMode;
+    struct { ROCTAP_HIP(enum hipTextureFilterMode *, void *) pfm; ROCTAP_HIP(const textureReference *, const void *) texRef; } hipTexRefGetFilterMode;
+    struct { unsigned int *pFlags; ROCTAP_HIP(const textureReference *, const void *) texRef; } hipTexRefGetFlags;
+    struct { ROCTAP_HIP(hipArray_Format *, void *) pFormat; int *pNumChannels; ROCTAP_HIP(const textureReference *, const void *) texRef; } hipTexRefGetFormat;
+    struct { int *pmaxAnsio; ROCTAP_HIP(const textureReference *, const void *) texRef; } hipTexRefGetMaxAnisotropy;
+    struct { ROCTAP_HIP(hipMipmappedArray_t *, void *) pArray; ROCTAP_HIP(const textureReference *, const void *) texRef; } hipTexRefGetMipMappedArray;
+    struct { ROCTAP_HIP(enum hipTextureFilterMode *, void *) pfm; ROCTAP_HIP(const textureReference *, const void *) texRef; } hipTexRefGetMipmapFilterMode;
+    struct { float *pbias; ROCTAP_HIP(const textureReference *, const void *) texRef; } hipTexRefGetMipmapLevelBias;
+    struct { float *pminMipmapLevelClamp; float *pmaxMipmapLevelClamp; ROCTAP_HIP(const textureReference *, const void *) texRef; } hipTexRefGetMipmapLevelClamp;
+    struct { size_t *ByteOffset; ROCTAP_HIP(textureReference *, void *) texRef; void *dptr; size_t bytes; } hipTexRefSetAddress;
+    struct { ROCTAP_HIP(textureReference *, void *) texRef; ROCTAP_HIP(const HIP_ARRAY_DESCRIPTOR *, const void *) desc; void *dptr; size_t Pitch; } hipTexRefSetAddress2D;
+    struct { ROCTAP_HIP(textureReference *, void *) texRef; int dim; ROCTAP_HIP(enum hipTextureAddressMode, uint32_t) am; } hipTexRefSetAddressMode;
+    struct { ROCTAP_HIP(textureReference *, void *) tex; ROCTAP_HIP(hipArray_const_t, void *) array; unsigned int flags; } hipTexRefSetArray;
+    struct { ROCTAP_HIP(textureReference *, void *) texRef; float *pBorderColor; } hipTexRefSetBorderColor;
+    struct { ROCTAP_HIP(textureReference *, void *) texRef; ROCTAP_HIP(enum hipTextureFilterMode, uint32_t) fm; } hipTexRefSetFilterMode;
+    struct { ROCTAP_HIP(textureReference *, void *) texRef; unsigned int Flags; } hipTexRefSetFlags;
+    struct { ROCTAP_HIP(textureReference *, void *) texRef; ROCTAP_HIP(hipArray_Format, uint32_t) fmt; int NumPackedComponents; } hipTexRefSetFormat;
+    struct { ROCTAP_HIP(textureReference *, void *) texRef; unsigned int maxAniso; } hipTexRefSetMaxAnisotropy;
+    struct { ROCTAP_HIP(textureReference *, void *) texRef; ROCTAP_HIP(enum hipTextureFilterMode, uint32_t) fm; } hipTexRefSetMipmapFilterMode;
+    struct { ROCTAP_HIP(textureReference *, void *) texRef; float bias; } hipTexRefSetMipmapLevelBias;
+    struct { ROCTAP_HIP(textureReference *, void *) texRef; float minMipMapLevelClamp; float maxMipMapLevelClamp; } hipTexRefSetMipmapLevelClamp;
+    struct { ROCTAP_HIP(textureReference *, void *) texRef; struct hipMipmappedArray *mipmappedArray; unsigned int Flags; } hipTexRefSetMipmappedArray;
+    struct { ROCTAP_HIP(hipStreamCaptureMode *, void *) mode; } hipThreadExchangeStreamCaptureMode;
+    struct { ROCTAP_HIP(const textureReference *, const void *) tex; } hipUnbindTexture;
+    struct { ROCTAP_HIP(hipUserObject_t *, void *) object_out; void *ptr; ROCTAP_HIP(hipHostFn_t, void *) destroy; unsigned int initialRefcount; unsigned int flags; } hipUserObjectCreate;
+    struct { ROCTAP_HIP(hipUserObject_t, void *) object; unsigned int count; } hipUserObjectRelease;
+    struct { ROCTAP_HIP(hipUserObject_t, void *) object; unsigned int count; } hipUserObjectRetain;
+    struct { ROCTAP_HIP(const hipExternalSemaphore_t *, const void *) extSemArray; ROCTAP_HIP(const hipExternalSemaphoreWaitParams *, const void *) paramsArray; unsigned int numExtSems; struct ihipStream_t *stream; } hipWaitExternalSemaphoresAsync;
+    struct { int x; int y; int z; int w; ROCTAP_HIP(hipChannelFormatKind, uint32_t) f; } hipCreateChannelDesc;
     struct { struct ihipModuleSymbol_t *func; uint32_t globalWorkSizeX; uint32_t globalWorkSizeY; uint32_t globalWorkSizeZ; uint32_t localWorkSizeX; uint32_t localWorkSizeY; uint32_t localWorkSizeZ; size_t sharedMemBytes; struct ihipStream_t *stream; void **kernelParams; void **extra; struct ihipEvent_t *startEvent; struct ihipEvent_t *stopEvent; uint32_t flags; } hipExtModuleLaunchKernel;
     struct { struct ihipModuleSymbol_t *func; uint32_t globalWorkSizeX; uint32_t globalWorkSizeY; uint32_t globalWorkSizeZ; uint32_t localWorkSizeX; uint32_t localWorkSizeY; uint32_t localWorkSizeZ; size_t sharedMemBytes; struct ihipStream_t *stream; void **kernelParams; void **extra; struct ihipEvent_t *startEvent; struct ihipEvent_t *stopEvent; } hipHccModuleLaunchKernel;
-    struct { void *dst; const void *src; size_t sizeBytes; uint32_t kind; } hipMemcpy_spt;
-    struct { const void *symbol; const void *src; size_t sizeBytes; size_t offset; uint32_t kind; } hipMemcpyToSymbol_spt;
-    struct { void *dst; const void *symbol; size_t sizeBytes; size_t offset; uint32_t kind; } hipMemcpyFromSymbol_spt;
-    struct { void *dst; size_t dpitch; const void *src; size_t spitch; size_t width; size_t height; uint32_t kind; } hipMemcpy2D_spt;
-    struct { void *dst; size_t dpitch; void *src; size_t wOffset; size_t hOffset; size_t width; size_t height; uint32_t kind; } hipMemcpy2DFromArray_spt;
+    struct { void *dst; const void *src; size_t sizeBytes; ROCTAP_HIP(hipMemcpyKind, uint32_t) kind; } hipMemcpy_spt;
+    struct { const void *symbol; const void *src; size_t sizeBytes; size_t offset; ROCTAP_HIP(hipMemcpyKind, uint32_t) kind; } hipMemcpyToSymbol_spt;
+    struct { void *dst; const void *symbol; size_t sizeBytes; size_t offset; ROCTAP_HIP(hipMemcpyKind, uint32_t) kind; } hipMemcpyFromSymbol_spt;
+    struct { void *dst; size_t dpitch; const void *src; size_t spitch; size_t width; size_t height; ROCTAP_HIP(hipMemcpyKind, uint32_t) kind; } hipMemcpy2D_spt;
+    struct { void *dst; size_t dpitch; ROCTAP_HIP(hipArray_const_t, void *) src; size_t wOffset; size_t hOffset; size_t width; size_t height; ROCTAP_HIP(hipMemcpyKind, uint32_t) kind; } hipMemcpy2DFromArray_spt;
     struct { const struct hipMemcpy3DParms *p; } hipMemcpy3D_spt;
     struct { void *dst; int value; size_t sizeBytes; } hipMemset_spt;
     struct { void *dst; int value; size_t sizeBytes; struct ihipStream_t *stream; } hipMemsetAsync_spt;
@@ -889,48 +914,48 @@ typedef union rocprofiler_hip_api_args_t {
     struct { void *dst; size_t pitch; int value; size_t width; size_t height; struct ihipStream_t *stream; } hipMemset2DAsync_spt;
     struct { roctap_abi_hipPitchedPtr pitchedDevPtr; int value; roctap_abi_hipExtent extent; struct ihipStream_t *stream; } hipMemset3DAsync_spt;
     struct { roctap_abi_hipPitchedPtr pitchedDevPtr; int value; roctap_abi_hipExtent extent; } hipMemset3D_spt;
-    struct { void *dst; const void *src; size_t sizeBytes; uint32_t kind; struct ihipStream_t *stream; } hipMemcpyAsync_spt;
-    struct { const void *p; struct ihipStream_t *stream; } hipMemcpy3DAsync_spt;
-    struct { void *dst; size_t dpitch; const void *src; size_t spitch; size_t width; size_t height; uint32_t kind; struct ihipStream_t *stream; } hipMemcpy2DAsync_spt;
-    struct { void *dst; const void *symbol; size_t sizeBytes; size_t offset; uint32_t kind; struct ihipStream_t *stream; } hipMemcpyFromSymbolAsync_spt;
-    struct { const void *symbol; const void *src; size_t sizeBytes; size_t offset; uint32_t kind; struct ihipStream_t *stream; } hipMemcpyToSymbolAsync_spt;
-    struct { void *dst; void *src; size_t wOffsetSrc; size_t hOffset; size_t count; uint32_t kind; } hipMemcpyFromArray_spt;
-    struct { struct hipArray *dst; size_t wOffset; size_t hOffset; const void *src; size_t spitch; size_t width; size_t height; uint32_t kind; } hipMemcpy2DToArray_spt;
-    struct { void *dst; size_t dpitch; void *src; size_t wOffsetSrc; size_t hOffsetSrc; size_t width; size_t height; uint32_t kind; struct ihipStream_t *stream; } hipMemcpy2DFromArrayAsync_spt;
-    struct { struct hipArray *dst; size_t wOffset; size_t hOffset; const void *src; size_t spitch; size_t width; size_t height; uint32_t kind; struct ihipStream_t *stream; } hipMemcpy2DToArrayAsync_spt;
+    struct { void *dst; const void *src; size_t sizeBytes; ROCTAP_HIP(hipMemcpyKind, uint32_t) kind; struct ihipStream_t *stream; } hipMemcpyAsync_spt;
+    struct { ROCTAP_HIP(const hipMemcpy3DParms *, const void *) p; struct ihipStream_t *stream; } hipMemcpy3DAsync_spt;
+    struct { void *dst; size_t dpitch; const void *src; size_t spitch; size_t width; size_t height; ROCTAP_HIP(hipMemcpyKind, uint32_t) kind; struct ihipStream_t *stream; } hipMemcpy2DAsync_spt;
+    struct { void *dst; const void *symbol; size_t sizeBytes; size_t offset; ROCTAP_HIP(hipMemcpyKind, uint32_t) kind; struct ihipStream_t *stream; } hipMemcpyFromSymbolAsync_spt;
+    struct { const void *symbol; const void *src; size_t sizeBytes; size_t offset; ROCTAP_HIP(hipMemcpyKind, uint32_t) kind; struct ihipStream_t *stream; } hipMemcpyToSymbolAsync_spt;
+    struct { void *dst; ROCTAP_HIP(hipArray_const_t, void *) src; size_t wOffsetSrc; size_t hOffset; size_t count; ROCTAP_HIP(hipMemcpyKind, uint32_t) kind; } hipMemcpyFromArray_spt;
+    struct { struct hipArray *dst; size_t wOffset; size_t hOffset; const void *src; size_t spitch; size_t width; size_t height; ROCTAP_HIP(hipMemcpyKind, uint32_t) kind; } hipMemcpy2DToArray_spt;
+    struct { void *dst; size_t dpitch; ROCTAP_HIP(hipArray_const_t, void *) src; size_t wOffsetSrc; size_t hOffsetSrc; size_t width; size_t height; ROCTAP_HIP(hipMemcpyKind, uint32_t) kind; struct ihipStream_t *stream; } hipMemcpy2DFromArrayAsync_spt;
+    struct { struct hipArray *dst; size_t wOffset; size_t hOffset; const void *src; size_t spitch; size_t width; size_t height; ROCTAP_HIP(hipMemcpyKind, uint32_t) kind; struct ihipStream_t *stream; } hipMemcpy2DToArrayAsync_spt;
     struct { struct ihipStream_t *stream; } hipStreamQuery_spt;
     struct { struct ihipStream_t *stream; } hipStreamSynchronize_spt;
     struct { struct ihipStream_t *stream; int *priority; } hipStreamGetPriority_spt;
     struct { struct ihipStream_t *stream; struct ihipEvent_t *event; unsigned int flags; } hipStreamWaitEvent_spt;
     struct { struct ihipStream_t *stream; unsigned int *flags; } hipStreamGetFlags_spt;
-    struct { struct ihipStream_t *stream; void *callback; void *userData; unsigned int flags; } hipStreamAddCallback_spt;
+    struct { struct ihipStream_t *stream; ROCTAP_HIP(hipStreamCallback_t, void *) callback; void *userData; unsigned int flags; } hipStreamAddCallback_spt;
     struct { struct ihipEvent_t *event; struct ihipStream_t *stream; } hipEventRecord_spt;
     struct { const void *func; rocprofiler_dim3_t gridDim; rocprofiler_dim3_t blockDim; void **kernelParams; uint32_t sharedMemBytes; struct ihipStream_t *stream; } hipLaunchCooperativeKernel_spt;
     struct { const void *function_address; rocprofiler_dim3_t numBlocks; rocprofiler_dim3_t dimBlocks; void **args; size_t sharedMemBytes; struct ihipStream_t *stream; } hipLaunchKernel_spt;
     struct { struct hipGraphExec *graphExec; struct ihipStream_t *stream; } hipGraphLaunch_spt;
-    struct { struct ihipStream_t *stream; uint32_t mode; } hipStreamBeginCapture_spt;
+    struct { struct ihipStream_t *stream; ROCTAP_HIP(hipStreamCaptureMode, uint32_t) mode; } hipStreamBeginCapture_spt;
     struct { struct ihipStream_t *stream; struct ihipGraph **pGraph; } hipStreamEndCapture_spt;
-    struct { struct ihipStream_t *stream; void *pCaptureStatus; } hipStreamIsCapturing_spt;
-    struct { struct ihipStream_t *stream; void *pCaptureStatus; unsigned long long *pId; } hipStreamGetCaptureInfo_spt;
-    struct { struct ihipStream_t *stream; void *captureStatus_out; unsigned long long *id_out; struct ihipGraph **graph_out; struct hipGraphNode *const **dependencies_out; size_t *numDependencies_out; } hipStreamGetCaptureInfo_v2_spt;
-    struct { struct ihipStream_t *stream; void *fn; void *userData; } hipLaunchHostFunc_spt;
+    struct { struct ihipStream_t *stream; ROCTAP_HIP(hipStreamCaptureStatus *, void *) pCaptureStatus; } hipStreamIsCapturing_spt;
+    struct { struct ihipStream_t *stream; ROCTAP_HIP(hipStreamCaptureStatus *, void *) pCaptureStatus; unsigned long long *pId; } hipStreamGetCaptureInfo_spt;
+    struct { struct ihipStream_t *stream; ROCTAP_HIP(hipStreamCaptureStatus *, void *) captureStatus_out; unsigned long long *id_out; struct ihipGraph **graph_out; struct hipGraphNode *const **dependencies_out; size_t *numDependencies_out; } hipStreamGetCaptureInfo_v2_spt;
+    struct { struct ihipStream_t *stream; ROCTAP_HIP(hipHostFn_t, void *) fn; void *userData; } hipLaunchHostFunc_spt;
     struct { struct ihipStream_t *stream; } hipGetStreamDeviceId;
     struct { struct hipGraphNode **phGraphNode; struct ihipGraph *hGraph; struct hipGraphNode *const *dependencies; size_t numDependencies; const void *memsetParams; struct ihipCtx_t *ctx; } hipDrvGraphAddMemsetNode;
-    struct { struct hipGraphNode **pGraphNode; struct ihipGraph *graph; struct hipGraphNode *const *pDependencies; size_t numDependencies; const void *nodeParams; } hipGraphAddExternalSemaphoresWaitNode;
-    struct { struct hipGraphNode **pGraphNode; struct ihipGraph *graph; struct hipGraphNode *const *pDependencies; size_t numDependencies; const void *nodeParams; } hipGraphAddExternalSemaphoresSignalNode;
-    struct { struct hipGraphNode *hNode; const void *nodeParams; } hipGraphExternalSemaphoresSignalNodeSetParams;
-    struct { struct hipGraphNode *hNode; const void *nodeParams; } hipGraphExternalSemaphoresWaitNodeSetParams;
-    struct { struct hipGraphNode *hNode; void *params_out; } hipGraphExternalSemaphoresSignalNodeGetParams;
-    struct { struct hipGraphNode *hNode; void *params_out; } hipGraphExternalSemaphoresWaitNodeGetParams;
-    struct { struct hipGraphExec *hGraphExec; struct hipGraphNode *hNode; const void *nodeParams; } hipGraphExecExternalSemaphoresSignalNodeSetParams;
-    struct { struct hipGraphExec *hGraphExec; struct hipGraphNode *hNode; const void *nodeParams; } hipGraphExecExternalSemaphoresWaitNodeSetParams;
-    struct { struct hipGraphNode **pGraphNode; struct ihipGraph *graph; struct hipGraphNode *const *pDependencies; size_t numDependencies; void *nodeParams; } hipGraphAddNode;
-    struct { struct hipGraphExec **pGraphExec; struct ihipGraph *graph; void *instantiateParams; } hipGraphInstantiateWithParams;
+    struct { struct hipGraphNode **pGraphNode; struct ihipGraph *graph; struct hipGraphNode *const *pDependencies; size_t numDependencies; ROCTAP_HIP(const hipExternalSemaphoreWaitNodeParams *, const void *) nodeParams; } hipGraphAddExternalSemaphoresWaitNode;
+    struct { struct hipGraphNode **pGraphNode; struct ihipGraph *graph; struct hipGraphNode *const *pDependencies; size_t numDependencies; ROCTAP_HIP(const hipExternalSemaphoreSignalNodeParams *, const void *) nodeParams; } hipGraphAddExternalSemaphoresSignalNode;
+    struct { struct hipGraphNode *hNode; ROCTAP_HIP(const hipExternalSemaphoreSignalNodeParams *, const void *) nodeParams; } hipGraphExternalSemaphoresSignalNodeSetParams;
+    struct { struct hipGraphNode *hNode; ROCTAP_HIP(const hipExternalSemaphoreWaitNodeParams *, const void *) nodeParams; } hipGraphExternalSemaphoresWaitNodeSetParams;
+    struct { struct hipGraphNode *hNode; ROCTAP_HIP(hipExternalSemaphoreSignalNodeParams *, void *) params_out; } hipGraphExternalSemaphoresSignalNodeGetParams;
+    struct { struct hipGraphNode *hNode; ROCTAP_HIP(hipExternalSemaphoreWaitNodeParams *, void *) params_out; } hipGraphExternalSemaphoresWaitNodeGetParams;
+    struct { struct hipGraphExec *hGraphExec; struct hipGraphNode *hNode; ROCTAP_HIP(const hipExternalSemaphoreSignalNodeParams *, const void *) nodeParams; } hipGraphExecExternalSemaphoresSignalNodeSetParams;
+    struct { struct hipGraphExec *hGraphExec; struct hipGraphNode *hNode; ROCTAP_HIP(const hipExternalSemaphoreWaitNodeParams *, const void *) nodeParams; } hipGraphExecExternalSemaphoresWaitNodeSetParams;
+    struct { struct hipGraphNode **pGraphNode; struct ihipGraph *graph; struct hipGraphNode *const *pDependencies; size_t numDependencies; ROCTAP_HIP(hipGraphNodeParams *, void *) nodeParams; } hipGraphAddNode;
+    struct { struct hipGraphExec **pGraphExec; struct ihipGraph *graph; ROCTAP_HIP(hipGraphInstantiateParams *, void *) instantiateParams; } hipGraphInstantiateWithParams;
     struct { rocprofiler_hip_api_no_args no_args; } hipExtGetLastError;
-    struct { float *pBorderColor; const void *texRef; } hipTexRefGetBorderColor;
-    struct { struct hipArray **pArray; const void *texRef; } hipTexRefGetArray;
-    struct { const char *symbol; void **pfn; int hipVersion; uint64_t flags; void *symbolStatus; } hipGetProcAddress;
-    struct { struct ihipStream_t *stream; struct ihipGraph *graph; struct hipGraphNode *const *dependencies; const void *dependencyData; size_t numDependencies; uint32_t mode; } hipStreamBeginCaptureToGraph;
+    struct { float *pBorderColor; ROCTAP_HIP(const textureReference *, const void *) texRef; } hipTexRefGetBorderColor;
+    struct { struct hipArray **pArray; ROCTAP_HIP(const textureReference *, const void *) texRef; } hipTexRefGetArray;
+    struct { const char *symbol; void **pfn; int hipVersion; uint64_t flags; ROCTAP_HIP(hipDriverProcAddressQueryResult *, void *) symbolStatus; } hipGetProcAddress;
+    struct { struct ihipStream_t *stream; struct ihipGraph *graph; struct hipGraphNode *const *dependencies; ROCTAP_HIP(const hipGraphEdgeData *, const void *) dependencyData; size_t numDependencies; ROCTAP_HIP(hipStreamCaptureMode, uint32_t) mode; } hipStreamBeginCaptureToGraph;
     struct { struct ihipModuleSymbol_t **functionPtr; const void *symbolPtr; } hipGetFuncBySymbol;
     struct { int *device_arr; int len; } hipSetValidDevices;
     struct { void *dstDevice; struct hipArray *srcArray; size_t srcOffset; size_t ByteCount; } hipMemcpyAtoD;
@@ -938,36 +963,36 @@ typedef union rocprofiler_hip_api_args_t {
     struct { struct hipArray *dstArray; size_t dstOffset; struct hipArray *srcArray; size_t srcOffset; size_t ByteCount; } hipMemcpyAtoA;
     struct { void *dstHost; struct hipArray *srcArray; size_t srcOffset; size_t ByteCount; struct ihipStream_t *stream; } hipMemcpyAtoHAsync;
     struct { struct hipArray *dstArray; size_t dstOffset; const void *srcHost; size_t ByteCount; struct ihipStream_t *stream; } hipMemcpyHtoAAsync;
-    struct { struct hipArray *dst; size_t wOffsetDst; size_t hOffsetDst; void *src; size_t wOffsetSrc; size_t hOffsetSrc; size_t width; size_t height; uint32_t kind; } hipMemcpy2DArrayToArray;
+    struct { struct hipArray *dst; size_t wOffsetDst; size_t hOffsetDst; ROCTAP_HIP(hipArray_const_t, void *) src; size_t wOffsetSrc; size_t hOffsetSrc; size_t width; size_t height; ROCTAP_HIP(hipMemcpyKind, uint32_t) kind; } hipMemcpy2DArrayToArray;
     struct { struct hipGraphNode **phGraphNode; struct ihipGraph *hGraph; struct hipGraphNode *const *dependencies; size_t numDependencies; void *dptr; } hipDrvGraphAddMemFreeNode;
-    struct { struct hipGraphExec *hGraphExec; struct hipGraphNode *hNode; const void *copyParams; struct ihipCtx_t *ctx; } hipDrvGraphExecMemcpyNodeSetParams;
+    struct { struct hipGraphExec *hGraphExec; struct hipGraphNode *hNode; ROCTAP_HIP(const HIP_MEMCPY3D *, const void *) copyParams; struct ihipCtx_t *ctx; } hipDrvGraphExecMemcpyNodeSetParams;
     struct { struct hipGraphExec *hGraphExec; struct hipGraphNode *hNode; const void *memsetParams; struct ihipCtx_t *ctx; } hipDrvGraphExecMemsetNodeSetParams;
     struct { struct hipGraphExec *graphExec; unsigned long long *flags; } hipGraphExecGetFlags;
-    struct { struct hipGraphNode *node; void *nodeParams; } hipGraphNodeSetParams;
-    struct { struct hipGraphExec *graphExec; struct hipGraphNode *node; void *nodeParams; } hipGraphExecNodeSetParams;
-    struct { void *mipmap; void *extMem; const void *mipmapDesc; } hipExternalMemoryGetMappedMipmappedArray;
-    struct { struct hipGraphNode *hNode; void *nodeParams; } hipDrvGraphMemcpyNodeGetParams;
-    struct { struct hipGraphNode *hNode; const void *nodeParams; } hipDrvGraphMemcpyNodeSetParams;
+    struct { struct hipGraphNode *node; ROCTAP_HIP(hipGraphNodeParams *, void *) nodeParams; } hipGraphNodeSetParams;
+    struct { struct hipGraphExec *graphExec; struct hipGraphNode *node; ROCTAP_HIP(hipGraphNodeParams *, void *) nodeParams; } hipGraphExecNodeSetParams;
+    struct { ROCTAP_HIP(hipMipmappedArray_t *, void *) mipmap; ROCTAP_HIP(hipExternalMemory_t, void *) extMem; ROCTAP_HIP(const hipExternalMemoryMipmappedArrayDesc *, const void *) mipmapDesc; } hipExternalMemoryGetMappedMipmappedArray;
+    struct { struct hipGraphNode *hNode; ROCTAP_HIP(HIP_MEMCPY3D *, void *) nodeParams; } hipDrvGraphMemcpyNodeGetParams;
+    struct { struct hipGraphNode *hNode; ROCTAP_HIP(const HIP_MEMCPY3D *, const void *) nodeParams; } hipDrvGraphMemcpyNodeSetParams;
     struct { void **ptr; size_t size; unsigned int flags; } hipExtHostAlloc;
-    struct { size_t *maxWidthInElements; const roctap_abi_hipChannelFormatDesc *fmtDesc; int device; } hipDeviceGetTexture1DLinearMaxWidth;
-    struct { struct ihipStream_t *stream; unsigned int count; void *paramArray; unsigned int flags; } hipStreamBatchMemOp;
-    struct { struct hipGraphNode **phGraphNode; struct ihipGraph *hGraph; struct hipGraphNode *const *dependencies; size_t numDependencies; const void *nodeParams; } hipGraphAddBatchMemOpNode;
-    struct { struct hipGraphNode *hNode; void *nodeParams_out; } hipGraphBatchMemOpNodeGetParams;
-    struct { struct hipGraphNode *hNode; void *nodeParams; } hipGraphBatchMemOpNodeSetParams;
-    struct { struct hipGraphExec *hGraphExec; struct hipGraphNode *hNode; const void *nodeParams; } hipGraphExecBatchMemOpNodeSetParams;
-    struct { void *state; uint32_t type; void *data; size_t size; const char *name; unsigned int numOptions; void *options; void **optionValues; } hipLinkAddData;
-    struct { void *state; uint32_t type; const char *path; unsigned int numOptions; void *options; void **optionValues; } hipLinkAddFile;
-    struct { void *state; void **hipBinOut; size_t *sizeOut; } hipLinkComplete;
-    struct { unsigned int numOptions; void *options; void **optionValues; void *stateOut; } hipLinkCreate;
-    struct { void *state; } hipLinkDestroy;
+    struct { size_t *maxWidthInElements; ROCTAP_HIP(const hipChannelFormatDesc *, const roctap_abi_hipChannelFormatDesc *) fmtDesc; int device; } hipDeviceGetTexture1DLinearMaxWidth;
+    struct { struct ihipStream_t *stream; unsigned int count; ROCTAP_HIP_7(hipStreamBatchMemOpParams *, void *) paramArray; unsigned int flags; } hipStreamBatchMemOp;
+    struct { struct hipGraphNode **phGraphNode; struct ihipGraph *hGraph; struct hipGraphNode *const *dependencies; size_t numDependencies; ROCTAP_HIP_7(const hipBatchMemOpNodeParams *, const void *) nodeParams; } hipGraphAddBatchMemOpNode;
+    struct { struct hipGraphNode *hNode; ROCTAP_HIP_7(hipBatchMemOpNodeParams *, void *) nodeParams_out; } hipGraphBatchMemOpNodeGetParams;
+    struct { struct hipGraphNode *hNode; ROCTAP_HIP_7(hipBatchMemOpNodeParams *, void *) nodeParams; } hipGraphBatchMemOpNodeSetParams;
+    struct { struct hipGraphExec *hGraphExec; struct hipGraphNode *hNode; ROCTAP_HIP_7(const hipBatchMemOpNodeParams *, const void *) nodeParams; } hipGraphExecBatchMemOpNodeSetParams;
+    struct { ROCTAP_HIP_7(hipLinkState_t, void *) state; ROCTAP_HIP_7(hipJitInputType, uint32_t) type; void *data; size_t size; const char *name; unsigned int numOptions; ROCTAP_HIP(hipJitOption *, void *) options; void **optionValues; } hipLinkAddData;
+    struct { ROCTAP_HIP_7(hipLinkState_t, void *) state; ROCTAP_HIP_7(hipJitInputType, uint32_t) type; const char *path; unsigned int numOptions; ROCTAP_HIP(hipJitOption *, void *) options; void **optionValues; } hipLinkAddFile;
+    struct { ROCTAP_HIP_7(hipLinkState_t, void *) state; void **hipBinOut; size_t *sizeOut; } hipLinkComplete;
+    struct { unsigned int numOptions; ROCTAP_HIP(hipJitOption *, void *) options; void **optionValues; ROCTAP_HIP_7(hipLinkState_t *, void *) stateOut; } hipLinkCreate;
+    struct { ROCTAP_HIP_7(hipLinkState_t, void *) state; } hipLinkDestroy;
     struct { struct ihipEvent_t *event; struct ihipStream_t *stream; unsigned int flags; } hipEventRecordWithFlags;
-    struct { const void *config; const void *fPtr; void **args; } hipLaunchKernelExC;
-    struct { const void *config; struct ihipModuleSymbol_t *f; void **params; void **extra; } hipDrvLaunchKernelEx;
-    struct { void *handle; void *dptr; size_t size; uint32_t handleType; unsigned long long flags; } hipMemGetHandleForAddressRange;
-    struct { rocprofiler_dim3_t *gridDim; rocprofiler_dim3_t *blockDim; size_t *sharedMem; struct ihipStream_t **stream; } __hipPopCallConfiguration;
+    struct { ROCTAP_HIP_7(const hipLaunchConfig_t *, const void *) config; const void *fPtr; void **args; } hipLaunchKernelExC;
+    struct { ROCTAP_HIP_7(const HIP_LAUNCH_CONFIG *, const void *) config; struct ihipModuleSymbol_t *f; void **params; void **extra; } hipDrvLaunchKernelEx;
+    struct { void *handle; void *dptr; size_t size; ROCTAP_HIP_7(hipMemRangeHandleType, uint32_t) handleType; unsigned long long flags; } hipMemGetHandleForAddressRange;
+    struct { ROCTAP_HIP(dim3 *, rocprofiler_dim3_t *) gridDim; ROCTAP_HIP(dim3 *, rocprofiler_dim3_t *) blockDim; size_t *sharedMem; struct ihipStream_t **stream; } __hipPopCallConfiguration;
     struct { rocprofiler_dim3_t gridDim; rocprofiler_dim3_t blockDim; size_t sharedMem; struct ihipStream_t *stream; } __hipPushCallConfiguration;
     struct { const void *data; } __hipRegisterFatBinary;
-    struct { void **modules; const void *hostFunction; char *deviceFunction; const char *deviceName; unsigned int threadLimit; void *tid; void *bid; rocprofiler_dim3_t *blockDim; rocprofiler_dim3_t *gridDim; int *wSize; } __hipRegisterFunction;
+    struct { void **modules; const void *hostFunction; char *deviceFunction; const char *deviceName; unsigned int threadLimit; ROCTAP_HIP(uint3 *, void *) tid; ROCTAP_HIP(uint3 *, void *) bid; ROCTAP_HIP(dim3 *, rocprofiler_dim3_t *) blockDim; ROCTAP_HIP(dim3 *, rocprofiler_dim3_t *) gridDim; int *wSize; } __hipRegisterFunction;
     struct { void *hipModule; void **pointer; void *init_value; const char *name; size_t size; unsigned int align; } __hipRegisterManagedVar;
     struct { void **modules; void *var; char *hostVar; char *deviceVar; int type; int ext; } __hipRegisterSurface;
     struct { void **modules; void *var; char *hostVar; char *deviceVar; int type; int norm; int ext; } __hipRegisterTexture;
@@ -980,7 +1005,7 @@ typedef union rocprofiler_hip_api_retval_t {
     uint64_t uint64_t_retval;
     int int_retval;
     const char *const_charp_retval;
-    uint32_t hipError_t_retval;
+    ROCTAP_HIP(hipError_t, uint32_t) hipError_t_retval;
     roctap_abi_hipChannelFormatDesc hipChannelFormatDesc_retval;
     void **voidpp_retval;
 } rocprofiler_hip_api_retval_t;
@@ -1283,80 +1308,155 @@ typedef struct rocprofiler_hsa_api_no_args {
     char empty;
 } rocprofiler_hsa_api_no_args;
 
+#if ROCTAP_HAS_HSA
+typedef struct hsa_agent_s roctap_abi_hsa_agent_s;
+#else
 typedef struct roctap_abi_hsa_agent_s {
     uint64_t handle;
 } roctap_abi_hsa_agent_s;
+#endif
 
 struct hsa_queue_s;
 
+#if ROCTAP_HAS_HSA
+typedef struct hsa_region_s roctap_abi_hsa_region_s;
+#else
 typedef struct roctap_abi_hsa_region_s {
     uint64_t handle;
 } roctap_abi_hsa_region_s;
+#endif
 
+#if ROCTAP_HAS_HSA
+typedef struct hsa_signal_s roctap_abi_hsa_signal_s;
+#else
 typedef struct roctap_abi_hsa_signal_s {
     uint64_t handle;
 } roctap_abi_hsa_signal_s;
+#endif
 
+#if ROCTAP_HAS_HSA
+typedef struct hsa_isa_s roctap_abi_hsa_isa_s;
+#else
 typedef struct roctap_abi_hsa_isa_s {
     uint64_t handle;
 } roctap_abi_hsa_isa_s;
+#endif
 
+#if ROCTAP_HAS_HSA
+typedef struct hsa_code_object_s roctap_abi_hsa_code_object_s;
+#else
 typedef struct roctap_abi_hsa_code_object_s {
     uint64_t handle;
 } roctap_abi_hsa_code_object_s;
+#endif
 
+#if ROCTAP_HAS_HSA
+typedef struct hsa_callback_data_s roctap_abi_hsa_callback_data_s;
+#else
 typedef struct roctap_abi_hsa_callback_data_s {
     uint64_t handle;
 } roctap_abi_hsa_callback_data_s;
+#endif
 
+#if ROCTAP_HAS_HSA
+typedef struct hsa_code_symbol_s roctap_abi_hsa_code_symbol_s;
+#else
 typedef struct roctap_abi_hsa_code_symbol_s {
     uint64_t handle;
 } roctap_abi_hsa_code_symbol_s;
+#endif
 
+#if ROCTAP_HAS_HSA
+typedef struct hsa_executable_s roctap_abi_hsa_executable_s;
+#else
 typedef struct roctap_abi_hsa_executable_s {
     uint64_t handle;
 } roctap_abi_hsa_executable_s;
+#endif
 
+#if ROCTAP_HAS_HSA
+typedef struct hsa_executable_symbol_s roctap_abi_hsa_executable_symbol_s;
+#else
 typedef struct roctap_abi_hsa_executable_symbol_s {
     uint64_t handle;
 } roctap_abi_hsa_executable_symbol_s;
+#endif
 
+#if ROCTAP_HAS_HSA
+typedef struct hsa_cache_s roctap_abi_hsa_cache_s;
+#else
 typedef struct roctap_abi_hsa_cache_s {
     uint64_t handle;
 } roctap_abi_hsa_cache_s;
+#endif
 
+#if ROCTAP_HAS_HSA
+typedef struct hsa_signal_group_s roctap_abi_hsa_signal_group_s;
+#else
 typedef struct roctap_abi_hsa_signal_group_s {
     uint64_t handle;
 } roctap_abi_hsa_signal_group_s;
+#endif
 
+#if ROCTAP_HAS_HSA
+typedef struct hsa_wavefront_s roctap_abi_hsa_wavefront_s;
+#else
 typedef struct roctap_abi_hsa_wavefront_s {
     uint64_t handle;
 } roctap_abi_hsa_wavefront_s;
+#endif
 
+#if ROCTAP_HAS_HSA
+typedef struct hsa_code_object_reader_s roctap_abi_hsa_code_object_reader_s;
+#else
 typedef struct roctap_abi_hsa_code_object_reader_s {
     uint64_t handle;
 } roctap_abi_hsa_code_object_reader_s;
+#endif
 
+#if ROCTAP_HAS_HSA
+typedef struct hsa_amd_memory_pool_s roctap_abi_hsa_amd_memory_pool_s;
+#else
 typedef struct roctap_abi_hsa_amd_memory_pool_s {
     uint64_t handle;
 } roctap_abi_hsa_amd_memory_pool_s;
+#endif
 
+#if ROCTAP_HAS_HSA
+typedef struct hsa_ext_image_s roctap_abi_hsa_ext_image_s;
+#else
 typedef struct roctap_abi_hsa_ext_image_s {
     uint64_t handle;
 } roctap_abi_hsa_ext_image_s;
+#endif
 
+#if ROCTAP_HAS_HSA
+typedef struct hsa_amd_vmem_alloc_handle_s roctap_abi_hsa_amd_vmem_alloc_handle_s;
+#else
 typedef struct roctap_abi_hsa_amd_vmem_alloc_handle_s {
     uint64_t handle;
 } roctap_abi_hsa_amd_vmem_alloc_handle_s;
+#endif
 
+#if ROCTAP_HAS_HSA
+typedef struct hsa_ext_sampler_s roctap_abi_hsa_ext_sampler_s;
+#else
 typedef struct roctap_abi_hsa_ext_sampler_s {
     uint64_t handle;
 } roctap_abi_hsa_ext_sampler_s;
+#endif
 
+#if ROCTAP_HAS_HSA
+typedef struct hsa_ext_program_s roctap_abi_hsa_ext_program_s;
+#else
 typedef struct roctap_abi_hsa_ext_program_s {
     uint64_t handle;
 } roctap_abi_hsa_ext_program_s;
+#endif
 
+#if ROCTAP_HAS_HSA
+typedef struct hsa_ext_control_directives_s roctap_abi_hsa_ext_control_directives_s;
+#else
 typedef struct roctap_abi_hsa_ext_control_directives_s {
     uint64_t control_directives_mask;
     uint16_t break_exceptions_mask;
@@ -1366,57 +1466,58 @@ typedef struct roctap_abi_hsa_ext_control_directives_s {
     uint32_t max_flat_workgroup_size;
     uint32_t reserved1;
     uint64_t required_grid_size[3];
-    rocprofiler_dim3_t required_workgroup_size;
+    ROCTAP_HSA(hsa_dim3_t, rocprofiler_dim3_t) required_workgroup_size;
     uint8_t required_dim;
     uint8_t reserved2[75];
 } roctap_abi_hsa_ext_control_directives_s;
+#endif
 
 typedef union rocprofiler_hsa_api_args_t {
     struct { rocprofiler_hsa_api_no_args no_args; } hsa_init;
     struct { rocprofiler_hsa_api_no_args no_args; } hsa_shut_down;
-    struct { uint32_t attribute; void *value; } hsa_system_get_info;
+    struct { ROCTAP_HSA(hsa_system_info_t, uint32_t) attribute; void *value; } hsa_system_get_info;
     struct { unsigned short extension; unsigned short version_major; unsigned short version_minor; bool *result; } hsa_system_extension_supported;
     struct { unsigned short extension; unsigned short version_major; unsigned short version_minor; void *table; } hsa_system_get_extension_table;
-    struct { uint32_t (*callback)(roctap_abi_hsa_agent_s, void *); void *data; } hsa_iterate_agents;
-    struct { roctap_abi_hsa_agent_s agent; uint32_t attribute; void *value; } hsa_agent_get_info;
-    struct { roctap_abi_hsa_agent_s agent; unsigned int size; unsigned int type; void (*callback)(uint32_t, struct hsa_queue_s *, void *); void *data; unsigned int private_segment_size; unsigned int group_segment_size; struct hsa_queue_s **queue; } hsa_queue_create;
-    struct { roctap_abi_hsa_region_s region; unsigned int size; unsigned int type; unsigned int features; roctap_abi_hsa_signal_s doorbell_signal; struct hsa_queue_s **queue; } hsa_soft_queue_create;
-    struct { struct hsa_queue_s *queue; } hsa_queue_destroy;
-    struct { struct hsa_queue_s *queue; } hsa_queue_inactivate;
-    struct { const struct hsa_queue_s *queue; } hsa_queue_load_read_index_scacquire;
-    struct { const struct hsa_queue_s *queue; } hsa_queue_load_read_index_relaxed;
-    struct { const struct hsa_queue_s *queue; } hsa_queue_load_write_index_scacquire;
-    struct { const struct hsa_queue_s *queue; } hsa_queue_load_write_index_relaxed;
-    struct { const struct hsa_queue_s *queue; unsigned long value; } hsa_queue_store_write_index_relaxed;
-    struct { const struct hsa_queue_s *queue; unsigned long value; } hsa_queue_store_write_index_screlease;
-    struct { const struct hsa_queue_s *queue; unsigned long expected; unsigned long value; } hsa_queue_cas_write_index_scacq_screl;
-    struct { const struct hsa_queue_s *queue; unsigned long expected; unsigned long value; } hsa_queue_cas_write_index_scacquire;
-    struct { const struct hsa_queue_s *queue; unsigned long expected; unsigned long value; } hsa_queue_cas_write_index_relaxed;
-    struct { const struct hsa_queue_s *queue; unsigned long expected; unsigned long value; } hsa_queue_cas_write_index_screlease;
-    struct { const struct hsa_queue_s *queue; unsigned long value; } hsa_queue_add_write_index_scacq_screl;
-    struct { const struct hsa_queue_s *queue; unsigned long value; } hsa_queue_add_write_index_scacquire;
-    struct { const struct hsa_queue_s *queue; unsigned long value; } hsa_queue_add_write_index_relaxed;
-    struct { const struct hsa_queue_s *queue; unsigned long value; } hsa_queue_add_write_index_screlease;
-    struct { const struct hsa_queue_s *queue; unsigned long value; } hsa_queue_store_read_index_relaxed;
-    struct { const struct hsa_queue_s *queue; unsigned long value; } hsa_queue_store_read_index_screlease;
-    struct { roctap_abi_hsa_agent_s agent; uint32_t (*callback)(roctap_abi_hsa_region_s, void *); void *data; } hsa_agent_iterate_regions;
-    struct { roctap_abi_hsa_region_s region; uint32_t attribute; void *value; } hsa_region_get_info;
-    struct { roctap_abi_hsa_agent_s agent; uint32_t profile; unsigned short *mask; } hsa_agent_get_exception_policies;
+    struct { ROCTAP_HSA(hsa_status_t (*)(hsa_agent_t, void *), uint32_t (*)(roctap_abi_hsa_agent_s, void *)) callback; void *data; } hsa_iterate_agents;
+    struct { roctap_abi_hsa_agent_s agent; ROCTAP_HSA(hsa_agent_info_t, uint32_t) attribute; void *value; } hsa_agent_get_info;
+    struct { roctap_abi_hsa_agent_s agent; unsigned int size; unsigned int type; ROCTAP_HSA(void (*)(hsa_status_t, hsa_queue_t *, void *), void (*)(uint32_t, struct hsa_queue_s *, void *)) callback; void *data; unsigned int private_segment_size; unsigned int group_segment_size; ROCTAP_HSA(hsa_queue_t **, struct hsa_queue_s **) queue; } hsa_queue_create;
+    struct { roctap_abi_hsa_region_s region; unsigned int size; unsigned int type; unsigned int features; roctap_abi_hsa_signal_s doorbell_signal; ROCTAP_HSA(hsa_queue_t **, struct hsa_queue_s **) queue; } hsa_soft_queue_create;
+    struct { ROCTAP_HSA(hsa_queue_t *, struct hsa_queue_s *) queue; } hsa_queue_destroy;
+    struct { ROCTAP_HSA(hsa_queue_t *, struct hsa_queue_s *) queue; } hsa_queue_inactivate;
+    struct { ROCTAP_HSA(const hsa_queue_t *, const struct hsa_queue_s *) queue; } hsa_queue_load_read_index_scacquire;
+    struct { ROCTAP_HSA(const hsa_queue_t *, const struct hsa_queue_s *) queue; } hsa_queue_load_read_index_relaxed;
+    struct { ROCTAP_HSA(const hsa_queue_t *, const struct hsa_queue_s *) queue; } hsa_queue_load_write_index_scacquire;
+    struct { ROCTAP_HSA(const hsa_queue_t *, const struct hsa_queue_s *) queue; } hsa_queue_load_write_index_relaxed;
+    struct { ROCTAP_HSA(const hsa_queue_t *, const struct hsa_queue_s *) queue; unsigned long value; } hsa_queue_store_write_index_relaxed;
+    struct { ROCTAP_HSA(const hsa_queue_t *, const struct hsa_queue_s *) queue; unsigned long value; } hsa_queue_store_write_index_screlease;
+    struct { ROCTAP_HSA(const hsa_queue_t *, const struct hsa_queue_s *) queue; unsigned long expected; unsigned long value; } hsa_queue_cas_write_index_scacq_screl;
+    struct { ROCTAP_HSA(const hsa_queue_t *, const struct hsa_queue_s *) queue; unsigned long expected; unsigned long value; } hsa_queue_cas_write_index_scacquire;
+    struct { ROCTAP_HSA(const hsa_queue_t *, const struct hsa_queue_s *) queue; unsigned long expected; unsigned long value; } hsa_queue_cas_write_index_relaxed;
+    struct { ROCTAP_HSA(const hsa_queue_t *, const struct hsa_queue_s *) queue; unsigned long expected; unsigned long value; } hsa_queue_cas_write_index_screlease;
+    struct { ROCTAP_HSA(const hsa_queue_t *, const struct hsa_queue_s *) queue; unsigned long value; } hsa_queue_add_write_index_scacq_screl;
+    struct { ROCTAP_HSA(const hsa_queue_t *, const struct hsa_queue_s *) queue; unsigned long value; } hsa_queue_add_write_index_scacquire;
+    struct { ROCTAP_HSA(const hsa_queue_t *, const struct hsa_queue_s *) queue; unsigned long value; } hsa_queue_add_write_index_relaxed;
+    struct { ROCTAP_HSA(const hsa_queue_t *, const struct hsa_queue_s *) queue; unsigned long value; } hsa_queue_add_write_index_screlease;
+    struct { ROCTAP_HSA(const hsa_queue_t *, const struct hsa_queue_s *) queue; unsigned long value; } hsa_queue_store_read_index_relaxed;
+    struct { ROCTAP_HSA(const hsa_queue_t *, const struct hsa_queue_s *) queue; unsigned long value; } hsa_queue_store_read_index_screlease;
+    struct { roctap_abi_hsa_agent_s agent; ROCTAP_HSA(hsa_status_t (*)(hsa_region_t, void *), uint32_t (*)(roctap_abi_hsa_region_s, void *)) callback; void *data; } hsa_agent_iterate_regions;
+    struct { roctap_abi_hsa_region_s region; ROCTAP_HSA(hsa_region_info_t, uint32_t) attribute; void *value; } hsa_region_get_info;
+    struct { roctap_abi_hsa_agent_s agent; ROCTAP_HSA(hsa_profile_t, uint32_t) profile; unsigned short *mask; } hsa_agent_get_exception_policies;
     struct { unsigned short extension; roctap_abi_hsa_agent_s agent; unsigned short version_major; unsigned short version_minor; bool *result; } hsa_agent_extension_supported;
     struct { void *ptr; unsigned long size; } hsa_memory_register;
     struct { void *ptr; unsigned long size; } hsa_memory_deregister;
     struct { roctap_abi_hsa_region_s region; unsigned long size; void **ptr; } hsa_memory_allocate;
     struct { void *ptr; } hsa_memory_free;
     struct { void *dst; const void *src; unsigned long size; } hsa_memory_copy;
-    struct { void *ptr; roctap_abi_hsa_agent_s agent; uint32_t access; } hsa_memory_assign_agent;
-    struct { long initial_value; unsigned int num_consumers; const roctap_abi_hsa_agent_s *consumers; roctap_abi_hsa_signal_s *signal; } hsa_signal_create;
+    struct { void *ptr; roctap_abi_hsa_agent_s agent; ROCTAP_HSA(hsa_access_permission_t, uint32_t) access; } hsa_memory_assign_agent;
+    struct { long initial_value; unsigned int num_consumers; ROCTAP_HSA(const hsa_agent_t *, const roctap_abi_hsa_agent_s *) consumers; ROCTAP_HSA(hsa_signal_t *, roctap_abi_hsa_signal_s *) signal; } hsa_signal_create;
     struct { roctap_abi_hsa_signal_s signal; } hsa_signal_destroy;
     struct { roctap_abi_hsa_signal_s signal; } hsa_signal_load_relaxed;
     struct { roctap_abi_hsa_signal_s signal; } hsa_signal_load_scacquire;
     struct { roctap_abi_hsa_signal_s signal; long value; } hsa_signal_store_relaxed;
     struct { roctap_abi_hsa_signal_s signal; long value; } hsa_signal_store_screlease;
-    struct { roctap_abi_hsa_signal_s signal; uint32_t condition; long compare_value; unsigned long timeout_hint; uint32_t wait_state_hint; } hsa_signal_wait_relaxed;
-    struct { roctap_abi_hsa_signal_s signal; uint32_t condition; long compare_value; unsigned long timeout_hint; uint32_t wait_state_hint; } hsa_signal_wait_scacquire;
+    struct { roctap_abi_hsa_signal_s signal; ROCTAP_HSA(hsa_signal_condition_t, uint32_t) condition; long compare_value; unsigned long timeout_hint; ROCTAP_HSA(hsa_wait_state_t, uint32_t) wait_state_hint; } hsa_signal_wait_relaxed;
+    struct { roctap_abi_hsa_signal_s signal; ROCTAP_HSA(hsa_signal_condition_t, uint32_t) condition; long compare_value; unsigned long timeout_hint; ROCTAP_HSA(hsa_wait_state_t, uint32_t) wait_state_hint; } hsa_signal_wait_scacquire;
     struct { roctap_abi_hsa_signal_s signal; long value; } hsa_signal_and_relaxed;
     struct { roctap_abi_hsa_signal_s signal; long value; } hsa_signal_and_scacquire;
     struct { roctap_abi_hsa_signal_s signal; long value; } hsa_signal_and_screlease;
@@ -1445,159 +1546,159 @@ typedef union rocprofiler_hsa_api_args_t {
     struct { roctap_abi_hsa_signal_s signal; long expected; long value; } hsa_signal_cas_scacquire;
     struct { roctap_abi_hsa_signal_s signal; long expected; long value; } hsa_signal_cas_screlease;
     struct { roctap_abi_hsa_signal_s signal; long expected; long value; } hsa_signal_cas_scacq_screl;
-    struct { const char *name; roctap_abi_hsa_isa_s *isa; } hsa_isa_from_name;
-    struct { roctap_abi_hsa_isa_s isa; uint32_t attribute; unsigned int index; void *value; } hsa_isa_get_info;
+    struct { const char *name; ROCTAP_HSA(hsa_isa_t *, roctap_abi_hsa_isa_s *) isa; } hsa_isa_from_name;
+    struct { roctap_abi_hsa_isa_s isa; ROCTAP_HSA(hsa_isa_info_t, uint32_t) attribute; unsigned int index; void *value; } hsa_isa_get_info;
     struct { roctap_abi_hsa_isa_s code_object_isa; roctap_abi_hsa_isa_s agent_isa; bool *result; } hsa_isa_compatible;
-    struct { roctap_abi_hsa_code_object_s code_object; uint32_t (*alloc_callback)(unsigned long, roctap_abi_hsa_callback_data_s, void **); roctap_abi_hsa_callback_data_s callback_data; const char *options; void **serialized_code_object; unsigned long *serialized_code_object_size; } hsa_code_object_serialize;
-    struct { void *serialized_code_object; unsigned long serialized_code_object_size; const char *options; roctap_abi_hsa_code_object_s *code_object; } hsa_code_object_deserialize;
+    struct { roctap_abi_hsa_code_object_s code_object; ROCTAP_HSA(hsa_status_t (*)(size_t, hsa_callback_data_t, void **), uint32_t (*)(unsigned long, roctap_abi_hsa_callback_data_s, void **)) alloc_callback; roctap_abi_hsa_callback_data_s callback_data; const char *options; void **serialized_code_object; unsigned long *serialized_code_object_size; } hsa_code_object_serialize;
+    struct { void *serialized_code_object; unsigned long serialized_code_object_size; const char *options; ROCTAP_HSA(hsa_code_object_t *, roctap_abi_hsa_code_object_s *) code_object; } hsa_code_object_deserialize;
     struct { roctap_abi_hsa_code_object_s code_object; } hsa_code_object_destroy;
-    struct { roctap_abi_hsa_code_object_s code_object; uint32_t attribute; void *value; } hsa_code_object_get_info;
-    struct { roctap_abi_hsa_code_object_s code_object; const char *symbol_name; roctap_abi_hsa_code_symbol_s *symbol; } hsa_code_object_get_symbol;
-    struct { roctap_abi_hsa_code_symbol_s code_symbol; uint32_t attribute; void *value; } hsa_code_symbol_get_info;
-    struct { roctap_abi_hsa_code_object_s code_object; uint32_t (*callback)(roctap_abi_hsa_code_object_s, roctap_abi_hsa_code_symbol_s, void *); void *data; } hsa_code_object_iterate_symbols;
-    struct { uint32_t profile; uint32_t executable_state; const char *options; roctap_abi_hsa_executable_s *executable; } hsa_executable_create;
+    struct { roctap_abi_hsa_code_object_s code_object; ROCTAP_HSA(hsa_code_object_info_t, uint32_t) attribute; void *value; } hsa_code_object_get_info;
+    struct { roctap_abi_hsa_code_object_s code_object; const char *symbol_name; ROCTAP_HSA(hsa_code_symbol_t *, roctap_abi_hsa_code_symbol_s *) symbol; } hsa_code_object_get_symbol;
+    struct { roctap_abi_hsa_code_symbol_s code_symbol; ROCTAP_HSA(hsa_code_symbol_info_t, uint32_t) attribute; void *value; } hsa_code_symbol_get_info;
+    struct { roctap_abi_hsa_code_object_s code_object; ROCTAP_HSA(hsa_status_t (*)(hsa_code_object_t, hsa_code_symbol_t, void *), uint32_t (*)(roctap_abi_hsa_code_object_s, roctap_abi_hsa_code_symbol_s, void *)) callback; void *data; } hsa_code_object_iterate_symbols;
+    struct { ROCTAP_HSA(hsa_profile_t, uint32_t) profile; ROCTAP_HSA(hsa_executable_state_t, uint32_t) executable_state; const char *options; ROCTAP_HSA(hsa_executable_t *, roctap_abi_hsa_executable_s *) executable; } hsa_executable_create;
     struct { roctap_abi_hsa_executable_s executable; } hsa_executable_destroy;
     struct { roctap_abi_hsa_executable_s executable; roctap_abi_hsa_agent_s agent; roctap_abi_hsa_code_object_s code_object; const char *options; } hsa_executable_load_code_object;
     struct { roctap_abi_hsa_executable_s executable; const char *options; } hsa_executable_freeze;
-    struct { roctap_abi_hsa_executable_s executable; uint32_t attribute; void *value; } hsa_executable_get_info;
+    struct { roctap_abi_hsa_executable_s executable; ROCTAP_HSA(hsa_executable_info_t, uint32_t) attribute; void *value; } hsa_executable_get_info;
     struct { roctap_abi_hsa_executable_s executable; const char *variable_name; void *address; } hsa_executable_global_variable_define;
     struct { roctap_abi_hsa_executable_s executable; roctap_abi_hsa_agent_s agent; const char *variable_name; void *address; } hsa_executable_agent_global_variable_define;
     struct { roctap_abi_hsa_executable_s executable; roctap_abi_hsa_agent_s agent; const char *variable_name; void *address; } hsa_executable_readonly_variable_define;
     struct { roctap_abi_hsa_executable_s executable; unsigned int *result; } hsa_executable_validate;
-    struct { roctap_abi_hsa_executable_s executable; const char *module_name; const char *symbol_name; roctap_abi_hsa_agent_s agent; int call_convention; roctap_abi_hsa_executable_symbol_s *symbol; } hsa_executable_get_symbol;
-    struct { roctap_abi_hsa_executable_symbol_s executable_symbol; uint32_t attribute; void *value; } hsa_executable_symbol_get_info;
-    struct { roctap_abi_hsa_executable_s executable; uint32_t (*callback)(roctap_abi_hsa_executable_s, roctap_abi_hsa_executable_symbol_s, void *); void *data; } hsa_executable_iterate_symbols;
-    struct { uint32_t status; const char **status_string; } hsa_status_string;
+    struct { roctap_abi_hsa_executable_s executable; const char *module_name; const char *symbol_name; roctap_abi_hsa_agent_s agent; int call_convention; ROCTAP_HSA(hsa_executable_symbol_t *, roctap_abi_hsa_executable_symbol_s *) symbol; } hsa_executable_get_symbol;
+    struct { roctap_abi_hsa_executable_symbol_s executable_symbol; ROCTAP_HSA(hsa_executable_symbol_info_t, uint32_t) attribute; void *value; } hsa_executable_symbol_get_info;
+    struct { roctap_abi_hsa_executable_s executable; ROCTAP_HSA(hsa_status_t (*)(hsa_executable_t, hsa_executable_symbol_t, void *), uint32_t (*)(roctap_abi_hsa_executable_s, roctap_abi_hsa_executable_symbol_s, void *)) callback; void *data; } hsa_executable_iterate_symbols;
+    struct { ROCTAP_HSA(hsa_status_t, uint32_t) status; const char **status_string; } hsa_status_string;
     struct { unsigned short extension; const char **name; } hsa_extension_get_name;
     struct { unsigned short extension; unsigned short version_major; unsigned short *version_minor; bool *result; } hsa_system_major_extension_supported;
     struct { unsigned short extension; unsigned short version_major; unsigned long table_length; void *table; } hsa_system_get_major_extension_table;
     struct { unsigned short extension; roctap_abi_hsa_agent_s agent; unsigned short version_major; unsigned short *version_minor; bool *result; } hsa_agent_major_extension_supported;
-    struct { roctap_abi_hsa_cache_s cache; uint32_t attribute; void *value; } hsa_cache_get_info;
-    struct { roctap_abi_hsa_agent_s agent; uint32_t (*callback)(roctap_abi_hsa_cache_s, void *); void *data; } hsa_agent_iterate_caches;
+    struct { roctap_abi_hsa_cache_s cache; ROCTAP_HSA(hsa_cache_info_t, uint32_t) attribute; void *value; } hsa_cache_get_info;
+    struct { roctap_abi_hsa_agent_s agent; ROCTAP_HSA(hsa_status_t (*)(hsa_cache_t, void *), uint32_t (*)(roctap_abi_hsa_cache_s, void *)) callback; void *data; } hsa_agent_iterate_caches;
     struct { roctap_abi_hsa_signal_s signal; long value; } hsa_signal_silent_store_relaxed;
     struct { roctap_abi_hsa_signal_s signal; long value; } hsa_signal_silent_store_screlease;
-    struct { unsigned int num_signals; const roctap_abi_hsa_signal_s *signals; unsigned int num_consumers; const roctap_abi_hsa_agent_s *consumers; roctap_abi_hsa_signal_group_s *signal_group; } hsa_signal_group_create;
+    struct { unsigned int num_signals; ROCTAP_HSA(const hsa_signal_t *, const roctap_abi_hsa_signal_s *) signals; unsigned int num_consumers; ROCTAP_HSA(const hsa_agent_t *, const roctap_abi_hsa_agent_s *) consumers; ROCTAP_HSA(hsa_signal_group_t *, roctap_abi_hsa_signal_group_s *) signal_group; } hsa_signal_group_create;
     struct { roctap_abi_hsa_signal_group_s signal_group; } hsa_signal_group_destroy;
-    struct { roctap_abi_hsa_signal_group_s signal_group; const void *conditions; const long *compare_values; uint32_t wait_state_hint; roctap_abi_hsa_signal_s *signal; long *value; } hsa_signal_group_wait_any_scacquire;
-    struct { roctap_abi_hsa_signal_group_s signal_group; const void *conditions; const long *compare_values; uint32_t wait_state_hint; roctap_abi_hsa_signal_s *signal; long *value; } hsa_signal_group_wait_any_relaxed;
-    struct { roctap_abi_hsa_agent_s agent; uint32_t (*callback)(roctap_abi_hsa_isa_s, void *); void *data; } hsa_agent_iterate_isas;
-    struct { roctap_abi_hsa_isa_s isa; uint32_t attribute; void *value; } hsa_isa_get_info_alt;
-    struct { roctap_abi_hsa_isa_s isa; uint32_t profile; unsigned short *mask; } hsa_isa_get_exception_policies;
-    struct { roctap_abi_hsa_isa_s isa; uint32_t fp_type; uint32_t flush_mode; void *round_method; } hsa_isa_get_round_method;
-    struct { roctap_abi_hsa_wavefront_s wavefront; uint32_t attribute; void *value; } hsa_wavefront_get_info;
-    struct { roctap_abi_hsa_isa_s isa; uint32_t (*callback)(roctap_abi_hsa_wavefront_s, void *); void *data; } hsa_isa_iterate_wavefronts;
-    struct { roctap_abi_hsa_code_object_s code_object; const char *module_name; const char *symbol_name; roctap_abi_hsa_code_symbol_s *symbol; } hsa_code_object_get_symbol_from_name;
-    struct { int file; roctap_abi_hsa_code_object_reader_s *code_object_reader; } hsa_code_object_reader_create_from_file;
-    struct { const void *code_object; unsigned long size; roctap_abi_hsa_code_object_reader_s *code_object_reader; } hsa_code_object_reader_create_from_memory;
+    struct { roctap_abi_hsa_signal_group_s signal_group; ROCTAP_HSA(const hsa_signal_condition_t *, const void *) conditions; const long *compare_values; ROCTAP_HSA(hsa_wait_state_t, uint32_t) wait_state_hint; ROCTAP_HSA(hsa_signal_t *, roctap_abi_hsa_signal_s *) signal; long *value; } hsa_signal_group_wait_any_scacquire;
+    struct { roctap_abi_hsa_signal_group_s signal_group; ROCTAP_HSA(const hsa_signal_condition_t *, const void *) conditions; const long *compare_values; ROCTAP_HSA(hsa_wait_state_t, uint32_t) wait_state_hint; ROCTAP_HSA(hsa_signal_t *, roctap_abi_hsa_signal_s *) signal; long *value; } hsa_signal_group_wait_any_relaxed;
+    struct { roctap_abi_hsa_agent_s agent; ROCTAP_HSA(hsa_status_t (*)(hsa_isa_t, void *), uint32_t (*)(roctap_abi_hsa_isa_s, void *)) callback; void *data; } hsa_agent_iterate_isas;
+    struct { roctap_abi_hsa_isa_s isa; ROCTAP_HSA(hsa_isa_info_t, uint32_t) attribute; void *value; } hsa_isa_get_info_alt;
+    struct { roctap_abi_hsa_isa_s isa; ROCTAP_HSA(hsa_profile_t, uint32_t) profile; unsigned short *mask; } hsa_isa_get_exception_policies;
+    struct { roctap_abi_hsa_isa_s isa; ROCTAP_HSA(hsa_fp_type_t, uint32_t) fp_type; ROCTAP_HSA(hsa_flush_mode_t, uint32_t) flush_mode; ROCTAP_HSA(hsa_round_method_t *, void *) round_method; } hsa_isa_get_round_method;
+    struct { roctap_abi_hsa_wavefront_s wavefront; ROCTAP_HSA(hsa_wavefront_info_t, uint32_t) attribute; void *value; } hsa_wavefront_get_info;
+    struct { roctap_abi_hsa_isa_s isa; ROCTAP_HSA(hsa_status_t (*)(hsa_wavefront_t, void *), uint32_t (*)(roctap_abi_hsa_wavefront_s, void *)) callback; void *data; } hsa_isa_iterate_wavefronts;
+    struct { roctap_abi_hsa_code_object_s code_object; const char *module_name; const char *symbol_name; ROCTAP_HSA(hsa_code_symbol_t *, roctap_abi_hsa_code_symbol_s *) symbol; } hsa_code_object_get_symbol_from_name;
+    struct { int file; ROCTAP_HSA(hsa_code_object_reader_t *, roctap_abi_hsa_code_object_reader_s *) code_object_reader; } hsa_code_object_reader_create_from_file;
+    struct { const void *code_object; unsigned long size; ROCTAP_HSA(hsa_code_object_reader_t *, roctap_abi_hsa_code_object_reader_s *) code_object_reader; } hsa_code_object_reader_create_from_memory;
     struct { roctap_abi_hsa_code_object_reader_s code_object_reader; } hsa_code_object_reader_destroy;
-    struct { uint32_t profile; uint32_t default_float_rounding_mode; const char *options; roctap_abi_hsa_executable_s *executable; } hsa_executable_create_alt;
-    struct { roctap_abi_hsa_executable_s executable; roctap_abi_hsa_code_object_reader_s code_object_reader; const char *options; void *loaded_code_object; } hsa_executable_load_program_code_object;
-    struct { roctap_abi_hsa_executable_s executable; roctap_abi_hsa_agent_s agent; roctap_abi_hsa_code_object_reader_s code_object_reader; const char *options; void *loaded_code_object; } hsa_executable_load_agent_code_object;
+    struct { ROCTAP_HSA(hsa_profile_t, uint32_t) profile; ROCTAP_HSA(hsa_default_float_rounding_mode_t, uint32_t) default_float_rounding_mode; const char *options; ROCTAP_HSA(hsa_executable_t *, roctap_abi_hsa_executable_s *) executable; } hsa_executable_create_alt;
+    struct { roctap_abi_hsa_executable_s executable; roctap_abi_hsa_code_object_reader_s code_object_reader; const char *options; ROCTAP_HSA(hsa_loaded_code_object_t *, void *) loaded_code_object; } hsa_executable_load_program_code_object;
+    struct { roctap_abi_hsa_executable_s executable; roctap_abi_hsa_agent_s agent; roctap_abi_hsa_code_object_reader_s code_object_reader; const char *options; ROCTAP_HSA(hsa_loaded_code_object_t *, void *) loaded_code_object; } hsa_executable_load_agent_code_object;
     struct { roctap_abi_hsa_executable_s executable; const char *options; unsigned int *result; } hsa_executable_validate_alt;
-    struct { roctap_abi_hsa_executable_s executable; const char *symbol_name; const roctap_abi_hsa_agent_s *agent; roctap_abi_hsa_executable_symbol_s *symbol; } hsa_executable_get_symbol_by_name;
-    struct { roctap_abi_hsa_executable_s executable; roctap_abi_hsa_agent_s agent; uint32_t (*callback)(roctap_abi_hsa_executable_s, roctap_abi_hsa_agent_s, roctap_abi_hsa_executable_symbol_s, void *); void *data; } hsa_executable_iterate_agent_symbols;
-    struct { roctap_abi_hsa_executable_s executable; uint32_t (*callback)(roctap_abi_hsa_executable_s, roctap_abi_hsa_executable_symbol_s, void *); void *data; } hsa_executable_iterate_program_symbols;
-    struct { roctap_abi_hsa_agent_s agent; void *type; } hsa_amd_coherency_get_type;
-    struct { roctap_abi_hsa_agent_s agent; uint32_t type; } hsa_amd_coherency_set_type;
-    struct { struct hsa_queue_s *queue; int enable; } hsa_amd_profiling_set_profiler_enabled;
+    struct { roctap_abi_hsa_executable_s executable; const char *symbol_name; ROCTAP_HSA(const hsa_agent_t *, const roctap_abi_hsa_agent_s *) agent; ROCTAP_HSA(hsa_executable_symbol_t *, roctap_abi_hsa_executable_symbol_s *) symbol; } hsa_executable_get_symbol_by_name;
+    struct { roctap_abi_hsa_executable_s executable; roctap_abi_hsa_agent_s agent; ROCTAP_HSA(hsa_status_t (*)(hsa_executable_t, hsa_agent_t, hsa_executable_symbol_t, void *), uint32_t (*)(roctap_abi_hsa_executable_s, roctap_abi_hsa_agent_s, roctap_abi_hsa_executable_symbol_s, void *)) callback; void *data; } hsa_executable_iterate_agent_symbols;
+    struct { roctap_abi_hsa_executable_s executable; ROCTAP_HSA(hsa_status_t (*)(hsa_executable_t, hsa_executable_symbol_t, void *), uint32_t (*)(roctap_abi_hsa_executable_s, roctap_abi_hsa_executable_symbol_s, void *)) callback; void *data; } hsa_executable_iterate_program_symbols;
+    struct { roctap_abi_hsa_agent_s agent; ROCTAP_HSA(hsa_amd_coherency_type_t *, void *) type; } hsa_amd_coherency_get_type;
+    struct { roctap_abi_hsa_agent_s agent; ROCTAP_HSA(hsa_amd_coherency_type_t, uint32_t) type; } hsa_amd_coherency_set_type;
+    struct { ROCTAP_HSA(hsa_queue_t *, struct hsa_queue_s *) queue; int enable; } hsa_amd_profiling_set_profiler_enabled;
     struct { bool enable; } hsa_amd_profiling_async_copy_enable;
-    struct { roctap_abi_hsa_agent_s agent; roctap_abi_hsa_signal_s signal; void *time; } hsa_amd_profiling_get_dispatch_time;
-    struct { roctap_abi_hsa_signal_s signal; void *time; } hsa_amd_profiling_get_async_copy_time;
+    struct { roctap_abi_hsa_agent_s agent; roctap_abi_hsa_signal_s signal; ROCTAP_HSA(hsa_amd_profiling_dispatch_time_t *, void *) time; } hsa_amd_profiling_get_dispatch_time;
+    struct { roctap_abi_hsa_signal_s signal; ROCTAP_HSA(hsa_amd_profiling_async_copy_time_t *, void *) time; } hsa_amd_profiling_get_async_copy_time;
     struct { roctap_abi_hsa_agent_s agent; unsigned long agent_tick; unsigned long *system_tick; } hsa_amd_profiling_convert_tick_to_system_domain;
-    struct { roctap_abi_hsa_signal_s signal; uint32_t cond; long value; bool (*handler)(long, void *); void *arg; } hsa_amd_signal_async_handler;
+    struct { roctap_abi_hsa_signal_s signal; ROCTAP_HSA(hsa_signal_condition_t, uint32_t) cond; long value; bool (*handler)(long, void *); void *arg; } hsa_amd_signal_async_handler;
     struct { void (*callback)(void *); void *arg; } hsa_amd_async_function;
-    struct { unsigned int signal_count; roctap_abi_hsa_signal_s *signals; void *conds; long *values; unsigned long timeout_hint; uint32_t wait_hint; long *satisfying_value; } hsa_amd_signal_wait_any;
-    struct { const struct hsa_queue_s *queue; unsigned int num_cu_mask_count; const unsigned int *cu_mask; } hsa_amd_queue_cu_set_mask;
-    struct { roctap_abi_hsa_amd_memory_pool_s memory_pool; uint32_t attribute; void *value; } hsa_amd_memory_pool_get_info;
-    struct { roctap_abi_hsa_agent_s agent; uint32_t (*callback)(roctap_abi_hsa_amd_memory_pool_s, void *); void *data; } hsa_amd_agent_iterate_memory_pools;
+    struct { unsigned int signal_count; ROCTAP_HSA(hsa_signal_t *, roctap_abi_hsa_signal_s *) signals; ROCTAP_HSA(hsa_signal_condition_t *, void *) conds; long *values; unsigned long timeout_hint; ROCTAP_HSA(hsa_wait_state_t, uint32_t) wait_hint; long *satisfying_value; } hsa_amd_signal_wait_any;
+    struct { ROCTAP_HSA(const hsa_queue_t *, const struct hsa_queue_s *) queue; unsigned int num_cu_mask_count; const unsigned int *cu_mask; } hsa_amd_queue_cu_set_mask;
+    struct { roctap_abi_hsa_amd_memory_pool_s memory_pool; ROCTAP_HSA(hsa_amd_memory_pool_info_t, uint32_t) attribute; void *value; } hsa_amd_memory_pool_get_info;
+    struct { roctap_abi_hsa_agent_s agent; ROCTAP_HSA(hsa_status_t (*)(hsa_amd_memory_pool_t, void *), uint32_t (*)(roctap_abi_hsa_amd_memory_pool_s, void *)) callback; void *data; } hsa_amd_agent_iterate_memory_pools;
     struct { roctap_abi_hsa_amd_memory_pool_s memory_pool; unsigned long size; unsigned int flags; void **ptr; } hsa_amd_memory_pool_allocate;
     struct { void *ptr; } hsa_amd_memory_pool_free;
-    struct { void *dst; roctap_abi_hsa_agent_s dst_agent; const void *src; roctap_abi_hsa_agent_s src_agent; unsigned long size; unsigned int num_dep_signals; const roctap_abi_hsa_signal_s *dep_signals; roctap_abi_hsa_signal_s completion_signal; } hsa_amd_memory_async_copy;
-    struct { void *dst; roctap_abi_hsa_agent_s dst_agent; const void *src; roctap_abi_hsa_agent_s src_agent; unsigned long size; unsigned int num_dep_signals; const roctap_abi_hsa_signal_s *dep_signals; roctap_abi_hsa_signal_s completion_signal; uint32_t engine_id; bool force_copy_on_sdma; } hsa_amd_memory_async_copy_on_engine;
+    struct { void *dst; roctap_abi_hsa_agent_s dst_agent; const void *src; roctap_abi_hsa_agent_s src_agent; unsigned long size; unsigned int num_dep_signals; ROCTAP_HSA(const hsa_signal_t *, const roctap_abi_hsa_signal_s *) dep_signals; roctap_abi_hsa_signal_s completion_signal; } hsa_amd_memory_async_copy;
+    struct { void *dst; roctap_abi_hsa_agent_s dst_agent; const void *src; roctap_abi_hsa_agent_s src_agent; unsigned long size; unsigned int num_dep_signals; ROCTAP_HSA(const hsa_signal_t *, const roctap_abi_hsa_signal_s *) dep_signals; roctap_abi_hsa_signal_s completion_signal; ROCTAP_HSA(hsa_amd_sdma_engine_id_t, uint32_t) engine_id; bool force_copy_on_sdma; } hsa_amd_memory_async_copy_on_engine;
     struct { roctap_abi_hsa_agent_s dst_agent; roctap_abi_hsa_agent_s src_agent; unsigned int *engine_ids_mask; } hsa_amd_memory_copy_engine_status;
-    struct { roctap_abi_hsa_agent_s agent; roctap_abi_hsa_amd_memory_pool_s memory_pool; uint32_t attribute; void *value; } hsa_amd_agent_memory_pool_get_info;
-    struct { unsigned int num_agents; const roctap_abi_hsa_agent_s *agents; const unsigned int *flags; const void *ptr; } hsa_amd_agents_allow_access;
+    struct { roctap_abi_hsa_agent_s agent; roctap_abi_hsa_amd_memory_pool_s memory_pool; ROCTAP_HSA(hsa_amd_agent_memory_pool_info_t, uint32_t) attribute; void *value; } hsa_amd_agent_memory_pool_get_info;
+    struct { unsigned int num_agents; ROCTAP_HSA(const hsa_agent_t *, const roctap_abi_hsa_agent_s *) agents; const unsigned int *flags; const void *ptr; } hsa_amd_agents_allow_access;
     struct { roctap_abi_hsa_amd_memory_pool_s src_memory_pool; roctap_abi_hsa_amd_memory_pool_s dst_memory_pool; bool *result; } hsa_amd_memory_pool_can_migrate;
     struct { const void *ptr; roctap_abi_hsa_amd_memory_pool_s memory_pool; unsigned int flags; } hsa_amd_memory_migrate;
-    struct { void *host_ptr; unsigned long size; roctap_abi_hsa_agent_s *agents; int num_agent; void **agent_ptr; } hsa_amd_memory_lock;
+    struct { void *host_ptr; unsigned long size; ROCTAP_HSA(hsa_agent_t *, roctap_abi_hsa_agent_s *) agents; int num_agent; void **agent_ptr; } hsa_amd_memory_lock;
     struct { void *host_ptr; } hsa_amd_memory_unlock;
     struct { void *ptr; unsigned int value; unsigned long count; } hsa_amd_memory_fill;
-    struct { unsigned int num_agents; roctap_abi_hsa_agent_s *agents; int interop_handle; unsigned int flags; unsigned long *size; void **ptr; unsigned long *metadata_size; const void **metadata; } hsa_amd_interop_map_buffer;
+    struct { unsigned int num_agents; ROCTAP_HSA(hsa_agent_t *, roctap_abi_hsa_agent_s *) agents; int interop_handle; unsigned int flags; unsigned long *size; void **ptr; unsigned long *metadata_size; const void **metadata; } hsa_amd_interop_map_buffer;
     struct { void *ptr; } hsa_amd_interop_unmap_buffer;
-    struct { roctap_abi_hsa_agent_s agent; const void *image_descriptor; const void *image_layout; const void *image_data; uint32_t access_permission; roctap_abi_hsa_ext_image_s *image; } hsa_amd_image_create;
-    struct { const void *ptr; void *info; void *(*alloc)(unsigned long); unsigned int *num_agents_accessible; roctap_abi_hsa_agent_s **accessible; } hsa_amd_pointer_info;
+    struct { roctap_abi_hsa_agent_s agent; ROCTAP_HSA(const hsa_ext_image_descriptor_t *, const void *) image_descriptor; ROCTAP_HSA(const hsa_amd_image_descriptor_t *, const void *) image_layout; const void *image_data; ROCTAP_HSA(hsa_access_permission_t, uint32_t) access_permission; ROCTAP_HSA(hsa_ext_image_t *, roctap_abi_hsa_ext_image_s *) image; } hsa_amd_image_create;
+    struct { const void *ptr; ROCTAP_HSA(hsa_amd_pointer_info_t *, void *) info; void *(*alloc)(unsigned long); unsigned int *num_agents_accessible; ROCTAP_HSA(hsa_agent_t **, roctap_abi_hsa_agent_s **) accessible; } hsa_amd_pointer_info;
     struct { const void *ptr; void *userdata; } hsa_amd_pointer_info_set_userdata;
-    struct { void *ptr; unsigned long len; void *handle; } hsa_amd_ipc_memory_create;
-    struct { const void *handle; unsigned long len; unsigned int num_agents; const roctap_abi_hsa_agent_s *mapping_agents; void **mapped_ptr; } hsa_amd_ipc_memory_attach;
+    struct { void *ptr; unsigned long len; ROCTAP_HSA(hsa_amd_ipc_memory_t *, void *) handle; } hsa_amd_ipc_memory_create;
+    struct { ROCTAP_HSA(const hsa_amd_ipc_memory_t *, const void *) handle; unsigned long len; unsigned int num_agents; ROCTAP_HSA(const hsa_agent_t *, const roctap_abi_hsa_agent_s *) mapping_agents; void **mapped_ptr; } hsa_amd_ipc_memory_attach;
     struct { void *mapped_ptr; } hsa_amd_ipc_memory_detach;
-    struct { long initial_value; unsigned int num_consumers; const roctap_abi_hsa_agent_s *consumers; unsigned long attributes; roctap_abi_hsa_signal_s *signal; } hsa_amd_signal_create;
-    struct { roctap_abi_hsa_signal_s signal; void *handle; } hsa_amd_ipc_signal_create;
-    struct { const void *handle; roctap_abi_hsa_signal_s *signal; } hsa_amd_ipc_signal_attach;
-    struct { void *callback; void *data; } hsa_amd_register_system_event_handler;
-    struct { roctap_abi_hsa_agent_s agent_handle; unsigned int size; unsigned int type; void (*callback)(uint32_t, struct hsa_queue_s *, void *); void *data; unsigned int private_segment_size; unsigned int group_segment_size; struct hsa_queue_s **queue; } hsa_amd_queue_intercept_create;
-    struct { struct hsa_queue_s *queue; void *callback; void *user_data; } hsa_amd_queue_intercept_register;
-    struct { struct hsa_queue_s *queue; uint32_t priority; } hsa_amd_queue_set_priority;
-    struct { const void *dst; const void *dst_offset; const void *src; const void *src_offset; const void *range; roctap_abi_hsa_agent_s copy_agent; uint32_t dir; unsigned int num_dep_signals; const roctap_abi_hsa_signal_s *dep_signals; roctap_abi_hsa_signal_s completion_signal; } hsa_amd_memory_async_copy_rect;
-    struct { void (*callback)(const struct hsa_queue_s *, roctap_abi_hsa_agent_s, void *); void *user_data; } hsa_amd_runtime_queue_create_register;
-    struct { void *host_ptr; unsigned long size; roctap_abi_hsa_agent_s *agents; int num_agent; roctap_abi_hsa_amd_memory_pool_s pool; unsigned int flags; void **agent_ptr; } hsa_amd_memory_lock_to_pool;
+    struct { long initial_value; unsigned int num_consumers; ROCTAP_HSA(const hsa_agent_t *, const roctap_abi_hsa_agent_s *) consumers; unsigned long attributes; ROCTAP_HSA(hsa_signal_t *, roctap_abi_hsa_signal_s *) signal; } hsa_amd_signal_create;
+    struct { roctap_abi_hsa_signal_s signal; ROCTAP_HSA(hsa_amd_ipc_memory_t *, void *) handle; } hsa_amd_ipc_signal_create;
+    struct { ROCTAP_HSA(const hsa_amd_ipc_memory_t *, const void *) handle; ROCTAP_HSA(hsa_signal_t *, roctap_abi_hsa_signal_s *) signal; } hsa_amd_ipc_signal_attach;
+    struct { ROCTAP_HSA(hsa_amd_system_event_callback_t, void *) callback; void *data; } hsa_amd_register_system_event_handler;
+    struct { roctap_abi_hsa_agent_s agent_handle; unsigned int size; unsigned int type; ROCTAP_HSA(void (*)(hsa_status_t, hsa_queue_t *, void *), void (*)(uint32_t, struct hsa_queue_s *, void *)) callback; void *data; unsigned int private_segment_size; unsigned int group_segment_size; ROCTAP_HSA(hsa_queue_t **, struct hsa_queue_s **) queue; } hsa_amd_queue_intercept_create;
+    struct { ROCTAP_HSA(hsa_queue_t *, struct hsa_queue_s *) queue; void *callback; void *user_data; } hsa_amd_queue_intercept_register;
+    struct { ROCTAP_HSA(hsa_queue_t *, struct hsa_queue_s *) queue; ROCTAP_HSA(hsa_amd_queue_priority_t, uint32_t) priority; } hsa_amd_queue_set_priority;
+    struct { ROCTAP_HSA(const hsa_pitched_ptr_t *, const void *) dst; ROCTAP_HSA(const hsa_dim3_t *, const void *) dst_offset; ROCTAP_HSA(const hsa_pitched_ptr_t *, const void *) src; ROCTAP_HSA(const hsa_dim3_t *, const void *) src_offset; ROCTAP_HSA(const hsa_dim3_t *, const void *) range; roctap_abi_hsa_agent_s copy_agent; ROCTAP_HSA(hsa_amd_copy_direction_t, uint32_t) dir; unsigned int num_dep_signals; ROCTAP_HSA(const hsa_signal_t *, const roctap_abi_hsa_signal_s *) dep_signals; roctap_abi_hsa_signal_s completion_signal; } hsa_amd_memory_async_copy_rect;
+    struct { ROCTAP_HSA(void (*)(const hsa_queue_t *, hsa_agent_t, void *), void (*)(const struct hsa_queue_s *, roctap_abi_hsa_agent_s, void *)) callback; void *user_data; } hsa_amd_runtime_queue_create_register;
+    struct { void *host_ptr; unsigned long size; ROCTAP_HSA(hsa_agent_t *, roctap_abi_hsa_agent_s *) agents; int num_agent; roctap_abi_hsa_amd_memory_pool_s pool; unsigned int flags; void **agent_ptr; } hsa_amd_memory_lock_to_pool;
     struct { void *ptr; void (*callback)(void *, void *); void *user_data; } hsa_amd_register_deallocation_callback;
     struct { void *ptr; void (*callback)(void *, void *); } hsa_amd_deregister_deallocation_callback;
     struct { roctap_abi_hsa_signal_s signal; void *value_ptr; } hsa_amd_signal_value_pointer;
-    struct { void *ptr; unsigned long size; void *attribute_list; unsigned long attribute_count; } hsa_amd_svm_attributes_set;
-    struct { void *ptr; unsigned long size; void *attribute_list; unsigned long attribute_count; } hsa_amd_svm_attributes_get;
-    struct { void *ptr; unsigned long size; roctap_abi_hsa_agent_s agent; unsigned int num_dep_signals; const roctap_abi_hsa_signal_s *dep_signals; roctap_abi_hsa_signal_s completion_signal; } hsa_amd_svm_prefetch_async;
+    struct { void *ptr; unsigned long size; ROCTAP_HSA(hsa_amd_svm_attribute_pair_t *, void *) attribute_list; unsigned long attribute_count; } hsa_amd_svm_attributes_set;
+    struct { void *ptr; unsigned long size; ROCTAP_HSA(hsa_amd_svm_attribute_pair_t *, void *) attribute_list; unsigned long attribute_count; } hsa_amd_svm_attributes_get;
+    struct { void *ptr; unsigned long size; roctap_abi_hsa_agent_s agent; unsigned int num_dep_signals; ROCTAP_HSA(const hsa_signal_t *, const roctap_abi_hsa_signal_s *) dep_signals; roctap_abi_hsa_signal_s completion_signal; } hsa_amd_svm_prefetch_async;
     struct { roctap_abi_hsa_agent_s preferred_agent; } hsa_amd_spm_acquire;
     struct { roctap_abi_hsa_agent_s preferred_agent; } hsa_amd_spm_release;
     struct { roctap_abi_hsa_agent_s preferred_agent; unsigned long size_in_bytes; unsigned int *timeout; unsigned int *size_copied; void *dest; bool *is_data_loss; } hsa_amd_spm_set_dest_buffer;
-    struct { const struct hsa_queue_s *queue; unsigned int num_cu_mask_count; unsigned int *cu_mask; } hsa_amd_queue_cu_get_mask;
+    struct { ROCTAP_HSA(const hsa_queue_t *, const struct hsa_queue_s *) queue; unsigned int num_cu_mask_count; unsigned int *cu_mask; } hsa_amd_queue_cu_get_mask;
     struct { const void *ptr; unsigned long size; int *dmabuf; unsigned long *offset; } hsa_amd_portable_export_dmabuf;
     struct { int dmabuf; } hsa_amd_portable_close_dmabuf;
     struct { void **ptr; unsigned long size; unsigned long address; unsigned long flags; } hsa_amd_vmem_address_reserve;
     struct { void *ptr; unsigned long size; } hsa_amd_vmem_address_free;
-    struct { roctap_abi_hsa_amd_memory_pool_s pool; unsigned long size; uint32_t type; unsigned long flags; roctap_abi_hsa_amd_vmem_alloc_handle_s *memory_handle; } hsa_amd_vmem_handle_create;
+    struct { roctap_abi_hsa_amd_memory_pool_s pool; unsigned long size; ROCTAP_HSA(hsa_amd_memory_type_t, uint32_t) type; unsigned long flags; ROCTAP_HSA(hsa_amd_vmem_alloc_handle_t *, roctap_abi_hsa_amd_vmem_alloc_handle_s *) memory_handle; } hsa_amd_vmem_handle_create;
     struct { roctap_abi_hsa_amd_vmem_alloc_handle_s memory_handle; } hsa_amd_vmem_handle_release;
     struct { void *va; unsigned long size; unsigned long in_offset; roctap_abi_hsa_amd_vmem_alloc_handle_s memory_handle; unsigned long flags; } hsa_amd_vmem_map;
     struct { void *va; unsigned long size; } hsa_amd_vmem_unmap;
-    struct { void *va; unsigned long size; const void *desc; unsigned long desc_cnt; } hsa_amd_vmem_set_access;
-    struct { void *va; void *perms; roctap_abi_hsa_agent_s agent_handle; } hsa_amd_vmem_get_access;
+    struct { void *va; unsigned long size; ROCTAP_HSA(const hsa_amd_memory_access_desc_t *, const void *) desc; unsigned long desc_cnt; } hsa_amd_vmem_set_access;
+    struct { void *va; ROCTAP_HSA(hsa_access_permission_t *, void *) perms; roctap_abi_hsa_agent_s agent_handle; } hsa_amd_vmem_get_access;
     struct { int *dmabuf_fd; roctap_abi_hsa_amd_vmem_alloc_handle_s handle; unsigned long flags; } hsa_amd_vmem_export_shareable_handle;
-    struct { int dmabuf_fd; roctap_abi_hsa_amd_vmem_alloc_handle_s *handle; } hsa_amd_vmem_import_shareable_handle;
-    struct { roctap_abi_hsa_amd_vmem_alloc_handle_s *handle; void *addr; } hsa_amd_vmem_retain_alloc_handle;
-    struct { roctap_abi_hsa_amd_vmem_alloc_handle_s alloc_handle; roctap_abi_hsa_amd_memory_pool_s *pool; void *type; } hsa_amd_vmem_get_alloc_properties_from_handle;
+    struct { int dmabuf_fd; ROCTAP_HSA(hsa_amd_vmem_alloc_handle_t *, roctap_abi_hsa_amd_vmem_alloc_handle_s *) handle; } hsa_amd_vmem_import_shareable_handle;
+    struct { ROCTAP_HSA(hsa_amd_vmem_alloc_handle_t *, roctap_abi_hsa_amd_vmem_alloc_handle_s *) handle; void *addr; } hsa_amd_vmem_retain_alloc_handle;
+    struct { roctap_abi_hsa_amd_vmem_alloc_handle_s alloc_handle; ROCTAP_HSA(hsa_amd_memory_pool_t *, roctap_abi_hsa_amd_memory_pool_s *) pool; ROCTAP_HSA(hsa_amd_memory_type_t *, void *) type; } hsa_amd_vmem_get_alloc_properties_from_handle;
     struct { roctap_abi_hsa_agent_s agent; unsigned long threshold; } hsa_amd_agent_set_async_scratch_limit;
-    struct { struct hsa_queue_s *queue; uint32_t attribute; void *value; } hsa_amd_queue_get_info;
+    struct { ROCTAP_HSA(hsa_queue_t *, struct hsa_queue_s *) queue; ROCTAP_HSA(hsa_queue_info_attribute_t, uint32_t) attribute; void *value; } hsa_amd_queue_get_info;
     struct { void **ptr; unsigned long size; unsigned long address; unsigned long alignment; unsigned long flags; } hsa_amd_vmem_address_reserve_align;
     struct { unsigned char *flags; void *file; } hsa_amd_enable_logging;
-    struct { unsigned int signal_count; roctap_abi_hsa_signal_s *signals; void *conds; long *values; unsigned long timeout_hint; uint32_t wait_hint; long *satisfying_values; } hsa_amd_signal_wait_all;
+    struct { unsigned int signal_count; ROCTAP_HSA(hsa_signal_t *, roctap_abi_hsa_signal_s *) signals; ROCTAP_HSA(hsa_signal_condition_t *, void *) conds; long *values; unsigned long timeout_hint; ROCTAP_HSA(hsa_wait_state_t, uint32_t) wait_hint; long *satisfying_values; } hsa_amd_signal_wait_all;
     struct { roctap_abi_hsa_agent_s dst_agent; roctap_abi_hsa_agent_s src_agent; unsigned int *recommended_ids_mask; } hsa_amd_memory_get_preferred_copy_engine;
     struct { const void *ptr; unsigned long size; int *dmabuf; unsigned long *offset; unsigned long flags; } hsa_amd_portable_export_dmabuf_v2;
-    struct { roctap_abi_hsa_agent_s agent; uint32_t geometry; const void *image_format; unsigned int *capability_mask; } hsa_ext_image_get_capability;
-    struct { roctap_abi_hsa_agent_s agent; const void *image_descriptor; uint32_t access_permission; void *image_data_info; } hsa_ext_image_data_get_info;
-    struct { roctap_abi_hsa_agent_s agent; const void *image_descriptor; const void *image_data; uint32_t access_permission; roctap_abi_hsa_ext_image_s *image; } hsa_ext_image_create;
-    struct { roctap_abi_hsa_agent_s agent; const void *src_memory; unsigned long src_row_pitch; unsigned long src_slice_pitch; roctap_abi_hsa_ext_image_s dst_image; const void *image_region; } hsa_ext_image_import;
-    struct { roctap_abi_hsa_agent_s agent; roctap_abi_hsa_ext_image_s src_image; void *dst_memory; unsigned long dst_row_pitch; unsigned long dst_slice_pitch; const void *image_region; } hsa_ext_image_export;
-    struct { roctap_abi_hsa_agent_s agent; roctap_abi_hsa_ext_image_s src_image; const void *src_offset; roctap_abi_hsa_ext_image_s dst_image; const void *dst_offset; const void *range; } hsa_ext_image_copy;
-    struct { roctap_abi_hsa_agent_s agent; roctap_abi_hsa_ext_image_s image; const void *data; const void *image_region; } hsa_ext_image_clear;
+    struct { roctap_abi_hsa_agent_s agent; ROCTAP_HSA(hsa_ext_image_geometry_t, uint32_t) geometry; ROCTAP_HSA(const hsa_ext_image_format_t *, const void *) image_format; unsigned int *capability_mask; } hsa_ext_image_get_capability;
+    struct { roctap_abi_hsa_agent_s agent; ROCTAP_HSA(const hsa_ext_image_descriptor_t *, const void *) image_descriptor; ROCTAP_HSA(hsa_access_permission_t, uint32_t) access_permission; ROCTAP_HSA(hsa_ext_image_data_info_t *, void *) image_data_info; } hsa_ext_image_data_get_info;
+    struct { roctap_abi_hsa_agent_s agent; ROCTAP_HSA(const hsa_ext_image_descriptor_t *, const void *) image_descriptor; const void *image_data; ROCTAP_HSA(hsa_access_permission_t, uint32_t) access_permission; ROCTAP_HSA(hsa_ext_image_t *, roctap_abi_hsa_ext_image_s *) image; } hsa_ext_image_create;
+    struct { roctap_abi_hsa_agent_s agent; const void *src_memory; unsigned long src_row_pitch; unsigned long src_slice_pitch; roctap_abi_hsa_ext_image_s dst_image; ROCTAP_HSA(const hsa_ext_image_region_t *, const void *) image_region; } hsa_ext_image_import;
+    struct { roctap_abi_hsa_agent_s agent; roctap_abi_hsa_ext_image_s src_image; void *dst_memory; unsigned long dst_row_pitch; unsigned long dst_slice_pitch; ROCTAP_HSA(const hsa_ext_image_region_t *, const void *) image_region; } hsa_ext_image_export;
+    struct { roctap_abi_hsa_agent_s agent; roctap_abi_hsa_ext_image_s src_image; ROCTAP_HSA(const hsa_dim3_t *, const void *) src_offset; roctap_abi_hsa_ext_image_s dst_image; ROCTAP_HSA(const hsa_dim3_t *, const void *) dst_offset; ROCTAP_HSA(const hsa_dim3_t *, const void *) range; } hsa_ext_image_copy;
+    struct { roctap_abi_hsa_agent_s agent; roctap_abi_hsa_ext_image_s image; const void *data; ROCTAP_HSA(const hsa_ext_image_region_t *, const void *) image_region; } hsa_ext_image_clear;
     struct { roctap_abi_hsa_agent_s agent; roctap_abi_hsa_ext_image_s image; } hsa_ext_image_destroy;
-    struct { roctap_abi_hsa_agent_s agent; const void *sampler_descriptor; roctap_abi_hsa_ext_sampler_s *sampler; } hsa_ext_sampler_create;
+    struct { roctap_abi_hsa_agent_s agent; ROCTAP_HSA(const hsa_ext_sampler_descriptor_t *, const void *) sampler_descriptor; ROCTAP_HSA(hsa_ext_sampler_t *, roctap_abi_hsa_ext_sampler_s *) sampler; } hsa_ext_sampler_create;
     struct { roctap_abi_hsa_agent_s agent; roctap_abi_hsa_ext_sampler_s sampler; } hsa_ext_sampler_destroy;
-    struct { roctap_abi_hsa_agent_s agent; uint32_t geometry; const void *image_format; uint32_t image_data_layout; unsigned int *capability_mask; } hsa_ext_image_get_capability_with_layout;
-    struct { roctap_abi_hsa_agent_s agent; const void *image_descriptor; uint32_t access_permission; uint32_t image_data_layout; unsigned long image_data_row_pitch; unsigned long image_data_slice_pitch; void *image_data_info; } hsa_ext_image_data_get_info_with_layout;
-    struct { roctap_abi_hsa_agent_s agent; const void *image_descriptor; const void *image_data; uint32_t access_permission; uint32_t image_data_layout; unsigned long image_data_row_pitch; unsigned long image_data_slice_pitch; roctap_abi_hsa_ext_image_s *image; } hsa_ext_image_create_with_layout;
-    struct { uint32_t machine_model; uint32_t profile; uint32_t default_float_rounding_mode; const char *options; roctap_abi_hsa_ext_program_s *program; } hsa_ext_program_create;
+    struct { roctap_abi_hsa_agent_s agent; ROCTAP_HSA(hsa_ext_image_geometry_t, uint32_t) geometry; ROCTAP_HSA(const hsa_ext_image_format_t *, const void *) image_format; ROCTAP_HSA(hsa_ext_image_data_layout_t, uint32_t) image_data_layout; unsigned int *capability_mask; } hsa_ext_image_get_capability_with_layout;
+    struct { roctap_abi_hsa_agent_s agent; ROCTAP_HSA(const hsa_ext_image_descriptor_t *, const void *) image_descriptor; ROCTAP_HSA(hsa_access_permission_t, uint32_t) access_permission; ROCTAP_HSA(hsa_ext_image_data_layout_t, uint32_t) image_data_layout; unsigned long image_data_row_pitch; unsigned long image_data_slice_pitch; ROCTAP_HSA(hsa_ext_image_data_info_t *, void *) image_data_info; } hsa_ext_image_data_get_info_with_layout;
+    struct { roctap_abi_hsa_agent_s agent; ROCTAP_HSA(const hsa_ext_image_descriptor_t *, const void *) image_descriptor; const void *image_data; ROCTAP_HSA(hsa_access_permission_t, uint32_t) access_permission; ROCTAP_HSA(hsa_ext_image_data_layout_t, uint32_t) image_data_layout; unsigned long image_data_row_pitch; unsigned long image_data_slice_pitch; ROCTAP_HSA(hsa_ext_image_t *, roctap_abi_hsa_ext_image_s *) image; } hsa_ext_image_create_with_layout;
+    struct { ROCTAP_HSA(hsa_machine_model_t, uint32_t) machine_model; ROCTAP_HSA(hsa_profile_t, uint32_t) profile; ROCTAP_HSA(hsa_default_float_rounding_mode_t, uint32_t) default_float_rounding_mode; const char *options; ROCTAP_HSA(hsa_ext_program_t *, roctap_abi_hsa_ext_program_s *) program; } hsa_ext_program_create;
     struct { roctap_abi_hsa_ext_program_s program; } hsa_ext_program_destroy;
-    struct { roctap_abi_hsa_ext_program_s program; void *module; } hsa_ext_program_add_module;
-    struct { roctap_abi_hsa_ext_program_s program; void *callback; void *data; } hsa_ext_program_iterate_modules;
-    struct { roctap_abi_hsa_ext_program_s program; uint32_t attribute; void *value; } hsa_ext_program_get_info;
-    struct { roctap_abi_hsa_ext_program_s program; roctap_abi_hsa_isa_s isa; int call_convention; roctap_abi_hsa_ext_control_directives_s control_directives; const char *options; uint32_t code_object_type; roctap_abi_hsa_code_object_s *code_object; } hsa_ext_program_finalize;
+    struct { roctap_abi_hsa_ext_program_s program; ROCTAP_HSA(hsa_ext_module_t, void *) module; } hsa_ext_program_add_module;
+    struct { roctap_abi_hsa_ext_program_s program; ROCTAP_HSA(hsa_status_t (*)(hsa_ext_program_t, hsa_ext_module_t, void *), void *) callback; void *data; } hsa_ext_program_iterate_modules;
+    struct { roctap_abi_hsa_ext_program_s program; ROCTAP_HSA(hsa_ext_program_info_t, uint32_t) attribute; void *value; } hsa_ext_program_get_info;
+    struct { roctap_abi_hsa_ext_program_s program; roctap_abi_hsa_isa_s isa; int call_convention; roctap_abi_hsa_ext_control_directives_s control_directives; const char *options; ROCTAP_HSA(hsa_code_object_type_t, uint32_t) code_object_type; ROCTAP_HSA(hsa_code_object_t *, roctap_abi_hsa_code_object_s *) code_object; } hsa_ext_program_finalize;
     uint64_t reserved_words[24];
 } rocprofiler_hsa_api_args_t;
 
 typedef union rocprofiler_hsa_api_retval_t {
     uint64_t uint64_t_retval;
     uint32_t uint32_t_retval;
-    int64_t hsa_signal_value_t_retval;
-    uint32_t hsa_status_t_retval;
+    ROCTAP_HSA(hsa_signal_value_t, int64_t) hsa_signal_value_t_retval;
+    ROCTAP_HSA(hsa_status_t, uint32_t) hsa_status_t_retval;
 } rocprofiler_hsa_api_retval_t;
 
 typedef struct rocprofiler_callback_tracing_hsa_api_data_t {
@@ -1673,46 +1774,50 @@ typedef struct rocprofiler_rccl_api_no_args {
     char empty;
 } rocprofiler_rccl_api_no_args;
 
+#if ROCTAP_HAS_RCCL
+typedef ncclUniqueId roctap_abi_ncclUniqueId;
+#else
 typedef struct roctap_abi_ncclUniqueId {
     char internal[128];
 } roctap_abi_ncclUniqueId;
+#endif
 
 typedef union rocprofiler_rccl_api_args_t {
-    struct { const void *sendbuff; void *recvbuff; size_t sendcount; uint32_t datatype; struct ncclComm *comm; struct ihipStream_t *stream; } ncclAllGather;
-    struct { const void *sendbuff; void *recvbuff; size_t count; uint32_t datatype; uint32_t op; struct ncclComm *comm; struct ihipStream_t *stream; } ncclAllReduce;
-    struct { const void *sendbuff; void *recvbuff; size_t count; uint32_t datatype; struct ncclComm *comm; struct ihipStream_t *stream; } ncclAllToAll;
-    struct { const void *sendbuff; const size_t *sendcounts; const size_t *sdispls; void *recvbuff; const size_t *recvcounts; const size_t *rdispls; uint32_t datatype; struct ncclComm *comm; struct ihipStream_t *stream; } ncclAllToAllv;
-    struct { const void *sendbuff; void *recvbuff; size_t count; uint32_t datatype; int root; struct ncclComm *comm; struct ihipStream_t *stream; } ncclBroadcast;
-    struct { const void *sendbuff; void *recvbuff; size_t sendcount; uint32_t datatype; int root; struct ncclComm *comm; struct ihipStream_t *stream; } ncclGather;
-    struct { const void *sendbuff; void *recvbuff; size_t count; uint32_t datatype; uint32_t op; int root; struct ncclComm *comm; struct ihipStream_t *stream; } ncclReduce;
-    struct { const void *sendbuff; void *recvbuff; size_t recvcount; uint32_t datatype; uint32_t op; struct ncclComm *comm; struct ihipStream_t *stream; } ncclReduceScatter;
-    struct { const void *sendbuff; void *recvbuff; size_t recvcount; uint32_t datatype; int root; struct ncclComm *comm; struct ihipStream_t *stream; } ncclScatter;
-    struct { const void *sendbuff; size_t count; uint32_t datatype; int peer; struct ncclComm *comm; struct ihipStream_t *stream; } ncclSend;
-    struct { void *recvbuff; size_t count; uint32_t datatype; int peer; struct ncclComm *comm; struct ihipStream_t *stream; } ncclRecv;
-    struct { void *op; void *scalar; uint32_t datatype; uint32_t residence; struct ncclComm *comm; } ncclRedOpCreatePreMulSum;
-    struct { uint32_t op; struct ncclComm *comm; } ncclRedOpDestroy;
+    struct { const void *sendbuff; void *recvbuff; size_t sendcount; ROCTAP_RCCL(ncclDataType_t, uint32_t) datatype; struct ncclComm *comm; struct ihipStream_t *stream; } ncclAllGather;
+    struct { const void *sendbuff; void *recvbuff; size_t count; ROCTAP_RCCL(ncclDataType_t, uint32_t) datatype; ROCTAP_RCCL(ncclRedOp_t, uint32_t) op; struct ncclComm *comm; struct ihipStream_t *stream; } ncclAllReduce;
+    struct { const void *sendbuff; void *recvbuff; size_t count; ROCTAP_RCCL(ncclDataType_t, uint32_t) datatype; struct ncclComm *comm; struct ihipStream_t *stream; } ncclAllToAll;
+    struct { const void *sendbuff; const size_t *sendcounts; const size_t *sdispls; void *recvbuff; const size_t *recvcounts; const size_t *rdispls; ROCTAP_RCCL(ncclDataType_t, uint32_t) datatype; struct ncclComm *comm; struct ihipStream_t *stream; } ncclAllToAllv;
+    struct { const void *sendbuff; void *recvbuff; size_t count; ROCTAP_RCCL(ncclDataType_t, uint32_t) datatype; int root; struct ncclComm *comm; struct ihipStream_t *stream; } ncclBroadcast;
+    struct { const void *sendbuff; void *recvbuff; size_t sendcount; ROCTAP_RCCL(ncclDataType_t, uint32_t) datatype; int root; struct ncclComm *comm; struct ihipStream_t *stream; } ncclGather;
+    struct { const void *sendbuff; void *recvbuff; size_t count; ROCTAP_RCCL(ncclDataType_t, uint32_t) datatype; ROCTAP_RCCL(ncclRedOp_t, uint32_t) op; int root; struct ncclComm *comm; struct ihipStream_t *stream; } ncclReduce;
+    struct { const void *sendbuff; void *recvbuff; size_t recvcount; ROCTAP_RCCL(ncclDataType_t, uint32_t) datatype; ROCTAP_RCCL(ncclRedOp_t, uint32_t) op; struct ncclComm *comm; struct ihipStream_t *stream; } ncclReduceScatter;
+    struct { const void *sendbuff; void *recvbuff; size_t recvcount; ROCTAP_RCCL(ncclDataType_t, uint32_t) datatype; int root; struct ncclComm *comm; struct ihipStream_t *stream; } ncclScatter;
+    struct { const void *sendbuff; size_t count; ROCTAP_RCCL(ncclDataType_t, uint32_t) datatype; int peer; struct ncclComm *comm; struct ihipStream_t *stream; } ncclSend;
+    struct { void *recvbuff; size_t count; ROCTAP_RCCL(ncclDataType_t, uint32_t) datatype; int peer; struct ncclComm *comm; struct ihipStream_t *stream; } ncclRecv;
+    struct { ROCTAP_RCCL(ncclRedOp_t *, void *) op; void *scalar; ROCTAP_RCCL(ncclDataType_t, uint32_t) datatype; ROCTAP_RCCL(ncclScalarResidence_t, uint32_t) residence; struct ncclComm *comm; } ncclRedOpCreatePreMulSum;
+    struct { ROCTAP_RCCL(ncclRedOp_t, uint32_t) op; struct ncclComm *comm; } ncclRedOpDestroy;
     struct { rocprofiler_rccl_api_no_args no_args; } ncclGroupStart;
     struct { rocprofiler_rccl_api_no_args no_args; } ncclGroupEnd;
     struct { int *version; } ncclGetVersion;
-    struct { roctap_abi_ncclUniqueId *out; } ncclGetUniqueId;
+    struct { ROCTAP_RCCL(ncclUniqueId *, roctap_abi_ncclUniqueId *) out; } ncclGetUniqueId;
     struct { struct ncclComm **newcomm; int nranks; roctap_abi_ncclUniqueId commId; int myrank; } ncclCommInitRank;
     struct { struct ncclComm **comms; int ndev; const int *devlist; } ncclCommInitAll;
-    struct { struct ncclComm **comm; int nranks; roctap_abi_ncclUniqueId commId; int myrank; void *config; } ncclCommInitRankConfig;
+    struct { struct ncclComm **comm; int nranks; roctap_abi_ncclUniqueId commId; int myrank; ROCTAP_RCCL(ncclConfig_t *, void *) config; } ncclCommInitRankConfig;
     struct { struct ncclComm *comm; } ncclCommFinalize;
     struct { struct ncclComm *comm; } ncclCommDestroy;
     struct { struct ncclComm *comm; } ncclCommAbort;
-    struct { struct ncclComm *comm; int color; int key; struct ncclComm **newcomm; void *config; } ncclCommSplit;
-    struct { uint32_t code; } ncclGetErrorString;
+    struct { struct ncclComm *comm; int color; int key; struct ncclComm **newcomm; ROCTAP_RCCL(ncclConfig_t *, void *) config; } ncclCommSplit;
+    struct { ROCTAP_RCCL(ncclResult_t, uint32_t) code; } ncclGetErrorString;
     struct { struct ncclComm *comm; } ncclGetLastError;
-    struct { struct ncclComm *comm; void *asyncError; } ncclCommGetAsyncError;
+    struct { struct ncclComm *comm; ROCTAP_RCCL(ncclResult_t *, void *) asyncError; } ncclCommGetAsyncError;
     struct { struct ncclComm *comm; int *count; } ncclCommCount;
     struct { struct ncclComm *comm; int *devid; } ncclCommCuDevice;
     struct { struct ncclComm *comm; int *rank; } ncclCommUserRank;
     struct { void **ptr; size_t size; } ncclMemAlloc;
     struct { void *ptr; } ncclMemFree;
-    struct { const char *mscclAlgoFilePath; void *mscclAlgoHandle; int rank; } mscclLoadAlgo;
-    struct { const void *sendBuff; const size_t *sendCounts; const size_t *sDisPls; void *recvBuff; const size_t *recvCounts; const size_t *rDisPls; size_t count; uint32_t dataType; int root; int peer; uint32_t op; int32_t mscclAlgoHandle; struct ncclComm *comm; struct ihipStream_t *stream; } mscclRunAlgo;
-    struct { int32_t mscclAlgoHandle; } mscclUnloadAlgo;
+    struct { const char *mscclAlgoFilePath; ROCTAP_RCCL(mscclAlgoHandle_t *, void *) mscclAlgoHandle; int rank; } mscclLoadAlgo;
+    struct { const void *sendBuff; const size_t *sendCounts; const size_t *sDisPls; void *recvBuff; const size_t *recvCounts; const size_t *rDisPls; size_t count; ROCTAP_RCCL(ncclDataType_t, uint32_t) dataType; int root; int peer; ROCTAP_RCCL(ncclRedOp_t, uint32_t) op; ROCTAP_RCCL(mscclAlgoHandle_t, int32_t) mscclAlgoHandle; struct ncclComm *comm; struct ihipStream_t *stream; } mscclRunAlgo;
+    struct { ROCTAP_RCCL(mscclAlgoHandle_t, int32_t) mscclAlgoHandle; } mscclUnloadAlgo;
     struct { struct ncclComm *comm; void *buff; size_t size; void **handle; } ncclCommRegister;
     struct { struct ncclComm *comm; void *handle; } ncclCommDeregister;
     uint64_t reserved_words[19];
@@ -1753,7 +1858,7 @@ typedef struct rocprofiler_callback_tracing_scratch_memory_data_t {
     rocprofiler_agent_id_t agent_id;
     rocprofiler_queue_id_t queue_id;
     rocprofiler_scratch_alloc_flag_t flags;
-    uint32_t args_kind;
+    ROCTAP_HSA(hsa_amd_tool_event_kind_t, uint32_t) args_kind;
     rocprofiler_scratch_memory_args_t args;
 } rocprofiler_callback_tracing_scratch_memory_data_t;
 

@@ -1,0 +1,16 @@
+// Linkage and visibility macros, under the names that ROCTx's users know.
+
+#pragma once
+
+#include "../rocprofiler-sdk/defines.h"
+
+#define ROCTX_ATTRIBUTE ROCPROFILER_ATTRIBUTE
+#define ROCTX_NONNULL ROCPROFILER_NONNULL
+#define ROCTX_PUBLIC_API ROCPROFILER_PUBLIC_API
+#define ROCTX_HIDDEN_API ROCPROFILER_HIDDEN_API
+#define ROCTX_EXTERN_C_INIT ROCPROFILER_EXTERN_C_INIT
+#define ROCTX_EXTERN_C_FINI ROCPROFILER_EXTERN_C_FINI
+
+#ifndef ROCTX_API
+#define ROCTX_API ROCTX_PUBLIC_API
+#endif
