@@ -17,9 +17,9 @@
 static void compare(const char *argument, const char *actual, const char *reported) {
     if (strcmp(actual, reported)) printf("%s\n", argument);
 }
-#define NAMED(T, field, name) compare(#field, typeid(((T *)0)->field).name(), name)
+#define NAMED(T, field, reported) compare(#field, typeid(((T *)0)->field).name(), reported)
 #else
-#define NAMED(T, field, name)
+#define NAMED(T, field, reported)
 #endif
 
 #define TYPE(T, size, align) static_assert(sizeof(T) == size && alignof(T) == align, #T)

@@ -1,5 +1,6 @@
 //! The host's exports, against the ABI data and against `docs/compatibility.md`.
 
+use std::collections::BTreeSet;
 use std::fs;
 
 use roctap_tests::{Finished, Place, program, release, run};
@@ -22,6 +23,33 @@ fn resolve(names: &[String]) -> Finished {
 
 fn notice(function: &str, feature: &str) -> String {
     format!("roctap: a tool called {function}, but roctap has no {feature}; use AMD's SDK\n")
+}
+
+/// The functions that the headers under `roctap/` declare.
+fn extensions() -> Vec<String> {
+    let headers = fs::read_dir(xtask::root().join("plugin-api/include/roctap")).unwrap();
+    let text: String =
+        headers.map(|file| fs::read_to_string(file.unwrap().path()).unwrap()).collect();
+    let declarations = text.lines().filter(|line| line.starts_with(char::is_alphabetic));
+    let names = declarations.filter_map(|line| line.split_once('(')?.0.rsplit([' ', '*']).next());
+    names.filter(|name| name.starts_with("roctap_")).map(String::from).collect()
+}
+
+#[test]
+fn the_host_exports_the_abi_and_its_extensions_and_nothing_else() {
+    let of_host = functions().into_iter().map(|(name, _)| name).chain(extensions());
+    let expected: BTreeSet<_> = of_host.filter(|name| name != "rocprofiler_configure").collect();
+    assert!(expected.contains("roctap_start"));
+    let mut nm = Place::new().command("nm", &["-D", "--defined-only", "--format=just-symbols"]);
+    let listing = run(nm.current_dir(release()).arg("librocprofiler-sdk.so.1")).success().stdout;
+    let public = listing.lines().filter(|name| !name.starts_with("roctap_private_"));
+    let exported: BTreeSet<_> = public.map(String::from).collect();
+    assert_eq!(exported.symmetric_difference(&expected).collect::<Vec<_>>(), [""; 0]);
+
+    let mut names = Vec::from_iter(expected);
+    names.push("rocprofiler_configure".into());
+    let Finished { stdout, stderr, .. } = resolve(&names);
+    assert_eq!((&*stdout, &*stderr), ("rocprofiler_configure is missing\n", ""));
 }
 
 #[test]

@@ -37,9 +37,16 @@ pub enum Type {
     Pointer(u16),
     /// `char[N]`.
     Characters(u16),
-    Array { element: u16, length: u16 },
+    Array {
+        element: u16,
+        length: u16,
+    },
     /// A bare one is shown without braces.
-    Struct { fields: Rows, size: u16, bare: bool },
+    Struct {
+        fields: Rows,
+        size: u16,
+        bare: bool,
+    },
 }
 
 include!("generated.rs");

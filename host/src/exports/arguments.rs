@@ -19,7 +19,11 @@ const ARGUMENTS_OFFSET: usize = offset_of!(rocprofiler_callback_tracing_hip_api_
 
 /// The status for a kind that carries no arguments.
 fn without_arguments(kind: u32, last: u32) -> rocprofiler_status_t {
-    if (1..last).contains(&kind) { ROCPROFILER_STATUS_ERROR_NOT_IMPLEMENTED } else { INVALID_ARGUMENT }
+    if (1..last).contains(&kind) {
+        ROCPROFILER_STATUS_ERROR_NOT_IMPLEMENTED
+    } else {
+        INVALID_ARGUMENT
+    }
 }
 
 fn index_in(table: &Table, operation: rocprofiler_tracing_operation_t) -> Result<usize> {

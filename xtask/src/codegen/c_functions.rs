@@ -106,9 +106,9 @@ fn tables(abi: &Abi, name: &str) -> Result<String> {
 fn prototype(operation: &Operation, declarator: &str) -> Result<String> {
     let parameters = match &operation.args[..] {
         [] => "void".into(),
-        args => join(args, |arg| {
-            Ok(format!("{} {}", arg.value.r#type.replace("[]", " *"), arg.name))
-        })?,
+        args => {
+            join(args, |arg| Ok(format!("{} {}", arg.value.r#type.replace("[]", " *"), arg.name)))?
+        }
     };
     Ok(format!("{} {declarator}({parameters})", operation.returns.r#type).replace("* ", "*"))
 }

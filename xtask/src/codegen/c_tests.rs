@@ -23,7 +23,11 @@ pub fn layout(abi: &Abi) -> Result<String> {
                 write!(out, " ARG({family}, {name}.{member}, {offset}, {size}, \"{typeid}\");")?;
             }
             if matches!(table.family(), "marker" | "rccl") {
-                write!(out, " FIELD({}, {name}_fn, {}, 8);", table.r#struct, operation.table_offset)?;
+                write!(
+                    out,
+                    " FIELD({}, {name}_fn, {}, 8);",
+                    table.r#struct, operation.table_offset
+                )?;
             }
             out += "\n";
         }

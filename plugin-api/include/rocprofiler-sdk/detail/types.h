@@ -1636,14 +1636,14 @@ typedef union rocprofiler_hsa_api_args_t {
     struct { ROCTAP_HSA(const hsa_amd_ipc_memory_t *, const void *) handle; ROCTAP_HSA(hsa_signal_t *, roctap_abi_hsa_signal_s *) signal; } hsa_amd_ipc_signal_attach;
     struct { ROCTAP_HSA(hsa_amd_system_event_callback_t, void *) callback; void *data; } hsa_amd_register_system_event_handler;
     struct { roctap_abi_hsa_agent_s agent_handle; unsigned int size; unsigned int type; ROCTAP_HSA(void (*)(hsa_status_t, hsa_queue_t *, void *), void (*)(uint32_t, struct hsa_queue_s *, void *)) callback; void *data; unsigned int private_segment_size; unsigned int group_segment_size; ROCTAP_HSA(hsa_queue_t **, struct hsa_queue_s **) queue; } hsa_amd_queue_intercept_create;
-    struct { ROCTAP_HSA(hsa_queue_t *, struct hsa_queue_s *) queue; void *callback; void *user_data; } hsa_amd_queue_intercept_register;
+    struct { ROCTAP_HSA(hsa_queue_t *, struct hsa_queue_s *) queue; ROCTAP_HSA(void (*)(const void *, unsigned long, unsigned long, void *, void (*)(const void *, unsigned long)), void *) callback; void *user_data; } hsa_amd_queue_intercept_register;
     struct { ROCTAP_HSA(hsa_queue_t *, struct hsa_queue_s *) queue; ROCTAP_HSA(hsa_amd_queue_priority_t, uint32_t) priority; } hsa_amd_queue_set_priority;
     struct { ROCTAP_HSA(const hsa_pitched_ptr_t *, const void *) dst; ROCTAP_HSA(const hsa_dim3_t *, const void *) dst_offset; ROCTAP_HSA(const hsa_pitched_ptr_t *, const void *) src; ROCTAP_HSA(const hsa_dim3_t *, const void *) src_offset; ROCTAP_HSA(const hsa_dim3_t *, const void *) range; roctap_abi_hsa_agent_s copy_agent; ROCTAP_HSA(hsa_amd_copy_direction_t, uint32_t) dir; unsigned int num_dep_signals; ROCTAP_HSA(const hsa_signal_t *, const roctap_abi_hsa_signal_s *) dep_signals; roctap_abi_hsa_signal_s completion_signal; } hsa_amd_memory_async_copy_rect;
     struct { ROCTAP_HSA(void (*)(const hsa_queue_t *, hsa_agent_t, void *), void (*)(const struct hsa_queue_s *, roctap_abi_hsa_agent_s, void *)) callback; void *user_data; } hsa_amd_runtime_queue_create_register;
     struct { void *host_ptr; unsigned long size; ROCTAP_HSA(hsa_agent_t *, roctap_abi_hsa_agent_s *) agents; int num_agent; roctap_abi_hsa_amd_memory_pool_s pool; unsigned int flags; void **agent_ptr; } hsa_amd_memory_lock_to_pool;
     struct { void *ptr; void (*callback)(void *, void *); void *user_data; } hsa_amd_register_deallocation_callback;
     struct { void *ptr; void (*callback)(void *, void *); } hsa_amd_deregister_deallocation_callback;
-    struct { roctap_abi_hsa_signal_s signal; void *value_ptr; } hsa_amd_signal_value_pointer;
+    struct { roctap_abi_hsa_signal_s signal; ROCTAP_HSA(volatile hsa_signal_value_t **, void *) value_ptr; } hsa_amd_signal_value_pointer;
     struct { void *ptr; unsigned long size; ROCTAP_HSA(hsa_amd_svm_attribute_pair_t *, void *) attribute_list; unsigned long attribute_count; } hsa_amd_svm_attributes_set;
     struct { void *ptr; unsigned long size; ROCTAP_HSA(hsa_amd_svm_attribute_pair_t *, void *) attribute_list; unsigned long attribute_count; } hsa_amd_svm_attributes_get;
     struct { void *ptr; unsigned long size; roctap_abi_hsa_agent_s agent; unsigned int num_dep_signals; ROCTAP_HSA(const hsa_signal_t *, const roctap_abi_hsa_signal_s *) dep_signals; roctap_abi_hsa_signal_s completion_signal; } hsa_amd_svm_prefetch_async;
