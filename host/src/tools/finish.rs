@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use roctap_plugin_api::abi::*;
 use roctap_support::say;
 
-use super::{DONE, FINALIZED, TOOLS, Tool, UNDER_WAY};
+use super::{DONE, FINALIZED, TOOLS, Tool, UNDER_WAY, rivals};
 use crate::sync::Frozen;
 use crate::tracing::{buffer, context};
 use crate::{Result, gpu, log, thread};
@@ -61,6 +61,7 @@ pub fn finalize_all() {
         gpu::shut_down();
         live_tools(|_| true).into_iter().for_each(finalize);
     });
+    rivals::check_use();
 }
 
 fn live_tools(is_chosen: impl Fn(&Tool) -> bool) -> Vec<&'static Tool> {

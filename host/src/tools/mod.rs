@@ -3,6 +3,7 @@
 mod discovery;
 mod elf;
 mod finish;
+mod rivals;
 mod start;
 pub mod thread_hooks;
 
@@ -15,9 +16,7 @@ use std::sync::atomic::{AtomicBool, AtomicI32};
 use roctap_plugin_api::abi::rocprofiler_tool_configure_result_t;
 
 pub use finish::{at_immediate_exit, finalize_all, notify_immediate_exit};
-pub use start::{
-    VERSION, force, on_hsa_table, start_all, start_plugins, starting_tool, unless_started,
-};
+pub use start::{VERSION, force, on_hsa_table, start_all, starting_tool, unless_started};
 
 use crate::sync::{Frozen, Opaque, Shared};
 
@@ -33,6 +32,12 @@ static FINALIZED: AtomicI32 = AtomicI32::new(NOT_YET);
 
 /// Every tool that has been configured, in priority order, including those that declined.
 static TOOLS: Shared<Vec<&'static Tool>> = Shared::new(Vec::new());
+
+/// The first phase of start-up, which the preload's constructor asks for.
+pub fn start_plugins() {
+    rivals::check_order();
+    start::start_plugins();
+}
 
 pub fn initialization_status() -> i32 {
     INITIALIZED.load(Acquire)
