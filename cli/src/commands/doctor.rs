@@ -1,13 +1,64 @@
 //! `roctap doctor`.
 
-use anyhow::{Result, bail};
+use std::io::{self, Write};
+use std::path::PathBuf;
 
-/// Explain what can be traced here
+use anyhow::{Result, ensure};
+
+use crate::inspect::checks::{self, Finding, Level};
+use crate::inspect::{Subject, probe};
+use crate::terminal::{counted, escape};
+
+/// Say what can be traced here, and the cure for what cannot
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = "\
+The exit status is 1 if there is an error among the findings, and otherwise 0.
+
+Examples:
+  roctap doctor
+  roctap doctor -o /scratch/run -- python train.py")]
+pub struct Args {
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    /// Check that a recording could be made in DIR [default: as for `record`]
+    #[arg(short, long, value_name = "DIR")]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    subject: Subject,
+    /// Be the self-test's child, with the file to answer in and a HIP runtime to try
+    #[arg(long, hide = true, num_args = 1..=2)]
+    probe: Vec<PathBuf>,
+}
 
 impl Args {
     pub fn run(self) -> Result<()> {
-        bail!("roctap doctor is not available yet")
+        if let Some(answer) = self.probe.first() {
+            return probe::act(answer, self.probe.get(1).map(PathBuf::as_path));
+        }
+        let findings = checks::run(&self.subject, self.output.as_deref());
+        let count = |level| findings.iter().filter(|finding| finding.level == level).count() as u64;
+        let (errors, warnings) = (count(Level::Error), count(Level::Warning));
+        let text = if self.json {
+            let json =
+                serde_json::json!({"errors": errors, "warnings": warnings, "findings": findings});
+            format!("{json:#}\n")
+        } else {
+            findings.iter().map(lines).collect()
+        };
+        let written = io::stdout().write_all(text.as_bytes());
+        ensure!(errors == 0, "found {}", counted(errors, "error", "errors"));
+        Ok(written?)
     }
+}
+
+fn lines(Finding { check, level, message, cure }: &Finding) -> String {
+    let level = match level {
+        Level::Ok => "ok",
+        Level::Note => "note",
+        Level::Warning => "WARNING",
+        Level::Error => "ERROR",
+    };
+    let cure = cure.as_ref().map(|cure| format!("{:20}Cure: {}\n", "", escape(cure)));
+    format!("{level:<9}{check:<11}{}\n{}", escape(message), cure.unwrap_or_default())
 }

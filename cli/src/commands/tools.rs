@@ -1,13 +1,40 @@
 //! `roctap tools`.
 
-use anyhow::{Result, bail};
+use std::io::{self, Write};
 
-/// List the tools that would load
+use anyhow::Result;
+
+use crate::inspect::{Inspection, Subject, ToolList};
+use crate::launch::libraries;
+
+/// List the tools that `roctap record` would load, by which route and with which priority
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = "\
+Examples:
+  roctap tools --tool ./libmine.so -- ./app
+  roctap tools --no-record -- python train.py")]
+pub struct Args {
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    subject: Subject,
+}
 
 impl Args {
     pub fn run(self) -> Result<()> {
-        bail!("roctap tools is not available yet")
+        let libdir = libraries::directory()?;
+        let plan = self.subject.plan(&libdir)?;
+        let program = self.subject.program()?;
+        let list = match program.as_ref().and_then(ToolList::barred) {
+            Some(list) => list,
+            None => ToolList::of(&Inspection::new(&libdir, plan, program)?),
+        };
+        let mut out = io::stdout().lock();
+        match self.json {
+            true => writeln!(out, "{}", serde_json::to_string_pretty(&list)?)?,
+            false => list.write(&mut out)?,
+        }
+        Ok(())
     }
 }

@@ -1,0 +1,201 @@
+//! The checks of `roctap doctor`, one module to a topic. Each topic gives at least one finding.
+
+mod gpu;
+mod output;
+mod runtime;
+mod sdk;
+mod self_test;
+mod tools;
+mod variables;
+
+use std::path::{Path, PathBuf};
+
+use roctap_config::schema::OUTPUT;
+use roctap_config::{Kind, Origin, Raw, Settings, Value, template};
+use serde::Serialize;
+
+use super::elf::Image;
+use super::program::Program;
+use super::{Fault, Inspection, Plan, Subject, probe};
+use crate::launch::libraries::{self, API_TRACE, CURE, HOST, PRELOAD, VIRTUAL_GPU};
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Level {
+    Ok,
+    Note,
+    /// Part of the trace may be missing.
+    Warning,
+    /// The run would fail, lose a runtime's calls, or lack a tool that was asked for.
+    Error,
+}
+
+#[derive(Serialize)]
+pub struct Finding {
+    pub check: &'static str,
+    pub level: Level,
+    pub message: String,
+    pub cure: Option<String>,
+}
+
+#[derive(Default)]
+struct Findings {
+    all: Vec<Finding>,
+    check: &'static str,
+}
+
+impl Findings {
+    /// Names the check that the next findings belong to.
+    fn of(&mut self, check: &'static str) -> &mut Self {
+        self.check = check;
+        self
+    }
+
+    fn add(&mut self, level: Level, message: impl Into<String>, cure: Option<String>) {
+        self.all.push(Finding { check: self.check, level, message: message.into(), cure });
+    }
+
+    fn ok(&mut self, message: impl Into<String>) {
+        self.add(Level::Ok, message, None);
+    }
+
+    fn ok_unless_said(&mut self, message: impl Into<String>) {
+        if self.all.iter().all(|finding| finding.check != self.check) {
+            self.ok(message);
+        }
+    }
+
+    fn note(&mut self, message: impl Into<String>) {
+        self.add(Level::Note, message, None);
+    }
+
+    fn warning(&mut self, message: impl Into<String>, cure: impl Into<String>) {
+        self.add(Level::Warning, message, Some(cure.into()));
+    }
+
+    fn error(&mut self, message: impl Into<String>, cure: impl Into<String>) {
+        self.add(Level::Error, message, Some(cure.into()));
+    }
+
+    fn problem(&mut self, is_certain: bool, message: impl Into<String>, cure: impl Into<String>) {
+        self.add(
+            if is_certain { Level::Error } else { Level::Warning },
+            message,
+            Some(cure.into()),
+        );
+    }
+
+    fn unless_fault<T>(&mut self, result: Result<T, Fault>) -> Option<T> {
+        result.map_err(|fault| self.error(fault.cause, fault.cure)).ok()
+    }
+}
+
+/// `output` is the directory that `record` would be given.
+pub fn run(subject: &Subject, output: Option<&Path>) -> Vec<Finding> {
+    let mut found = Findings::default();
+    if run_while_possible(&mut found, subject, output).is_none() {
+        found.note("the other checks can run only once this is mended");
+    }
+    found.all
+}
+
+fn run_while_possible(
+    found: &mut Findings,
+    subject: &Subject,
+    output: Option<&Path>,
+) -> Option<()> {
+    let libdir = found.of("libraries").unless_fault(our_libraries(subject))?;
+    found.ok(format!("roctap's libraries are in {}", libdir.display()));
+
+    let mut plan = check_settings(found.of("settings"), subject, &libdir)?;
+    let directory = found.unless_fault(output_directory(&mut plan.settings, subject, output))?;
+    found.ok_unless_said("the profile and the ROCTAP_* variables are valid");
+
+    // What does not depend on the program is still worth knowing if that is at fault.
+    let program = found.of("program").unless_fault(subject.program()).flatten();
+    let program =
+        program.filter(|it| found.unless_fault(it.barrier().map_or(Ok(()), Err)).is_some());
+    let inspection = &found.unless_fault(Inspection::new(&libdir, plan, program))?;
+    check_program(found, inspection);
+
+    let runtimes = runtime::find(inspection);
+    runtime::check(found.of("runtime"), inspection, &runtimes);
+    sdk::check(found.of("sdk"), inspection, &runtimes);
+    variables::check(found.of("variables"), inspection, &runtimes);
+    tools::check(found.of("tools"), inspection);
+    tools::check_profilers(found.of("profilers"), inspection);
+    let must_be_empty = directory.is_some() && !subject.no_record;
+    output::check(found.of("output"), directory.as_deref().unwrap_or(".".as_ref()), must_be_empty);
+
+    let hip = runtimes.iter().find(|runtime| runtime.is_hip()).map(|runtime| &*runtime.path);
+    match probe::run(inspection, hip) {
+        Ok(outcome) => {
+            if let Some(seen) = &outcome.seen {
+                gpu::check(found.of("gpu"), seen, &inspection.environment);
+            }
+            self_test::check(found.of("self_test"), &outcome);
+        }
+        Err(error) => found.of("self_test").warning(format!("{error:#}"), "check TMPDIR"),
+    }
+    Some(())
+}
+
+fn our_libraries(subject: &Subject) -> Result<PathBuf, Fault> {
+    let libdir = libraries::directory().map_err(|error| {
+        Fault::new(error.to_string().trim_end_matches(CURE).trim_end_matches("; "), CURE)
+    })?;
+    let optional = subject.loading.virtual_gpu.then_some(VIRTUAL_GPU);
+    for file in [HOST, PRELOAD, API_TRACE].into_iter().chain(optional).map(|it| libdir.join(it)) {
+        let cause = |cause| Fault::new(format!("{}: {cause}", file.display()), CURE);
+        Image::read(&file).map_err(|flaw| cause(flaw.cause()))?;
+    }
+    Ok(libdir)
+}
+
+fn check_settings(found: &mut Findings, subject: &Subject, libdir: &Path) -> Option<Plan> {
+    let cure = "mend that; `roctap config` shows each value and where it comes from";
+    let plan = subject.plan(libdir).map_err(|error| Fault::new(format!("{error:#}"), cure));
+    let plan = found.unless_fault(plan)?;
+    // `record` refuses what a process on its own ignores.
+    if subject.no_record {
+        for problem in plan.settings.problems.iter().chain(&plan.settings.check_names(false)) {
+            found.problem(!problem.is_doubt, problem.to_string(), cure);
+        }
+    }
+    Some(plan)
+}
+
+/// Gives `None` if a new one would be made in the current directory.
+fn output_directory(
+    settings: &mut Settings,
+    subject: &Subject,
+    option: Option<&Path>,
+) -> Result<Option<PathBuf>, Fault> {
+    if let Some(path) = option {
+        settings.set(OUTPUT.name, Raw::One(path.into()), Origin::Option("-o".into()));
+    }
+    let program = subject.command.first().map_or("roctap".as_ref(), Path::new);
+    match settings.get(OUTPUT.name, Kind::Path, &template::Process::of(program)) {
+        Ok(Some(Value::Text(path))) => Ok(Some(path.into())),
+        Ok(_) => Ok(None),
+        Err(problem) => Err(Fault::new(problem.to_string(), "mend that path")),
+    }
+}
+
+fn check_program(found: &mut Findings, inspection: &Inspection) {
+    let Some(Program { path, scripts, .. }) = &inspection.program else {
+        if found.all.iter().all(|finding| finding.check != found.check) {
+            found.note("none was named; add `-- CMD` to check one");
+        }
+        return;
+    };
+    let path = path.display();
+    for why in &inspection.process.unmet {
+        found.error(
+            format!("{path} would not start: {why}"),
+            "check it with ldd, and check LD_LIBRARY_PATH",
+        );
+    }
+    let runs = scripts.first().map(|script| format!(", which runs {},", script.display()));
+    found.ok_unless_said(format!("{path}{} can load roctap's libraries", runs.unwrap_or_default()));
+}
