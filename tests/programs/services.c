@@ -1,30 +1,11 @@
-/* Checks contexts, callbacks and buffers through the public ABI, on a stand-in HIP table. */
+/* Checks contexts and callbacks through the public ABI. */
 #define _GNU_SOURCE
-#include "check.h"
+#include "one_tool.h"
 
-#include <dlfcn.h>
-#include <pthread.h>
-#include <stdatomic.h>
-#include <sys/wait.h>
+enum { HIP_CALLBACKS = CALLBACKS(HIP_RUNTIME_API), CALLS = 50000 };
 
-#define CALL(name, bytes) table.slots[HIP_ID(name)](NULL, bytes)
-#define STATUS(name) ROCPROFILER_STATUS_ERROR_##name
-enum { CALLBACKS = ROCPROFILER_CALLBACK_TRACING_HIP_RUNTIME_API, BUFFERED = ROCPROFILER_BUFFER_TRACING_HIP_RUNTIME_API };
-enum { THREADS = 4, CALLS = 50000 };
-
-static hip_table table;
-static rocprofiler_context_id_t context;
-static rocprofiler_buffer_id_t buffer;
-static void (*set_up)(void), (*in_runtime)(size_t), (*at_finalize)(void);
 static void (*on_record)(rocprofiler_callback_tracing_record_t, rocprofiler_user_data_t *);
 static atomic_long enters, exits;
-static long records, dropped;
-
-static int runtime_function(void **pointer, size_t bytes) {
-    (void)pointer;
-    if (in_runtime) in_runtime(bytes);
-    return 0;
-}
 
 static void on_call(rocprofiler_callback_tracing_record_t record, rocprofiler_user_data_t *user, void *data) {
     EXPECT(data == &table && record.context_id.handle == context.handle && record.thread_id == (uint64_t)gettid());
@@ -32,124 +13,17 @@ static void on_call(rocprofiler_callback_tracing_record_t record, rocprofiler_us
     if (on_record) on_record(record, user);
 }
 
-static void on_buffer(rocprofiler_context_id_t from, rocprofiler_buffer_id_t id, rocprofiler_record_header_t **headers,
-                      size_t count, void *data, uint64_t drops) {
-    static struct { uint64_t thread, correlation, end; } last[THREADS + 2];
-    EXPECT(from.handle == context.handle && id.handle == buffer.handle && data == &table);
-    EXPECT(rocprofiler_flush_buffer(id) == STATUS(BUFFER_BUSY));
-    for (size_t i = 0; i < count; i++) {
-        const rocprofiler_buffer_tracing_hip_api_record_t *record = headers[i]->payload;
-        EXPECT(headers[i]->category == ROCPROFILER_BUFFER_CATEGORY_TRACING && headers[i]->kind == BUFFERED);
-        EXPECT(record->size == sizeof *record && record->operation == HIP_ID(hipMalloc));
-        int at = 0;
-        while (last[at].thread && last[at].thread != record->thread_id) at++;
-        /* Each thread's records come in order. */
-        EXPECT(record->correlation_id.internal > last[at].correlation);
-        EXPECT(last[at].end <= record->start_timestamp && record->start_timestamp <= record->end_timestamp);
-        last[at].thread = record->thread_id;
-        last[at].correlation = record->correlation_id.internal;
-        last[at].end = record->end_timestamp;
-    }
-    records += (long)count;
-    dropped = (long)drops;
-}
-
-static int initialize(rocprofiler_client_finalize_t finalize, void *data) {
-    (void)finalize, (void)data;
-    OK(rocprofiler_create_context(&context));
-    set_up();
-    OK(rocprofiler_start_context(context));
-    return 0;
-}
-
-static void finalize(void *data) {
-    (void)data;
-    if (at_finalize) at_finalize();
-}
-
-static TOOL(configure, initialize, finalize)
-
-static void start(void (*how)(void)) {
-    set_up = how;
-    OK(rocprofiler_force_configure(configure));
-    OK(register_hip_table(&table, runtime_function));
-}
-
 static int subscribe(int kind, const int32_t *operations, size_t count) {
     return rocprofiler_configure_callback_tracing_service(context, kind, operations, count, on_call, &table);
 }
 
-static void with_callbacks(void) { OK(subscribe(CALLBACKS, NULL, 0)); }
+static void with_callbacks(void) { OK(subscribe(HIP_CALLBACKS, NULL, 0)); }
 
-static void with_buffer(rocprofiler_buffer_policy_t policy, size_t watermark) {
-    rocprofiler_callback_thread_t thread;
-    OK(rocprofiler_create_buffer(context, 4096, watermark, policy, on_buffer, &table, &buffer));
-    OK(rocprofiler_create_callback_thread(&thread) || rocprofiler_assign_callback_thread(buffer, thread));
-    OK(rocprofiler_configure_buffer_tracing_service(context, (int)BUFFERED, NULL, 0, buffer));
-}
-
-static void with_lossless_buffer(void) { with_buffer(ROCPROFILER_BUFFER_POLICY_LOSSLESS, 2048); }
-static void with_unwatched_buffer(void) { with_buffer(ROCPROFILER_BUFFER_POLICY_DISCARD, SIZE_MAX); }
-static void print_records(void) { printf("%ld records, %ld dropped\n", records, dropped); }
 static void print_calls(void) { printf("%ld enters, %ld exits\n", enters, exits); }
-
-static void make_calls(long count) {
-    for (long i = 0; i < count; i++) CALL(hipMalloc, 0);
-}
 
 static void *make_many_calls(void *unused) {
     make_calls(CALLS);
     return unused;
-}
-
-static void on_threads(void) {
-    pthread_t threads[THREADS];
-    for (int i = 0; i < THREADS; i++) OK(pthread_create(&threads[i], NULL, make_many_calls, NULL));
-    for (int i = 0; i < THREADS; i++) OK(pthread_join(threads[i], NULL));
-}
-
-static void lossless(void) {
-    start(with_lossless_buffer);
-    on_threads();
-    OK(rocprofiler_flush_buffer(buffer));
-    print_records();
-    make_calls(3);
-    at_finalize = print_records;
-}
-
-/* Another thread's turn to run must not depend on the loader's lock, which is held here. */
-static void call_many_times(void) {
-    start(with_lossless_buffer);
-    make_calls(1000);
-    OK(rocprofiler_flush_buffer(buffer));
-    print_records();
-}
-
-/* The constructor of the library named by LIBRARY calls this. */
-void roctxMarkA(const char *message) {
-    static int has_run;
-    (void)message;
-    if (!has_run++) call_many_times();
-}
-
-static void in_constructor(void) { EXPECT(dlopen(getenv("LIBRARY"), RTLD_NOW)); }
-
-static void discard(void) {
-    start(with_unwatched_buffer);
-    make_calls(100);
-    OK(rocprofiler_destroy_buffer(buffer));
-    EXPECT(rocprofiler_flush_buffer(buffer) == STATUS(BUFFER_NOT_FOUND));
-    print_records();
-}
-
-static void forked(void) {
-    int status;
-    start(with_unwatched_buffer);
-    make_calls(5);
-    at_finalize = print_records;
-    pid_t child = fork();
-    if (child) EXPECT(waitpid(child, &status, 0) == child && status == 0);
-    else make_calls(2);
 }
 
 static void nest(size_t depth) {
@@ -180,8 +54,8 @@ static void note_id(rocprofiler_callback_tracing_record_t record, rocprofiler_us
 static void unique_ids(void) {
     start(with_callbacks);
     on_record = note_id;
-    on_threads();
-    on_threads();
+    on_threads(THREADS, make_many_calls);
+    on_threads(THREADS, make_many_calls);
     print_calls();
 }
 
@@ -201,12 +75,61 @@ static void toggled(void) {
     print_calls();
 }
 
+static _Thread_local unsigned seed;
+
+static void toggle_at_random(rocprofiler_callback_tracing_record_t record, rocprofiler_user_data_t *user) {
+    EXPECT(user->value == (IS_ENTER(record) ? 0 : record.correlation_id.internal));
+    user->value = record.correlation_id.internal;
+    if (rand_r(&seed) % 100 == 0) toggle((size_t)rand_r(&seed) % 2);
+}
+
+static void *call_and_toggle(void *number) {
+    seed = (unsigned)(long)number;
+    for (int burst = 0; burst < 300; burst++) toggle(1), make_calls(100);
+    return NULL;
+}
+
+static void toggled_in_callbacks(void) {
+    start(with_callbacks);
+    on_record = toggle_at_random;
+    on_threads(THREADS, call_and_toggle);
+    EXPECT(0 < enters && enters < THREADS * 300 * 100);
+    printf("%ld unpaired\n", enters - exits);
+}
+
+static void with_nothing(void) {}
+static TOOL(configure_late, initialize, NULL)
+
+static void join(size_t is_due) {
+    set_up = with_callbacks;
+    if (is_due) OK(rocprofiler_force_configure(configure_late));
+}
+
+static void join_from_callback(rocprofiler_callback_tracing_record_t record, rocprofiler_user_data_t *user, void *data) {
+    (void)user, (void)data;
+    join(IS_ENTER(record));
+}
+
+static void with_joining_callback(void) { call_back_kind(CALLBACKS(HIP_RUNTIME_API), join_from_callback); }
+
+/* The call in which it joins is not reported to it, and the next is. */
+static void joined(void (*how)(void)) {
+    start(how);
+    CALL(hipMalloc, 1);
+    print_calls();
+    CALL(hipMalloc, 0);
+    print_calls();
+}
+
+static void joined_in_a_call(void) { in_runtime = join, joined(with_nothing); }
+static void joined_in_a_callback(void) { joined(with_joining_callback); }
+
 static void with_filter(void) {
     const int32_t wanted[] = {HIP_ID(hipFree)}, unknown[] = {HIP_ID(LAST)};
-    EXPECT(subscribe(CALLBACKS, unknown, 1) == STATUS(OPERATION_NOT_FOUND));
+    EXPECT(subscribe(HIP_CALLBACKS, unknown, 1) == STATUS(OPERATION_NOT_FOUND));
     EXPECT(subscribe(ROCPROFILER_CALLBACK_TRACING_LAST, NULL, 0) == STATUS(KIND_NOT_FOUND));
-    OK(subscribe(CALLBACKS, wanted, 1));
-    EXPECT(subscribe(CALLBACKS, NULL, 0) == STATUS(SERVICE_ALREADY_CONFIGURED));
+    OK(subscribe(HIP_CALLBACKS, wanted, 1));
+    EXPECT(subscribe(HIP_CALLBACKS, NULL, 0) == STATUS(SERVICE_ALREADY_CONFIGURED));
 }
 
 static void filtered(void) {
@@ -217,12 +140,9 @@ static void filtered(void) {
     EXPECT(table.slots[HIP_ID(hipMalloc)] == runtime_function);
     CALL(hipMalloc, 0), CALL(hipFree, 0);
     print_calls();
-    EXPECT(rocprofiler_create_context(&context) == STATUS(CONFIGURATION_LOCKED));
-    EXPECT(rocprofiler_create_context(NULL) == STATUS(INVALID_ARGUMENT));
-    EXPECT(rocprofiler_start_context((rocprofiler_context_id_t){77}) == STATUS(CONTEXT_NOT_FOUND));
     EXPECT(rocprofiler_set_api_table("cuda", 0, 0, tables, 1) == STATUS(INVALID_ARGUMENT));
     EXPECT(rocprofiler_set_api_table("hip", 0, 0, NULL, 1) == STATUS(INVALID_ARGUMENT));
-    OK(rocprofiler_query_callback_tracing_kind_operation_name((int)CALLBACKS, HIP_ID(hipFree), &name, &length));
+    OK(rocprofiler_query_callback_tracing_kind_operation_name((int)HIP_CALLBACKS, HIP_ID(hipFree), &name, &length));
     printf("%s %lu; %s\n", name, length, rocprofiler_get_status_string(STATUS(BUFFER_BUSY)));
 }
 
@@ -252,7 +172,7 @@ static void end_thread(size_t unused) { (void)unused, pthread_exit(NULL); }
 static void unwound(void) {
     start(with_callbacks);
     in_runtime = end_thread;
-    on_threads();
+    on_threads(THREADS, make_many_calls);
     print_calls();
 }
 
@@ -278,9 +198,9 @@ static void exit_while_busy(void) {
 }
 
 int main(int argc, char **argv) {
-    RUN_SCENARIO(argc, argv, {"lossless", lossless}, {"discard", discard}, {"forked", forked}, {"nested", nested},
-                 {"unique_ids", unique_ids}, {"toggled", toggled}, {"filtered", filtered},
-                 {"table_sizes", table_sizes}, {"unwound", unwound}, {"exit_while_busy", exit_while_busy},
-                 {"in_constructor", in_constructor});
+    RUN_SCENARIO(argc, argv, {"nested", nested}, {"unique_ids", unique_ids}, {"toggled", toggled},
+                 {"toggled_in_callbacks", toggled_in_callbacks}, {"joined_in_a_call", joined_in_a_call},
+                 {"joined_in_a_callback", joined_in_a_callback}, {"filtered", filtered},
+                 {"table_sizes", table_sizes}, {"unwound", unwound}, {"exit_while_busy", exit_while_busy});
     return 0;
 }

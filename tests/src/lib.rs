@@ -5,6 +5,8 @@
 pub mod child;
 pub mod device_log;
 mod place;
+mod scenarios;
 
 pub use child::{Finished, Running, run};
 pub use place::{Place, Row, counts, csv_rows, list, program, release};
+pub use scenarios::Scenarios;

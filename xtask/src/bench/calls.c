@@ -4,7 +4,8 @@
  *   calls TOOL time CALLS ROUNDS      times each round, on each of two threads alone and on both
  *   calls TOOL memory FIRST TOTAL     gives the peak resident size after FIRST and TOTAL calls
  *
- * TOOL is none, stopped, callback or buffer. With none, ROCP_TOOL_LIBRARIES may name a plugin.
+ * TOOL is none, stopped, callback, four (tools with callbacks) or buffer. With none, ROCP_TOOL_LIBRARIES
+ * may name a plugin.
  * The output is one JSON object. */
 #define _GNU_SOURCE
 #include <pthread.h>
@@ -62,12 +63,15 @@ static int initialize(rocprofiler_client_finalize_t finalize, void *data) {
     return 0;
 }
 
-static rocprofiler_tool_configure_result_t *configure(uint32_t version, const char *text, uint32_t priority,
-                                                      rocprofiler_client_id_t *id) {
-    static rocprofiler_tool_configure_result_t result = {sizeof result, initialize, NULL, NULL};
-    (void)version, (void)text, (void)priority, (void)id;
-    return &result;
-}
+/* One function is one tool. */
+#define TOOL(name)                                                                                          \
+    static rocprofiler_tool_configure_result_t *name(uint32_t version, const char *text, uint32_t priority, \
+                                                     rocprofiler_client_id_t *id) {                         \
+        static rocprofiler_tool_configure_result_t result = {sizeof result, initialize, NULL, NULL};        \
+        (void)version, (void)text, (void)priority, (void)id;                                                \
+        return &result;                                                                                     \
+    }
+TOOL(first) TOOL(second) TOOL(third) TOOL(fourth)
 
 static double now_ns(void) {
     struct timespec now;
@@ -151,12 +155,12 @@ static void *run_rounds(void *is_second) {
 }
 
 static void time_rounds(void) {
-    pthread_t second;
+    pthread_t other;
     CHECK(sched_getaffinity(0, sizeof allowed, &allowed) || CPU_COUNT(&allowed) < 2);
     printf("\"rounds\": [");
-    CHECK(pthread_barrier_init(&together, NULL, 2) || pthread_create(&second, NULL, run_rounds, &rounds));
+    CHECK(pthread_barrier_init(&together, NULL, 2) || pthread_create(&other, NULL, run_rounds, &rounds));
     run_rounds(NULL);
-    pthread_join(second, NULL);
+    pthread_join(other, NULL);
     printf("], ");
 }
 
@@ -177,7 +181,9 @@ int main(int argc, char **argv) {
     tool = argv[1];
     loop_length = atol(argv[3]);
     for (size_t i = 0; i < ROCPROFILER_HIP_RUNTIME_API_ID_LAST; i++) table.slots[i] = empty_function;
-    if (strcmp(tool, "none")) CHECK(rocprofiler_force_configure(configure));
+    const rocprofiler_configure_func_t tools[] = {first, second, third, fourth};
+    int tool_count = !strcmp(tool, "none") ? 0 : !strcmp(tool, "four") ? 4 : 1;
+    for (int i = 0; i < tool_count; i++) CHECK(rocprofiler_force_configure(tools[i]));
     CHECK(rocprofiler_set_api_table("hip", 0, 0, tables, 1));
 
     printf("{");

@@ -14,6 +14,7 @@ pub enum Tool {
     None,
     Stopped,
     Callback,
+    FourCallbacks,
     Buffer,
     /// The bundled tracer, writing to disk.
     Recorded,
@@ -75,7 +76,11 @@ impl Driver {
             valgrind.arg(format!("--callgrind-out-file={}", log.display())).arg(&self.program);
             self.run_in(valgrind, tool, &["count", &calls.to_string()])?;
             let log = fs::read_to_string(log)?;
-            let expected = if tool == Tool::Callback { 2 * u64::from(calls) } else { 0 };
+            let expected = match tool {
+                Tool::Callback => 2 * u64::from(calls),
+                Tool::FourCallbacks => 8 * u64::from(calls),
+                _ => 0,
+            };
             let callbacks = calls_to("empty_callback", &log);
             ensure!(callbacks == expected, "the callback ran {callbacks} times, not {expected}");
             let total = log.lines().find_map(|line| line.strip_prefix("summary: "));
@@ -101,6 +106,7 @@ impl Driver {
             Tool::None | Tool::Recorded => "none",
             Tool::Stopped => "stopped",
             Tool::Callback => "callback",
+            Tool::FourCallbacks => "four",
             Tool::Buffer => "buffer",
         });
         let mut outcome: Outcome =

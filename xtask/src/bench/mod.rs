@@ -67,6 +67,11 @@ fn count_instructions(driver: &Driver, table: &mut Table) -> Result<()> {
     table.row("No tool, with the loop", untraced, "instructions", None);
     table.row("Context stopped", stopped, "extra instructions", Some(15.0));
     table.row("Empty callback, enter and exit", callback, "extra instructions", Some(200.0));
+    for (name, tool) in
+        [("Four tools with callbacks", Tool::FourCallbacks), ("Lossless buffer", Tool::Buffer)]
+    {
+        table.row(name, driver.instructions(tool)? - untraced, "extra instructions", None);
+    }
     Ok(())
 }
 
@@ -101,7 +106,10 @@ fn time_calls(driver: &Driver, table: &mut Table) -> Result<()> {
         |round| round.call,
         [None, Some(1.15)],
     );
-    table.timing("Lossless buffer", &rounds(Tool::Buffer)?, |round| round.call, [None, None]);
+    let four = rounds(Tool::FourCallbacks)?;
+    table.timing("Four tools with callbacks", &four, |round| round.call, [Some(2.0), Some(1.15)]);
+    // On two cores, the buffer's own thread takes time from the two that call.
+    table.timing("Lossless buffer", &rounds(Tool::Buffer)?, |round| round.call, [Some(2.0), None]);
     let recorded = rounds(Tool::Recorded)?;
     table.timing("Recorded to disk", &recorded, |round| round.call, [Some(2.2), Some(1.15)]);
     table.timing(
