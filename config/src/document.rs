@@ -7,6 +7,7 @@ use toml_parser::lexer::TokenKind;
 
 use crate::problem::{Origin, Problem, quote};
 use crate::schema::MAX_NESTING;
+use crate::spare_stack;
 use crate::value::Raw;
 
 /// A key with its tables, and its value.
@@ -18,6 +19,10 @@ pub struct Assignment {
 
 /// In the order of the file, which messages call `file`.
 pub fn parse(file: &str, bytes: &[u8]) -> Result<Vec<Assignment>, Problem> {
+    spare_stack::run(|| parse_here(file, bytes))
+}
+
+fn parse_here(file: &str, bytes: &[u8]) -> Result<Vec<Assignment>, Problem> {
     let problem =
         |line, message| Problem::new(&Origin::Profile { file: file.into(), line }, message);
     let text = decode(bytes)
@@ -35,13 +40,14 @@ pub fn parse(file: &str, bytes: &[u8]) -> Result<Vec<Assignment>, Problem> {
     })?;
     let mut assignments = Vec::new();
     flatten("", table.get_ref(), &line_at, &mut assignments);
-    assignments.sort_by_key(|assignment| assignment.line);
+    assignments.sort_unstable_by_key(|assignment| assignment.line);
     Ok(assignments)
 }
 
 /// One value in TOML's notation.
 pub fn value(text: &str) -> Option<Raw> {
-    too_deep(text).is_none().then(|| raw(DeValue::parse(text).ok()?.get_ref())).flatten()
+    let parse = || raw(DeValue::parse(text).ok()?.get_ref());
+    too_deep(text).is_none().then(|| spare_stack::run(parse)).flatten()
 }
 
 /// UTF-8, or UTF-16 with its byte order mark. The error is the first line that is neither.
@@ -66,7 +72,7 @@ fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, usize> {
     }
 }
 
-/// The parser recurses up to 80 times, which is too much for a small thread's stack.
+/// The parser's own limit is 80 keys within each of 80 brackets, and it recurses for each.
 fn too_deep(text: &str) -> Option<usize> {
     let (mut closers, mut dots) = (Vec::new(), 0);
     for token in toml_parser::Source::new(text).lex() {
@@ -77,7 +83,7 @@ fn too_deep(text: &str) -> Option<usize> {
             TokenKind::Equals | TokenKind::Comma | TokenKind::Newline => dots = 0,
             kind => _ = closers.pop_if(|closer| *closer == kind),
         }
-        // Dots outside brackets and strings may be those of a path that lacks its quotes.
+        // The slack is for a path that lacks its quotes, which gets a better message later.
         if closers.len() > MAX_NESTING || dots > 2 * MAX_NESTING {
             return Some(token.span().start());
         }

@@ -5,6 +5,8 @@
 use regex_lite::{Regex, RegexBuilder};
 
 use crate::problem::quote;
+use crate::schema::DOMAIN_NAMES;
+use crate::spare_stack;
 
 /// How deep the groups and repeats of a pattern may nest. Its compiler recurses.
 pub const MAX_PATTERN_NESTING: u32 = 12;
@@ -15,12 +17,24 @@ pub const MAX_PATTERNS: usize = 1000;
 /// The compiled size of one list. It holds the names of about 300 functions.
 pub const MAX_PATTERN_BYTES: usize = 256 << 10;
 
+/// Why a trace may be empty when the settings leave events out.
+pub const NOTHING_LEFT: &str = "no event was among those that the settings choose; check \
+    `domains`, `include`, `exclude` and `api_trace.start_paused`";
+
 /// A list of regular expressions, any of which may match any part of a name.
 pub struct Patterns(Option<Regex>);
 
 impl Patterns {
     /// The error names the pattern at fault.
     pub fn new(patterns: &[String]) -> Result<Self, String> {
+        if patterns.is_empty() {
+            Ok(Self(None))
+        } else {
+            spare_stack::run(|| Self::compile(patterns))
+        }
+    }
+
+    fn compile(patterns: &[String]) -> Result<Self, String> {
         let compile = |pattern: &str, nesting| {
             RegexBuilder::new(pattern).nest_limit(nesting).size_limit(MAX_PATTERN_BYTES).build()
         };
@@ -43,9 +57,8 @@ impl Patterns {
             })?;
         }
         // One search is much cheaper than one for each pattern.
-        let all = (!patterns.is_empty())
-            .then(|| compile(&format!("(?:{})", patterns.join(")|(?:")), MAX_PATTERN_NESTING + 2));
-        all.transpose().map(Self).map_err(|error| too_much(&error))
+        let all = compile(&format!("(?:{})", patterns.join(")|(?:")), MAX_PATTERN_NESTING + 2);
+        all.map(|regex| Self(Some(regex))).map_err(|error| too_much(&error))
     }
 
     /// `None` if the list is empty.
@@ -70,6 +83,12 @@ impl Filter {
     pub fn new(domains: &[String], include: &[String], exclude: &[String]) -> Result<Self, String> {
         let (include, exclude) = (Patterns::new(include)?, Patterns::new(exclude)?);
         Ok(Self { domains: domains.into(), include, exclude })
+    }
+
+    /// Whether it is as it is by default.
+    pub fn keeps_everything(&self) -> bool {
+        let has_patterns = self.include.0.is_some() || self.exclude.0.is_some();
+        !has_patterns && DOMAIN_NAMES.iter().all(|domain| self.has_domain(domain))
     }
 
     /// Whether `domains` has this one.

@@ -5,7 +5,7 @@
 //! process too: bad input gives a [`Problem`], and its size and nesting are limited before any
 //! parser recurses into it.
 
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 
 mod document;
 pub mod filter;
@@ -15,6 +15,8 @@ mod profile;
 pub mod schema;
 mod settings;
 mod snapshot;
+#[allow(unsafe_code)]
+mod spare_stack;
 mod spelling;
 pub mod template;
 mod value;

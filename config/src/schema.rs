@@ -66,6 +66,9 @@ keys! {
 
     LATE_TOOLS "host.late_tools": Switch = "true";
     /// Lets a tool join after start-up through `rocprofiler_force_configure`.
+
+    START_PAUSED "api_trace.start_paused": Switch = "false";
+    /// Records nothing until the program calls `roctxProfilerResume`.
 }
 
 /// The values of [`DOMAINS`].

@@ -5,9 +5,10 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use crate::filter::Filter;
 use crate::problem::{Origin, Problem, quote};
 use crate::profile::{self, Reference};
-use crate::schema::{self, KEYS, Key, OUTPUT, PLUGINS, VARIABLE_PREFIX};
+use crate::schema::{self, DOMAINS, EXCLUDE, INCLUDE, KEYS, Key, OUTPUT, PLUGINS, VARIABLE_PREFIX};
 use crate::snapshot::Snapshot;
 use crate::template::{self, Process};
 use crate::value::{Kind, Raw, Value};
@@ -35,11 +36,18 @@ impl Environment {
             is_wanted.then_some((name, value))
         });
         Self {
-            variables: variables.collect(),
+            variables: inserted(variables),
             directory: std::env::current_dir().unwrap_or_default(),
             unix_seconds: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs(),
         }
     }
+}
+
+/// Collecting into a tree sorts first, with 4 KiB of a stack that may be small.
+pub(crate) fn inserted<T, C: Default + Extend<T>>(items: impl IntoIterator<Item = T>) -> C {
+    let mut tree = C::default();
+    tree.extend(items);
+    tree
 }
 
 /// Every value that has been given. Those of roctap's own keys are known to be valid.
@@ -52,7 +60,7 @@ pub struct Settings {
     /// The tables that the libraries named so far probably have.
     pub(crate) plugin_tables: BTreeSet<String>,
     home: Option<PathBuf>,
-    has_new_profile: bool,
+    has_own_profile: bool,
     /// What is wrong with the rest, in the order of the layers.
     pub problems: Vec<Problem>,
 }
@@ -168,10 +176,20 @@ impl Settings {
         items.iter().map(locate).collect()
     }
 
+    /// What `domains`, `include` and `exclude` leave.
+    pub fn filter(&self) -> Result<Filter, String> {
+        Filter::new(&self.texts(&DOMAINS), &self.texts(&INCLUDE), &self.texts(&EXCLUDE))
+    }
+
+    /// Whether a profile was read here, and not by the command that started this process.
+    pub fn has_own_profile(&self) -> bool {
+        self.has_own_profile
+    }
+
     /// Whether this process was itself given a profile or a list of plugins. Those that the
     /// command resolved are in `ROCP_TOOL_LIBRARIES` already.
     pub fn asks_for_plugins(&self) -> bool {
-        self.has_new_profile || self.variables.contains_key(&schema::variable(PLUGINS.name))
+        self.has_own_profile || self.variables.contains_key(&schema::variable(PLUGINS.name))
     }
 
     /// Notes that a plugin with this table is loaded.
@@ -213,7 +231,7 @@ impl Settings {
         variables.retain(|_, value| !is_blank(value));
         let home = variables.remove("HOME").map(PathBuf::from);
         let tools = variables.remove(TOOL_LIBRARIES).unwrap_or_default();
-        let plugin_tables = list_entries(&tools).map(plugin::table_by_file_name).collect();
+        let plugin_tables = inserted(list_entries(&tools).map(plugin::table_by_file_name));
         variables.retain(|name, _| name.starts_with(VARIABLE_PREFIX));
         let state = Snapshot { directory, unix_seconds, ..Snapshot::default() };
         Self { state, variables, plugin_tables, home, ..Self::default() }
@@ -236,7 +254,7 @@ impl Settings {
     }
 
     fn add_profile(&mut self, name: &OsStr, origin: Origin) {
-        self.has_new_profile = true;
+        self.has_own_profile = true;
         let first = Reference { name, may_be_pipe: matches!(origin, Origin::Option(_)), origin };
         let here = self.state.directory.clone();
         let chain = profile::chain(first, &here, self.home.as_deref(), &mut self.problems);

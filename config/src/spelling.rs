@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::problem::{Origin, Problem, quote};
 use crate::profile::EXTENDS;
 use crate::schema::{self, KEYS, Key, MAX_KEY_BYTES, MAX_NESTING, VARIABLE_PREFIX, table_of};
+use crate::settings::inserted;
 use crate::value::Kind;
 use crate::{PROFILE_VARIABLE, Settings, template};
 
@@ -122,10 +123,8 @@ impl Settings {
 
     fn known_tables(&self) -> impl Iterator<Item = &str> {
         let given = self.given().filter_map(|(key, _)| table_of(key));
-        given
-            .chain(self.plugin_tables.iter().map(|table| &**table))
-            .collect::<BTreeSet<_>>()
-            .into_iter()
+        let listed = self.plugin_tables.iter().map(|table| &**table);
+        inserted::<_, BTreeSet<_>>(given.chain(listed)).into_iter()
     }
 
     fn has_table(&self, table: &str) -> bool {

@@ -31,7 +31,7 @@ pub fn settings() -> &'static Settings {
         let new = Box::into_raw(Box::new(Settings { log, late_tools, all }));
         if SETTINGS.compare_exchange(ptr::null_mut(), new, AcqRel, Acquire).is_ok() {
             complain(&settings().all);
-            anchor_profile();
+            settings().all.has_own_profile().then(anchor_profile);
         } else {
             // SAFETY: it is the box above, which nothing else has seen.
             drop(unsafe { Box::from_raw(new) });

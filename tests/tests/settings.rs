@@ -4,7 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
-use roctap_tests::{Finished, Place, program, release, run};
+use roctap_tests::{Finished, Place, Running, counts, program, release, run};
 
 fn probe(name: &str) -> PathBuf {
     program("settings_probe.c").shared().flags([format!("-DNAME=\"{name}\"")]).compile().unwrap()
@@ -86,4 +86,126 @@ fn a_plugins_mistakes_are_said_once_with_their_place() {
              unit, such as \"500ms\" or \"1h 30m\"",
         ]
     );
+}
+
+#[test]
+fn plugins_load_in_the_profiles_order_after_the_users_tools() {
+    let place = with_profile("plugins = ['./lib/b.so', 'api-trace', 'one.so', 'libsoname.so']");
+    fs::create_dir(place.path("sub/lib")).unwrap();
+    for (name, file) in [("a", "a.so"), ("b", "sub/lib/b.so"), ("c", "sub/lib/libsoname.so")] {
+        fs::copy(probe(name), place.path(file)).unwrap();
+    }
+    for mut command in [
+        place.roctap(&["record", "--profile", "sub/p.toml", "true"]),
+        with_config_alone(&place, "sub/p.toml", "true", &[]),
+    ] {
+        command.env("ROCP_TOOL_LIBRARIES", place.path("a.so"));
+        let stdout = run(command.env("LD_LIBRARY_PATH", place.path("sub/lib"))).success().stdout;
+        assert_eq!(stdout, "a 1000\nb 1001\nmy-probe 1003\nc 1004\n");
+    }
+}
+
+#[test]
+fn a_child_elsewhere_has_the_same_settings() {
+    let place = with_profile("plugins = ['one.so']\nmy_probe = { text = 'a', path = 'b' }");
+    let line = format!("my-probe 1000 text=a path={}\n", place.path("b").display());
+    for shell in ["sh", "bash"] {
+        let mut alone = with_config_alone(&place, "sub/p.toml", shell, &["-c", "cd /; exec true"]);
+        assert_eq!(
+            run(&mut alone).success().stdout,
+            line.clone() + "my-probe 1000 text=a path=/b\n"
+        );
+    }
+
+    // The command's children do not need the file, and their paths start where it was run.
+    let script = "echo broken >sub/p.toml; cd /; exec true";
+    let mut record = place.roctap(&["record", "sh", "-c", script]);
+    let finished = run(record.env("ROCTAP_CONFIG", "sub/p.toml")).success();
+    assert_eq!(finished.stdout, line.repeat(2));
+    assert!(!finished.stderr.contains("p.toml"), "{}", finished.stderr);
+}
+
+#[test]
+fn a_profile_alone_has_the_tracer_loaded_once() {
+    let annotated = program("annotated.c").compile().unwrap();
+    for is_listed in [false, true] {
+        let place =
+            with_profile("extends = 'markers'\noutput = '{exe}/{rank}-{pid}'\nquiet = true");
+        let mut command =
+            with_config_alone(&place, "sub/p.toml", annotated.to_str().unwrap(), &["five"]);
+        if is_listed {
+            fs::copy(
+                release().join("libroctap_api_trace.so"),
+                place.path("libroctap_api_trace.so"),
+            )
+            .unwrap();
+            command.env("ROCP_TOOL_LIBRARIES", "./libroctap_api_trace.so");
+        }
+        let mut running = Running::start(command.env("SLURM_PROCID", "7"));
+        let pid = running.child().id();
+        assert_eq!(running.wait().success().stderr, "");
+        fs::rename(place.path(&format!("annotated/7-{pid}")), place.path("run")).unwrap();
+        assert_eq!(counts(&place.report(), "api"), [("roctxGetThreadId", 5)]);
+    }
+}
+
+#[test]
+fn a_mistake_in_a_running_process_costs_only_its_own_key() {
+    let place = with_profile("exclud = 'a'\noutput = 'run'\nquiet = true\n[hots]\nlate_tools = 0");
+    let annotated = program("annotated.c").compile().unwrap();
+    let mut command =
+        with_config_alone(&place, "sub/p.toml", annotated.to_str().unwrap(), &["five"]);
+    assert_eq!(
+        run(&mut command).success().stderr,
+        "roctap: sub/p.toml:1: there is no key `exclud`; the nearest valid key is `exclude` (this \
+         is ignored, with 1 more that `roctap config` lists)\n"
+    );
+    assert_eq!(counts(&place.report(), "api"), [("roctxGetThreadId", 5)]);
+}
+
+#[test]
+fn no_profile_harms_a_process_even_on_the_smallest_stack() {
+    let place = Place::new();
+    let nested =
+        |open: &str, middle, close: &str, depth| open.repeat(depth) + middle + &close.repeat(depth);
+    let pattern = |text: String| format!("exclude = '{text}'");
+    let files = [
+        ("arrays", format!("a = {}", nested("[", "", "]", 50_000)), "nests more than"),
+        ("tables", format!("a = {}", nested("{a=", "1", "}", 20_000)), "nests more than"),
+        ("unpaired", format!("a = {}", "[}".repeat(50_000)), "nests more than"),
+        ("dots", "a.".repeat(50_000) + "a = 1", "nests more than"),
+        (
+            "deepest",
+            format!("[a.a.a.a.a.a.a.a]\nb = {}", nested("{a.a.a.a.a.a.a.a=", "1", "}", 4)),
+            "too long",
+        ),
+        ("huge", "#".repeat(10 << 20), "over 256 KiB"),
+        ("many", (0..20_000).map(|n| format!("k{n} = 1\n")).collect(), "19999 more"),
+        ("groups", pattern(nested("(", "a", ")", 99)), "regular expression"),
+        ("repeats", pattern("a".to_owned() + &"{2}".repeat(5000)), "regular expression"),
+        ("large", pattern("((a{1000}){1000}){1000}".into()), "regular expression"),
+        ("cycle", "extends = 'cycle'".into(), "extend each other"),
+        ("extends_pipe", "extends = 'pipe'".into(), "not a regular file"),
+        // These two are valid, and as deep as a pattern can be.
+        ("deep_groups", pattern(nested("(", "a", ")", 12)), ""),
+        ("deep_choices", pattern(nested("(?:a|b", "c", ")", 6)), ""),
+    ];
+    files.iter().for_each(|(name, text, _)| fs::write(place.path(name), text).unwrap());
+    run(&mut place.command("mkfifo", &["pipe"])).success();
+    let others =
+        [("pipe", "not a regular file"), (".", "not a regular file"), ("absent", "no profile")];
+
+    let small_stack = program("small_stack.c").compile().unwrap();
+    let host = release().join("librocprofiler-sdk.so.1");
+    for (name, cause) in files.iter().map(|&(name, _, cause)| (name, cause)).chain(others) {
+        let mut command = place.command(&small_stack, &[host.to_str().unwrap()]);
+        let finished = run(command.env("ROCTAP_CONFIG", name).env("ROCTAP_QUIET", "1"));
+        let lines = usize::from(!cause.is_empty());
+        assert_eq!(
+            (&*finished.stdout, finished.stderr.lines().count()),
+            ("survived\n", lines),
+            "{name}: {finished:?}"
+        );
+        assert!(finished.stderr.contains(cause) && finished.stderr.len() < 400, "{finished:?}");
+    }
 }

@@ -2,6 +2,7 @@
 
 mod bench;
 mod codegen;
+mod reference;
 
 use std::process::ExitCode;
 
@@ -25,7 +26,8 @@ enum Task {
     },
     /// Run the formatter, linters and type checkers only
     Lint,
-    /// Rewrite the sources and headers that are generated from the ABI description
+    /// Rewrite the sources and headers that are generated from the ABI description, and the
+    /// reference of the settings
     Generate {
         /// Change nothing, and fail if a generated file is stale
         #[arg(long)]
@@ -35,9 +37,14 @@ enum Task {
     Setup,
 }
 
+fn generate(check: bool) -> Result<()> {
+    codegen::run(workspace::root(), check)?;
+    reference::run(workspace::root(), check)
+}
+
 fn static_checks() -> Result<()> {
     process::progress("\n$ cargo xtask generate --check");
-    codegen::run(workspace::root(), true)?;
+    generate(true)?;
     lint::run()
 }
 
@@ -55,7 +62,7 @@ fn main() -> ExitCode {
         Task::Test => test(),
         Task::Bench { instructions } => bench::run(instructions),
         Task::Lint => static_checks(),
-        Task::Generate { check } => codegen::run(workspace::root(), check),
+        Task::Generate { check } => generate(check),
         Task::Setup => setup::all(),
     };
     match outcome {

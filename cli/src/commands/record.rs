@@ -6,9 +6,11 @@ use std::path::Path;
 use std::process::{Command, ExitCode};
 
 use roctap_analysis::{Recording, Summary};
-use roctap_config::Origin;
-use roctap_config::schema::QUIET;
+use roctap_config::filter::NOTHING_LEFT;
+use roctap_config::schema::{QUIET, START_PAUSED};
+use roctap_config::{Origin, Settings, plugin};
 use roctap_recording::QUIET_VARIABLE;
+use roctap_recording::read::process_files;
 
 use crate::launch::{Options, child};
 use crate::report::notes;
@@ -24,6 +26,7 @@ const NOT_FOUND: u8 = 127;
 #[command(after_help = "\
 Examples:
   roctap record -o run -- ./app --its-flag
+  roctap record --profile hip --set 'exclude=^hipGetDevice' -- ./app
   roctap record --virtual-gpu -- python train.py")]
 pub struct Args {
     #[command(flatten)]
@@ -50,7 +53,7 @@ impl Args {
         }
         match child::run(command) {
             Ok(status) => {
-                describe(&setup.directory.path);
+                describe(&setup.directory.path, &setup.settings);
                 child::imitate(status)
             }
             Err(error) => {
@@ -71,7 +74,12 @@ fn cannot_run(program: &Path, error: &io::Error) -> u8 {
 }
 
 /// Says what the run left. No failure here may change the exit status.
-fn describe(directory: &Path) {
+fn describe(directory: &Path, settings: &Settings) {
+    if !settings.plugins().iter().any(|item| plugin::bundled_file(item).is_some())
+        && process_files(directory).is_ok_and(|files| files.is_empty())
+    {
+        return say("nothing was recorded, as `plugins` does not name api-trace");
+    }
     let summary = match Recording::open(directory) {
         Ok(recording) => Summary::of(&recording),
         Err(error) => return say(error),
@@ -91,7 +99,16 @@ fn describe(directory: &Path) {
             say(notes::SIMULATED);
         }
     }
-    notes::explain(&summary).iter().for_each(say);
+    let leaves_events_out = settings.is_on(&START_PAUSED)
+        || settings.filter().is_ok_and(|filter| !filter.keeps_everything());
+    for note in notes::explain(&summary) {
+        // A recording does not show what the settings kept out of it.
+        let blames_program = note.ends_with("made no HIP, HSA, ROCTx or RCCL call");
+        match blames_program && leaves_events_out {
+            true => say(format_args!("nothing was traced: {NOTHING_LEFT}")),
+            false => say(note),
+        }
+    }
     if processes > 0 {
         say(format_args!("next: roctap report {directory}"));
     }

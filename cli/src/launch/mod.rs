@@ -74,6 +74,18 @@ impl Loading {
         self.plan_with(self.load())
     }
 
+    /// The settings alone. With no option, they are those that an earlier `roctap env` or an
+    /// enclosing `roctap record` put in force, if there is one.
+    pub fn in_force(&self) -> Result<Settings> {
+        let is_inherited = env::var_os(SNAPSHOT_VARIABLE).is_some();
+        let mut settings = match self.profile.is_none() && self.assignments.is_empty() {
+            true if is_inherited => Settings::for_process(Environment::current()),
+            _ => self.load(),
+        };
+        review::run(&mut settings, &self.tools)?;
+        Ok(settings)
+    }
+
     fn load(&self) -> Settings {
         Settings::for_command(Environment::current(), self.profile.as_deref(), &self.assignments)
     }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use object::{Object, ObjectSection, ObjectSymbol, ReadCache, ReadRef};
-use roctap_config::filter::{Filter, Patterns};
+use roctap_config::filter::Patterns;
 use roctap_config::schema::{DOMAINS, EXCLUDE, INCLUDE, PLUGINS};
 use roctap_config::{Problem, Settings, TOOL_LIBRARIES, list_entries, plugin};
 use roctap_plugin_api::operations::TABLES;
@@ -73,7 +73,7 @@ fn missing_plugins(settings: &Settings) -> Vec<Problem> {
 /// A pattern that matches nothing is only doubtful, as a newer runtime may have more functions.
 fn filter(settings: &Settings) -> Vec<Problem> {
     let [domains, include, exclude] = [&DOMAINS, &INCLUDE, &EXCLUDE].map(|key| settings.texts(key));
-    let Ok(filter) = Filter::new(&domains, &include, &exclude) else { return Vec::new() };
+    let Ok(filter) = settings.filter() else { return Vec::new() };
     let functions = || {
         TABLES.iter().flat_map(|table| {
             let names = table.operations().iter().filter_map(|op| op.name.to_str().ok());

@@ -2,20 +2,28 @@
 
 use std::ffi::c_void;
 
+use roctap_config::filter::Filter;
 use roctap_plugin_api::abi::*;
 use roctap_recording::write::Stream;
 use roctap_recording::{Agent, Copy, CopyDirection, Dispatch, Kernel, Launch, Record};
 use roctap_support::clock;
 
 use crate::host::{self, Host, bytes_of};
-use crate::streams;
+use crate::{Contexts, output, streams};
 
 type GpuRecord = rocprofiler_callback_tracing_record_t;
 
-pub fn subscribe(host: &Host, context: rocprofiler_context_id_t) -> Result<(), String> {
-    host.subscribe(context, ROCPROFILER_CALLBACK_TRACING_CODE_OBJECT, on_code_object, 0)?;
-    host.subscribe(context, ROCPROFILER_CALLBACK_TRACING_KERNEL_DISPATCH, on_kernel, 0)?;
-    host.subscribe(context, ROCPROFILER_CALLBACK_TRACING_MEMORY_COPY, on_copy, 0)
+pub fn subscribe(host: &Host, contexts: Contexts, filter: &Filter) -> Result<(), String> {
+    let Contexts { lasting, pausable } = contexts;
+    if filter.has_domain("kernels") {
+        // A kernel that is loaded during a pause may run after it.
+        host.subscribe(lasting, ROCPROFILER_CALLBACK_TRACING_CODE_OBJECT, &[], on_code_object, 0)?;
+        host.subscribe(pausable, ROCPROFILER_CALLBACK_TRACING_KERNEL_DISPATCH, &[], on_kernel, 0)?;
+    }
+    if filter.has_domain("copies") {
+        host.subscribe(pausable, ROCPROFILER_CALLBACK_TRACING_MEMORY_COPY, &[], on_copy, 0)?;
+    }
+    Ok(())
 }
 
 pub fn write_agents(stream: &mut Stream) {
@@ -33,6 +41,9 @@ pub fn write_agents(stream: &mut Stream) {
 }
 
 fn write(record: Record) {
+    if !matches!(record, Record::Kernel(..)) {
+        output::note_event();
+    }
     streams::with(|stream| stream.write(&record));
 }
 

@@ -2,7 +2,7 @@
 //!
 //! They are looked up, not linked, so that the plugin runs under whichever host loaded it.
 
-use std::ffi::{CStr, c_void};
+use std::ffi::{CStr, c_char, c_void};
 use std::sync::OnceLock;
 use std::{mem, ptr, slice};
 
@@ -15,14 +15,20 @@ pub type Callback = unsafe extern "C" fn(
     *mut c_void,
 );
 
+/// `roctap_get_setting`, with the value's union as one word.
+pub type GetSetting = unsafe extern "C" fn(*const c_char, u32, *mut u64) -> rocprofiler_status_t;
+
 pub struct Host {
     create_context: functions::rocprofiler_create_context,
     start_context: functions::rocprofiler_start_context,
+    stop_context: functions::rocprofiler_stop_context,
     configure_callback: functions::rocprofiler_configure_callback_tracing_service,
     operation_name: functions::rocprofiler_query_callback_tracing_kind_operation_name,
     query_agents: functions::rocprofiler_query_available_agents,
     /// AMD's host lacks this, so a process that ends through `_exit` is left incomplete there.
     at_immediate_exit: Option<extern "C" fn(extern "C" fn()) -> rocprofiler_status_t>,
+    /// AMD's host lacks this too.
+    pub get_setting: Option<GetSetting>,
 }
 
 static HOST: OnceLock<Host> = OnceLock::new();
@@ -66,6 +72,7 @@ impl Host {
             Some(Self {
                 create_context: function(object, c"rocprofiler_create_context")?,
                 start_context: function(object, c"rocprofiler_start_context")?,
+                stop_context: function(object, c"rocprofiler_stop_context")?,
                 configure_callback: function(
                     object,
                     c"rocprofiler_configure_callback_tracing_service",
@@ -76,6 +83,7 @@ impl Host {
                 )?,
                 query_agents: function(object, c"rocprofiler_query_available_agents")?,
                 at_immediate_exit: function(object, c"roctap_at_immediate_exit"),
+                get_setting: function(object, c"roctap_get_setting"),
             })
         }
     }
@@ -96,17 +104,26 @@ impl Host {
         check("starting the context", unsafe { (self.start_context)(context) })
     }
 
-    /// Subscribes to every operation of a kind. The callback gets `data` as its last argument.
+    pub fn stop_context(&self, context: rocprofiler_context_id_t) -> Result<(), String> {
+        // SAFETY: takes no pointer.
+        check("stopping the context", unsafe { (self.stop_context)(context) })
+    }
+
+    /// Subscribes to these operations of a kind, or to all if none is listed. The callback gets
+    /// `data` as its last argument.
     pub fn subscribe(
         &self,
         context: rocprofiler_context_id_t,
         kind: u32,
+        operations: &[i32],
         callback: Callback,
         data: usize,
     ) -> Result<(), String> {
-        // SAFETY: no operations are listed, and the host does not follow the data.
+        let (first, count) =
+            (operations.first().map_or(ptr::null(), |_| operations.as_ptr()), operations.len());
+        // SAFETY: there are that many operations, and the host does not follow the data.
         let status = unsafe {
-            (self.configure_callback)(context, kind, ptr::null(), 0, Some(callback), data as _)
+            (self.configure_callback)(context, kind, first, count, Some(callback), data as _)
         };
         check("subscribing", status)
     }
@@ -154,7 +171,7 @@ impl Host {
 ///
 /// # Safety
 /// `text` is null or NUL-terminated, and outlives the result.
-pub unsafe fn bytes_of<'a>(text: *const std::ffi::c_char) -> &'a [u8] {
+pub unsafe fn bytes_of<'a>(text: *const c_char) -> &'a [u8] {
     // SAFETY: the caller vouches for it.
     if text.is_null() { &[] } else { unsafe { CStr::from_ptr(text) }.to_bytes() }
 }

@@ -7,6 +7,8 @@ mod calls;
 mod gpu;
 mod host;
 mod output;
+mod pause;
+mod settings;
 mod streams;
 
 use std::ffi::{c_char, c_void};
@@ -17,6 +19,14 @@ use roctap_support::{clock, guard, say};
 /// Has roctap's host start this plugin before `main`, and after other tools in priority.
 #[unsafe(export_name = "roctap_plugin_info")]
 pub static PLUGIN_INFO: [u8; 10] = *b"api-trace\0";
+
+#[derive(Clone, Copy)]
+struct Contexts {
+    /// For ROCTx and the names of kernels.
+    lasting: rocprofiler_context_id_t,
+    /// For all else. It is stopped during a pause.
+    pausable: rocprofiler_context_id_t,
+}
 
 /// The entry point that a host looks for.
 ///
@@ -48,16 +58,19 @@ unsafe extern "C" fn initialize(
 ) -> i32 {
     let start = || {
         let host = host::connect(finalize_self.map_or(0, |function| function as usize))?;
-        if !output::prepare() {
+        let settings = settings::Settings::read(host)?;
+        if !output::prepare(&settings) {
             return Ok(());
         }
         clock::calibrate();
         streams::prepare();
         host.at_immediate_exit(output::finish_immediately);
-        let context = host.create_context()?;
-        calls::subscribe(host, context)?;
-        gpu::subscribe(host, context)?;
-        host.start_context(context)
+        let contexts =
+            Contexts { lasting: host.create_context()?, pausable: host.create_context()? };
+        calls::subscribe(host, contexts, &settings.filter)?;
+        gpu::subscribe(host, contexts, &settings.filter)?;
+        pause::control(host, contexts.pausable, settings.starts_paused)?;
+        host.start_context(contexts.lasting)
     };
     let outcome =
         guard(|| start().inspect_err(|problem: &String| say!("api-trace cannot start: {problem}")));

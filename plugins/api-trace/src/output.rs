@@ -1,7 +1,7 @@
 //! Where this process records to, and what the user is told about it.
 //!
-//! With `ROCTAP_OUTPUT` the file is made at once, so that even a process that traces nothing is
-//! accounted for. Without it, and in the child of a `fork`, the file is made at the first event:
+//! With `output` set, the file is made at once, so that even a process that traces nothing is
+//! accounted for. Otherwise, and in the child of a `fork`, the file is made at the first event:
 //! most such processes never have one.
 
 use std::path::PathBuf;
@@ -10,19 +10,26 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr};
 use std::{env, path, ptr};
 
+use roctap_config::filter::NOTHING_LEFT;
+use roctap_recording::OUTPUT_VARIABLE;
 use roctap_recording::write::{Recorder, current_process};
-use roctap_recording::{OUTPUT_VARIABLE, QUIET_VARIABLE};
 use roctap_support::say;
+
+use crate::settings::Settings;
 
 const PLUGIN_TAG: [u8; 4] = *b"apit";
 
 /// Absolute, so that the program may change directory.
 static DIRECTORY: OnceLock<PathBuf> = OnceLock::new();
 
+static IS_QUIET: AtomicBool = AtomicBool::new(false);
+static LEAVES_EVENTS_OUT: AtomicBool = AtomicBool::new(false);
+
 /// The state of one process. The child of a `fork` starts another.
 #[derive(Default)]
 pub struct Output {
     recorder: OnceLock<Option<&'static Recorder>>,
+    has_stream: AtomicBool,
     has_events: AtomicBool,
     is_forked: bool,
 }
@@ -42,9 +49,10 @@ fn begin(is_forked: bool) -> &'static Output {
 }
 
 /// Gives `false` if the recording is already known to be impossible.
-pub fn prepare() -> bool {
-    let chosen = env::var_os(OUTPUT_VARIABLE).filter(|directory| !directory.is_empty());
-    let directory = chosen.clone().map(PathBuf::from).unwrap_or_else(|| {
+pub fn prepare(settings: &Settings) -> bool {
+    IS_QUIET.store(settings.is_quiet, Relaxed);
+    LEAVES_EVENTS_OUT.store(settings.leaves_events_out(), Relaxed);
+    let directory = settings.output.clone().unwrap_or_else(|| {
         let program = env::current_exe().unwrap_or_default();
         format!(
             "roctap-{}-{}",
@@ -55,7 +63,7 @@ pub fn prepare() -> bool {
     });
     DIRECTORY.get_or_init(|| path::absolute(&directory).unwrap_or(directory));
     let output = begin(false);
-    chosen.is_none() || output.recorder().is_some()
+    settings.output.is_none() || output.recorder().is_some()
 }
 
 pub fn after_fork() {
@@ -80,8 +88,15 @@ impl Output {
     }
 
     /// Gives `true` to the first caller only.
-    pub fn note_first_event(&self) -> bool {
-        !self.has_events.swap(true, Relaxed)
+    pub fn note_first_stream(&self) -> bool {
+        !self.has_stream.swap(true, Relaxed)
+    }
+}
+
+/// Notes a call, a kernel or a copy. The name of a kernel does not make a trace.
+pub fn note_event() {
+    if let Some(output) = current().filter(|output| !output.has_events.load(Relaxed)) {
+        output.has_events.store(true, Relaxed);
     }
 }
 
@@ -95,7 +110,7 @@ pub extern "C" fn finish_immediately() {
 pub fn finish() {
     finish_immediately();
     let (Some(output), Some(directory)) = (current(), DIRECTORY.get()) else { return };
-    if env::var_os(QUIET_VARIABLE).is_some_and(|value| !value.is_empty() && value != "0") {
+    if IS_QUIET.load(Relaxed) {
         return;
     }
     match (output.recorder.get(), output.has_events.load(Relaxed)) {
@@ -114,7 +129,9 @@ pub fn finish() {
 
 fn explain_empty_trace() {
     let process = current_process();
-    let reason = if process.preloaded {
+    let reason = if process.preloaded && LEAVES_EVENTS_OUT.load(Relaxed) {
+        NOTHING_LEFT
+    } else if process.preloaded {
         "it made no HIP, HSA, ROCTx or RCCL call"
     } else {
         "no runtime reported a call. If its runtime lacks rocprofiler-register, add libroctap_preload.so to LD_PRELOAD"

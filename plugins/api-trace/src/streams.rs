@@ -60,7 +60,7 @@ pub fn with<R>(write: impl FnOnce(&mut Stream) -> R) -> Option<R> {
 fn start() -> Option<()> {
     let output = output::current()?;
     let mut stream = Box::new(Stream::new(output.recorder()?));
-    if output.note_first_event() {
+    if output.note_first_stream() {
         gpu::write_agents(&mut stream);
     }
     own_stream::set(Box::into_raw(stream));

@@ -1,0 +1,196 @@
+//! Profiles, `--set` and templates on the command line, and `roctap config`.
+
+use std::fs;
+use std::process::Command;
+
+use roctap_recording::read::process_files;
+use roctap_tests::{Finished, Place, Running, program, release, run};
+use serde_json::{Value, json};
+
+/// The value and the origin of a key.
+#[track_caller]
+fn shown(command: &mut Command, key: &str) -> (Value, String) {
+    let all: Value = serde_json::from_str(&run(command.arg("--json")).success().stdout).unwrap();
+    let row = all["settings"].as_array().unwrap().iter().find(|row| row["key"] == key).unwrap();
+    (row["value"].clone(), row["origin"].as_str().unwrap().into())
+}
+
+/// What `record` says as it refuses to start, having made nothing.
+#[track_caller]
+fn refusal(place: &Place, options: &[&str], variables: &[(&str, &str)]) -> String {
+    let mut record = place.record(options, "echo".as_ref(), &["started"]);
+    let Finished { status, stdout, stderr } = run(record.envs(variables.iter().copied()));
+    assert_eq!((status.code(), &*stdout), (Some(125), ""), "{stderr}");
+    assert!(!place.path("run").exists());
+    stderr
+}
+
+#[test]
+fn config_shows_each_value_with_its_origin() {
+    let place = Place::new();
+    fs::write(place.path("p.toml"), "extends = 'hip'\n\nquiet = true\nlog = true\n").unwrap();
+    let config = || {
+        let mut command = place.roctap(&["config", "--profile", "p.toml", "--tool", "libalarm.so"]);
+        command.args(["--set", "host.late_tools=off", "--set", "alarm.limit=\"5 ms\""]);
+        command.envs([
+            ("ROCTAP_LOG", "0"),
+            ("ROCTAP_HOST_LATE_TOOLS", "1"),
+            ("ROCTAP_ALARM_TOP", "3"),
+        ]);
+        command
+    };
+    let Finished { stdout, stderr, .. } = run(&mut config()).success();
+    let words = |line: &str| line.split_whitespace().collect::<Vec<_>>().join(" ");
+    assert_eq!(stderr, "");
+    assert_eq!(
+        stdout.lines().map(words).collect::<Vec<_>>(),
+        [
+            r#"plugins = ["api-trace"] # profile default:3"#,
+            "# output is unset # default",
+            r#"domains = ["hip", "roctx", "rccl", "kernels", "copies"] # profile hip:4"#,
+            "include = [] # default",
+            r#"exclude = ["^__hip"] # profile hip:5"#,
+            "quiet = true # p.toml:3",
+            "log = false # ROCTAP_LOG",
+            "host.late_tools = false # --set",
+            "api_trace.start_paused = false # default",
+            r#"alarm.limit = "5 ms" # --set"#,
+            r#"alarm.top = "3" # ROCTAP_ALARM_TOP"#,
+        ]
+    );
+
+    let all: Value = serde_json::from_str(&run(config().arg("--json")).success().stdout).unwrap();
+    assert_eq!(
+        all["settings"][5],
+        json!({"key": "quiet", "value": true, "variable": "ROCTAP_QUIET", "source": "profile",
+               "origin": "p.toml:3", "file": "p.toml", "line": 3})
+    );
+
+    // The text is itself a profile.
+    fs::write(place.path("saved.toml"), stdout).unwrap();
+    for row in all["settings"].as_array().unwrap() {
+        let mut again = place.roctap(&["config", "--profile", "saved.toml"]);
+        assert_eq!(shown(&mut again, row["key"].as_str().unwrap()).0, row["value"]);
+    }
+}
+
+#[test]
+fn typos_stop_the_program_from_starting() {
+    let place = Place::new();
+    fs::write(
+        place.path("p.toml"),
+        "exclud = ['a']\n[host]\nlate_tool = 1\n[api_trac]\nstart_paused = 1",
+    )
+    .unwrap();
+    let options = ["--profile", "p.toml", "--set", "hots.late_tools=0"];
+    assert_eq!(
+        refusal(&place, &options, &[("ROCTAP_DOMAIN", "hip"), ("ROCTAP_ROOT", "/opt")]),
+        "roctap: p.toml:1: there is no key `exclud`; the nearest valid key is `exclude`\n\
+         roctap: p.toml:3: there is no key `host.late_tool`; the nearest valid key is `host.late_tools`\n\
+         roctap: p.toml:5: there is no key `api_trac.start_paused`; the nearest valid key is \
+         `api_trace.start_paused`\n\
+         roctap: --set: there is no key `hots.late_tools`; the nearest valid key is `host.late_tools`\n\
+         roctap: ROCTAP_DOMAIN: there is no such variable; the nearest valid one is ROCTAP_DOMAINS\n"
+    );
+    for (option, value, cause) in [
+        ("--profile", "ful", "the nearest profile is `full`"),
+        ("--profile", "p", "write `p.toml`"),
+        ("--set", "plugins=./absent.so", "there is no plugin at"),
+        ("--set", "include=^cuda", "leave no function"),
+        ("--set", "exclude=.", "leave no function"),
+    ] {
+        let stderr = refusal(&place, &[option, value], &[]);
+        assert!(stderr.contains(cause), "{stderr}");
+    }
+    for subcommand in ["env", "config"] {
+        let finished = run(&mut place.roctap(&[subcommand, "--profile", "p.toml"]));
+        assert_eq!((finished.status.code(), &*finished.stdout), (Some(1), ""));
+    }
+}
+
+#[test]
+fn a_table_belongs_to_the_plugin_that_has_its_name() {
+    let place = Place::new();
+    program("settings_probe.c")
+        .shared()
+        .flags(["-DNAME=\"hosts\""])
+        .compile_to(place.path("other.so"))
+        .unwrap();
+    let said = |options: &[&str]| run(place.roctap(&["config"]).args(options)).success().stderr;
+    assert_eq!(said(&["--tool", "other.so", "--set", "hosts.text=a"]), "");
+    let stderr = refusal(&place, &["--tool", "other.so", "--set", "hostss.text=a"], &[]);
+    assert!(stderr.ends_with("the nearest is `hosts`\n"), "{stderr}");
+    assert!(refusal(&place, &["--set", "alarm.limit=1"], &[]).contains("the table `alarm`"));
+
+    // A library that the loader will find may have any name, and a profile may be shared.
+    fs::write(place.path("p.toml"), "[alarm]\nlimit = 1").unwrap();
+    assert!(
+        said(&["--tool", "libx.so", "--set", "alarm.limit=1"])
+            .starts_with("roctap: warning: --set")
+    );
+    assert!(said(&["--profile", "p.toml"]).starts_with("roctap: warning: p.toml:2"));
+    assert!(said(&["--set", "exclude=gemm"]).contains("`gemm` matches no function"));
+}
+
+#[test]
+fn record_fills_in_templates_once_for_all_its_children() {
+    let place = Place::new();
+    let here = place.path("in {pid}");
+    fs::create_dir(&here).unwrap();
+    let mut record =
+        place.roctap(&["record", "--set", "output={x}/{exe}.{rank}.{pid}.{host}/{time}"]);
+    record.args(["sh", "-c", "cd /; RANK=9 printenv ROCTAP_OUTPUT; exec true"]);
+    let mut running = Running::start(record.current_dir(&here).env("RANK", "2"));
+    let pid = running.child().id();
+    let stdout = running.wait().success().stdout;
+
+    let host = fs::read_to_string("/proc/sys/kernel/hostname").unwrap();
+    let (directory, time) = stdout.trim_end().rsplit_once('/').unwrap();
+    assert_eq!(directory, format!("{}/{{x}}/sh.2.{pid}.{}", here.display(), host.trim()));
+    assert_eq!(time.replace(char::is_numeric, "0"), "00000000T000000Z");
+    assert_eq!(process_files(stdout.trim_end().as_ref()).unwrap().len(), 3);
+    assert_eq!(fs::read_dir(place.root()).unwrap().count(), 1);
+}
+
+#[test]
+fn each_rank_can_have_a_directory_and_the_option_wins() {
+    let place = Place::new();
+    let record = |output: &str, rank: &str| {
+        let mut command = place.roctap(&["record", "-o", output, "--set", "output=unused", "true"]);
+        run(command.env("OMPI_COMM_WORLD_RANK", rank).env("ROCTAP_OUTPUT", "unused"))
+    };
+    for rank in ["0", "1"] {
+        record("run/{rank}", rank).success();
+        assert_eq!(process_files(&place.path("run").join(rank)).unwrap().len(), 1);
+    }
+    assert!(!place.path("unused").exists());
+    assert!(record("run/0", "1").stderr.contains("give each its own"));
+    assert!(record("{rank}", "").success().stderr.starts_with("roctap: {rank} is 0"));
+    assert!(record("{rnak}", "0").success().stderr.contains("the template is `{rank}`"));
+}
+
+#[test]
+fn env_puts_settings_in_force_but_not_for_a_later_record() {
+    let place = Place::new();
+    let after_env = |words: &[&str]| {
+        let script = "eval \"$(\"$0\" env -o run --profile gpu)\"; exec \"$0\" \"$@\"";
+        let _ = fs::remove_dir_all(place.path("run"));
+        let mut command = place.command("sh", &["-c", script]);
+        command.arg(release().join("roctap")).args(words).env("ROCTAP_QUIET", "1");
+        command
+    };
+    let gpu = (json!(["kernels", "copies"]), "profile gpu:4".into());
+    assert_eq!(shown(&mut after_env(&["config"]), "domains"), gpu);
+
+    // It must not take over, and with `--force` remove, the recording that `env` set up.
+    let mut record = after_env(&["record", "--force", "printenv", "ROCTAP_OUTPUT"]);
+    assert!(run(&mut record).success().stdout.contains("/roctap-printenv-"));
+}
+
+#[test]
+fn the_command_reads_a_profile_from_a_pipe() {
+    let place = Place::new();
+    let script = "echo 'output = \"piped\"' | \"$0\" record --profile /dev/stdin true";
+    run(place.command("sh", &["-c", script]).arg(release().join("roctap"))).success();
+    assert_eq!(process_files(&place.path("piped")).unwrap().len(), 1);
+}
