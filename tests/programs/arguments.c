@@ -1,4 +1,4 @@
-/* Has the host describe the arguments of records that are built by hand. */
+/* Has the host describe the arguments of records: its own, and some that are built by hand. */
 #include "check.h"
 #include <errno.h>
 #include <linux/filter.h>
@@ -116,7 +116,7 @@ static void sandboxed(void) {
 static void longest(void) {
     enum { LIMIT = 1 << 20 };
     char *text = mmap((void *)0x20000000, LIMIT + 2, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    EXPECT(text != MAP_FAILED);
+    if (!text || text == MAP_FAILED) abort();
     memset(text, 'y', LIMIT + 1);
     MARK(text + 1);
     MARK(text);
@@ -179,10 +179,62 @@ static void refused(void) {
     puts("");
 }
 
+static rocprofiler_buffer_id_t buffer;
+
+static void on_range(rocprofiler_callback_tracing_record_t range, rocprofiler_user_data_t *user, void *data) {
+    (void)user, (void)data;
+    OK(rocprofiler_iterate_callback_tracing_kind_operation_args(range, print, 1, NULL));
+    puts("");
+}
+
+static void on_records(rocprofiler_context_id_t context, rocprofiler_buffer_id_t id,
+                       rocprofiler_record_header_t **headers, size_t count, void *data, uint64_t dropped) {
+    (void)context, (void)id, (void)data, (void)dropped;
+    for (size_t index = 0; index < count; index++) {
+        OK(rocprofiler_iterate_buffer_tracing_record_args(*headers[index], print_buffered, headers[index]->payload));
+        puts("");
+    }
+}
+
+static int initialize(rocprofiler_client_finalize_t finalize, void *data) {
+    rocprofiler_context_id_t context = {0};
+    (void)finalize, (void)data;
+    OK(rocprofiler_create_context(&context));
+    OK(rocprofiler_create_buffer(context, PAGE, PAGE, ROCPROFILER_BUFFER_POLICY_LOSSLESS, on_records, NULL, &buffer));
+    OK(rocprofiler_configure_buffer_tracing_service(context, ROCPROFILER_BUFFER_TRACING_HIP_RUNTIME_API_EXT, NULL, 0,
+                                                    buffer));
+    OK(rocprofiler_configure_callback_tracing_service(context, ROCPROFILER_CALLBACK_TRACING_MARKER_CORE_RANGE_API,
+                                                      NULL, 0, on_range, NULL));
+    return rocprofiler_start_context(context);
+}
+
+static TOOL(configure, initialize, NULL)
+
+static int hip_runtime(void **pointer, size_t size) { return !pointer || !size; }
+static int push(const char *message) { return !message; }
+static int pop(void) { return 0; }
+
+static void traced(void) {
+    static hip_table hip;
+    static roctxCoreApiTable_t core = {.size = sizeof core, .roctxRangePushA_fn = push, .roctxRangePop_fn = pop};
+    static roctxControlApiTable_t control = {.size = sizeof control};
+    static roctxNameApiTable_t naming = {.size = sizeof naming};
+    OK(rocprofiler_force_configure(configure));
+    OK(register_hip_table(&hip, hip_runtime));
+    OK(rocprofiler_set_api_table("roctx", 0, 0, (void *[]){&core, &control, &naming}, 3));
+    OK(core.roctxRangePushA_fn(place(FIRST, "step", 5)));
+    OK(munmap(FIRST, PAGE));
+    OK(hip.slots[HIP_ID(hipMalloc)]((void **)GUARD, 300));
+    OK(core.roctxRangePop_fn());
+    OK(rocprofiler_flush_buffer(buffer));
+}
+
 int main(int argc, char **argv) {
-    EXPECT(mmap(FIRST - PAGE, 4 * PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == FIRST - PAGE);
+    static char *pages;
+    pages = mmap(FIRST - PAGE, 4 * PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    EXPECT(pages == FIRST - PAGE);
     OK(mprotect(FIRST, 2 * PAGE, PROT_READ | PROT_WRITE));
     RUN_SCENARIO(argc, argv, {"values", values}, {"pointers", pointers}, {"sandboxed", sandboxed},
-                 {"longest", longest}, {"buffered", buffered}, {"refused", refused});
+                 {"longest", longest}, {"buffered", buffered}, {"refused", refused}, {"traced", traced});
     return 0;
 }

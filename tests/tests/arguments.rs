@@ -84,3 +84,9 @@ fn a_buffered_string_that_is_gone_is_shown_as_its_address() {
 fn bad_records_get_their_status_and_a_visitor_can_stop() {
     check("refused", &["ptr(0/2) (null)"]);
 }
+
+#[test]
+fn the_hosts_own_ranges_and_buffered_records_are_described() {
+    let allocation = "PPv ptr at 0 (2) 0x10002000; m size at 8 (0) 300";
+    check("traced", &["message(0/1) step", "message(0/1) step", allocation]);
+}

@@ -17,7 +17,11 @@
 
 #include "../rocprofiler-sdk-roctx/api_trace.h"
 #include "detail/operation_ids.h"
-#include "detail/types.h"
+
+// Named through a macro, so that cppcheck does not analyse a tool once for every set of runtimes.
+#define ROCTAP_TYPES_H "detail/types.h"
+#include ROCTAP_TYPES_H
+#undef ROCTAP_TYPES_H
 
 // The internal correlation id of a record that belongs to no call.
 #define ROCPROFILER_CORRELATION_ID_INTERNAL_NONE UINT64_C(0)

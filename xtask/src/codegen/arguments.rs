@@ -38,7 +38,8 @@ pub fn tables(abi: &Abi) -> Result<String> {
     ] {
         out += &array(&format!("{name}: [{ty}; {}]", rows.len()), rows);
     }
-    let names: Vec<_> = tables.pool.chunks(6).map(|line| line.join("\\0") + "\\0\\\n").collect();
+    let names: Vec<_> =
+        tables.pool.chunks(6).map(|line| line.join("\\x00") + "\\x00\\\n").collect();
     Ok(out + &format!("\nconst NAMES: &[u8] = b\"\\\n{}\";\n", names.concat()))
 }
 
