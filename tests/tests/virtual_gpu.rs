@@ -238,6 +238,15 @@ fn a_bad_setting_is_explained_once_and_leaves_no_device() {
 }
 
 #[test]
+fn the_drivers_version_can_be_chosen() {
+    let with =
+        |minor| run(Machine::new().command(edges()).arg("fork").env("VKFD_MINOR_VERSION", minor));
+    assert_eq!(with("15").success().stdout, "inherited refused 1, reopened 1.15\n");
+    let why = r#"vkfd: VKFD_MINOR_VERSION is "1.15"; set it to a whole number, such as 15"#;
+    assert_eq!(with("1.15").stderr.lines().next(), Some(why));
+}
+
+#[test]
 fn without_a_root_the_library_is_inert() {
     let look = |command: &mut Command| {
         let finished = run(command.args(["-c", &format!("ls {NODES}; true < /dev/kfd")]));

@@ -11,6 +11,7 @@ use crate::clock::{self, Time};
 use crate::device::Device;
 use crate::kfd::{self, Errno, request::*};
 use crate::memory::Buffer;
+use crate::settings;
 
 /// Serves one request.
 ///
@@ -32,7 +33,7 @@ pub unsafe fn serve(
         };
     }
     match number {
-        GET_VERSION => *args!([u32; 2]) = kfd::VERSION,
+        GET_VERSION => *args!([u32; 2]) = [1, settings::minor_version()?],
         GET_CLOCK_COUNTERS => read_clocks(device, args!(kfd::ClockCounters)),
         GET_PROCESS_APERTURES_NEW => {
             let args = args!(kfd::GetApertures);

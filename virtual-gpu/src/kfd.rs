@@ -9,8 +9,8 @@ pub type Errno = std::ffi::c_int;
 /// The type byte of every request.
 pub const IOCTL_TYPE: u8 = b'K';
 
-/// 1.14 is the first version with event ages.
-pub const VERSION: [u32; 2] = [1, 14];
+/// 1.14 is the first version with event ages, and the last without virtual-memory handles.
+pub const MINOR_VERSION: u32 = 14;
 
 pub mod request {
     pub const GET_VERSION: u8 = 0x01;

@@ -5,6 +5,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use crate::gpu::MAX_GPUS;
+use crate::kfd::{self, Errno};
+use crate::log::warn;
 
 const DEFAULT_GPUS: u32 = 2;
 
@@ -30,6 +32,15 @@ pub fn gpus() -> Result<u32, String> {
     count
         .filter(|count| (1..=MAX_GPUS).contains(count))
         .ok_or_else(|| format!("VKFD_GPUS is {text:?}; set it to a number from 1 to {MAX_GPUS}"))
+}
+
+/// `VKFD_MINOR_VERSION`: the version of the driver's interface that the device claims.
+pub fn minor_version() -> Result<u32, Errno> {
+    let Some(text) = variable(c"VKFD_MINOR_VERSION") else { return Ok(kfd::MINOR_VERSION) };
+    text.to_str().and_then(|text| text.parse().ok()).ok_or_else(|| {
+        warn(format_args!("VKFD_MINOR_VERSION is {text:?}; set it to a whole number, such as 15"));
+        libc::EINVAL
+    })
 }
 
 /// An empty variable counts as unset.
