@@ -29,7 +29,7 @@ static void on_code_object(rocprofiler_callback_tracing_record_t record, rocprof
         EXPECT(object->load_size && strstr(object->uri, "://") && user->value == (is_load ? 0 : object->code_object_id));
         user->value = object->code_object_id;
         fprintf(out, "%s on %lu\n", is_load ? "load" : "unload", object->agent_id.handle);
-    } else if (is_load) {
+    } else if (is_load && record.operation == ROCPROFILER_CODE_OBJECT_DEVICE_KERNEL_SYMBOL_REGISTER) {
         const kernel_symbol *symbol = record.payload;
         EXPECT(symbol->kernel_id < 4096 && symbol->sgpr_count >= 16 && symbol->arch_vgpr_count >= 4);
         names[symbol->kernel_id] = symbol->kernel_name;

@@ -96,10 +96,11 @@ fn describe(node: &Node) -> Agent {
         ..Agent::default()
     };
     if common.simd_count == 0 {
-        let name = leak_text(topology::cpu_name());
+        let name = leak_text(topology::cpu_field("model name"));
         return Agent {
             r#type: ROCPROFILER_AGENT_TYPE_CPU,
             cu_count: common.cpu_cores_count,
+            family_id: topology::cpu_field("cpu family").parse().unwrap_or(0),
             name,
             product_name: name,
             vendor_name: c"CPU".as_ptr(),
@@ -113,6 +114,7 @@ fn describe(node: &Node) -> Agent {
     Agent {
         r#type: ROCPROFILER_AGENT_TYPE_GPU,
         cu_count: compute_units,
+        family_id: node.family(),
         product_name: leak_text(product_name.unwrap_or_else(|| name.clone())),
         name: leak_text(name),
         vendor_name: c"AMD".as_ptr(),

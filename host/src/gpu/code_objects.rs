@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use roctap_plugin_api::abi::*;
 
 use super::executable::{self, Item};
+use super::host_symbols;
 use super::hsa::{self, Handle, SUCCESS, Status, divert};
 use crate::sync::{AddressMap, Shared};
 use crate::thread;
@@ -18,7 +19,7 @@ use crate::tracing::listeners::{Callback, Listener};
 
 struct Executable {
     handle: Handle,
-    /// Each code object, followed by its kernels.
+    /// Each code object, followed by its kernels and their host functions.
     items: Arc<[Item]>,
     notices: Vec<Arc<Notice>>,
 }
@@ -49,12 +50,12 @@ unsafe extern "C" fn freeze(handle: Handle, options: *const c_char) -> Status {
     if status == SUCCESS {
         thread::as_tool(|| {
             // SAFETY: the runtime has just accepted the executable.
-            let items: Arc<[Item]> = unsafe { executable::inspect(handle) }.into();
+            let items = unsafe { executable::inspect(handle) };
             for kernel in items.iter().filter_map(Item::kernel) {
                 KERNEL_IDS.get_or_insert(kernel.kernel_object).store(kernel.kernel_id, Relaxed);
             }
             // Announced from this thread, so that tools know the names before a kernel can run.
-            announce_with(Some(Executable { handle, items, notices: Vec::new() }));
+            add(handle, items);
         });
     }
     status
@@ -65,9 +66,15 @@ unsafe extern "C" fn destroy(handle: Handle) -> Status {
         // A tool must hear of a kernel's last run before it forgets the kernel's name.
         super::hand_over_kernels();
         unload(|executable| executable.handle == handle);
+        host_symbols::forget(handle);
     });
     // SAFETY: the argument is the program's own.
     unsafe { hsa::hsa_executable_destroy(handle) }
+}
+
+/// Tells tools of what an executable holds, and remembers it until that is destroyed.
+pub fn add(handle: Handle, items: Vec<Item>) {
+    announce_with(Some(Executable { handle, items: items.into(), notices: Vec::new() }));
 }
 
 /// Tells each started context of whatever it has not yet heard of.
@@ -126,10 +133,11 @@ pub fn withdraw(is_chosen: impl Fn(&Tool) -> bool) {
 }
 
 impl Notice {
-    /// In reverse, so that kernels go before the code object that holds them.
+    /// A code object goes before its kernels: tools flush their buffers at the first, and forget
+    /// names at the second. As with AMD's host, a host function has no unloading of its own.
     fn retract(&self) {
         (0..self.items.len())
-            .rev()
+            .filter(|&item| !matches!(self.items[item], Item::HostSymbol(_)))
             .for_each(|item| self.deliver(item, ROCPROFILER_CALLBACK_PHASE_UNLOAD));
     }
 

@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 use std::ffi::CStr;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
-use std::sync::{Arc, Mutex, TryLockError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use roctap_support::{Job, Worker, wait_until};
@@ -104,10 +104,7 @@ pub fn sweep() {
     }
     let mut turn = None;
     wait_until(TURN_LIMIT, || {
-        turn = match WATCHED.try_lock() {
-            Err(TryLockError::Poisoned(poisoned)) => Some(poisoned.into_inner()),
-            other => other.ok(),
-        };
+        turn = super::try_turn(&WATCHED);
         turn.is_some()
     });
     let Some(mut watched) = turn else { return };

@@ -7,18 +7,20 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use roctap_plugin_api::abi::*;
 
-use super::agents;
 use super::hsa::{self, GetInfo, Handle, SUCCESS, Status, attribute};
 use super::kernel_descriptor::KernelDescriptor;
+use super::{agents, host_symbols};
 use crate::sync::{Frozen, Shared};
 
-type CodeObject = rocprofiler_callback_tracing_code_object_load_data_t;
-type Kernel = rocprofiler_callback_tracing_code_object_kernel_symbol_register_data_t;
+pub type CodeObject = rocprofiler_callback_tracing_code_object_load_data_t;
+pub type Kernel = rocprofiler_callback_tracing_code_object_kernel_symbol_register_data_t;
+pub type HostSymbol = rocprofiler_callback_tracing_code_object_host_kernel_symbol_register_data_t;
 
 /// A callback's payload. The text that it points to is never freed, since tools keep it.
 pub enum Item {
     CodeObject(Frozen<CodeObject>),
     Kernel(Frozen<Kernel>),
+    HostSymbol(Frozen<HostSymbol>),
 }
 
 impl Item {
@@ -33,6 +35,9 @@ impl Item {
             }
             Self::Kernel(Frozen(data)) => {
                 (ROCPROFILER_CODE_OBJECT_DEVICE_KERNEL_SYMBOL_REGISTER, ptr::from_ref(data).cast())
+            }
+            Self::HostSymbol(Frozen(data)) => {
+                (ROCPROFILER_CODE_OBJECT_HOST_KERNEL_SYMBOL_REGISTER, ptr::from_ref(data).cast())
             }
         }
     }
@@ -75,7 +80,7 @@ mod symbol {
     pub const KERNEL_OBJECT: u32 = 22;
 }
 
-/// Each code object followed by its kernels, with new ids.
+/// Each code object followed by its kernels and their host functions, with new ids.
 ///
 /// # Safety
 /// `executable` is a frozen executable of the running HSA runtime.
@@ -100,7 +105,7 @@ pub unsafe fn inspect(executable: Handle) -> Vec<Item> {
             hsa::hsa_executable_iterate_agent_symbols(executable, agent, collect_symbol, data);
             let kernels =
                 symbols.into_iter().filter_map(|symbol| describe_kernel(&loader, &object, symbol));
-            items.extend(kernels.map(|kernel| Item::Kernel(Frozen(kernel))));
+            items.extend(host_symbols::attach(executable, &object, kernels.collect()));
         }
     }
     items
@@ -198,14 +203,17 @@ unsafe fn describe_kernel(loader: &Loader, object: &CodeObject, handle: Handle) 
 /// # Safety
 /// `length` is the 32-bit attribute that gives the length of the attribute `which`.
 unsafe fn text(info: GetInfo, handle: Handle, length: u32, which: u32) -> &'static CStr {
-    // Kept once each, however often a program loads and unloads the same code.
-    static KNOWN: Shared<BTreeSet<&CStr>> = Shared::new(BTreeSet::new());
     // SAFETY: the buffer has that length, and one byte more for a runtime that adds a NUL.
-    let mut bytes = unsafe {
+    keep(unsafe {
         let mut bytes = vec![0u8; attribute::<u32>(info, handle, length) as usize + 1];
         info(handle, which, bytes.as_mut_ptr().cast());
         bytes
-    };
+    })
+}
+
+/// Text that is never freed. It is kept once, however often a program loads the same code.
+pub fn keep(mut bytes: Vec<u8>) -> &'static CStr {
+    static KNOWN: Shared<BTreeSet<&CStr>> = Shared::new(BTreeSet::new());
     bytes.retain(|&byte| byte != 0);
     let text = CString::new(bytes).unwrap_or_default();
     KNOWN.with(|known| {

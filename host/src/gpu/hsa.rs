@@ -1,4 +1,4 @@
-//! The part of the HSA interface that the host itself uses.
+//! The part of the HSA interface that the host itself uses, and the three functions of HIP's.
 
 use std::ffi::{c_char, c_void};
 use std::mem::transmute;
@@ -85,9 +85,11 @@ impl Span {
     }
 }
 
+pub type Dimensions = *const roctap_plugin_api::abi::rocprofiler_dim3_t;
 pub type PacketWriter = unsafe extern "C" fn(*const Packet, u64);
 pub type Interceptor = unsafe extern "C" fn(*const Packet, u64, u64, *mut c_void, PacketWriter);
 pub type Visitor = unsafe extern "C" fn(Handle, Handle, *mut c_void) -> Status;
+pub type HandleVisitor = unsafe extern "C" fn(Handle, *mut c_void) -> Status;
 pub type AgentSymbolVisitor = unsafe extern "C" fn(Handle, Handle, Handle, *mut c_void) -> Status;
 
 /// Declares a caller for each function, and its type for diversions to be checked against.
@@ -95,7 +97,7 @@ macro_rules! functions {
     ($($name:ident($($argument:ident: $type:ty),*) -> $result:ty = $absent:expr;)*) => {$(
         /// # Safety
         /// The arguments are as the runtime's documentation asks.
-        #[allow(clippy::too_many_arguments)]
+        #[allow(clippy::too_many_arguments, non_snake_case)]
         pub unsafe extern "C" fn $name($($argument: $type),*) -> $result {
             match runtime_function(index::$name) {
                 0 => $absent,
@@ -128,6 +130,15 @@ functions! {
     hsa_system_get_info(attribute: u32, value: *mut c_void) -> Status = ERROR;
     hsa_system_get_major_extension_table(extension: u16, major: u16, bytes: usize, table: *mut c_void) -> Status = ERROR;
     hsa_agent_get_info(agent: Handle, attribute: u32, value: *mut c_void) -> Status = ERROR;
+    hsa_iterate_agents(visit: HandleVisitor, data: *mut c_void) -> Status = ERROR;
+
+    hsa_amd_agent_iterate_memory_pools(agent: Handle, visit: HandleVisitor, data: *mut c_void) -> Status = ERROR;
+    hsa_memory_allocate(region: Handle, bytes: u64, address: *mut u64) -> Status = ERROR;
+    hsa_memory_free(address: u64) -> Status = ERROR;
+    hsa_amd_memory_pool_allocate(pool: Handle, bytes: u64, flags: u32, address: *mut u64) -> Status = ERROR;
+    hsa_amd_memory_pool_free(address: u64) -> Status = ERROR;
+    hsa_amd_vmem_handle_create(pool: Handle, bytes: u64, kind: u32, flags: u64, memory: *mut Handle) -> Status = ERROR;
+    hsa_amd_vmem_handle_release(memory: Handle) -> Status = ERROR;
 
     hsa_signal_create(value: i64, consumer_count: u32, consumers: *const Handle, signal: *mut Handle) -> Status = ERROR;
     hsa_amd_signal_create(value: i64, consumer_count: u32, consumers: *const Handle, attributes: u64, signal: *mut Handle) -> Status = ERROR;
@@ -164,6 +175,10 @@ functions! {
     hsa_amd_memory_async_copy(to: *mut c_void, to_agent: Handle, from: *mut c_void, from_agent: Handle, bytes: u64, wait_count: u32, wait_for: *const Handle, signal: Handle) -> Status = ERROR;
     hsa_amd_memory_async_copy_on_engine(to: *mut c_void, to_agent: Handle, from: *mut c_void, from_agent: Handle, bytes: u64, wait_count: u32, wait_for: *const Handle, signal: Handle, engine: u32, force_sdma: u8) -> Status = ERROR;
     hsa_amd_memory_async_copy_rect(to: *const PitchedPointer, to_offset: *mut c_void, from: *const PitchedPointer, from_offset: *mut c_void, range: *const [u32; 3], agent: Handle, direction: u32, wait_count: u32, wait_for: *const Handle, signal: Handle) -> Status = ERROR;
+
+    __hipRegisterFatBinary(wrapper: *const [u64; 2]) -> Handle = 0;
+    __hipRegisterFunction(module: Handle, function: u64, name: *const c_char, device_name: *const c_char, thread_limit: u32, thread: Dimensions, block: Dimensions, block_size: Dimensions, grid_size: Dimensions, workgroup_size: *const i32) -> () = ();
+    __hipUnregisterFatBinary(module: Handle) -> () = ();
 }
 
 /// The start of `hsa_pitched_ptr_t`.

@@ -1,14 +1,18 @@
-//! Reports agents, code objects, kernels and copies, by diverting a few HSA functions.
+//! Reports what concerns the device: agents, code objects, kernels, copies, memory, and the kernel
+//! driver's events. Most come of diverting a few of the runtimes' functions.
 //!
 //! A function is diverted once a tool needs it, or might need it later. Only the first HSA runtime
 //! in the process is followed. Its functions are called through their original pointers, so the
 //! host's own calls are never traced.
 
 pub mod agents;
+mod allocations;
 mod code_objects;
 mod completion;
 mod copies;
+mod driver;
 mod executable;
+mod host_symbols;
 mod hsa;
 mod kernel;
 mod kernel_descriptor;
@@ -16,11 +20,14 @@ mod origin;
 mod progress;
 mod queues;
 mod relay;
+mod scratch;
 mod signal_times;
 mod topology;
 
-use std::sync::atomic::AtomicIsize;
-use std::sync::atomic::Ordering::{AcqRel, Relaxed};
+use std::ffi::CStr;
+use std::sync::atomic::Ordering::{AcqRel, Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicIsize};
+use std::sync::{Mutex, MutexGuard, TryLockError};
 use std::time::Duration;
 
 use roctap_plugin_api::abi::HsaApiTable;
@@ -41,15 +48,35 @@ const SETTLE_LIMIT: Duration = Duration::from_secs(5);
 /// Mirrors the runtime's count of `hsa_init` calls, to tell which `hsa_shut_down` is the last.
 static RUNTIME_USERS: AtomicIsize = AtomicIsize::new(0);
 
+/// Whether a real runtime has started in this process, and has not shut down.
+static IS_RUNTIME_UP: AtomicBool = AtomicBool::new(false);
+
 /// Prepares for a kind of event that a tool has subscribed to. The runtime may not be there yet.
 pub fn enable(kind: Kind) {
     match kind {
-        Kind::CodeObjects => code_objects::enable(),
+        Kind::CodeObjects => {
+            code_objects::enable();
+            host_symbols::enable();
+        }
         Kind::Copies => copies::enable(),
         Kind::Kernels => {
             code_objects::enable();
             queues::enable();
         }
+        Kind::Allocations => allocations::enable(),
+        Kind::Scratch => {
+            // An event names its queue, whose agent and id are noted when it is made.
+            queues::enable();
+            scratch::enable();
+        }
+        Kind::MigrationEvents
+        | Kind::FaultEvents
+        | Kind::QueueEvents
+        | Kind::UnmapEvents
+        | Kind::DroppedEvents
+        | Kind::Migrations
+        | Kind::Faults
+        | Kind::Evictions => driver::enable(),
         _ => return,
     }
     divert! { hsa_init => init, hsa_shut_down => shut_down_runtime }
@@ -63,29 +90,46 @@ pub fn start_threads() {
     if context::is_subscribed(Kind::Copies) {
         relay::RELAY.wake();
     }
+    driver::start_thread();
 }
 
 /// Reports what has happened but has not been noticed yet, ahead of a flush.
 pub fn catch_up() {
     hand_over_kernels();
+    scratch::catch_up();
+    // Inside a tool, this may be the thread that has to make room for the driver's events.
+    driver::catch_up(if thread::current().is_in_tool() { driver::BRIEF } else { driver::PATIENT });
 }
 
 /// The runtime registers its table inside its first `hsa_init`.
 ///
 /// # Safety
 /// `root` is the runtime's live table of tables.
-pub unsafe fn on_runtime_start(_root: *mut HsaApiTable) {
+pub unsafe fn on_runtime_start(root: *mut HsaApiTable) {
     RUNTIME_USERS.store(1, Relaxed);
+    let is_real = is_runtimes_own(index::hsa_queue_create, c"hsa_queue_create");
+    IS_RUNTIME_UP.store(is_real, SeqCst);
     // A queue cannot be made interceptable later, nor a code object inspected.
-    if settings().late_tools && is_whole_runtime() {
+    if settings().late_tools && is_real {
         enable(Kind::Kernels);
     }
+    // SAFETY: the caller vouches for it.
+    unsafe { scratch::on_runtime_start(root) };
+    driver::resume();
 }
 
-/// Whether the table is a runtime's, and not one that a program made up to exercise a tool.
-fn is_whole_runtime() -> bool {
-    let function = intercept::runtime_function(index::hsa_queue_create);
-    link_map::in_object_at(function, |object| object.symbol(c"hsa_queue_create")).is_some()
+/// Whether a slot is a runtime's, and not in a table that a program made up to exercise a tool.
+fn is_runtimes_own(index: usize, name: &CStr) -> bool {
+    link_map::in_object_at(intercept::runtime_function(index), |object| object.symbol(name))
+        .is_some()
+}
+
+/// `None` while another thread has the turn.
+fn try_turn<T>(turn: &Mutex<T>) -> Option<MutexGuard<'_, T>> {
+    match turn.try_lock() {
+        Err(TryLockError::Poisoned(poisoned)) => Some(poisoned.into_inner()),
+        other => other.ok(),
+    }
 }
 
 unsafe extern "C" fn init() -> Status {
@@ -100,13 +144,16 @@ unsafe extern "C" fn shut_down_runtime() -> Status {
         thread::as_tool(|| {
             shut_down();
             copies::forget_runtime();
+            allocations::forget_runtime();
+            scratch::forget_runtime();
+            IS_RUNTIME_UP.store(false, SeqCst);
         });
     }
     // SAFETY: takes no argument.
     unsafe { hsa::hsa_shut_down() }
 }
 
-/// Waits for the kernels and copies now in flight, and reports them.
+/// Waits for the kernels and copies now in flight, and reports them and what they led to.
 pub fn settle() {
     let both = [&completion::PROGRESS, &copies::PROGRESS];
     both.iter().for_each(|progress| progress.mark());
@@ -123,6 +170,8 @@ pub fn settle() {
             "gave up after {seconds} s on {kernels} kernels and {copies} copies that are still running"
         );
     }
+    scratch::catch_up();
+    driver::catch_up(SETTLE_LIMIT);
 }
 
 /// Lets go of the runtime, because it or the process is about to end.
@@ -138,4 +187,7 @@ pub fn after_fork() {
     completion::after_fork(queues::close_all());
     relay::RELAY.after_fork();
     copies::PROGRESS.abandon_all();
+    scratch::PROGRESS.abandon_all();
+    IS_RUNTIME_UP.store(false, SeqCst);
+    driver::after_fork();
 }

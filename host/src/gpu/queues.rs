@@ -42,6 +42,9 @@ const COOPERATIVE: u32 = 2;
 /// Keeps each queue alive for as long as the runtime can call its interceptor.
 static OPEN: Shared<Vec<Arc<Queue>>> = Shared::new(Vec::new());
 static BY_ADDRESS: AddressMap<AtomicPtr<Queue>, 64> = AddressMap::new();
+/// The ids of the agent and the queue. They outlast `BY_ADDRESS`, since the runtime frees a queue's
+/// scratch while it destroys the queue.
+static IDS: AddressMap<[AtomicU64; 2], 64> = AddressMap::new();
 
 macro_rules! reservations {
     ($($add:ident, $swap:ident;)*) => {
@@ -93,6 +96,20 @@ fn find<'a>(address: *mut hsa::Queue) -> Option<&'a Queue> {
     unsafe { BY_ADDRESS.get(address as u64)?.load(Acquire).as_ref() }
 }
 
+/// The second is zero for a queue that is not intercepted, and both for one that was made unseen.
+pub fn ids_of(address: u64) -> (rocprofiler_agent_id_t, rocprofiler_queue_id_t) {
+    let [agent, queue] =
+        IDS.get(address).map_or([0; 2], |ids| ids.each_ref().map(|id| id.load(Relaxed)));
+    (rocprofiler_agent_id_t { handle: agent }, rocprofiler_queue_id_t { handle: queue })
+}
+
+fn note_ids(address: *mut hsa::Queue, ids: [u64; 2]) {
+    IDS.get_or_insert(address as u64)
+        .iter()
+        .zip(ids)
+        .for_each(|(slot, id)| slot.store(id, Relaxed));
+}
+
 fn note_reservation(address: *mut hsa::Queue, first: u64, count: u64) {
     if let Some((listeners, queue)) = Kind::Kernels.listeners().zip(find(address)) {
         queue.origins.note(first, count, listeners);
@@ -127,6 +144,7 @@ unsafe extern "C" fn create(
         let status = create_with(hsa::hsa_queue_create);
         if status == SUCCESS {
             guard(|| {
+                note_ids(*out, [agents::of_hsa(agent).map_or(0, |agent| agent.id.handle), 0]);
                 say!(
                     "the runtime will not intercept a queue of {size} packets, so its kernels are not traced"
                 )
@@ -158,6 +176,7 @@ unsafe fn adopt(agent: Handle, address: *mut hsa::Queue, is_cooperative: bool) {
         origins: Origins::new(packets),
         scratch: Stack::new(),
     });
+    note_ids(address, [queue.agent_id.handle, queue.id.handle]);
     let pointer = Arc::as_ptr(&queue).cast_mut();
     OPEN.with(|open| open.push(queue.clone()));
     BY_ADDRESS.get_or_insert(address as u64).store(pointer, Release);

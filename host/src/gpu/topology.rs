@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::fs;
+use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 
 const NODES: &str = "/sys/class/kfd/kfd/topology/nodes";
@@ -53,6 +54,21 @@ impl Node {
         let minor = self.properties.get("drm_render_minor");
         line_of(format!("/sys/class/drm/renderD{minor}/device/product_name"))
     }
+
+    /// The graphics driver's number for the GPU's family. Zero if its render node cannot be opened.
+    pub fn family(&self) -> u32 {
+        const AMDGPU_INFO: libc::Ioctl = libc::_IOW::<[u64; 4]>(b'd' as u32, 0x45);
+        const DEVICE_INFO: u64 = 0x16;
+        let path = format!("/dev/dri/renderD{}", self.properties.get("drm_render_minor"));
+        let Ok(device) = fs::File::options().read(true).write(true).open(path) else { return 0 };
+        // The start of `drm_amdgpu_info_device`, and a `drm_amdgpu_info` that asks for just that.
+        let mut answer = [0_u32; 5];
+        let query =
+            [(&raw mut answer) as u64, DEVICE_INFO << 32 | size_of_val(&answer) as u64, 0, 0];
+        // SAFETY: the driver writes no more of the answer than the size that it is given.
+        unsafe { libc::ioctl(device.as_raw_fd(), AMDGPU_INFO, &query) };
+        answer[4]
+    }
 }
 
 /// The nodes that this process may use. A container hides the properties of the others.
@@ -63,13 +79,13 @@ pub fn nodes() -> impl Iterator<Item = Node> {
     })
 }
 
-/// The model of the first processor.
-pub fn cpu_name() -> String {
+/// A field of the first processor, such as its `model name`.
+pub fn cpu_field(name: &str) -> String {
     use std::io::{BufRead, BufReader};
     // Only the start is read: the kernel takes long to write the file on a large machine.
     let lines =
         fs::File::open("/proc/cpuinfo").into_iter().flat_map(|file| BufReader::new(file).lines());
-    let line = lines.map_while(Result::ok).find(|line| line.starts_with("model name"));
+    let line = lines.map_while(Result::ok).find(|line| line.starts_with(name));
     line.and_then(|line| Some(line.split_once(':')?.1.trim().into())).unwrap_or_default()
 }
 
