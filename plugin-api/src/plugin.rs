@@ -17,7 +17,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 ///
 /// Any panic in the plugin's library disables the plugin with one line on stderr. No hook starts
 /// after that, the plugin is neither finished nor dropped, and the program goes on. Rust still
-/// aborts if a destructor panics while another panic unwinds, or if memory runs out.
+/// aborts if a destructor panics during another panic or in a thread-local, or if memory runs out.
 ///
 /// # Processes
 ///

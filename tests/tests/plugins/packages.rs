@@ -87,7 +87,7 @@ fn cmake_finds_a_moved_package_of_the_right_version() {
 }
 
 #[test]
-fn the_crate_packages_and_documents_with_no_warning() {
+fn the_crate_can_be_packaged_and_its_docs_give_no_warning() {
     // A directory of its own, so that other tests' builds need not wait.
     let target = Path::new(env!("CARGO_TARGET_TMPDIR")).join("published");
     let cargo_on_crate = |args: &[&str]| {
