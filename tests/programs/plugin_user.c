@@ -51,7 +51,7 @@ static void twice(void) { call(1), call(2); }
 static void pointers(void) {
     void *unused;
     call(1);
-    EXPECT(table.slots[HIP_ID(hipMalloc)](NULL, 2) == 1 && table.slots[HIP_ID(hipMalloc)]((void **)8, 3) == 1);
+    EXPECT(table.slots[HIP_ID(hipMalloc)](NULL, 2) == 1 && table.slots[HIP_ID(hipMalloc)]((void **)0x8, 3) == 1);
     EXPECT(table.slots[HIP_ID(hipFree)] == allocate && !table.slots[HIP_ID(hipFree)](&unused, 4));
     EXPECT(roctxRangePushA("outer") == 0 && roctxRangePushA(NULL) == 1);
 }
@@ -123,7 +123,8 @@ static void fork_during_a_hook(void) {
 
 static void exit_during_a_hook(void) {
     pthread_t thread;
-    EXPECT(hold_a_hook(&thread) >= 0);
+    static int held;
+    EXPECT((held = hold_a_hook(&thread)) >= 0);
 }
 
 int main(int argc, char **argv) {
