@@ -93,7 +93,7 @@ impl Filter {
 
     /// Whether `domains` has this one.
     pub fn has_domain(&self, domain: &str) -> bool {
-        self.domains.iter().any(|known| known == domain)
+        self.domains.iter().any(|known| known.eq_ignore_ascii_case(domain))
     }
 
     /// Whether `domains` covers a dispatch table, given its name in the ABI data.

@@ -9,7 +9,7 @@ use crate::{spelling, template};
 
 /// The file name of the bundled plugin that `item` names, if it names one.
 pub fn bundled_file(item: &OsStr) -> Option<String> {
-    let name = item.to_str()?.replace('_', "-");
+    let name = item.to_str()?.to_ascii_lowercase().replace('_', "-");
     BUNDLED_PLUGINS.contains(&&*name).then(|| format!("libroctap_{}.so", name.replace('-', "_")))
 }
 

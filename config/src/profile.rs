@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use crate::document::{self, Assignment};
 use crate::problem::{Origin, Problem, quote};
-use crate::schema::{MAX_PROFILE_BYTES, MAX_PROFILES, PROFILES};
+use crate::schema::{MAX_PROFILE_BYTES, MAX_PROFILES, PROFILES, shipped_profile};
 use crate::value::Raw;
 use crate::{spelling, template};
 
@@ -71,11 +71,6 @@ pub fn chain(
     chain
 }
 
-/// The text of the shipped profile of that name. A file of the same name needs `./` in front.
-pub fn shipped(name: &OsStr) -> Option<&'static str> {
-    PROFILES.iter().find(|(known, _)| name == *known).map(|&(_, text)| text)
-}
-
 /// `shown` is how messages write `directory`.
 fn read(
     reference: &Reference,
@@ -83,8 +78,8 @@ fn read(
     shown: &Path,
     home: Option<&Path>,
 ) -> Result<Profile, Problem> {
-    if let Some(text) = shipped(reference.name) {
-        let file = format!("profile {}", reference.name.display());
+    if let Some((name, text)) = shipped_profile(reference.name) {
+        let file = format!("profile {name}");
         let assignments = document::parse(&file, text.as_bytes())?;
         return Ok(Profile { file, path: None, assignments });
     }
@@ -97,12 +92,14 @@ fn read(
             io::ErrorKind::NotFound if path.with_added_extension("toml").is_file() => {
                 format!("there is no profile {}; write `{typed}.toml` for that file", quote(&typed))
             }
-            io::ErrorKind::NotFound if !typed.contains(['/', '.']) => format!(
-                "there is no profile or file {}; the nearest profile is `{}`, of {}",
-                quote(&typed),
-                spelling::nearest(&typed, names.clone()).unwrap_or_default(),
-                names.collect::<Vec<_>>().join(", ")
-            ),
+            io::ErrorKind::NotFound if !typed.contains('/') && !typed.ends_with(".toml") => {
+                format!(
+                    "there is no profile or file {}; the nearest profile is `{}`, of {}",
+                    quote(&typed),
+                    spelling::nearest(&typed, names.clone()).unwrap_or_default(),
+                    names.collect::<Vec<_>>().join(", ")
+                )
+            }
             io::ErrorKind::InvalidInput => format!("cannot read the profile {file}: {error}"),
             _ => format!("cannot read the profile {}: {error}; check its path", quote(&file)),
         };

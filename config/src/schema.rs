@@ -3,6 +3,8 @@
 //! To add a key, or a bundled plugin's table, add it to [`KEYS`] and run `cargo xtask generate`.
 //! Its variable, its checks, `roctap config` and the reference all follow from that.
 
+use std::ffi::OsStr;
+
 use crate::value::Kind;
 use crate::{filter, plugin, spelling};
 
@@ -104,6 +106,11 @@ pub fn find(name: &str) -> Option<&'static Key> {
     KEYS.iter().find(|key| key.name == name)
 }
 
+/// The shipped profile of that name, in any case. A file of the same name needs `./` in front.
+pub fn shipped_profile(name: &OsStr) -> Option<(&'static str, &'static str)> {
+    PROFILES.iter().copied().find(|(known, _)| name.eq_ignore_ascii_case(known))
+}
+
 /// The variable that sets a key, whoever the key belongs to.
 pub fn variable(key: &str) -> String {
     VARIABLE_PREFIX.to_owned() + &key.to_ascii_uppercase().replace(['.', '-'], "_")
@@ -121,7 +128,7 @@ pub(crate) fn tables() -> impl Iterator<Item = &'static str> {
 
 fn check_domains(names: &[String]) -> Result<(), String> {
     let all = DOMAIN_NAMES.join(", ");
-    match names.iter().find(|name| !DOMAIN_NAMES.contains(&name.as_str())) {
+    match names.iter().find(|name| !DOMAIN_NAMES.contains(&&*name.to_ascii_lowercase())) {
         None if names.is_empty() => Err(format!("nothing would be recorded; name some of {all}")),
         None => Ok(()),
         Some(name) => Err(format!(

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -61,6 +62,7 @@ pub struct Settings {
     pub(crate) plugin_tables: BTreeSet<String>,
     home: Option<PathBuf>,
     has_own_profile: bool,
+    is_inherited: bool,
     /// What is wrong with the rest, in the order of the layers.
     pub problems: Vec<Problem>,
 }
@@ -99,11 +101,12 @@ impl Settings {
     pub fn for_process(environment: Environment) -> Self {
         let mut settings = Self::new(environment);
         if let Some(state) = settings.take_snapshot() {
+            settings.is_inherited = true;
             settings.variables.retain(|name, value| state.shadowed.get(name) != Some(value));
             let directory = std::mem::replace(&mut settings.state, state).directory;
             // A profile that is named now is relative to where this process is.
             if let Some(name) = settings.variables.get_mut(PROFILE_VARIABLE)
-                && profile::shipped(name).is_none()
+                && schema::shipped_profile(name).is_none()
             {
                 *name = directory.join(&name).into();
             }
@@ -179,6 +182,11 @@ impl Settings {
     /// What `domains`, `include` and `exclude` leave.
     pub fn filter(&self) -> Result<Filter, String> {
         Filter::new(&self.texts(&DOMAINS), &self.texts(&INCLUDE), &self.texts(&EXCLUDE))
+    }
+
+    /// Whether the command resolved settings for this process.
+    pub fn is_inherited(&self) -> bool {
+        self.is_inherited
     }
 
     /// Whether a profile was read here, and not by the command that started this process.
@@ -277,7 +285,6 @@ impl Settings {
     }
 
     fn add_assignment(&mut self, assignment: &OsStr) {
-        use std::os::unix::ffi::OsStrExt;
         let origin = Origin::Option("--set".into());
         let mut parts = assignment.as_bytes().splitn(2, |&byte| byte == b'=');
         let (Some(key), Some(text)) = (parts.next(), parts.next()) else {

@@ -82,6 +82,16 @@ fn a_profile_reads_the_same_however_it_is_saved() {
 }
 
 #[test]
+fn the_names_of_profiles_plugins_and_domains_may_be_in_any_case() {
+    let text = b"extends = 'HIP'\nplugins = ['API_Trace']\ndomains = ['ROCTx']";
+    let settings = Place::with(&[("p", text)]).load("p");
+    assert_eq!(problems(&settings), "");
+    assert_eq!(settings.origin(&EXCLUDE).to_string(), "profile hip:5");
+    assert!(roctap_config::plugin::bundled_file(&settings.plugins()[0]).is_some());
+    assert!(settings.filter().unwrap().keeps("marker_core", "roctxMarkA"));
+}
+
+#[test]
 fn each_mistake_names_its_line_and_its_cure() {
     let cases: [(&[u8], _, _); _] = [
         (b"\nExclude = 'a'", 2, "the nearest valid key is `exclude`"),
@@ -93,6 +103,9 @@ fn each_mistake_names_its_line_and_its_cure() {
         (b"[output]\npath = 'a'", 2, "`output`, which goes above the first table"),
         (b"[filter]\nexclude = 'a'", 2, "or write `exclude`"),
         (b"domains = ['kernel']", 1, "the nearest is `kernels`"),
+        (b"extends = 'hip.'", 1, "the nearest profile is `hip`"),
+        ("log\u{a0}= true".as_bytes(), 1, "remove the no-break space"),
+        (b"# a\rlog = true", 1, "end each line with LF or CR LF"),
         (b"domains = []", 1, "nothing would be recorded"),
         (b"plugins = ['api-tracer']", 1, "the nearest is `api-trace`"),
         (b"include = '*Memcpy'", 1, "write .* for any text"),

@@ -1,14 +1,14 @@
 //! The settings in force in this process, which are loaded at their first use and never change.
 
 use std::collections::BTreeSet;
-use std::ffi::{CStr, CString, OsString};
+use std::ffi::{CStr, CString, OsString, c_char, c_int};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{self, Path};
 use std::ptr;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 
-use roctap_config::schema::{LATE_TOOLS, LOG, PROFILES};
+use roctap_config::schema::{LATE_TOOLS, LOG, shipped_profile};
 use roctap_config::{Environment, PROFILE_VARIABLE, Problem, TOOL_LIBRARIES, list_entries, plugin};
 use roctap_support::{link_map, say};
 
@@ -65,6 +65,23 @@ pub fn plugins() -> Vec<OsString> {
     all.plugins().into_iter().filter_map(library).collect()
 }
 
+/// Has rocprofiler-register hand over the runtimes' tables. It looks for tools only in
+/// `ROCP_TOOL_LIBRARIES` and the global scope, and a profile's plugins are in neither.
+pub fn wake_register() {
+    type Setenv = unsafe extern "C" fn(*const c_char, *const c_char, c_int) -> c_int;
+    // glibc's own: before `main`, the one that bash defines would hide every other variable.
+    let in_glibc = libc::gnu_get_libc_version as *const () as usize;
+    if settings().all.asks_for_plugins()
+        && let Some(setenv) = link_map::in_object_at(in_glibc, |glibc| glibc.symbol(c"setenv"))
+    {
+        // SAFETY: the function has this type, and both strings are NUL-terminated.
+        unsafe {
+            let setenv = std::mem::transmute::<usize, Setenv>(setenv);
+            setenv(c"ROCPROFILER_REGISTER_FORCE_LOAD".as_ptr(), c"1".as_ptr(), 0);
+        }
+    }
+}
+
 /// Says what is wrong with a plugin's settings, unless that has been said.
 pub fn say_once(problem: &Problem) {
     static SAID: Shared<BTreeSet<String>> = Shared::new(BTreeSet::new());
@@ -75,7 +92,9 @@ pub fn say_once(problem: &Problem) {
 
 /// One line, however much is wrong: a job may have thousands of processes.
 fn complain(all: &roctap_config::Settings) {
-    let names = all.check_names(false);
+    // The command has checked them, and could read the plugins' real names.
+    let is_checked = all.is_inherited() && !all.has_own_profile();
+    let names = if is_checked { Vec::new() } else { all.check_names(false) };
     let mut problems = all.problems.iter().chain(&names).filter(|problem| !problem.is_doubt);
     let Some(first) = problems.next() else { return };
     match problems.count() {
@@ -90,11 +109,11 @@ fn complain(all: &roctap_config::Settings) {
 /// shell that defines its own would ignore the change.
 fn anchor_profile() -> Option<()> {
     unsafe extern "C" {
-        static mut environ: *const AtomicPtr<libc::c_char>;
+        static mut environ: *const AtomicPtr<c_char>;
     }
     let name = std::env::var_os(PROFILE_VARIABLE)?;
     let is_file = Path::new(&name).is_relative() && Path::new(&name).is_file();
-    if !is_file || PROFILES.iter().any(|&(shipped, _)| name == shipped) {
+    if !is_file || shipped_profile(&name).is_some() {
         return None;
     }
     let entry = |value: &[u8]| CString::new([PROFILE_VARIABLE.as_bytes(), b"=", value].concat());

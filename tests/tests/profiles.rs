@@ -118,6 +118,10 @@ fn a_table_belongs_to_the_plugin_that_has_its_name() {
         .unwrap();
     let said = |options: &[&str]| run(place.roctap(&["config"]).args(options)).success().stderr;
     assert_eq!(said(&["--tool", "other.so", "--set", "hosts.text=a"]), "");
+    let mut record =
+        place.roctap(&["record", "--tool", "other.so", "--set", "hosts.text=a", "true"]);
+    let Finished { stdout, stderr, .. } = run(&mut record).success();
+    assert_eq!((&*stdout, stderr.contains("hosts")), ("hosts 1000 text=a\n", false), "{stderr}");
     let stderr = refusal(&place, &["--tool", "other.so", "--set", "hostss.text=a"], &[]);
     assert!(stderr.ends_with("the nearest is `hosts`\n"), "{stderr}");
     assert!(refusal(&place, &["--set", "alarm.limit=1"], &[]).contains("the table `alarm`"));

@@ -150,6 +150,16 @@ fn a_profile_alone_has_the_tracer_loaded_once() {
 }
 
 #[test]
+fn a_profile_alone_wakes_rocprofiler_register_unless_the_user_forbids_it() {
+    const FORCE_LOAD: &str = "ROCPROFILER_REGISTER_FORCE_LOAD";
+    let place = Place::new();
+    let shown = |profile| with_config_alone(&place, profile, "printenv", &[FORCE_LOAD]);
+    assert_eq!(run(&mut shown("gpu")).stdout, "1\n");
+    assert_eq!(run(shown("gpu").env(FORCE_LOAD, "0")).stdout, "0\n");
+    assert_eq!(run(&mut shown("")).stdout, "");
+}
+
+#[test]
 fn a_mistake_in_a_running_process_costs_only_its_own_key() {
     let place = with_profile("exclud = 'a'\noutput = 'run'\nquiet = true\n[hots]\nlate_tools = 0");
     let annotated = program("annotated.c").compile().unwrap();

@@ -57,6 +57,9 @@ pub fn discover(scope: Scope) -> Vec<Candidate> {
     for entry in list_entries(&list) {
         found.extend(resolve_entry(entry, TOOL_LIBRARIES, scope));
     }
+    if scope == Scope::Plugins {
+        crate::settings::wake_register();
+    }
     for entry in crate::settings::plugins() {
         found.extend(resolve_entry(&entry, "the profile", scope));
     }
