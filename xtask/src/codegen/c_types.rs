@@ -49,7 +49,9 @@ pub fn types(abi: &Abi) -> Result<String> {
         writeln!(restore, "#pragma pop_macro(\"{name}\")")?;
     }
     Ok(format!(
-        "#pragma once\n\n#include <stdbool.h>\n#include <stddef.h>\n#include <stdint.h>\n\n\
+        "// A struct is spelled one way with a runtime's headers and another without. The layout is the same.\n\
+         // cppcheck-suppress-file ctuOneDefinitionRuleViolation\n\n\
+         #pragma once\n\n#include <stdbool.h>\n#include <stddef.h>\n#include <stdint.h>\n\n\
          #include \"enums.h\"\n#include \"runtimes.h\"\n\n\
          // HIP's headers may define these as macros for other members of the same union.\n\
          {hide}{}\n{restore}",
