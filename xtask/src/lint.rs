@@ -29,6 +29,8 @@ const CPPCHECK: &[&str] = &[
     "--inline-suppr",
     "--library=posix",
     "--library=gnu",
+    // A header's own conditions are tried when it is checked, and not again for each user of it.
+    "--config-exclude=plugin-api/include",
     // Its preprocessor knows no `push_macro`, and loses its way in deeply nested variadic macros.
     "--suppress=preprocessorErrorDirective:*/plugin-api/tests/tool.c",
     "--suppress=syntaxError:*/tests/programs/all_operations.c",
@@ -75,8 +77,20 @@ pub fn run() -> Result<()> {
     clang.current_dir(root()).args(CLANG_ANALYZER).args(INCLUDES).args(written_in(Language::Hip));
     outcomes.push(process::run_echoed(&mut clang));
     for &(language, program, args) in LINTERS {
-        let mut linter = Command::new(setup::linters()?.join(program));
-        linter.current_dir(root()).args(args.concat()).args(written_in(language));
+        let path = setup::linters()?.join(program);
+        let linter_of = |files: &[&PathBuf]| {
+            let mut linter = Command::new(&path);
+            linter.current_dir(root()).args(args.concat()).args(files);
+            linter
+        };
+        let sources = Vec::from_iter(written_in(language));
+        if program == "cppcheck" {
+            // Given several files it takes them for one program, and mixes up their functions.
+            process::progress(&format!("\n$ cppcheck on each of {} files", sources.len()));
+            outcomes.extend(sources.chunks(1).map(|one| process::run(&mut linter_of(one))));
+            continue;
+        }
+        let mut linter = linter_of(&sources);
         if program == "mypy" {
             linter.env("PYTHONPATH", setup::rattler()?);
         }
