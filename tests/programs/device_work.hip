@@ -21,7 +21,8 @@ extern "C" void launch_twin() {
 template <int BYTES>
 __global__ void spill(int at) {
     volatile char local[BYTES];
-    local[at] = local[0];
+    local[at] = 1;
+    local[0] = local[at];
 }
 
 template <int BYTES>

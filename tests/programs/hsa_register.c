@@ -27,6 +27,7 @@ bool OnLoad(void **root) {
     for (int i = 0; i < 6; i++) tools->handlers[i] = count;
     if (getenv("OLD_ROOT")) {
         char *pages = mmap(NULL, 8192, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        EXPECT(pages && pages != MAP_FAILED);
         OK(mprotect(pages + 4096, 4096, PROT_NONE));
         root = memcpy(pages + 4096 - 48, root, 48);
         ((uint32_t *)root)[1] = 48;
