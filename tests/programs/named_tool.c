@@ -1,5 +1,5 @@
 /* A tool that prints each step of its life under the name NAME.
- * PLUGIN, DECLINE, QUIT_IN_INITIALIZE and QUIT_IN_CALLBACK change what it does. */
+ * PLUGIN, PRINT_ID, DECLINE, QUIT_IN_INITIALIZE and QUIT_IN_CALLBACK change what it does. */
 #include "check.h"
 
 #ifndef NAME
@@ -59,6 +59,9 @@ rocprofiler_tool_configure_result_t *CONFIGURE(uint32_t version, const char *tex
     self = id;
     id->name = NAME;
     printf("%s configure %u\n", NAME, priority);
+#ifdef PRINT_ID
+    printf("%s: %u %s priority %u size %zu handle %u\n", NAME, version, text, priority, id->size, id->handle);
+#endif
 #ifdef DECLINE
     (void)result;
     return NULL;

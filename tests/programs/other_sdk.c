@@ -16,6 +16,7 @@ rocprofiler_status_t rocprofiler_force_configure(rocprofiler_configure_func_t co
 }
 
 rocprofiler_status_t rocprofiler_is_initialized(int *status) {
+    if (!status) return ROCPROFILER_STATUS_ERROR_INVALID_ARGUMENT;
     *status = has_started;
     return ROCPROFILER_STATUS_SUCCESS;
 }

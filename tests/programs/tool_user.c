@@ -2,7 +2,7 @@
  *   open=LIBRARY  opens it RTLD_LOCAL      close   closes that library
  *   force         forces its own tool      search  forces no tool
  *   table         registers a HIP table    call    calls through it
- *   status        prints whether the host is initialized */
+ *   status        prints whether the host is initialized, as status_at_exit does at exit */
 #define NAME "own"
 #ifndef CONFIGURE
 #define CONFIGURE own_configure
@@ -18,6 +18,8 @@ static int runtime_function(void **pointer, size_t bytes) {
     return (int)bytes;
 }
 
+static void report_status(void) { print_status("status"); }
+
 int main(int argc, char **argv) {
     static hip_table table;
     void *library = NULL;
@@ -28,7 +30,8 @@ int main(int argc, char **argv) {
         if (!strcmp(step, "force")) printf("forced %d\n", rocprofiler_force_configure(CONFIGURE));
         if (!strcmp(step, "search")) printf("searched %d\n", rocprofiler_force_configure(NULL));
         if (!strcmp(step, "call")) EXPECT(table.slots[HIP_ID(hipMalloc)](NULL, 7) == 7);
-        if (!strcmp(step, "status")) print_status("status");
+        if (!strcmp(step, "status")) report_status();
+        if (!strcmp(step, "status_at_exit")) OK(atexit(report_status));
         if (!strcmp(step, "table")) {
             errno = EDOM;
             OK(register_hip_table(&table, runtime_function));
