@@ -73,3 +73,18 @@ fn no_callback_runs_once_the_finalizer_has_begun() {
         SERVICES.check("exit_while_busy", &["finalized"]);
     }
 }
+
+#[test]
+fn rccl_calls_come_with_their_arguments_and_enclose_the_hip_calls_they_make() {
+    Scenarios("collectives.c").check(
+        "reduced",
+        &[
+            "call 2 in 1",
+            "call 1 in 0 sendbuff=0x1000 count=4096, type 7 on 0xabc gave 0, tag 55",
+            "call 4 in 3",
+            "call 3 in 0 sendbuff=0x2000 count=0, type 2 on 0xdef gave 1, tag 55",
+            "record 1",
+            "record 3",
+        ],
+    );
+}

@@ -11,7 +11,7 @@ mod value;
 use std::ffi::{c_char, c_void};
 use std::slice;
 
-use tables::Argument;
+pub use tables::Argument;
 use text::Text;
 pub use value::Reach;
 

@@ -56,7 +56,7 @@ pub unsafe extern "C-unwind" fn trace(
     unsafe {
         match listeners.feeds {
             Some(Kind::Ranges) => ranges::around(thread, operation.index(), payload.cast(), call),
-            Some(_) => streams::around(operation.index(), payload.cast(), call),
+            Some(_) => streams::around(thread, operation.index(), payload.cast(), call),
             None => call(),
         }
     }
