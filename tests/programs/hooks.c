@@ -86,6 +86,25 @@ static void runtimes(void) {
     register_others();
 }
 
+static void (*withheld)(void);
+
+/* Stands in for rocprofiler-register, which keeps a table to itself if it finds no tool. */
+int rocprofiler_register_invoke_nonpropagated_registrations(void) {
+    void (*hand_over)(void) = withheld;
+    withheld = NULL;
+    if (hand_over) hand_over();
+    return 0;
+}
+
+static void hand_over_hip(void) { OK(register_hip_table(&table, runtime_function)); }
+static void with_calls(void) { call_back_kind(CALLBACKS(HIP_RUNTIME_API), print_call); }
+
+static void after_register(void) {
+    withheld = hand_over_hip, set_up = with_calls;
+    OK(rocprofiler_force_configure(configure));
+    make_calls(1);
+}
+
 static int count_threads(void) {
     int entries = 0;
     DIR *tasks = opendir("/proc/self/task");
@@ -141,6 +160,7 @@ static void threads(void) {
 }
 
 int main(int argc, char **argv) {
-    RUN_SCENARIO(argc, argv, {"tables", tables}, {"runtimes", runtimes}, {"threads", threads});
+    RUN_SCENARIO(argc, argv, {"tables", tables}, {"runtimes", runtimes}, {"threads", threads},
+                 {"after_register", after_register});
     return 0;
 }

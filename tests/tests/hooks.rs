@@ -43,3 +43,8 @@ fn hooks_surround_each_thread_and_the_threads_do_not_keep_the_process_alive() {
         ["1 before", "2 after", "initialized", "2 before", "3 after", "plain", "wide", "finalized"];
     HOOKS.check("threads", &expected);
 }
+
+#[test]
+fn the_first_tool_to_join_gets_the_tables_that_rocprofiler_register_kept() {
+    HOOKS.check("after_register", &["enter", "exit"]);
+}

@@ -13,5 +13,5 @@ mod wrappers;
 pub use elaborate::{has_arguments, sources_of};
 pub use operation::Route;
 pub use ranges::Pushed as PushedRanges;
-pub use registration::{Library, register};
+pub use registration::{Library, fetch_withheld, register};
 pub use tables::{divert, runtime_function, wrap};

@@ -4,12 +4,13 @@ use std::ffi::{CStr, c_void};
 use std::mem::offset_of;
 
 use roctap_plugin_api::abi::*;
-use roctap_plugin_api::operations::HSA_CORE;
-use roctap_support::clock;
+use roctap_plugin_api::operations::{HSA_CORE, index};
+use roctap_support::{clock, link_map, say};
 
 use super::hooks::{self, Registration};
 use super::tables;
 use crate::sync::Opaque;
+use crate::tracing::context;
 use crate::tracing::event::Event;
 use crate::tracing::kind::Kind;
 use crate::tracing::origin::Origin;
@@ -65,6 +66,24 @@ pub unsafe fn register(library: Library, addresses: &[*mut c_void]) -> Result {
         }
     }
     Ok(())
+}
+
+/// Asks rocprofiler-register for the tables that it kept to itself while there was no tool.
+pub fn fetch_withheld() {
+    let Some(address) = link_map::find(c"rocprofiler_register_invoke_nonpropagated_registrations")
+    else {
+        return;
+    };
+    let has_hsa = || tables::runtime_function(index::hsa_init) != 0;
+    let had_hsa = has_hsa();
+    // SAFETY: the function takes no argument, and gives a status that changes nothing here.
+    unsafe { std::mem::transmute::<usize, unsafe extern "C" fn() -> i32>(address)() };
+    if !had_hsa && has_hsa() && context::is_subscribed(Kind::Kernels) {
+        say!(
+            "a tool joined after HSA had started, so kernels on the queues made before are not \
+             traced; set ROCPROFILER_REGISTER_FORCE_LOAD=1 to trace them"
+        );
+    }
 }
 
 /// Gives whether the runtime has just started, as it may more than once.

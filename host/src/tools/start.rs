@@ -103,6 +103,9 @@ pub fn force(configure: Option<ConfigureFn>) -> Result {
         work.search = Some(Scope::Everything);
     });
     run();
+    if STARTING_THREAD.load(Relaxed) != thread_id() {
+        intercept::fetch_withheld();
+    }
     Ok(())
 }
 
