@@ -14,7 +14,7 @@ use super::elaborate;
 use super::operation::{Operation, Route};
 use crate::thread::{self, Frame, Thread};
 use crate::tracing::listeners::{Buffered, Callback, Listener, Listeners, MAX_CALLBACKS};
-use crate::tracing::record;
+use crate::tracing::record::{self, CallRecord};
 
 /// Makes a wrapper's call, and reports it to whoever listens.
 ///
@@ -155,10 +155,7 @@ impl<const N: usize> Call<N> {
 
     #[inline(always)]
     fn enter(&mut self, thread: &Thread) {
-        let record = self.record(thread, ROCPROFILER_CALLBACK_PHASE_ENTER);
-        for (callback, user_data) in self.callbacks().iter().zip(&mut self.user_data) {
-            callback.call_plainly(record, user_data.write(Default::default()));
-        }
+        self.notify(thread, ROCPROFILER_CALLBACK_PHASE_ENTER);
         if self.is_timed() {
             self.start_ns.write(clock::now_ns());
         }
@@ -167,24 +164,64 @@ impl<const N: usize> Call<N> {
     #[inline(always)]
     fn exit(&mut self, thread: &Thread) {
         let _in_tool = thread.leave_program();
-        let record = self.record(thread, ROCPROFILER_CALLBACK_PHASE_EXIT);
         if self.is_timed() {
-            // SAFETY: `enter` wrote it, having seen the same buffers.
-            let times = [unsafe { self.start_ns.assume_init() }, clock::now_ns()];
-            for &Listener { target: Buffered { buffer, kind }, context, .. } in self.buffers() {
-                let mut ids = record.correlation_id;
-                if !context.gate.is_clear() {
-                    ids.external.value = context.external_id_unless_closed().unwrap_or(0);
+            let end_ns = clock::now_ns();
+            for listener in self.buffers() {
+                let record = || self.buffered(thread, listener, end_ns);
+                if !(listener.context.gate.is_clear()
+                    && listener.target.buffer.try_append(thread, end_ns, record))
+                {
+                    self.append_slowly(thread, listener, end_ns);
                 }
-                let buffered =
-                    record::of_call(kind, record.operation, ids, times, record.thread_id);
-                buffer.append(thread, times[1], &buffered);
             }
         }
-        for (callback, user_data) in self.callbacks().iter().zip(&mut self.user_data) {
-            callback.call_plainly(record, user_data.as_mut_ptr());
-        }
+        self.notify(thread, ROCPROFILER_CALLBACK_PHASE_EXIT);
         thread.frame.set(self.outer);
+    }
+
+    #[inline(always)]
+    fn notify(&mut self, thread: &Thread, phase: rocprofiler_callback_phase_t) {
+        for (at, callback) in (0..N).zip(self.callbacks()) {
+            if phase == ROCPROFILER_CALLBACK_PHASE_ENTER {
+                self.user_data[at].write(Default::default());
+            }
+            if callback.context.gate.is_clear() {
+                callback.call_now(self.record(thread, phase), self.user_data[at].as_mut_ptr());
+            } else {
+                self.notify_slowly(at, phase);
+            }
+        }
+    }
+
+    /// For a context that was closed, or began to use external ids, after the call had begun.
+    #[cold]
+    #[inline(never)]
+    fn notify_slowly(&mut self, at: usize, phase: rocprofiler_callback_phase_t) {
+        let (callback, mut record) = (self.callbacks()[at], self.record(thread::current(), phase));
+        record.correlation_id.external.value = callback.context.external.pushed(record.thread_id);
+        callback.call(record, self.user_data[at].as_mut_ptr());
+    }
+
+    #[inline(always)]
+    fn buffered(&self, thread: &Thread, listener: &Listener<Buffered>, end_ns: u64) -> CallRecord {
+        let call = self.record(thread, ROCPROFILER_CALLBACK_PHASE_EXIT);
+        // SAFETY: `enter` wrote it, having seen the same buffers.
+        let times = [unsafe { self.start_ns.assume_init() }, end_ns];
+        record::of_call(
+            listener.target.kind,
+            call.operation,
+            call.correlation_id,
+            times,
+            call.thread_id,
+        )
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn append_slowly(&self, thread: &Thread, listener: &Listener<Buffered>, end_ns: u64) {
+        let mut record = self.buffered(thread, listener, end_ns);
+        record.correlation_id.external.value = listener.context.external.pushed(record.thread_id);
+        listener.target.buffer.append(thread, end_ns, record);
     }
 
     #[cold]

@@ -16,8 +16,9 @@ type Proceed = unsafe extern "C-unwind" fn(*mut c_void, usize);
 
 #[repr(C)]
 pub struct Operation {
-    pub id: rocprofiler_tracing_operation_t,
+    /// The callback kind and the id are side by side as in a record, and so are read as one word.
     pub labels: Labels,
+    pub id: rocprofiler_tracing_operation_t,
     is_hsa: bool,
     pub listeners: &'static Published<Listeners>,
     /// Through the first instance of its table.
@@ -34,7 +35,7 @@ impl Operation {
         };
         Self {
             id: (index - table.first) as i32,
-            labels: Labels { callback: table.callback_kind, buffer: table.buffer_kind, request },
+            labels: Labels { callback: table.callback_kind, request },
             is_hsa: HSA_CORE.first <= index && index < MARKER_CORE.first,
             listeners: &listeners::CURRENT[index],
             route: Route((index + 1) * INSTANCES),

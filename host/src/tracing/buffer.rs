@@ -160,18 +160,20 @@ pub fn after_fork() {
 }
 
 impl Buffer {
-    /// `thread` is the caller's, marked as in a tool. Records are delivered in the order of `time_ns`.
+    /// The part of [`Self::append`] that serves nearly every record. Gives `false` if it did not.
     #[inline(always)]
-    pub fn append<R: Record>(&self, thread: &Thread, time_ns: u64, record: &R) {
-        if !thread.inlets.find(self).is_some_and(|inlet| inlet.try_write(time_ns, record)) {
-            self.append_and_count(thread, time_ns, *record);
-        }
+    pub fn try_append<R: Record>(
+        &self,
+        thread: &Thread,
+        time_ns: u64,
+        record: impl FnOnce() -> R,
+    ) -> bool {
+        thread.inlets.find(self).is_some_and(|inlet| inlet.try_write(time_ns, record))
     }
 
-    #[cold]
-    #[inline(never)]
-    fn append_and_count<R: Record>(&self, thread: &Thread, time_ns: u64, record: R) {
-        if !self.is_open.load(Relaxed) {
+    /// `thread` is the caller's, marked as in a tool. Records are delivered in the order of `time_ns`.
+    pub fn append<R: Record>(&self, thread: &Thread, time_ns: u64, record: R) {
+        if self.try_append(thread, time_ns, || record) || !self.is_open.load(Relaxed) {
             return;
         }
         let inlet = thread.inlets.find(self).or_else(|| thread.inlets.open(self));
@@ -179,7 +181,7 @@ impl Buffer {
         let is_lossless = self.options.is_lossless;
         let may_overfill = is_lossless && self.courier().worker().is_current();
         loop {
-            match inlet.map(|inlet| inlet.write(time_ns, &record, may_overfill)) {
+            match inlet.map(|inlet| inlet.write(time_ns, record, may_overfill)) {
                 Some(Outcome::Written) => return,
                 Some(Outcome::ReachedWatermark) => {
                     self.request_delivery();

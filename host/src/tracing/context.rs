@@ -16,7 +16,7 @@ use super::kind::Kind;
 use super::listeners::{self, Buffered, Callback, Listener, Listeners, MAX_CALLBACKS};
 use crate::sync::{AddressMap, Gate, Shared};
 use crate::tools::{self, Tool};
-use crate::{Result, gpu, intercept, thread};
+use crate::{Result, gpu, intercept};
 
 /// What events need of a context. It is never freed.
 pub struct Context {
@@ -154,13 +154,6 @@ impl Context {
                 publish(all);
             });
         }
-    }
-
-    /// For an event of the calling thread that began before the context had external ids.
-    #[cold]
-    #[inline(never)]
-    pub fn external_id_unless_closed(&self) -> Option<u64> {
-        (!self.gate.is_closed()).then(|| self.external.pushed(thread::current().id.get()))
     }
 
     fn position(&self) -> usize {

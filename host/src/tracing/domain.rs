@@ -37,7 +37,7 @@ impl Domain {
             ROCPROFILER_BUFFER_TRACING_ROCDECODE_API
             | ROCPROFILER_BUFFER_TRACING_ROCDECODE_API_EXT => Ok(Self::Foreign("rocDecode")),
             ROCPROFILER_BUFFER_TRACING_ROCJPEG_API => Ok(Self::Foreign("rocJPEG")),
-            _ => Self::find(kind, |table| table.buffer_kind, |kind| kind.labels().buffer),
+            _ => Self::find(kind, |table| table.buffer_kind, |kind| kind.buffer_kind()),
         }
     }
 

@@ -152,7 +152,7 @@ fn append_to<R: Record>(
     let _in_tool = thread.enter_tool();
     for listener in listeners.buffers.iter().filter(|listener| listener.wants(operation)) {
         if let Some(record) = record(listener) {
-            listener.target.buffer.append(thread, clock::ordered_now_ns(), &record);
+            listener.target.buffer.append(thread, clock::ordered_now_ns(), record);
         }
     }
 }

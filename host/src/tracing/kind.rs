@@ -7,12 +7,12 @@ use roctap_plugin_api::operations;
 
 use super::listeners::{self, Listeners};
 
-/// What the ABI's three enums call a kind. Zero where it has no such service.
+/// What an event's kind is called in requests for external ids and in callbacks, or zero.
 #[derive(Clone, Copy)]
+#[repr(C)]
 pub struct Labels {
-    pub callback: rocprofiler_callback_tracing_kind_t,
-    pub buffer: rocprofiler_buffer_tracing_kind_t,
     pub request: rocprofiler_external_correlation_id_request_kind_t,
+    pub callback: rocprofiler_callback_tracing_kind_t,
 }
 
 macro_rules! kinds {
@@ -25,7 +25,14 @@ macro_rules! kinds {
 
             pub fn labels(self) -> Labels {
                 match self {
-                    $(Self::$kind => Labels { callback: $callback, buffer: $buffer, request: $request },)*
+                    $(Self::$kind => Labels { callback: $callback, request: $request },)*
+                }
+            }
+
+            /// Zero if buffers have no such kind.
+            pub fn buffer_kind(self) -> rocprofiler_buffer_tracing_kind_t {
+                match self {
+                    $(Self::$kind => $buffer,)*
                 }
             }
 

@@ -64,13 +64,16 @@ pub fn new() -> Option<(Writer, Reader)> {
 
 impl Writer {
     /// Gives `false` if memory has run out.
+    pub fn write<R: Record>(&self, time_ns: u64, record: R) -> bool {
+        self.try_write(time_ns, || record) || self.turn_page() && self.try_write(time_ns, || record)
+    }
+
+    /// Gives `false` if the page is full.
     #[inline(always)]
-    pub fn write<R: Record>(&self, time_ns: u64, record: &R) -> bool {
-        let words = const { 1 + size_of::<R>() / 8 };
-        let mut at = self.committed.load(Relaxed);
+    pub fn try_write<R: Record>(&self, time_ns: u64, record: impl FnOnce() -> R) -> bool {
+        let (at, words) = (self.committed.load(Relaxed), 1 + size_of::<R>() / 8);
         if at.wrapping_add(words) > self.end.get() {
-            let Some(start) = self.turn_page(at) else { return false };
-            at = start;
+            return false;
         }
         // SAFETY: the entry fits in the page, beyond what the reader may look at. A prefetch
         // cannot fault.
@@ -78,21 +81,20 @@ impl Writer {
             // The courier's processor was the last to hold these lines.
             std::arch::asm!("prefetchw [{} + 512]", in(reg) at, options(nostack, preserves_flags, readonly));
             at.write(time_ns | 1);
-            at.add(1).cast::<R>().write(*record);
+            at.add(1).cast::<R>().write(record());
             self.committed.store(at.add(words), Release);
         }
         true
     }
 
-    #[cold]
-    #[inline(never)]
-    fn turn_page(&self, at: *mut u64) -> Option<*mut u64> {
-        let page = PAGES.take()?;
-        let start = page.as_ptr().cast::<u64>();
+    fn turn_page(&self) -> bool {
+        let Some(page) = PAGES.take() else { return false };
+        let (at, start) = (self.committed.load(Relaxed), page.as_ptr().cast::<u64>());
         // SAFETY: every page keeps room for its link.
         unsafe { at.cast::<[u64; LINK_WORDS]>().write([0, page.into_word()]) };
         self.end.set(start.wrapping_add(PAGE_WORDS - LINK_WORDS));
-        Some(start)
+        self.committed.store(start, Release);
+        true
     }
 }
 

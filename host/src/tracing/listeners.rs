@@ -114,22 +114,9 @@ impl Listener<Callback> {
         }
     }
 
-    /// Like [`Self::call`] for a context that had no external ids when the event began.
+    /// Like [`Self::call`], for a caller that has just tested the gate.
     #[inline(always)]
-    pub fn call_plainly(
-        &self,
-        mut record: rocprofiler_callback_tracing_record_t,
-        user_data: *mut rocprofiler_user_data_t,
-    ) {
-        if !self.context.gate.is_clear() {
-            let Some(external) = self.context.external_id_unless_closed() else { return };
-            record.correlation_id.external.value = external;
-        }
-        self.call_now(record, user_data);
-    }
-
-    #[inline(always)]
-    fn call_now(
+    pub fn call_now(
         &self,
         record: rocprofiler_callback_tracing_record_t,
         user_data: *mut rocprofiler_user_data_t,

@@ -22,9 +22,8 @@ macro_rules! records {
     )*};
 }
 
-// The records of all API domains, and of ranges, share the first layout.
 records! {
-    rocprofiler_buffer_tracing_hip_api_record_t
+    CallRecord
     rocprofiler_buffer_tracing_correlation_id_retirement_record_t
     rocprofiler_buffer_tracing_kernel_dispatch_record_t
     rocprofiler_buffer_tracing_kfd_event_dropped_events_record_t
@@ -41,7 +40,9 @@ records! {
     rocprofiler_buffer_tracing_scratch_memory_record_t
 }
 
-/// The record of a call or a range.
+/// The records of all API domains, and of ranges, share this layout.
+pub type CallRecord = rocprofiler_buffer_tracing_hip_api_record_t;
+
 #[inline(always)]
 pub fn of_call(
     kind: rocprofiler_buffer_tracing_kind_t,
@@ -49,9 +50,9 @@ pub fn of_call(
     correlation_id: rocprofiler_correlation_id_t,
     [start_timestamp, end_timestamp]: [u64; 2],
     thread_id: u64,
-) -> rocprofiler_buffer_tracing_hip_api_record_t {
-    rocprofiler_buffer_tracing_hip_api_record_t {
-        size: size_of::<rocprofiler_buffer_tracing_hip_api_record_t>() as u64,
+) -> CallRecord {
+    CallRecord {
+        size: size_of::<CallRecord>() as u64,
         kind,
         operation,
         correlation_id,
@@ -65,7 +66,7 @@ pub fn of_call(
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct WithArguments {
-    call: rocprofiler_buffer_tracing_hip_api_record_t,
+    call: CallRecord,
     args: MaybeUninit<rocprofiler_hip_api_args_t>,
     retval: rocprofiler_hip_api_retval_t,
 }
@@ -82,7 +83,7 @@ impl WithArguments {
     /// # Safety
     /// `payload` is that of the call.
     pub unsafe fn new(
-        mut call: rocprofiler_buffer_tracing_hip_api_record_t,
+        mut call: CallRecord,
         payload: *const rocprofiler_callback_tracing_hip_api_data_t,
     ) -> Self {
         call.size = size_of::<Self>() as u64;

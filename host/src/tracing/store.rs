@@ -134,20 +134,18 @@ impl Store {
 impl Inlet {
     /// Writes the record if that is possible without a look at the level.
     #[inline(always)]
-    pub fn try_write<R: Record>(&self, time_ns: u64, record: &R) -> bool {
-        let Some(left) = self.allowance.get().checked_sub(size_of::<R>() as u64) else {
-            return false;
-        };
-        let is_written =
-            self.store.round() == self.round.get() && self.writer.write(time_ns, record);
+    pub fn try_write<R: Record>(&self, time_ns: u64, record: impl FnOnce() -> R) -> bool {
+        let may_write =
+            self.store.round() == self.round.get() && self.allowance.get() >= size_of::<R>() as u64;
+        let is_written = may_write && self.writer.try_write(time_ns, record);
         if is_written {
-            self.allowance.set(left);
+            self.allowance.update(|bytes| bytes - size_of::<R>() as u64);
         }
         is_written
     }
 
     /// Writes the record and counts it. With `may_overfill`, the store is never full.
-    pub fn write<R: Record>(&self, time_ns: u64, record: &R, may_overfill: bool) -> Outcome {
+    pub fn write<R: Record>(&self, time_ns: u64, record: R, may_overfill: bool) -> Outcome {
         let Store { level, bytes: full_bytes, watermark_bytes, .. } = self.store;
         let bytes_of = |level: u64| level & ((1 << BYTES_BITS) - 1);
         let seen = level.load(Relaxed);

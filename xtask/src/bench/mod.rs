@@ -67,11 +67,8 @@ fn count_instructions(driver: &Driver, table: &mut Table) -> Result<()> {
     table.row("No tool, with the loop", untraced, "instructions", None);
     table.row("Context stopped", stopped, "extra instructions", Some(15.0));
     table.row("Empty callback, enter and exit", callback, "extra instructions", Some(200.0));
-    for (name, tool) in
-        [("Four tools with callbacks", Tool::FourCallbacks), ("Lossless buffer", Tool::Buffer)]
-    {
-        table.row(name, driver.instructions(tool)? - untraced, "extra instructions", None);
-    }
+    let four = driver.instructions(Tool::FourCallbacks)? - untraced;
+    table.row("Four tools with callbacks", four, "extra instructions", None);
     Ok(())
 }
 
