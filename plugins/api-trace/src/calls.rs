@@ -25,13 +25,15 @@ static RECORDED_CONTROLS: OnceLock<Vec<i32>> = OnceLock::new();
 ///
 /// A function that the filter leaves out is not subscribed to, and so is not even wrapped.
 pub fn subscribe(host: &Host, contexts: Contexts, filter: &Filter) -> Result<(), String> {
-    let mut first_id = 0;
+    let (mut first_id, keeps_all) = (0, filter.keeps_everything());
     for table in TABLES {
         let kind = table.callback_kind;
         let own = table.operations().iter().map(|operation| operation.name);
         let newer = (table.count as i32..).map_while(|id| host.operation_name(kind, id));
         let names: Vec<_> = own.chain(newer).collect();
-        let is_kept = |&id: &i32| filter.keeps(table.name, &names[id as usize].to_string_lossy());
+        let is_kept = |&id: &i32| {
+            keeps_all || filter.keeps(table.name, &names[id as usize].to_string_lossy())
+        };
         let kept: Vec<_> = (0..names.len() as i32).filter(is_kept).collect();
         let (context, callback): (_, Callback) = match table {
             MARKER_CORE | MARKER_NAME => (contexts.lasting, on_marker),
