@@ -106,8 +106,11 @@ impl Runtime {
         if providers.is_empty() || !providers.iter().all(|provider| provider.registers_itself) {
             let mut addresses: Vec<_> =
                 tables.iter().map(|table| table.as_ptr().cast_mut().cast()).collect();
+            // The files of RCCL and ROCTx are not named for their versions.
+            let hip = providers.first().filter(|_| self.name.to_bytes().starts_with(b"hip"));
+            let version = hip.map_or(0, |provider| host::version_of(&provider.path));
             // SAFETY: the tables have the ABI's layouts and order, and are leaked.
-            unsafe { host::register(self.name, &mut addresses) };
+            unsafe { host::register(self.name, version, &mut addresses) };
         }
         for (position, table) in self.tables.clone().zip(&tables) {
             // The host leaves empty slots alone. A call to one looks for its function afresh.

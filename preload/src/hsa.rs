@@ -2,6 +2,8 @@
 
 use std::ffi::c_void;
 
+use roctap_support::{guard, link_map};
+
 use crate::host;
 
 /// ROCr calls `OnLoad` in every loaded library that exports this, lowest value first.
@@ -13,6 +15,11 @@ pub static HSA_AMD_TOOL_PRIORITY: u32 = 1000;
 /// failed to load.
 #[unsafe(export_name = "OnLoad")]
 pub unsafe extern "C" fn on_load(table: *mut c_void) -> bool {
-    // SAFETY: the caller vouches for the table.
-    roctap_support::guard(|| unsafe { host::register(c"hsa", &mut [table]) }).is_some()
+    let register = || {
+        let runtime = link_map::in_object_at(table as usize, |object| Some(object.path.to_owned()));
+        let version = runtime.map_or(0, |path| host::version_of(&path));
+        // SAFETY: the caller vouches for the table.
+        unsafe { host::register(c"hsa", version, &mut [table]) }
+    };
+    guard(register).is_some()
 }

@@ -146,6 +146,12 @@ static void at_the_end(void) {
     inject(0, "e 2 -7 1\n");
 }
 
+static void stopping(void) {
+    at_the_end();
+    OK(rocprofiler_stop_context(context));
+    inject(0, "e 3 -7 1\n");
+}
+
 static void quitting(void) {
     at_the_end();
     quit(*client);
@@ -205,5 +211,6 @@ static void closed(void) {
 
 int main(int argc, char **argv) {
     RUN_SCENARIO(argc, argv, {"file", from_file}, {"filtered", filtered}, {"end", at_the_end}, {"quit", quitting},
-                 {"flood", flood}, {"thread", thread_rules}, {"fork", forked}, {"closed", closed}, {"join", join});
+                 {"stop", stopping}, {"flood", flood}, {"thread", thread_rules},
+                 {"fork", forked}, {"closed", closed}, {"join", join});
 }

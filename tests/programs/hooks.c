@@ -153,7 +153,7 @@ static void threads(void) {
     on_buffered = print_courier, at_finalize = say_finalized;
     start(with_thread_hooks);
     make_calls(1);
-    usleep(2200000);
+    sleep(2), usleep(200000);
     OK(rocprofiler_flush_buffer(plain) || rocprofiler_flush_buffer(wide));
     is_ending = 1;
     pthread_exit(NULL);

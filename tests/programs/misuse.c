@@ -194,6 +194,7 @@ static rocprofiler_tool_configure_result_t *result_of(size_t size, size_t real_s
     struct { rocprofiler_tool_configure_result_t known; uint64_t newer[4]; } whole = {
         {size, say_initialized, say_finalized, (void *)data}, {1, 2, 3, 4}};
     char *pages = mmap(NULL, 8192, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (!pages || pages == MAP_FAILED) _exit(98);
     OK(mprotect(pages + 4096, 4096, PROT_NONE));
     return memcpy(pages + 4096 - real_size, &whole, real_size);
 }

@@ -33,10 +33,11 @@ static void on_kernel(rocprofiler_callback_tracing_record_t record, rocprofiler_
 }
 
 static void on_runtime(rocprofiler_callback_tracing_record_t record, rocprofiler_user_data_t *user, void *data) {
+    const rocprofiler_callback_tracing_runtime_initialization_data_t *runtime = record.payload;
     const char *name;
     (void)user, (void)data;
     OK(rocprofiler_query_callback_tracing_kind_operation_name(record.kind, record.operation, &name, NULL));
-    fprintf(stderr, "%s\n", name);
+    fprintf(stderr, "%s %lu\n", name, runtime->version);
 }
 
 static void subscribe(void) {

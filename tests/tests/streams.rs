@@ -28,8 +28,8 @@ fn a_tool_can_give_each_kernel_of_the_real_runtime_its_stream() {
     assert_eq!(
         stderr.lines().filter(|line| !line.starts_with("roctap: ")).collect::<Vec<_>>(),
         [
-            "RUNTIME_INITIALIZATION_HIP",
-            "RUNTIME_INITIALIZATION_HSA",
+            "RUNTIME_INITIALIZATION_HIP 60300",
+            "RUNTIME_INITIALIZATION_HSA 11400",
             "create 1",
             "create 2",
             "destroy 1",

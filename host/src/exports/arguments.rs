@@ -17,13 +17,9 @@ const RANGE_CALLS: [usize; 4] =
 /// Every runtime's payload starts with its size, and then the arguments.
 const ARGUMENTS_OFFSET: usize = offset_of!(rocprofiler_callback_tracing_hip_api_data_t, args);
 
-/// The status for a kind that carries no arguments.
-fn without_arguments(kind: u32, last: u32) -> rocprofiler_status_t {
-    if (1..last).contains(&kind) {
-        ROCPROFILER_STATUS_ERROR_NOT_IMPLEMENTED
-    } else {
-        INVALID_ARGUMENT
-    }
+/// A kind that carries no arguments has an empty list of them.
+fn without_arguments(kind: u32, last: u32) -> Result {
+    (1..last).contains(&kind).then_some(()).ok_or(INVALID_ARGUMENT)
 }
 
 fn index_in(table: &Table, operation: rocprofiler_tracing_operation_t) -> Result<usize> {
@@ -31,15 +27,13 @@ fn index_in(table: &Table, operation: rocprofiler_tracing_operation_t) -> Result
     Ok(table.first + id.ok_or(ROCPROFILER_STATUS_ERROR_OPERATION_NOT_FOUND)?)
 }
 
-fn callback_operation(record: &rocprofiler_callback_tracing_record_t) -> Result<usize> {
+fn callback_operation(record: &rocprofiler_callback_tracing_record_t) -> Result<Option<usize>> {
     if record.kind == ROCPROFILER_CALLBACK_TRACING_MARKER_CORE_RANGE_API {
         let call = usize::try_from(record.operation).ok().and_then(|id| RANGE_CALLS.get(id));
-        return call.copied().ok_or(ROCPROFILER_STATUS_ERROR_OPERATION_NOT_FOUND);
+        return call.copied().map(Some).ok_or(ROCPROFILER_STATUS_ERROR_OPERATION_NOT_FOUND);
     }
-    match TABLES.iter().find(|table| table.callback_kind == record.kind) {
-        Some(table) => index_in(table, record.operation),
-        None => Err(without_arguments(record.kind, ROCPROFILER_CALLBACK_TRACING_LAST)),
-    }
+    let table = TABLES.iter().find(|table| table.callback_kind == record.kind);
+    table.map(|table| index_in(table, record.operation)).transpose()
 }
 
 export! {
@@ -49,7 +43,9 @@ export! {
         max_dereferences: i32,
         data: *mut c_void,
     ) {
-        let operation = callback_operation(&record)?;
+        let Some(operation) = callback_operation(&record)? else {
+            return without_arguments(record.kind, ROCPROFILER_CALLBACK_TRACING_LAST);
+        };
         let visit = visit.filter(|_| !record.payload.is_null()).ok_or(INVALID_ARGUMENT)?;
         let union = record.payload.cast::<u8>().wrapping_add(ARGUMENTS_OFFSET);
         // SAFETY: the tool's function and data, and a record that it was given.
@@ -73,7 +69,7 @@ export! {
             _ if header.category != ROCPROFILER_BUFFER_CATEGORY_TRACING => return Err(INVALID_ARGUMENT),
             ROCPROFILER_BUFFER_TRACING_HIP_RUNTIME_API_EXT => HIP_RUNTIME,
             ROCPROFILER_BUFFER_TRACING_HIP_COMPILER_API_EXT => HIP_COMPILER,
-            kind => return Err(without_arguments(kind, ROCPROFILER_BUFFER_TRACING_LAST)),
+            kind => return without_arguments(kind, ROCPROFILER_BUFFER_TRACING_LAST),
         };
         let record = header.payload.cast::<rocprofiler_buffer_tracing_hip_api_ext_record_t>();
         // SAFETY: records of every version and kind start with their size.

@@ -30,7 +30,7 @@ use std::sync::atomic::{AtomicBool, AtomicIsize};
 use std::sync::{Mutex, MutexGuard, TryLockError};
 use std::time::Duration;
 
-use roctap_plugin_api::abi::HsaApiTable;
+use roctap_plugin_api::abi::*;
 use roctap_plugin_api::operations::index;
 use roctap_support::{Job, link_map, say, wait_until};
 
@@ -52,11 +52,16 @@ static RUNTIME_USERS: AtomicIsize = AtomicIsize::new(0);
 static IS_RUNTIME_UP: AtomicBool = AtomicBool::new(false);
 
 /// Prepares for a kind of event that a tool has subscribed to. The runtime may not be there yet.
-pub fn enable(kind: Kind) {
+///
+/// `operations` has a bit for each that it wants.
+pub fn enable(kind: Kind, operations: u32) {
     match kind {
         Kind::CodeObjects => {
             code_objects::enable();
-            host_symbols::enable();
+            // These cost time and memory for each of a program's kernels, whether it runs or not.
+            if operations & 1 << ROCPROFILER_CODE_OBJECT_HOST_KERNEL_SYMBOL_REGISTER != 0 {
+                host_symbols::enable();
+            }
         }
         Kind::Copies => copies::enable(),
         Kind::Kernels => {
@@ -101,6 +106,11 @@ pub fn catch_up() {
     driver::catch_up(if thread::current().is_in_tool() { driver::BRIEF } else { driver::PATIENT });
 }
 
+/// Reads what the driver has queued, which a context that is about to stop still has a claim to.
+pub fn before_stop() {
+    driver::catch_up(driver::BRIEF);
+}
+
 /// The runtime registers its table inside its first `hsa_init`.
 ///
 /// # Safety
@@ -111,7 +121,7 @@ pub unsafe fn on_runtime_start(root: *mut HsaApiTable) {
     IS_RUNTIME_UP.store(is_real, SeqCst);
     // A queue cannot be made interceptable later, nor a code object inspected.
     if settings().late_tools && is_real {
-        enable(Kind::Kernels);
+        enable(Kind::Kernels, u32::MAX);
     }
     // SAFETY: the caller vouches for it.
     unsafe { scratch::on_runtime_start(root) };

@@ -98,6 +98,7 @@ impl Context {
         target: Target,
     ) -> Result {
         let service = Service { domain, target, topics: domain.topics(operations)? };
+        let wanted = service.topics.first().map_or(0, |&(_, operations)| operations);
         ALL.with(|all| {
             let services = &mut all[self.position()].services;
             if services.iter().any(|other| other.is_like(&service)) {
@@ -116,7 +117,7 @@ impl Context {
             (Domain::Events(Kind::Streams), Target::Buffer(_)) => {
                 warn_once("HIP_STREAM", "has callbacks but no buffer records")
             }
-            (Domain::Events(kind), _) => gpu::enable(kind),
+            (Domain::Events(kind), _) => gpu::enable(kind, wanted),
             (Domain::Api(_), _) => {}
         }
         gpu::announce_code_objects();
@@ -139,6 +140,7 @@ impl Context {
     }
 
     pub fn stop(&self) {
+        gpu::before_stop();
         ALL.with(|all| {
             if std::mem::take(&mut all[self.position()].is_started) {
                 publish(all);

@@ -133,9 +133,10 @@ a 4 -7 3e8
 const FIRST: &str = "EVENT_DROPPED_EVENTS 1 pid 7 count 1\nflushed\n";
 
 #[test]
-fn queued_events_arrive_before_a_flush_returns_and_before_the_finalizer() {
+fn queued_events_arrive_before_a_flush_returns_and_before_a_stop_or_the_finalizer() {
     let stdout = format!("{FIRST}EVENT_DROPPED_EVENTS 2 pid 7 count 1\nfinalize\n");
     check(&mut scenario(&Place::new(), "end"), &stdout, "");
+    check(&mut scenario(&Place::new(), "stop"), &stdout, "");
     check(&mut scenario(&Place::new(), "quit"), &(stdout + "quit\n"), "");
 }
 

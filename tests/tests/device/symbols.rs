@@ -4,7 +4,7 @@ use std::fs;
 
 use roctap_tests::{Place, program, run};
 
-use super::{command, hip_work, library, stdout_with};
+use super::{command, hip_work, stdout_with};
 
 const SPILLS: [&str; 4] =
     ["_Z5spillILi1000EEvi", "_Z5spillILi500EEvi", "_Z5spillILi2000EEvi", "_Z5spillILi16000EEvi"];
@@ -46,8 +46,9 @@ fn functions_that_are_registered_after_their_code_is_loaded_are_matched_too() {
 
 #[test]
 fn a_late_tool_is_told_of_host_functions_that_came_before_it() {
-    let tracer = library("api_trace");
-    check_symbols(&[("LATE", "1"), ("ROCP_TOOL_LIBRARIES", tracer.to_str().unwrap())], &[3]);
+    // They are followed only once some tool has asked for them.
+    let earlier = program("gpu_tool.c").shared().compile().unwrap();
+    check_symbols(&[("LATE", "1"), ("ROCP_TOOL_LIBRARIES", earlier.to_str().unwrap())], &[3]);
 }
 
 #[test]
