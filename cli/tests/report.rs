@@ -174,6 +174,7 @@ fn an_empty_recording_is_explained_from_its_evidence() {
     };
     explains(None, None, &["statically linked or setuid"]);
     explains(Some(process(1)), None, &["made no HIP, HSA, ROCTx or RCCL call"]);
+    explains(Some(Process { filtered: true, ..process(1) }), None, &["the settings choose"]);
     explains(Some(Process { preloaded: false, ..process(1) }), None, &["Set LD_PRELOAD"]);
     explains(Some(process(1)), Some("hipMalloc"), &["record with --virtual-gpu"]);
     explains(Some(Process { simulated: true, ..process(1) }), Some("hipMalloc"), &["VKFD_ROOT"]);

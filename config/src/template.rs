@@ -8,10 +8,6 @@ use std::time::{Duration, SystemTime};
 /// What may stand between braces.
 pub const NAMES: [&str; 5] = ["exe", "pid", "rank", "host", "time"];
 
-/// Where launchers put the rank, in the order in which a recording looks for it.
-const RANK_VARIABLES: [&str; 5] =
-    ["OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "RANK", "SLURM_PROCID"];
-
 /// The end of the year 9999, past which a date cannot be written.
 const MAX_UNIX_SECONDS: u64 = 253_402_300_799;
 
@@ -26,8 +22,7 @@ pub struct Process<'a> {
 impl<'a> Process<'a> {
     /// With the rank that a launcher gave the calling process.
     pub fn of(program: &'a Path) -> Self {
-        let rank = RANK_VARIABLES.iter().find_map(|name| std::env::var(name).ok()?.parse().ok());
-        Self { program, rank }
+        Self { program, rank: roctap_support::rank() }
     }
 }
 

@@ -5,6 +5,7 @@ use crate::format::{Long, PAGE_BYTES, VERSION, header, kind, parse_body, take_lo
 
 const SIMULATED: u64 = 1;
 const PRELOADED: u64 = 2;
+const FILTERED: u64 = 4;
 
 /// Each of the three strings is cut to this length, so that they fit the header.
 const MAX_STRING_BYTES: usize = 1024;
@@ -38,6 +39,8 @@ pub struct Process {
     pub simulated: bool,
     /// Whether `libroctap_preload.so` was loaded.
     pub preloaded: bool,
+    /// Whether its settings keep some events from being recorded.
+    pub filtered: bool,
 }
 
 impl Process {
@@ -70,7 +73,9 @@ impl Process {
             self.rank.map_or(0, |rank| u64::from(rank) + 1),
             self.start_ns,
             self.start_unix_ns,
-            (u64::from(self.simulated) * SIMULATED) | (u64::from(self.preloaded) * PRELOADED),
+            (u64::from(self.simulated) * SIMULATED)
+                | (u64::from(self.preloaded) * PRELOADED)
+                | (u64::from(self.filtered) * FILTERED),
         ];
         let body = Long::new(kind::PROCESS, numbers, strings.as_bytes());
 
@@ -104,6 +109,7 @@ impl Process {
             start_unix_ns,
             simulated: flags & SIMULATED != 0,
             preloaded: flags & PRELOADED != 0,
+            filtered: flags & FILTERED != 0,
         })
     }
 }

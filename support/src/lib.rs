@@ -134,6 +134,13 @@ pub fn thread_id() -> u32 {
     unsafe { libc::syscall(libc::SYS_gettid) as u32 }
 }
 
+/// The rank that a launcher gave this process.
+pub fn rank() -> Option<u32> {
+    const VARIABLES: [&str; 5] =
+        ["OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "RANK", "SLURM_PROCID"];
+    VARIABLES.iter().find_map(|name| std::env::var(name).ok()?.parse().ok())
+}
+
 /// `CLOCK_BOOTTIME` and its like, in nanoseconds.
 pub fn clock_ns(clock: libc::clockid_t) -> u64 {
     let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };

@@ -6,8 +6,7 @@ use std::path::Path;
 use std::process::{Command, ExitCode};
 
 use roctap_analysis::{Recording, Summary};
-use roctap_config::filter::NOTHING_LEFT;
-use roctap_config::schema::{QUIET, START_PAUSED};
+use roctap_config::schema::QUIET;
 use roctap_config::{Origin, Settings, plugin};
 use roctap_recording::QUIET_VARIABLE;
 use roctap_recording::read::process_files;
@@ -99,16 +98,7 @@ fn describe(directory: &Path, settings: &Settings) {
             say(notes::SIMULATED);
         }
     }
-    let leaves_events_out = settings.is_on(&START_PAUSED)
-        || settings.filter().is_ok_and(|filter| !filter.keeps_everything());
-    for note in notes::explain(&summary) {
-        // A recording does not show what the settings kept out of it.
-        let blames_program = note.ends_with("made no HIP, HSA, ROCTx or RCCL call");
-        match blames_program && leaves_events_out {
-            true => say(format_args!("nothing was traced: {NOTHING_LEFT}")),
-            false => say(note),
-        }
-    }
+    notes::explain(&summary).into_iter().for_each(say);
     if processes > 0 {
         say(format_args!("next: roctap report {directory}"));
     }

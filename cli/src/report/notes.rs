@@ -4,6 +4,7 @@
 
 use roctap_analysis::Summary;
 use roctap_analysis::summary::MAX_OPEN_LISTED;
+use roctap_config::filter::NOTHING_LEFT;
 
 use crate::terminal::counted;
 
@@ -63,7 +64,10 @@ fn no_events(summary: &Summary) -> Option<String> {
     } else if processes.is_empty() {
         NOT_LOADED
     } else if processes.iter().all(|entry| entry.process.preloaded) {
-        "the program made no HIP, HSA, ROCTx or RCCL call"
+        match processes.iter().any(|entry| entry.process.filtered) {
+            true => NOTHING_LEFT,
+            false => "the program made no HIP, HSA, ROCTx or RCCL call",
+        }
     } else {
         "libroctap_preload.so was not loaded, and a runtime built without rocprofiler-register \
          needs it. Set LD_PRELOAD as `roctap env` shows, or use `roctap record`"

@@ -6,9 +6,10 @@ use roctap_plugin_api::abi::*;
 
 use super::{INVALID_ARGUMENT, Out, export, list};
 use crate::sync::Opaque;
-use crate::tracing::context::{self, Context, Target};
+use crate::tracing::context::{self, Context};
 use crate::tracing::domain::Domain;
 use crate::tracing::listeners::{Buffered, Callback};
+use crate::tracing::routing::Target;
 use crate::tracing::{buffer, courier};
 use crate::{gpu, tools};
 

@@ -77,9 +77,9 @@ pub unsafe fn around(
     let has_succeeded = || unsafe { (&raw const (*payload).retval).cast::<u32>().read() } == 0;
     if operation == ROCPROFILER_HIP_STREAM_CREATE {
         call();
-        // SAFETY: the runtime has just written the stream there.
-        let created = has_succeeded().then(|| unsafe { (argument as *const u64).as_ref() });
-        if let Some(&stream) = created.flatten() {
+        if argument != 0 && has_succeeded() {
+            // SAFETY: the runtime has just written the stream there.
+            let stream = unsafe { (argument as *const u64).read() };
             Notice::new(thread, operation, stream).give(ROCPROFILER_CALLBACK_PHASE_NONE);
         }
         return;

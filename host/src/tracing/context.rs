@@ -1,22 +1,19 @@
 //! Contexts: groups of subscriptions that a tool starts and stops together.
-//!
-//! Every change works out the listeners of each topic afresh, so events need no search.
 
 use std::collections::BTreeSet;
 use std::hash::{Hash, Hasher};
-use std::mem::discriminant;
 use std::sync::OnceLock;
 
 use roctap_plugin_api::abi::*;
 use roctap_support::say;
 
-use super::domain::{self, Domain, TOPICS};
+use super::domain::Domain;
 use super::external::ExternalIds;
 use super::kind::Kind;
-use super::listeners::{self, Buffered, Callback, Listener, Listeners, MAX_CALLBACKS};
+use super::routing::{Service, Subscriptions, Target, fits, publish};
 use crate::sync::{AddressMap, Gate, Shared};
 use crate::tools::{self, Tool};
-use crate::{Result, gpu, intercept};
+use crate::{Result, gpu};
 
 /// What events need of a context. It is never freed.
 pub struct Context {
@@ -25,26 +22,6 @@ pub struct Context {
     /// Closed when its tool is finalized, and detoured once it has external ids.
     pub gate: Gate,
     pub external: ExternalIds,
-}
-
-/// Where a service sends its events.
-#[derive(Clone, Copy)]
-pub enum Target {
-    Callback(Callback),
-    Buffer(Buffered),
-}
-
-struct Service {
-    domain: Domain,
-    target: Target,
-    /// Each topic, with a bit for each of its wanted operations.
-    topics: Vec<(usize, u32)>,
-}
-
-struct Subscriptions {
-    context: &'static Context,
-    is_started: bool,
-    services: Vec<Service>,
 }
 
 static BY_HANDLE: AddressMap<OnceLock<Context>, 64> = AddressMap::new();
@@ -98,7 +75,7 @@ impl Context {
         target: Target,
     ) -> Result {
         let service = Service { domain, target, topics: domain.topics(operations)? };
-        let wanted = service.topics.first().map_or(0, |&(_, operations)| operations);
+        let wanted = service.topics.operations(service.topics.first).unwrap_or(0);
         ALL.with(|all| {
             let services = &mut all[self.position()].services;
             if services.iter().any(|other| other.is_like(&service)) {
@@ -106,9 +83,15 @@ impl Context {
             }
             service.wrap_operations();
             services.push(service);
-            if !try_publish(all) {
+            if !fits(all) {
                 all[self.position()].services.pop();
                 return Err(ROCPROFILER_STATUS_ERROR_OUT_OF_RESOURCES);
+            }
+            // Ranges and streams are followed even while the context is stopped.
+            if all[self.position()].is_started
+                || matches!(domain, Domain::Events(Kind::Ranges | Kind::Streams))
+            {
+                publish(all);
             }
             Ok(())
         })?;
@@ -129,10 +112,12 @@ impl Context {
             if !self.tool.is_live() {
                 return Err(ROCPROFILER_STATUS_ERROR_FINALIZED);
             }
-            if !std::mem::replace(&mut all[self.position()].is_started, true) && !try_publish(all) {
+            all[self.position()].is_started = true;
+            if !fits(all) {
                 all[self.position()].is_started = false;
                 return Err(ROCPROFILER_STATUS_ERROR_OUT_OF_RESOURCES);
             }
+            publish(all);
             Ok(())
         })?;
         gpu::announce_code_objects();
@@ -177,35 +162,6 @@ impl Hash for Context {
     }
 }
 
-impl Subscriptions {
-    fn has(&self, kind: Kind) -> bool {
-        self.services.iter().any(|service| service.domain == Domain::Events(kind))
-    }
-}
-
-impl Service {
-    /// Whether both are for the same kind of the ABI.
-    fn is_like(&self, other: &Self) -> bool {
-        match (self.target, other.target) {
-            (Target::Buffer(ours), Target::Buffer(theirs)) => ours.kind == theirs.kind,
-            (ours, theirs) => {
-                discriminant(&ours) == discriminant(&theirs) && self.domain == other.domain
-            }
-        }
-    }
-
-    fn wrap_operations(&self) {
-        match self.domain {
-            Domain::Api(_) => intercept::wrap(self.topics.iter().map(|&(topic, _)| topic)),
-            Domain::Events(Kind::Kernels) => {
-                intercept::wrap(domain::synchronizing_operations().iter().copied())
-            }
-            Domain::Events(kind) => intercept::wrap(intercept::sources_of(kind, true)),
-            Domain::Foreign(_) => {}
-        }
-    }
-}
-
 pub fn warn_not_intercepted(library: &'static str) {
     warn_once(library, "calls are not intercepted");
 }
@@ -216,52 +172,4 @@ fn warn_once(subject: &'static str, reason: &str) {
     if SAID.with(|said| said.insert(subject)) {
         say!("{subject} {reason}, so a tool that asked for them will get none");
     }
-}
-
-/// For a change that adds no listener, and so cannot fail.
-fn publish(all: &[Subscriptions]) {
-    try_publish(all);
-}
-
-/// Changes nothing, and gives `false`, if a topic would have too many callbacks.
-fn try_publish(all: &[Subscriptions]) -> bool {
-    let mut started: Vec<_> = all.iter().filter(|one| one.is_started).collect();
-    started.sort_by_key(|one| one.context.tool.priority);
-    let is_retiring = started.iter().any(|one| one.has(Kind::Retirements));
-    let mut topics = vec![Listeners::default(); TOPICS];
-    for &Subscriptions { context, ref services, .. } in started {
-        for service in services {
-            for &(topic, operations) in &service.topics {
-                let listeners = &mut topics[topic];
-                listeners.is_elaborate |= is_retiring || context.gate.has_detour();
-                match service.target {
-                    Target::Callback(target) => {
-                        listeners.callbacks.push(Listener { target, context, operations })
-                    }
-                    Target::Buffer(target) => {
-                        listeners.is_elaborate |= intercept::has_arguments(target.kind);
-                        listeners.buffers.push(Listener { target, context, operations })
-                    }
-                }
-            }
-        }
-    }
-    if topics.iter().any(|listeners| listeners.callbacks.len() > MAX_CALLBACKS) {
-        return false;
-    }
-    if topics[Kind::Kernels.topic()].has_audience() {
-        for &topic in domain::synchronizing_operations() {
-            (topics[topic].hands_over_kernels, topics[topic].is_elaborate) = (true, true);
-        }
-    }
-    for kind in [Kind::Ranges, Kind::Streams] {
-        if all.iter().any(|one| one.has(kind) && !one.context.gate.is_closed()) {
-            for topic in intercept::sources_of(kind, topics[kind.topic()].has_audience()) {
-                (topics[topic].feeds, topics[topic].is_elaborate) = (Some(kind), true);
-            }
-        }
-    }
-    // In reverse, so that a call is never traced before the events that come of it are.
-    topics.into_iter().enumerate().rev().for_each(|(topic, new)| listeners::publish(topic, new));
-    true
 }

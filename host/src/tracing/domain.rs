@@ -67,27 +67,39 @@ impl Domain {
         name.ok_or(ROCPROFILER_STATUS_ERROR_OPERATION_NOT_FOUND)
     }
 
-    /// The topics of the given operations, or of all if none is given, each with a bit for every
-    /// wanted operation in it.
-    pub fn topics(
-        self,
-        operations: &[rocprofiler_tracing_operation_t],
-    ) -> Result<Vec<(usize, u32)>> {
-        let check = || operations.iter().try_for_each(|&id| self.operation_name(id).map(drop));
-        Ok(match self {
-            Self::Api(table) => {
-                check()?;
-                let is_wanted =
-                    |id: &usize| operations.is_empty() || operations.contains(&(*id as i32));
-                (0..table.count).filter(is_wanted).map(|id| (table.first + id, u32::MAX)).collect()
+    /// The topics of the given operations, or of all if none is given.
+    pub fn topics(self, operations: &[rocprofiler_tracing_operation_t]) -> Result<Topics> {
+        let (first, count) = match self {
+            Self::Api(table) => (table.first, table.count),
+            Self::Events(kind) => (kind.topic(), 1),
+            Self::Foreign(_) => return Ok(Topics { first: 0, wanted: Vec::new() }),
+        };
+        let mut wanted = vec![if operations.is_empty() { u32::MAX } else { 0 }; count];
+        for &id in operations {
+            self.operation_name(id)?;
+            match self {
+                Self::Api(_) => wanted[id as usize] = u32::MAX,
+                _ => wanted[0] |= 1 << id,
             }
-            Self::Events(kind) => {
-                check()?;
-                let bits = operations.iter().map(|id| 1 << id).reduce(|all, bit| all | bit);
-                vec![(kind.topic(), bits.unwrap_or(u32::MAX))]
-            }
-            Self::Foreign(_) => Vec::new(),
-        })
+        }
+        Ok(Topics { first, wanted })
+    }
+}
+
+/// A run of topics, each with a bit for every wanted operation in it.
+pub struct Topics {
+    pub first: usize,
+    wanted: Vec<u32>,
+}
+
+impl Topics {
+    /// `None` if none of the topic's operations is wanted.
+    pub fn operations(&self, topic: usize) -> Option<u32> {
+        self.wanted.get(topic.wrapping_sub(self.first)).copied().filter(|&bits| bits != 0)
+    }
+
+    pub fn wanted(&self) -> impl Iterator<Item = usize> {
+        (self.first..).zip(&self.wanted).filter_map(|(topic, &bits)| (bits != 0).then_some(topic))
     }
 }
 

@@ -72,28 +72,32 @@ pub struct Listeners {
 /// Each topic's listeners, or null if it has none.
 pub static CURRENT: [Published<Listeners>; TOPICS] = [const { Published::none() }; TOPICS];
 
+/// Gives the stored set. `likely` is one that may be equal, as neighbouring topics' mostly are.
 #[allow(clippy::mutable_key_type, reason = "contexts and buffers are compared by their fixed ids")]
-pub fn publish(topic: usize, mut listeners: Listeners) {
+pub fn publish(
+    topic: usize,
+    new: &mut Listeners,
+    likely: Option<&'static Listeners>,
+) -> Option<&'static Listeners> {
     static KNOWN: Shared<Option<HashSet<&'static Listeners>>> = Shared::new(None);
-    if let ([callback], [], false) =
-        (&*listeners.callbacks, &*listeners.buffers, listeners.is_elaborate)
-    {
-        listeners.only_callback = Some(*callback);
-    }
-    let listeners = Some(listeners).filter(|listeners| !listeners.is_idle());
-    if CURRENT[topic].get() == listeners.as_ref() {
-        return;
-    }
-    let store = |listeners: Listeners| {
+    new.only_callback = match (&*new.callbacks, &*new.buffers, new.is_elaborate) {
+        (&[callback], [], false) => Some(callback),
+        _ => None,
+    };
+    let store = || {
         KNOWN.with(|known| {
             let known = known.get_or_insert_default();
-            let stored = known.get(&listeners).copied();
-            let stored = stored.unwrap_or_else(|| Box::leak(Box::new(listeners)));
-            known.insert(stored);
-            stored
+            known.get(&*new).copied().unwrap_or_else(|| {
+                let stored = &*Box::leak(Box::new(new.clone()));
+                known.insert(stored);
+                stored
+            })
         })
     };
-    CURRENT[topic].set(listeners.map(store));
+    let stored = (new.has_audience() || new.is_elaborate)
+        .then(|| likely.filter(|likely| *likely == new).unwrap_or_else(store));
+    CURRENT[topic].set(stored);
+    stored
 }
 
 impl<T> Listener<T> {
@@ -179,7 +183,11 @@ impl Listeners {
         !(self.callbacks.is_empty() && self.buffers.is_empty())
     }
 
-    fn is_idle(&self) -> bool {
-        !self.has_audience() && !self.hands_over_kernels && self.feeds.is_none()
+    /// Leaves only the host's own reasons to follow the topic.
+    pub fn reset(&mut self, hands_over_kernels: bool, feeds: Option<Kind>) {
+        self.callbacks.clear();
+        self.buffers.clear();
+        (self.hands_over_kernels, self.feeds) = (hands_over_kernels, feeds);
+        self.is_elaborate = hands_over_kernels || feeds.is_some();
     }
 }

@@ -12,4 +12,5 @@ pub mod listeners;
 pub mod origin;
 pub mod record;
 pub mod retirement;
+pub mod routing;
 mod store;

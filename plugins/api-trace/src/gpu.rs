@@ -17,7 +17,14 @@ pub fn subscribe(host: &Host, contexts: Contexts, filter: &Filter) -> Result<(),
     let Contexts { lasting, pausable } = contexts;
     if filter.has_domain("kernels") {
         // A kernel that is loaded during a pause may run after it.
-        host.subscribe(lasting, ROCPROFILER_CALLBACK_TRACING_CODE_OBJECT, &[], on_code_object, 0)?;
+        let symbols = [ROCPROFILER_CODE_OBJECT_DEVICE_KERNEL_SYMBOL_REGISTER as i32];
+        host.subscribe(
+            lasting,
+            ROCPROFILER_CALLBACK_TRACING_CODE_OBJECT,
+            &symbols,
+            on_code_object,
+            0,
+        )?;
         host.subscribe(pausable, ROCPROFILER_CALLBACK_TRACING_KERNEL_DISPATCH, &[], on_kernel, 0)?;
     }
     if filter.has_domain("copies") {
@@ -53,9 +60,7 @@ unsafe extern "C" fn on_code_object(
     _: *mut c_void,
 ) {
     type Symbol = rocprofiler_callback_tracing_code_object_kernel_symbol_register_data_t;
-    let wanted =
-        (ROCPROFILER_CODE_OBJECT_DEVICE_KERNEL_SYMBOL_REGISTER, ROCPROFILER_CALLBACK_PHASE_LOAD);
-    if (record.operation as u32, record.phase) == wanted {
+    if record.phase == ROCPROFILER_CALLBACK_PHASE_LOAD {
         // SAFETY: this operation has this payload, whose name lasts through the callback.
         let (symbol, name) = unsafe {
             let symbol = &*record.payload.cast::<Symbol>();

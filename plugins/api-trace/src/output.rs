@@ -11,8 +11,8 @@ use std::sync::atomic::{AtomicBool, AtomicPtr};
 use std::{env, path, ptr};
 
 use roctap_config::filter::NOTHING_LEFT;
-use roctap_recording::OUTPUT_VARIABLE;
 use roctap_recording::write::{Recorder, current_process};
+use roctap_recording::{OUTPUT_VARIABLE, Process};
 use roctap_support::say;
 
 use crate::settings::Settings;
@@ -78,7 +78,7 @@ impl Output {
                 let directory = directory.display();
                 say!("nothing is recorded: cannot write to {directory}: {error}; choose another directory with -o or {OUTPUT_VARIABLE}");
             };
-            let recorder = Recorder::open(directory, current_process(), PLUGIN_TAG).inspect_err(complain).ok()?;
+            let recorder = Recorder::open(directory, this_process(), PLUGIN_TAG).inspect_err(complain).ok()?;
             if !recorder.is_mapped() {
                 let directory = directory.display();
                 say!("recording is slow, as files in {directory} cannot be mapped; a local disk is better");
@@ -127,9 +127,13 @@ pub fn finish() {
     }
 }
 
+fn this_process() -> Process {
+    Process { filtered: LEAVES_EVENTS_OUT.load(Relaxed), ..current_process() }
+}
+
 fn explain_empty_trace() {
-    let process = current_process();
-    let reason = if process.preloaded && LEAVES_EVENTS_OUT.load(Relaxed) {
+    let process = this_process();
+    let reason = if process.preloaded && process.filtered {
         NOTHING_LEFT
     } else if process.preloaded {
         "it made no HIP, HSA, ROCTx or RCCL call"

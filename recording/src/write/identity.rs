@@ -7,11 +7,6 @@ use roctap_support::{clock_ns, link_map, thread_id};
 
 use crate::{Process, VIRTUAL_GPU_VARIABLE};
 
-/// Where OpenMPI, MPICH, PMIx, torchrun and Slurm put the rank. Slurm comes last, since the
-/// others often run inside it.
-const RANK_VARIABLES: [&str; 5] =
-    ["OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "RANK", "SLURM_PROCID"];
-
 /// Describes the caller's process. What `/proc` does not reveal is left empty.
 pub fn current_process() -> Process {
     let text = |path| String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).trim().into();
@@ -28,11 +23,12 @@ pub fn current_process() -> Process {
         start_ticks: start_ticks.unwrap_or(0),
         exec_count: 0,
         image_id: image_id(),
-        rank: RANK_VARIABLES.iter().find_map(|name| env::var(name).ok()?.parse().ok()),
+        rank: roctap_support::rank(),
         start_ns: clock_ns(libc::CLOCK_BOOTTIME),
         start_unix_ns: clock_ns(libc::CLOCK_REALTIME),
         simulated: env::var_os(VIRTUAL_GPU_VARIABLE).is_some_and(|root| !root.is_empty()),
         preloaded: link_map::find(c"roctap_preload_present").is_some(),
+        filtered: false,
     }
 }
 

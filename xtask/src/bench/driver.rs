@@ -7,7 +7,7 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use serde_json::Value;
-use xtask::{Build, process, release_dir, setup};
+use xtask::{Build, process, release_dir, setup, workspace};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Tool {
@@ -16,6 +16,8 @@ pub enum Tool {
     Callback,
     FourCallbacks,
     Buffer,
+    /// The example that counts calls through the safe layer.
+    RustPlugin,
     /// The bundled tracer, writing to disk.
     Recorded,
 }
@@ -57,6 +59,13 @@ pub struct Driver {
 impl Driver {
     pub fn build() -> Result<Self> {
         let release = release_dir()?;
+        process::run(workspace::cargo().args([
+            "build",
+            "--release",
+            "--quiet",
+            "-p",
+            "call-counter",
+        ]))?;
         let program = Build::new("xtask/src/bench/calls.c").host()?.compile()?;
         Ok(Self { program, release })
     }
@@ -102,8 +111,13 @@ impl Driver {
             command.env("ROCP_TOOL_LIBRARIES", self.release.join("libroctap_api_trace.so"));
             command.env("ROCTAP_OUTPUT", recording.path());
         }
+        let said = recording.path().join("stderr");
+        if tool == Tool::RustPlugin {
+            command.env("ROCP_TOOL_LIBRARIES", self.release.join("libcall_counter.so"));
+            command.stderr(fs::File::create(&said)?);
+        }
         command.arg(match tool {
-            Tool::None | Tool::Recorded => "none",
+            Tool::None | Tool::Recorded | Tool::RustPlugin => "none",
             Tool::Stopped => "stopped",
             Tool::Callback => "callback",
             Tool::FourCallbacks => "four",
@@ -115,6 +129,17 @@ impl Driver {
         ensure!(outcome.is_wrapped == (tool != Tool::None), "the table was wrapped wrongly");
         let delivered = match tool {
             Tool::Buffer => outcome.records,
+            Tool::RustPlugin => {
+                let said = fs::read_to_string(&said)?;
+                let count = |line: &str| {
+                    line.strip_prefix("call-counter:")?
+                        .split_whitespace()
+                        .next()?
+                        .parse::<u64>()
+                        .ok()
+                };
+                said.lines().filter_map(count).sum()
+            }
             Tool::Recorded => {
                 let mut report = Command::new(self.release.join("roctap"));
                 let report =

@@ -69,6 +69,8 @@ fn count_instructions(driver: &Driver, table: &mut Table) -> Result<()> {
     table.row("Empty callback, enter and exit", callback, "extra instructions", Some(200.0));
     let four = driver.instructions(Tool::FourCallbacks)? - untraced;
     table.row("Four tools with callbacks", four, "extra instructions", None);
+    let counted = driver.instructions(Tool::RustPlugin)? - untraced;
+    table.row("Counted by a plugin in safe Rust", counted, "extra instructions", None);
     Ok(())
 }
 
