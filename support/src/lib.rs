@@ -134,7 +134,8 @@ pub fn thread_id() -> u32 {
     unsafe { libc::syscall(libc::SYS_gettid) as u32 }
 }
 
-/// The rank that a launcher gave this process.
+/// The rank that OpenMPI, MPICH, PMIx, torchrun or Slurm gave this process. Slurm comes last, since
+/// the others often run inside it.
 pub fn rank() -> Option<u32> {
     const VARIABLES: [&str; 5] =
         ["OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "RANK", "SLURM_PROCID"];

@@ -11,8 +11,8 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 use roctap_plugin_api::abi::*;
 
 use super::context::Context;
-use crate::Result;
 use crate::sync::{AddressMap, Opaque};
+use crate::{Result, thread};
 
 /// How many contexts with external ids may listen to one event. Further ones see zero.
 const MAX_CONTEXTS: usize = 16;
@@ -55,6 +55,8 @@ struct Stack {
     values: Mutex<Vec<u64>>,
     top: AtomicU64,
     has_top: AtomicBool,
+    /// The thread that changed it last.
+    writer: AtomicU64,
 }
 
 struct Request {
@@ -104,13 +106,14 @@ impl ExternalIds {
 
 impl Stack {
     fn top(&self) -> Option<u64> {
-        self.has_top.load(Acquire).then(|| self.top.load(Relaxed))
+        self.has_top.load(Acquire).then(|| self.top.load(Acquire))
     }
 
     fn change<R>(&self, body: impl FnOnce(&mut Vec<u64>) -> R) -> R {
         let mut values = self.values.lock().unwrap_or_else(PoisonError::into_inner);
         let result = body(&mut values);
-        values.last().inspect(|&&top| self.top.store(top, Relaxed));
+        self.writer.store(thread::current().id.get(), Relaxed);
+        values.last().inspect(|&&top| self.top.store(top, Release));
         self.has_top.store(!values.is_empty(), Release);
         result
     }
@@ -157,7 +160,13 @@ impl Tags {
         kind: RequestKind,
     ) {
         self.visit(contexts, thread_id, |tag, top, _| {
-            if top != tag.top_before && tag.context.external.request_for(kind).is_none() {
+            // A kernel's callbacks may run while the thread that launched it goes on pushing.
+            let ids = &tag.context.external;
+            let is_ours = |stack: &Stack| stack.writer.load(Relaxed) == thread::current().id.get();
+            if top != tag.top_before
+                && ids.stacks.get(thread_id).is_some_and(is_ours)
+                && ids.request_for(kind).is_none()
+            {
                 tag.value = top;
             }
         });
