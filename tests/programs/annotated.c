@@ -129,11 +129,7 @@ static void pending_error(void) {
 static void library(void) { EXPECT(dlopen(arguments[2], RTLD_NOW)); }
 
 #ifdef COUNT_ALLOCATIONS
-void *__libc_malloc(size_t), *__libc_calloc(size_t, size_t), *__libc_realloc(void *, size_t);
-static __thread long allocations;
-void *malloc(size_t bytes) { return allocations++, __libc_malloc(bytes); }
-void *calloc(size_t count, size_t bytes) { return allocations++, __libc_calloc(count, bytes); }
-void *realloc(void *old, size_t bytes) { return allocations++, __libc_realloc(old, bytes); }
+#include "count_allocations.h"
 #else
 static long allocations;
 #endif

@@ -1,6 +1,9 @@
 /* Checks ROCTx ranges, control and naming, on stand-in tables with the published layouts. */
 #define _GNU_SOURCE
+#include "count_allocations.h"
 #include "one_tool.h"
+
+#include <errno.h>
 
 static int succeed(void) { return 0; }
 static atomic_ulong next_id = 1;
@@ -154,6 +157,38 @@ static void many(void) {
     printf("%ld enters, %ld exits\n", enters, exits);
 }
 
+static void tag(rocprofiler_callback_tracing_record_t record, rocprofiler_user_data_t *user, void *data) {
+    (void)data;
+    OK(IS_ENTER(record) ? rocprofiler_push_external_correlation_id(context, record.thread_id, *user)
+                        : rocprofiler_pop_external_correlation_id(context, record.thread_id, NULL));
+}
+
+static void with_everything(void) {
+    rocprofiler_buffer_id_t buffer = new_buffer(1 << 16, 1 << 15, ROCPROFILER_BUFFER_POLICY_LOSSLESS);
+    call_back_kind(CALLBACKS(MARKER_CORE_RANGE_API), tag);
+    call_back_kind(CALLBACKS(HIP_STREAM), tag);
+    buffer_kind(buffer, BUFFERED(MARKER_CORE_RANGE_API));
+    buffer_kind(buffer, BUFFERED(HIP_RUNTIME_API_EXT));
+    buffer_kind(buffer, BUFFERED(CORRELATION_ID_RETIREMENT));
+}
+
+static void print_records(void) { printf("%ld records\n", records); }
+
+static void steady(void) {
+    at_finalize = print_records;
+    start_markers(with_everything);
+    for (int round = 0; round < 21000; round++) {
+        if (round == 1000) EXPECT(allocations), allocations = 0;
+        errno = EDOM;
+        core.push("step");
+        uint64_t id = core.start("phase");
+        CALL(hipEventRecord, (size_t)&table);
+        core.stop(id), core.pop();
+        EXPECT(errno == EDOM);
+    }
+    printf("%ld allocations\n", allocations);
+}
+
 static rocprofiler_context_id_t paused;
 
 /* What AMD's tools do: a second context, always started, stops and starts the first. */
@@ -193,6 +228,6 @@ static void controlled(void) {
 
 int main(int argc, char **argv) {
     RUN_SCENARIO(argc, argv, {"ranges", ranges}, {"toggled", toggled}, {"buffered", buffered}, {"many", many},
-                 {"controlled", controlled});
+                 {"steady", steady}, {"controlled", controlled});
     return 0;
 }

@@ -6,9 +6,11 @@ enum { HIP_CALLBACKS = CALLBACKS(HIP_RUNTIME_API), CALLS = 50000 };
 
 static void (*on_record)(rocprofiler_callback_tracing_record_t, rocprofiler_user_data_t *);
 static atomic_long enters, exits;
+static int is_crowded;
 
 static void on_call(rocprofiler_callback_tracing_record_t record, rocprofiler_user_data_t *user, void *data) {
-    EXPECT(data == &table && record.context_id.handle == context.handle && record.thread_id == (uint64_t)gettid());
+    EXPECT(data == &table && (is_crowded || record.context_id.handle == context.handle));
+    EXPECT(record.thread_id == (uint64_t)gettid());
     *(record.phase == ROCPROFILER_CALLBACK_PHASE_ENTER ? &enters : &exits) += 1;
     if (on_record) on_record(record, user);
 }
@@ -124,6 +126,23 @@ static void joined(void (*how)(void)) {
 static void joined_in_a_call(void) { in_runtime = join, joined(with_nothing); }
 static void joined_in_a_callback(void) { joined(with_joining_callback); }
 
+static void with_too_many(void) {
+    int started = 0, status;
+    for (with_callbacks(); !(status = rocprofiler_start_context(context)); with_callbacks()) {
+        started++, context.handle = 0;
+        OK(rocprofiler_create_context(&context));
+    }
+    printf("%d started, then %s\n", started, rocprofiler_get_status_string(status));
+    OK(rocprofiler_stop_context((rocprofiler_context_id_t){1}));
+}
+
+static void crowded(void) {
+    is_crowded = 1;
+    start(with_too_many);
+    make_calls(1);
+    print_calls();
+}
+
 static void with_filter(void) {
     const int32_t wanted[] = {HIP_ID(hipFree)}, unknown[] = {HIP_ID(LAST)};
     EXPECT(subscribe(HIP_CALLBACKS, unknown, 1) == STATUS(OPERATION_NOT_FOUND));
@@ -200,7 +219,7 @@ static void exit_while_busy(void) {
 int main(int argc, char **argv) {
     RUN_SCENARIO(argc, argv, {"nested", nested}, {"unique_ids", unique_ids}, {"toggled", toggled},
                  {"toggled_in_callbacks", toggled_in_callbacks}, {"joined_in_a_call", joined_in_a_call},
-                 {"joined_in_a_callback", joined_in_a_callback}, {"filtered", filtered},
+                 {"joined_in_a_callback", joined_in_a_callback}, {"crowded", crowded}, {"filtered", filtered},
                  {"table_sizes", table_sizes}, {"unwound", unwound}, {"exit_while_busy", exit_while_busy});
     return 0;
 }

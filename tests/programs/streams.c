@@ -17,10 +17,13 @@ static void print_stream(rocprofiler_callback_tracing_record_t record, rocprofil
 
 static void with_streams(void) { call_back_kind(CALLBACKS(HIP_STREAM), print_stream); }
 
-static int fake_hip(void **first, size_t status) { return first && *first == (void *)1 ? create(first, status) : 0; }
+/* What a program leaves in the place for a new stream. */
+static char unset;
+
+static int fake_hip(void **first, size_t status) { return first && *first == &unset ? create(first, status) : 0; }
 
 static void create_stream(size_t status) {
-    void *stream = (void *)1;
+    void *stream = &unset;
     table.slots[HIP_ID(hipStreamCreateWithFlags)](&stream, status);
 }
 

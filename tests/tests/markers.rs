@@ -56,6 +56,11 @@ fn threads_stop_each_others_ranges() {
 }
 
 #[test]
+fn ranges_streams_tags_and_records_allocate_nothing_once_under_way() {
+    MARKERS.check("steady", &["0 allocations", "126000 records"]);
+}
+
+#[test]
 fn a_tool_can_pause_another_context_and_learn_names() {
     MARKERS.check(
         "controlled",

@@ -51,6 +51,11 @@ fn a_tool_that_joins_during_a_call_sees_those_after_it() {
 }
 
 #[test]
+fn a_context_past_the_limit_of_callbacks_starts_once_another_has_stopped() {
+    SERVICES.check("crowded", &["32 started, then error: out of resources", "32 enters, 32 exits"]);
+}
+
+#[test]
 fn only_wanted_operations_are_wrapped_and_bad_requests_get_their_status() {
     SERVICES.check("filtered", &["1 enters, 1 exits", "hipFree 7; error: buffer busy"]);
 }
