@@ -48,6 +48,9 @@ static CONSTRUCTOR: extern "C" fn() = {
                 notify_host: host::extension(c"roctap_private_immediate_exit"),
                 next: originals::address(c"_exit").map(as_exit),
             });
+            // Found through our run path, this becomes a name of the loaded host. A tool that opens
+            // it later would otherwise find nothing, or an installed ROCm's copy.
+            roctap_support::link_map::pin(c"librocprofiler-sdk.so");
             host::extension(c"roctap_start").inspect(|start| start());
         });
     }

@@ -42,6 +42,18 @@ fn all_link_or_open_the_host_by_its_versioned_or_its_bare_name() {
     }
 }
 
+#[test]
+fn under_record_the_bare_name_is_our_host_even_with_another_on_the_search_path() {
+    let place = Place::new();
+    program("other_sdk.c").shared().compile_to(place.path("librocprofiler-sdk.so")).unwrap();
+    let opener = program("device_count.c").rocm(&["amdhip64"]).compile().unwrap();
+    for search in [place.path("absent"), place.root()] {
+        let mut command = place.record(&["--force"], &opener, &["+librocprofiler-sdk.so"]);
+        let stderr = run(command.env("LD_LIBRARY_PATH", search)).success().stderr;
+        assert!(!stderr.contains("a second rocprofiler-sdk"), "{stderr}");
+    }
+}
+
 /// roctap's own tracer is listed in `ROCP_TOOL_LIBRARIES`, the route that comes before this tool's.
 #[test]
 fn hpctoolkit_declines_unless_its_priority_is_zero() {

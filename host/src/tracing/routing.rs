@@ -62,7 +62,7 @@ impl Service {
 pub fn fits(all: &[Subscriptions]) -> bool {
     let services = all.iter().filter(|one| one.is_started).flat_map(|one| &one.services);
     let callbacks = services.filter(|service| matches!(service.target, Target::Callback(_)));
-    let mut counts = [0; TOPICS];
+    let mut counts = vec![0; TOPICS];
     callbacks.flat_map(|service| service.topics.wanted()).for_each(|topic| counts[topic] += 1);
     counts.into_iter().all(|count| count <= MAX_CALLBACKS)
 }
@@ -76,14 +76,15 @@ pub fn publish(all: &[Subscriptions]) {
         started.iter().flat_map(|one| one.services.iter().map(|service| (one.context, service)));
     let services: Vec<_> = services.collect();
 
-    let (mut hands_over_kernels, mut feeds) = ([false; TOPICS], [None; TOPICS]);
+    let (mut hands_over_kernels, mut feeds) = (vec![false; TOPICS], vec![None; TOPICS]);
     if is_wanted(Kind::Kernels) {
         domain::synchronizing_operations()
             .iter()
             .for_each(|&topic| hands_over_kernels[topic] = true);
     }
     for kind in [Kind::Ranges, Kind::Streams] {
-        if all.iter().any(|one| one.has(kind) && !one.context.gate.is_closed()) {
+        // Even for a finalized tool, since its open ranges are the ancestors of other tools' calls.
+        if all.iter().any(|one| one.has(kind)) {
             intercept::sources_of(kind, is_wanted(kind))
                 .for_each(|topic| feeds[topic] = Some(kind));
         }
