@@ -1,14 +1,18 @@
 /* Reports each kernel that runs for longer than slow_kernels.threshold, which is 10 ms by default. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
+#include <errno.h>
 #include <rocprofiler-sdk/registration.h>
 #include <rocprofiler-sdk/rocprofiler.h>
 #include <roctap/extension.h>
 #include <roctap/settings.h>
+#include <signal.h>
+#include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 const char roctap_plugin_info[] = "slow-kernels";
 
@@ -21,6 +25,23 @@ typedef struct symbol {
     char name[];
 } symbol;
 static _Atomic(symbol *) symbols;
+
+/* Writes to stderr. With fprintf, a closed pipe would kill the program, or fail its check of ferror. */
+__attribute__((format(printf, 1, 2))) static void say(const char *format, ...) {
+    sigset_t broken_pipe, before;
+    sigemptyset(&broken_pipe);
+    sigaddset(&broken_pipe, SIGPIPE);
+    pthread_sigmask(SIG_BLOCK, &broken_pipe, &before);
+    va_list arguments;
+    va_start(arguments, format);
+    int program_errno = errno;
+    errno = 0;
+    vdprintf(STDERR_FILENO, format, arguments);
+    if (errno == EPIPE) sigtimedwait(&broken_pipe, NULL, &(struct timespec){0});
+    va_end(arguments);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    errno = program_errno;
+}
 
 static void on_symbol(rocprofiler_callback_tracing_record_t record, rocprofiler_user_data_t *user, void *data) {
     (void)user, (void)data;
@@ -41,7 +62,7 @@ static void on_kernel(rocprofiler_callback_tracing_record_t record, rocprofiler_
     if (ns <= threshold.ns) return;
     const symbol *found = symbols;
     while (found && found->id != kernel->dispatch_info.kernel_id) found = found->next;
-    fprintf(stderr, "slow-kernels: %s took %.3f ms\n", found ? found->name : "a kernel", ns / 1e6);
+    say("slow-kernels: %s took %.3f ms\n", found ? found->name : "a kernel", ns / 1e6);
 }
 
 static int initialize(rocprofiler_client_finalize_t finalize, void *data) {
@@ -63,7 +84,7 @@ static int initialize(rocprofiler_client_finalize_t finalize, void *data) {
         status = rocprofiler_configure_callback_tracing_service(context, ROCPROFILER_CALLBACK_TRACING_KERNEL_DISPATCH,
                                                                 &end, 1, on_kernel, NULL);
     if (!status) status = rocprofiler_start_context(context);
-    if (status) fprintf(stderr, "slow-kernels cannot start: %s\n", rocprofiler_get_status_string(status));
+    if (status) say("slow-kernels cannot start: %s\n", rocprofiler_get_status_string(status));
     return status ? -1 : 0;
 }
 

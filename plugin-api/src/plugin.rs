@@ -19,6 +19,17 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// after that, the plugin is neither finished nor dropped, and the program goes on. Rust still
 /// aborts if a destructor panics during another panic or in a thread-local, or if memory runs out.
 ///
+/// # Threads and commands
+///
+/// Start them in [`new`](Self::new) or [`finish`](Self::finish), or from a thread that those
+/// started. Such a thread takes none of the program's signals, and such a command runs without
+/// Rust plugins. What another hook starts is like the program's own: a thread may take its
+/// signals, and a command starts the plugin again.
+///
+/// Hooks and `finish` also run after their thread's thread-locals have been dropped, as for a
+/// `hipFree` from `atexit`. Reach a `thread_local!` with
+/// [`try_with`](std::thread::LocalKey::try_with), since `with` and `with_borrow` then panic.
+///
 /// # Processes
 ///
 /// Each process has a plugin of its own. The child of `fork` never touches its parent's, whose

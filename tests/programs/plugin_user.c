@@ -5,9 +5,15 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <pthread.h>
 #include <rocprofiler-sdk-roctx/roctx.h>
+#include <signal.h>
+#include <stddef.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #pragma weak roctxRangePushA
@@ -127,12 +133,57 @@ static void exit_during_a_hook(void) {
     EXPECT((held = hold_a_hook(&thread)) >= 0);
 }
 
+static void call_at_exit(void) { call(1), OK(atexit(twice)); }
+
+static void wait_for_a_signal(void) {
+    sigset_t user;
+    sigemptyset(&user);
+    sigaddset(&user, SIGUSR1);
+    OK(pthread_sigmask(SIG_BLOCK, &user, NULL) || kill(getpid(), SIGUSR1));
+    call(1);
+    EXPECT(sigwaitinfo(&user, NULL) == SIGUSR1);
+}
+
+/* The probe will say that it cannot start, in the shell and then in the command. */
+static void run_a_child(void) {
+    call(1);
+    OK(setenv("PROBE", "error", 1));
+    OK(system("exec /bin/true"));
+}
+
+/* Has the kernel say that this thread has no timer slack, as it does of a real-time one. */
+static void lose_slack(void) {
+    struct sock_filter steps[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_prctl, 0, 3),
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, PR_GET_TIMERSLACK, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    struct sock_fprog filter = {sizeof steps / sizeof *steps, steps};
+    OK(prctl(PR_SET_NO_NEW_PRIVS, 1L, 0L, 0L, 0L) || prctl(PR_SET_SECCOMP, (long)SECCOMP_MODE_FILTER, &filter));
+    EXPECT(prctl(PR_GET_TIMERSLACK) == 0);
+    run_a_child();
+}
+
+static void expect_an_unchanged_thread(void) {
+    sigset_t blocked;
+    sigemptyset(&blocked);
+    OK(pthread_sigmask(SIG_BLOCK, NULL, &blocked));
+    EXPECT(sigisemptyset(&blocked) && prctl(PR_GET_TIMERSLACK) != 50021);
+    EXPECT(prctl(PR_MCE_KILL_GET, 0L, 0L, 0L, 0L) != PR_MCE_KILL_LATE);
+}
+
 int main(int argc, char **argv) {
     OK(register_hip_table(&table, allocate));
+    expect_an_unchanged_thread();
     EXPECT(!dlerror());
     RUN_SCENARIO(argc, argv, {"twice", twice}, {"pointers", pointers}, {"threads", threads}, {"cancel", cancel},
                  {"closed_pipe", closed_pipe}, {"many", many}, {"fork_after_a_call", fork_after_a_call},
-                 {"fork_during_a_hook", fork_during_a_hook}, {"exit_during_a_hook", exit_during_a_hook});
+                 {"fork_during_a_hook", fork_during_a_hook}, {"exit_during_a_hook", exit_during_a_hook},
+                 {"call_at_exit", call_at_exit}, {"wait_for_a_signal", wait_for_a_signal},
+                 {"run_a_child", run_a_child}, {"lose_slack", lose_slack});
     puts("done");
     return 7;
 }

@@ -3,7 +3,7 @@ INCLUDES = -Ivendor/include
 
 # The host's functions are left undefined, and come from whichever host loads the plugin.
 libmy_plugin.so: plugin.c
-	$(CC) $(INCLUDES) $(CPPFLAGS) $(CFLAGS) -shared -fPIC $(LDFLAGS) -o $@ $^ -ldl
+	$(CC) $(INCLUDES) $(CPPFLAGS) $(CFLAGS) -shared -fPIC -pthread $(LDFLAGS) -o $@ $^ -ldl
 
 plugin_test: test.c
 	$(CC) $(INCLUDES) $(CPPFLAGS) $(CFLAGS) -rdynamic $(LDFLAGS) -o $@ $^ -ldl

@@ -1,23 +1,43 @@
 #define _GNU_SOURCE
 #include <dlfcn.h>
+#include <errno.h>
 #include <rocprofiler-sdk/registration.h>
 #include <rocprofiler-sdk/rocprofiler.h>
 #include <roctap/extension.h>
 #include <roctap/settings.h>
+#include <signal.h>
+#include <stdarg.h>
 #include <stdio.h>
+#include <unistd.h>
 
 /* Has roctap's host start the plugin before main, and after other tools in priority. */
 const char roctap_plugin_info[] = "my-plugin";
 
 static roctap_setting_value_t at_least = {.bytes = 0};
 
+/* Writes to stderr. With fprintf, a closed pipe would kill the program, or fail its check of ferror. */
+__attribute__((format(printf, 1, 2))) static void say(const char *format, ...) {
+    sigset_t broken_pipe, before;
+    sigemptyset(&broken_pipe);
+    sigaddset(&broken_pipe, SIGPIPE);
+    pthread_sigmask(SIG_BLOCK, &broken_pipe, &before);
+    va_list arguments;
+    va_start(arguments, format);
+    int program_errno = errno;
+    errno = 0;
+    vdprintf(STDERR_FILENO, format, arguments);
+    if (errno == EPIPE) sigtimedwait(&broken_pipe, NULL, &(struct timespec){0});
+    va_end(arguments);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    errno = program_errno;
+}
+
 /* Runs on the calling thread, at the entry and the exit of each call that is subscribed to. */
 static void on_call(rocprofiler_callback_tracing_record_t call, rocprofiler_user_data_t *user, void *data) {
     (void)user, (void)data;
     const rocprofiler_callback_tracing_hip_api_data_t *payload = call.payload;
     size_t size = payload->args.hipMalloc.size;
-    if (call.phase == ROCPROFILER_CALLBACK_PHASE_ENTER && size >= at_least.bytes)
-        fprintf(stderr, "my-plugin: %zu bytes\n", size);
+    if (call.phase == ROCPROFILER_CALLBACK_PHASE_ENTER && size >= at_least.bytes) say("my-plugin: %zu bytes\n", size);
 }
 
 /* The functions are looked up because AMD's host lacks them. */
@@ -38,7 +58,7 @@ static int initialize(rocprofiler_client_finalize_t finalize, void *data) {
         status = rocprofiler_configure_callback_tracing_service(context, ROCPROFILER_CALLBACK_TRACING_HIP_RUNTIME_API,
                                                                 operations, 1, on_call, NULL);
     if (!status) status = rocprofiler_start_context(context);
-    if (status) fprintf(stderr, "my-plugin cannot start: %s\n", rocprofiler_get_status_string(status));
+    if (status) say("my-plugin cannot start: %s\n", rocprofiler_get_status_string(status));
     return status ? -1 : 0;
 }
 

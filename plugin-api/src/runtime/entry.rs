@@ -6,7 +6,7 @@ use std::ptr;
 use std::sync::OnceLock;
 
 use super::host::Host;
-use super::{events, instance, sys};
+use super::{apart, events, instance, sys};
 use crate::abi::*;
 use crate::setup::Subscriptions;
 use crate::{Plugin, Result, Setup};
@@ -35,7 +35,7 @@ pub const fn c_name<const N: usize>(name: &str) -> [u8; N] {
 }
 
 /// The body of `rocprofiler_configure`. It declines any host but the first, which also makes `P`
-/// the only type that the rest of this module is used with.
+/// the only type that the rest of this module is used with. It declines in a plugin's command too.
 ///
 /// # Safety
 /// `id` is null or valid for writing, and only a host gets the result.
@@ -44,6 +44,10 @@ pub unsafe fn configure<P: Plugin>(
     id: *mut rocprofiler_client_id_t,
 ) -> *mut rocprofiler_tool_configure_result_t {
     if NAME.set(name).is_err() {
+        return ptr::null_mut();
+    }
+    if apart::is_in_a_command() {
+        apart::unblock_command();
         return ptr::null_mut();
     }
     if !id.is_null() {

@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32};
 use std::time::{Duration, Instant};
 use std::{mem, ptr, thread};
 
-use super::{entry, output, sys};
+use super::{apart, entry, output, sys};
 use crate::{Plugin, Result};
 
 /// How long to wait for another thread to leave a hook, or to start the plugin.
@@ -55,7 +55,11 @@ pub fn disable(payload: &dyn Any, location: Option<&Location>) {
     let text = payload.downcast_ref::<String>().map(String::as_str);
     let text = text.or(payload.downcast_ref().copied()).unwrap_or("no message");
     let at = location.map(|location| format!(" at {location}")).unwrap_or_default();
-    fail(format_args!("is disabled, as it panicked{at}: {text}"));
+    let cure = match text.contains("Thread Local Storage value during or after destruction") {
+        true => "; reach a `thread_local!` with `try_with`, as hooks also run after it is dropped",
+        false => "",
+    };
+    fail(format_args!("is disabled, as it panicked{at}: {text}{cure}"));
 }
 
 fn fail(news: std::fmt::Arguments) {
@@ -67,7 +71,7 @@ fn fail(news: std::fmt::Arguments) {
 
 /// Makes the plugin current, unless it fails or has been ended meanwhile.
 pub fn start<P: Plugin>(create: impl FnOnce() -> Result<P>) -> bool {
-    let plugin = match create() {
+    let plugin = match apart::run(create) {
         Ok(plugin) => UnsafeCell::new(plugin),
         Err(error) => {
             // Showing it is the author's code too, and must not panic once it counts as reported.
@@ -145,12 +149,12 @@ pub unsafe fn finish<P: Plugin>() {
         fail(format_args!("cannot finish, as one of its hooks has not returned"));
     }
     // SAFETY: no hook is running or will run, and the swap lets only one caller get here.
-    unsafe {
+    apart::run(|| unsafe {
         if !HAS_FAILED.load(SeqCst) {
             (*plugin.get()).finish();
             plugin.get().drop_in_place();
         }
-    }
+    });
 }
 
 fn wait_until(done: impl Fn() -> bool) -> bool {

@@ -10,13 +10,21 @@ const CANCEL_DISABLE: c_int = 1;
 const CLOCK_BOOTTIME: c_int = 7;
 const EFAULT: c_int = 14;
 const PIPE_BUF: usize = 4096;
+const PR_SET_TIMERSLACK: c_int = 29;
+const PR_GET_TIMERSLACK: c_int = 30;
+const PR_MCE_KILL: c_int = 33;
+const PR_MCE_KILL_GET: c_int = 34;
+const PR_MCE_KILL_SET: c_long = 1;
 const RTLD_LAZY_NOLOAD: c_int = 1 | 4;
 const SIG_BLOCK: c_int = 0;
 const SIG_SETMASK: c_int = 2;
-const SIGPIPE: u32 = 13;
+pub const SIGPIPE: Signals = signals(&[13]);
 const SYS_GETTID: c_long = 186;
 
-type SignalSet = [u64; 16];
+/// A bit for each signal.
+pub type Signals = u64;
+/// `sigset_t`, of which Linux uses the first word.
+type SignalSet = [Signals; 16];
 /// `struct iovec`: an address and a length.
 type Span = [usize; 2];
 /// `struct timespec`: seconds and nanoseconds.
@@ -33,6 +41,7 @@ unsafe extern "C" {
     fn dlopen(path: *const c_char, flags: c_int) -> *mut c_void;
     fn dlsym(handle: *mut c_void, name: *const c_char) -> usize;
     safe fn getauxval(kind: u64) -> usize;
+    fn prctl(option: c_int, ...) -> c_int;
     fn process_vm_readv(pid: u32, to: &Span, _: usize, from: &Span, _: usize, _: usize) -> isize;
     safe fn pthread_atfork(before: ForkHandler, parent: ForkHandler, child: ForkHandler) -> c_int;
     safe fn pthread_setcancelstate(state: c_int, previous: &mut c_int) -> c_int;
@@ -71,11 +80,67 @@ pub fn in_forked_child(handler: extern "C" fn()) {
     pthread_atfork(None, None, Some(handler));
 }
 
+/// A property of one thread, which its threads and children inherit, and keep through `exec`.
+#[derive(Clone, Copy)]
+pub enum Attribute {
+    TimerSlack,
+    MemoryFaultPolicy,
+}
+
+impl Attribute {
+    /// Negative if the kernel refuses.
+    pub fn get(self) -> c_int {
+        match self {
+            Self::TimerSlack => control(PR_GET_TIMERSLACK, [0, 0]),
+            Self::MemoryFaultPolicy => control(PR_MCE_KILL_GET, [0, 0]),
+        }
+    }
+
+    pub fn set(self, value: c_int) {
+        match self {
+            Self::TimerSlack => control(PR_SET_TIMERSLACK, [value.into(), 0]),
+            Self::MemoryFaultPolicy => control(PR_MCE_KILL, [PR_MCE_KILL_SET, value.into()]),
+        };
+    }
+}
+
+fn control(option: c_int, [first, second]: [c_long; 2]) -> c_int {
+    // SAFETY: the options that are used take numbers, and no pointer.
+    unsafe { prctl(option, first, second, 0 as c_long, 0 as c_long) }
+}
+
+pub const fn signals(numbers: &[u32]) -> Signals {
+    match numbers {
+        [] => 0,
+        [number, rest @ ..] => 1 << (*number - 1) | signals(rest),
+    }
+}
+
+fn signal_set(signals: Signals) -> SignalSet {
+    let mut set = [0; 16];
+    set[0] = signals;
+    set
+}
+
+/// Adds to this thread's blocked signals, and returns those that were blocked before.
+pub fn block(signals: Signals) -> Signals {
+    let mut before = signal_set(0);
+    pthread_sigmask(SIG_BLOCK, &signal_set(signals), &mut before);
+    before[0]
+}
+
+pub fn block_only(signals: Signals) {
+    pthread_sigmask(SIG_SETMASK, &signal_set(signals), &mut signal_set(0));
+}
+
+pub fn discard_pending(signal: Signals) {
+    // SAFETY: the signal's details are not asked for.
+    unsafe { sigtimedwait(&signal_set(signal), ptr::null_mut(), &[0; 2]) };
+}
+
 /// Writes to stderr with no lock, and with no `SIGPIPE` for the program if nobody is reading.
 pub fn write_to_stderr(mut bytes: &[u8]) {
-    let (mut pipe, mut before) = ([0; 16], [0; 16]);
-    pipe[0] = 1 << (SIGPIPE - 1);
-    pthread_sigmask(SIG_BLOCK, &pipe, &mut before);
+    let before = block(SIGPIPE);
     while !bytes.is_empty() {
         // SAFETY: the pointer and the length describe `bytes`.
         match unsafe { write(2, bytes.as_ptr().cast(), bytes.len()) } {
@@ -83,15 +148,14 @@ pub fn write_to_stderr(mut bytes: &[u8]) {
             _ => match io::Error::last_os_error().kind() {
                 ErrorKind::Interrupted => {}
                 ErrorKind::BrokenPipe => {
-                    // SAFETY: the signal's details are not asked for.
-                    unsafe { sigtimedwait(&pipe, ptr::null_mut(), &[0; 2]) };
+                    discard_pending(SIGPIPE);
                     break;
                 }
                 _ => break,
             },
         }
     }
-    pthread_sigmask(SIG_SETMASK, &before, &mut pipe);
+    block_only(before);
 }
 
 /// Copies from any address of this process, and says whether all of it was readable.

@@ -1,9 +1,12 @@
-//! A plugin for `tests/plugin_layer.rs`. It says all that it hears, and misbehaves as the variable
+//! A plugin for `tests/plugins/`. It says all that it hears, and misbehaves as the variable
 //! `PROBE` says. That is no setting, so that it also works under a host that has none.
 
 #![forbid(unsafe_code)]
 
+use std::cell::RefCell;
+use std::io::{self, Write};
 use std::path::PathBuf;
+use std::process::Command;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Barrier, Mutex};
 use std::time::Duration;
@@ -39,6 +42,36 @@ fn reach(place: &str, mode: &str) {
     // A cancellation point, which also sets `errno`.
     fs::File::open("").unwrap_err();
     assert!(mode != place, "asked to\nin {place}");
+    match mode.strip_suffix(place) {
+        Some("command from ") => run_commands(),
+        Some("command from a thread of ") => thread::spawn(run_commands).join().unwrap(),
+        Some("broken pipe in ") => _ = io::pipe().map(|ends| ends.1).unwrap().write(b"lost"),
+        Some("signals in ") => {
+            let status = thread::spawn(|| fs::read_to_string("/proc/thread-self/status"));
+            let status = status.join().unwrap().unwrap();
+            say!("{}", status.lines().find(|line| line.starts_with("SigBlk")).unwrap());
+        }
+        Some("with in ") => NAMES.with_borrow_mut(|names| names.push(place.into())),
+        Some("try_with in ") => _ = NAMES.try_with(|names| names.borrow_mut().push(place.into())),
+        _ => {}
+    }
+}
+
+thread_local! {
+    static NAMES: RefCell<Vec<String>> = const { RefCell::new(Vec::new()) };
+}
+
+/// Runs a command by itself and through a shell. A fault here must not multiply processes for ever.
+fn run_commands() {
+    if env::var_os("PROBE_IN_COMMAND").is_some() {
+        return say!("started in its own command");
+    }
+    let shell = ["sh", "-c", "grep SigBlk /proc/self/status | cat"];
+    for words in [&["grep", "SigBlk", "/proc/self/status"], &shell] {
+        let mut command = Command::new(words[0]);
+        command.args(&words[1..]).env("PROBE_IN_COMMAND", "1").stderr(io::stderr());
+        say!("{}", String::from_utf8_lossy(&command.output().unwrap().stdout).trim_end());
+    }
 }
 
 impl Plugin for Probe {
@@ -47,6 +80,12 @@ impl Plugin for Probe {
         match &*mode {
             "error" => _ = setup.operation_named("hipMaloc")?,
             "thread" => _ = thread::spawn(|| panic!("on its own thread")).join(),
+            "sleeping thread" => {
+                let (started, has_started) = std::sync::mpsc::channel();
+                // Until a thread has started, glibc keeps its signals blocked anyway.
+                thread::spawn(move || started.send(()).map(|()| thread::sleep(Duration::MAX)));
+                has_started.recv()?;
+            }
             "settings" => say_settings(setup),
             "kernel" | "copy" | "gpu" => {
                 _ = setup.kernels().copies().operation::<hipLaunchKernel>()
@@ -91,7 +130,7 @@ impl Plugin for Probe {
     fn exit(&self, call: &Call) {
         reach("exit", &self.mode);
         let (number, status) = (call.user_data().get(), call.status());
-        if self.mode == "quiet" {
+        if self.mode == "quiet" || self.mode.contains(' ') {
             return;
         }
         if let Some(hipMalloc { ptr, size }) = call.args() {

@@ -3,7 +3,7 @@
 use roctap_tests::{Place, release, run};
 
 use crate::packages::cmake;
-use crate::{library, record_leaky, said};
+use crate::{assert_survives_a_closed_stderr, library, record_leaky, said};
 
 #[test]
 fn the_call_counter_counts() {
@@ -52,4 +52,5 @@ fn the_alarm_reports_kernels_over_its_threshold() {
         let finished = run(&mut record_leaky(&place, &plugin, settings)).success();
         assert_eq!(said(&finished), alarms[first..]);
     }
+    assert_survives_a_closed_stderr(record_leaky(&place, &plugin, &[]));
 }

@@ -8,6 +8,8 @@ use roctap_tests::{Place, list, program, release, run};
 use crate::{library, record_leaky, said};
 
 const ENDING: [&str; 2] = ["the-probe: finished after 1", "the-probe: dropped"];
+const MISSPELT: &str = "roctap: plugin the-probe cannot start: `hipMaloc` is not a HIP, HSA, ROCTx \
+                        or RCCL function; check its spelling";
 
 fn user(place: &Place, mode: &str, scenario: &str) -> Command {
     let user = program("plugin_user.c").host().unwrap().compile().unwrap();
@@ -129,17 +131,54 @@ fn a_panic_leaves_other_plugins_running() {
 
 #[test]
 fn an_error_from_new_is_said_once() {
-    assert_eq!(
-        probe("error", "twice"),
-        ["roctap: plugin the-probe cannot start: `hipMaloc` is not a HIP, HSA, ROCTx or RCCL \
-          function; check its spelling"]
-    );
+    assert_eq!(probe("error", "twice"), [MISSPELT]);
 }
 
 #[test]
 fn the_program_survives_cancellation_and_a_closed_stderr() {
     assert_eq!(probe("quiet", "cancel"), ENDING);
     assert_eq!([probe("", "closed_pipe"), probe("enter", "closed_pipe")], [[""; 0]; 2]);
+}
+
+#[track_caller]
+fn preloaded(mode: &str, scenario: &str) -> Vec<String> {
+    let preload = release().join("libroctap_preload.so");
+    unharmed(user(&Place::new(), mode, scenario).env("LD_PRELOAD", preload))
+}
+
+#[test]
+fn a_plugins_commands_run_without_it_and_the_programs_with_it() {
+    let (commands, children) = (["the-probe: SigBlk:\t0000000000000000"; 2], [MISSPELT; 2]);
+    for starter in ["command from", "command from a thread of"] {
+        let lines = |place, scenario| preloaded(&format!("{starter} {place}"), scenario);
+        assert_eq!(lines("new", "run_a_child"), [commands, children, ENDING].concat());
+        assert_eq!(lines("finish", "run_a_child"), [children, commands, ENDING].concat());
+        assert_eq!(lines("finish", "lose_slack"), [children, commands, ENDING].concat());
+        let [finished, dropped] = ENDING;
+        let expected = [&children[..], &[finished], &commands, &[dropped]].concat();
+        assert_eq!(lines("drop", "run_a_child"), expected);
+        let expected = [commands, commands, ENDING, ENDING].concat();
+        assert_eq!(lines("new", "fork_after_a_call"), expected);
+    }
+}
+
+#[test]
+fn a_plugins_threads_and_pipes_leave_signals_to_the_program() {
+    assert_eq!(preloaded("sleeping thread", "wait_for_a_signal"), ENDING);
+    for place in ["new", "finish"] {
+        let lines = probe(&format!("signals in {place}"), "cancel");
+        assert_eq!(lines, ["the-probe: SigBlk:\tfffffffe3ffbfa27", ENDING[0], ENDING[1]]);
+        assert_eq!(probe(&format!("broken pipe in {place}"), "cancel"), ENDING);
+    }
+}
+
+#[test]
+fn a_dropped_thread_local_names_its_cure_and_the_cure_works() {
+    let lines = probe("with in enter", "call_at_exit");
+    let cure = "; reach a `thread_local!` with `try_with`, as hooks also run after it is dropped";
+    assert!(lines.len() == 1 && lines[0].ends_with(cure), "{lines:#?}");
+    let lines = probe("try_with in enter", "call_at_exit");
+    assert_eq!(lines, ["the-probe: finished after 3", ENDING[1]]);
 }
 
 #[test]

@@ -5,6 +5,7 @@ mod layer;
 mod packages;
 mod projects;
 
+use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
@@ -26,6 +27,14 @@ fn record_leaky(place: &Place, plugin: &Path, settings: &[&str]) -> Command {
     let mut options = vec!["--virtual-gpu", "--force", "--tool", plugin.to_str().unwrap()];
     options.extend(settings.iter().flat_map(|setting| ["--set", setting]));
     place.record(&options, &program("leaky.hip").compile().unwrap(), &[])
+}
+
+/// Runs a command with a stderr that nobody reads, which must not end it.
+#[track_caller]
+fn assert_survives_a_closed_stderr(mut command: Command) {
+    let writer = io::pipe().unwrap().1;
+    let output = command.stderr(writer).output().unwrap();
+    assert!(output.status.success() && !output.stdout.is_empty(), "{output:?}");
 }
 
 /// What was written to stderr before `roctap record` summed up.

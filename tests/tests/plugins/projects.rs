@@ -5,7 +5,7 @@ use std::process::Command;
 
 use roctap_tests::{Place, release, run};
 
-use crate::{record_leaky, said};
+use crate::{assert_survives_a_closed_stderr, record_leaky, said};
 
 const PROJECT: &str = "it's a folder/big-ones";
 
@@ -28,6 +28,7 @@ fn assert_loads(place: &Place, library: &str) {
     let plugin = place.path(PROJECT).join(library);
     let finished = run(&mut record_leaky(place, &plugin, &["big_ones.at_least=2.5kB"])).success();
     assert_eq!(said(&finished), ["big-ones: 1048576 bytes", "big-ones: 3000 bytes"]);
+    assert_survives_a_closed_stderr(record_leaky(place, &plugin, &[]));
 }
 
 /// Makes the plugin wrong, to see that its test can fail.
