@@ -51,7 +51,6 @@ static REGISTER_FORK_HANDLERS: extern "C" fn() = {
         roctap_support::guard(|| {
             thread::after_fork();
             tracing::buffer::after_fork();
-            tracing::external::after_fork();
             gpu::after_fork();
         });
     }

@@ -16,6 +16,7 @@ use roctap_support::{guard, thread_id, thread_word, wait_until};
 use crate::intercept::{PushedRanges, Route};
 use crate::sync::{Presence, wait_for_all};
 use crate::tracing::buffer::Inlets;
+use crate::tracing::external;
 use crate::tracing::retirement::OpenTickets;
 
 const IDS_PER_BLOCK: u64 = 1 << 12;
@@ -37,6 +38,8 @@ pub struct Frame {
 pub struct Thread {
     pub id: Cell<u64>,
     pub frame: Cell<Frame>,
+    /// The thread whose kernel this one is submitting, or zero.
+    pub acts_for: Cell<u64>,
     errno: Cell<*mut c_int>,
     next_correlation_id: Cell<u64>,
     in_tool: Presence,
@@ -89,6 +92,7 @@ fn allocate() -> &'static Thread {
     let new = Box::into_raw(Box::new(Thread {
         id: Cell::new(0),
         frame: Cell::default(),
+        acts_for: Cell::new(0),
         errno: Cell::new(ptr::null_mut()),
         next_correlation_id: Cell::new(0),
         in_tool: Presence::default(),
@@ -113,6 +117,7 @@ fn detach_at_thread_exit(thread: &'static Thread) {
         let thread = unsafe { &*thread.cast::<Thread>() };
         as_tool(|| {
             thread.tickets.take();
+            external::forget_thread(thread.id.get());
             thread.ranges.take().abandon();
         });
         thread_state::set(ptr::null_mut());
@@ -151,9 +156,16 @@ impl Thread {
 
     #[inline(always)]
     fn enter_tool_from(&self, was_in_tool: bool) -> InTool<'_> {
-        self.in_tool.enter();
+        if !was_in_tool {
+            self.in_tool.enter();
+        }
         // SAFETY: this is the calling thread's `errno`.
         InTool { thread: self, was_in_tool, errno: unsafe { *self.errno.get() } }
+    }
+
+    /// Whose stack of external ids a tool means. A thread that has moved on must keep its own.
+    pub fn stand_in_for(&self, thread_id: u64) -> u64 {
+        if thread_id == self.acts_for.get() { self.id.get() } else { thread_id }
     }
 
     /// An id that is unique in the process and never zero.
@@ -170,7 +182,7 @@ impl Thread {
     }
 
     fn release(&self) {
-        self.in_tool.restore(false);
+        self.in_tool.leave();
         self.in_use.store(false, Release);
     }
 }
@@ -187,7 +199,9 @@ impl Drop for InTool<'_> {
     fn drop(&mut self) {
         // SAFETY: this is the calling thread's `errno`, as a guard cannot leave its thread.
         unsafe { *self.thread.errno.get() = self.errno };
-        self.thread.in_tool.restore(self.was_in_tool);
+        if !self.was_in_tool {
+            self.thread.in_tool.leave();
+        }
     }
 }
 
@@ -208,6 +222,7 @@ pub fn quiesce() -> bool {
 
 /// The child of `fork` has one thread, with a new id.
 pub fn after_fork() {
+    let parents_thread = current().id.get();
     for thread in all() {
         thread.inlets.forget();
         if ptr::eq(thread, thread_state::get()) {
@@ -221,4 +236,5 @@ pub fn after_fork() {
             thread.release();
         }
     }
+    external::after_fork(parents_thread);
 }

@@ -29,11 +29,17 @@ impl Plain {
     }
 }
 
-fn spin_until(is_done: &dyn Fn() -> bool) -> bool {
-    while !is_done() {
+/// How often a finalizer had to wait for a callback, over all interleavings.
+static WAITS: std::sync::atomic::AtomicUsize = std::sync::atomic::AtomicUsize::new(0);
+
+/// Gives up, as the host's own wait does, so that every interleaving ends.
+fn poll(is_done: &dyn Fn() -> bool) -> bool {
+    let polls = (0..3).position(|_| {
         thread::yield_now();
-    }
-    true
+        is_done()
+    });
+    WAITS.fetch_add(usize::from(polls > Some(0)), Relaxed);
+    polls.is_some()
 }
 
 macro_rules! protocol {
@@ -44,7 +50,7 @@ macro_rules! protocol {
             use super::*;
 
             mod atomics {
-                pub use loom::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8};
+                pub use loom::sync::atomic::{AtomicPtr, AtomicU8};
 
                 use super::{SeqCst, fence};
 
@@ -97,7 +103,7 @@ macro_rules! protocol {
                             assert_eq!(set.tool_state.get(), 0, "called after its finalizer");
                             set.callbacks.fetch_add(1, Relaxed);
                         }
-                        self.threads[me].restore(false);
+                        self.threads[me].leave();
                     }
                 }
 
@@ -105,8 +111,9 @@ macro_rules! protocol {
                 pub fn finalize(&self, set: &Set) {
                     set.gate.close();
                     self.current.set(None);
-                    assert!(wait_for_all(self.threads.iter(), spin_until));
-                    set.tool_state.set(1);
+                    if wait_for_all(self.threads.iter(), poll) {
+                        set.tool_state.set(1);
+                    }
                 }
 
                 pub fn spawn_call(this: &Arc<Self>, me: usize) -> thread::JoinHandle<()> {
@@ -155,6 +162,7 @@ fn a_call_sees_a_whole_set_and_pairs_its_phases_however_contexts_change() {
 fn no_callback_overlaps_or_follows_the_finalizer() {
     sound::finalize_during_calls(1);
     sound::finalize_during_calls(2);
+    assert!(WAITS.load(Relaxed) > 0);
 }
 
 #[test]

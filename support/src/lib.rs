@@ -114,10 +114,12 @@ pub fn wait_until(limit: Duration, mut done: impl FnMut() -> bool) -> bool {
     if done() {
         return true;
     }
-    let start = Instant::now();
+    let (mut waited, mut last) = (Duration::ZERO, Instant::now());
     let poll = || loop {
-        match start.elapsed() {
-            waited if waited > limit => return false,
+        // A long step is most likely the whole process being suspended, which is nobody's delay.
+        waited += std::mem::replace(&mut last, Instant::now()).elapsed().min(limit / 4);
+        match waited {
+            waited if waited >= limit => return false,
             waited if waited < Duration::from_micros(100) => thread::yield_now(),
             waited => thread::sleep((waited / 8).min(Duration::from_millis(2))),
         }
@@ -172,5 +174,15 @@ mod tests {
         }));
         assert_eq!(polls, 5);
         assert!(!wait_until(Duration::from_millis(1), || false));
+    }
+
+    #[test]
+    fn one_long_stop_does_not_use_up_a_wait() {
+        let (limit, mut polls) = (Duration::from_millis(100), 0);
+        assert!(wait_until(limit, || {
+            polls += 1;
+            thread::sleep(if polls == 2 { 2 * limit } else { Duration::ZERO });
+            polls == 3
+        }));
     }
 }

@@ -120,10 +120,10 @@ static void watermarks(void) {
 }
 
 static void no_watermark(void) {
-    start_buffer(4096, 0, LOSSLESS);
-    for (long call = 1; call <= 2000; call++) {
-        make_calls(1);
-        while (records < call) sched_yield();
+    start_buffer(1 << 20, 0, LOSSLESS);
+    for (long calls = 50; calls <= 100000; calls += 50) {
+        make_calls(50);
+        while (records < calls) sched_yield();
     }
     print_records();
 }
@@ -203,6 +203,26 @@ static void flush_in_callback(void) {
     make_calls(1);
 }
 
+static atomic_long exited;
+
+static void note_exit(rocprofiler_callback_tracing_record_t record, rocprofiler_user_data_t *user, void *data) {
+    (void)user, (void)data;
+    if (IS_ENTER(record)) return;
+    /* Would deliver this call's record, if that came first. */
+    OK(rocprofiler_flush_buffer(buffer));
+    printf("%ld records at exit %ld\n", records, ++exited);
+}
+
+static void with_exit_callback(void) {
+    buffer_kind(buffer = new_buffer(4096, 4096, LOSSLESS), getenv("WIDE") ? BUFFERED(HIP_RUNTIME_API_EXT) : BUFFERED(HIP_RUNTIME_API));
+    call_back_kind(CALLBACKS(HIP_RUNTIME_API), note_exit);
+}
+
+static void after_exit(void) {
+    start(with_exit_callback);
+    make_calls(2);
+}
+
 static unsigned seed;
 static atomic_long made;
 
@@ -237,6 +257,6 @@ int main(int argc, char **argv) {
                  {"forked", forked}, {"in_constructor", in_constructor}, {"watermarks", watermarks},
                  {"no_watermark", no_watermark}, {"unreachable_watermark", unreachable_watermark},
                  {"across_threads", across_threads}, {"arguments", arguments},
-                 {"flush_in_callback", flush_in_callback}, {"seeded", seeded});
+                 {"flush_in_callback", flush_in_callback}, {"after_exit", after_exit}, {"seeded", seeded});
     return 0;
 }

@@ -2,6 +2,8 @@
 #define _GNU_SOURCE
 #include "one_tool.h"
 
+#include <sys/wait.h>
+
 #define REQUEST(kind) ROCPROFILER_EXTERNAL_CORRELATION_REQUEST_##kind
 
 static rocprofiler_buffer_id_t buffer;
@@ -90,6 +92,24 @@ static void per_thread(void) {
     make_calls(1);
 }
 
+static void *leave_an_id(void *unused) {
+    worker = gettid();
+    push(9);
+    return unused;
+}
+
+static void inherited(void) {
+    int status;
+    rocprofiler_user_data_t left;
+    start(with_entries);
+    push(4);
+    if (!fork()) make_calls(1), _exit(0);
+    EXPECT(wait(&status) > 0 && status == 0);
+    on_threads(1, leave_an_id);
+    OK(rocprofiler_pop_external_correlation_id(context, (uint64_t)worker, &left));
+    printf("%lu left\n", left.value);
+}
+
 static void push_at_entry(rocprofiler_callback_tracing_record_t record, rocprofiler_user_data_t *user, void *data) {
     print_call(record, user, data);
     if (IS_ENTER(record)) push(100 + record.correlation_id.internal);
@@ -157,6 +177,6 @@ static void retired(void) {
 
 int main(int argc, char **argv) {
     RUN_SCENARIO(argc, argv, {"stacked", stacked}, {"per_thread", per_thread}, {"in_callback", in_callback},
-                 {"requested", requested}, {"retired", retired});
+                 {"inherited", inherited}, {"requested", requested}, {"retired", retired});
     return 0;
 }

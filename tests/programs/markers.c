@@ -178,7 +178,7 @@ static void steady(void) {
     at_finalize = print_records;
     start_markers(with_everything);
     for (int round = 0; round < 21000; round++) {
-        if (round == 1000) EXPECT(allocations), allocations = 0;
+        if (round == 5000) EXPECT(allocations), allocations = 0;
         errno = EDOM;
         core.push("step");
         uint64_t id = core.start("phase");

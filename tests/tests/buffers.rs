@@ -1,6 +1,6 @@
 //! Buffers, as a C tool sees them.
 
-use roctap_tests::{Scenarios, program};
+use roctap_tests::{Place, Scenarios, program, run};
 
 const BUFFERS: Scenarios = Scenarios("buffers.c");
 
@@ -44,7 +44,7 @@ fn delivery_begins_exactly_at_the_watermark() {
         "watermarks",
         &["5000 records, 0 dropped", "10000 records, 0 dropped", "15000 records, 0 dropped"],
     );
-    BUFFERS.check("no_watermark", &["2000 records, 0 dropped"]);
+    BUFFERS.check("no_watermark", &["100000 records, 0 dropped"]);
 }
 
 #[test]
@@ -78,5 +78,36 @@ fn one_buffers_callback_can_flush_another() {
 fn every_call_is_delivered_in_order_or_counted_whatever_the_settings() {
     for seed in 0..40 {
         BUFFERS.check_with("seeded", &[("SEED", &seed.to_string())], &["0 missing, 0 lost"]);
+    }
+}
+
+#[test]
+fn a_record_follows_its_calls_exit_callbacks() {
+    for variables in [&[][..], &[("WIDE", "1")]] {
+        BUFFERS.check_with(
+            "after_exit",
+            variables,
+            &["0 records at exit 1", "1 records at exit 2"],
+        );
+    }
+}
+
+#[test]
+fn an_exception_from_the_callback_gets_one_message_and_harms_nothing() {
+    let finished = Scenarios("throwing.cpp").run("", &[]);
+    assert_eq!(finished.stdout, "unwound\nunwound\nsurvived\n");
+    assert_eq!(
+        finished.stderr,
+        "roctap: the tool in the program threw an exception from a buffer callback, and may have \
+         missed records\n"
+    );
+}
+
+#[test]
+fn kernels_that_wait_behind_a_slow_callback_all_come_before_a_flush_or_a_shutdown() {
+    let backlog = program("backlog.hip").host().unwrap().compile().unwrap();
+    for scenario in ["flushed", "shut_down"] {
+        let finished = run(&mut Place::new().record(&["--virtual-gpu"], &backlog, &[scenario]));
+        assert_eq!(finished.success().stdout, "3000 records\n");
     }
 }

@@ -31,6 +31,11 @@ fn a_thread_has_the_main_threads_id_until_one_is_pushed_for_it() {
 }
 
 #[test]
+fn a_forked_child_keeps_its_ids_and_a_thread_that_ends_takes_its_own_along() {
+    CORRELATION.check("inherited", &["context 1 enter 1: 4", "0 left"]);
+}
+
+#[test]
 fn an_id_pushed_at_entry_tags_the_exit_and_the_record_even_the_first_time() {
     let calls = [
         "context 1 enter 1: 0",
@@ -74,20 +79,23 @@ fn an_id_retires_after_its_record() {
 fn gpu_work_has_its_calls_external_id_and_comes_before_its_retirement() {
     let tool = program("correlating_tool.c").shared().compile().unwrap();
     // Eight threads on a small queue have their packets submitted by one another.
-    let cases =
-        [("workload.hip", "20 kernels, 6 copies"), ("launches.hip", "12000 kernels, 0 copies")];
-    for ((file, work), variable) in
-        cases.into_iter().flat_map(|case| [(case, "PUSH"), (case, "REQUEST")])
+    let cases = [
+        ("workload.hip", "20 kernels, 6 copies", &["push", "request"][..]),
+        (
+            "launches.hip",
+            "12000 kernels, 0 copies",
+            &["push", "request", "decline", "own", "record"],
+        ),
+    ];
+    for (file, work, mode) in cases
+        .iter()
+        .flat_map(|&(file, work, modes)| modes.iter().map(move |mode| (file, work, *mode)))
     {
         let (place, built) = (Place::new(), program(file).compile().unwrap());
         let options = ["--virtual-gpu", "--tool", tool.to_str().unwrap()];
         let mut command = place.record(&options, &built, &["shared_queues"]);
-        command.envs([(variable, "1"), ("GPU_MAX_HW_QUEUES", "1"), ("ROC_AQL_QUEUE_SIZE", "64")]);
+        command.envs([("MODE", mode), ("GPU_MAX_HW_QUEUES", "1"), ("ROC_AQL_QUEUE_SIZE", "64")]);
         let stderr = run(&mut command).success().stderr;
-        assert_eq!(
-            stderr.lines().next(),
-            Some(&*format!("{work}, 0 calls not retired")),
-            "{variable}"
-        );
+        assert_eq!(stderr.lines().next(), Some(&*format!("{work}, 0 calls not retired")), "{mode}");
     }
 }

@@ -6,8 +6,8 @@
 use std::cell::Cell;
 use std::collections::VecDeque;
 use std::ffi::CStr;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -18,10 +18,12 @@ use super::progress::Progress;
 use super::queues::Queue;
 use crate::sync::{Node, Stack};
 use crate::thread;
+use crate::tracing::courier;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(1);
 
-/// How long a call waits while another thread reports, which a tool may be holding up.
+/// How long a call waits for a thread that is reporting and gets nowhere. A tool's callback there
+/// may be waiting for the caller.
 const TURN_LIMIT: Duration = Duration::from_secs(1);
 
 pub static PROGRESS: Progress = Progress::new();
@@ -34,6 +36,9 @@ struct Watched {
 
 static NEW_QUEUES: Stack<Arc<Queue>> = Stack::new();
 static WATCHED: Mutex<Vec<Watched>> = Mutex::new(Vec::new());
+static SWEEPS_ENDED: AtomicU64 = AtomicU64::new(0);
+/// Counts signs that the reporting thread is behind, rather than stuck.
+static PULSE: AtomicU64 = AtomicU64::new(0);
 static WATCHER: Watcher = Watcher(Worker::new());
 
 /// Set in the child of a process that had queues. The child cannot use the GPU.
@@ -97,23 +102,44 @@ pub fn while_reporting(body: impl FnOnce()) {
     IS_REPORTING.set(was_reporting);
 }
 
-/// Like [`hand_over`], and lets go of closed queues even if nothing is in flight.
-pub fn sweep() {
-    if is_reporting() || IS_DISOWNED.load(Relaxed) {
-        return;
+/// For a thread that waits until a lossless buffer has room, which has a limit of its own.
+pub fn note_wait_for_room() {
+    if is_reporting() {
+        PULSE.fetch_add(1, Relaxed);
     }
-    let mut turn = None;
-    wait_until(TURN_LIMIT, || {
-        turn = super::try_turn(&WATCHED);
-        turn.is_some()
-    });
-    let Some(mut watched) = turn else { return };
+}
+
+/// Like [`hand_over`], and lets go of closed queues even if nothing is in flight.
+///
+/// Gives `false` if it had to leave that to a sweep that is still under way.
+pub fn sweep() -> bool {
+    if is_reporting() || IS_DISOWNED.load(Relaxed) {
+        return !is_reporting();
+    }
+    // The sweep after the one now under way does as well as our own.
+    let enough = SWEEPS_ENDED.load(Acquire) + 2;
+    loop {
+        let pulse = PULSE.load(Relaxed);
+        if wait_until(TURN_LIMIT, || SWEEPS_ENDED.load(Acquire) >= enough || try_sweep()) {
+            return true;
+        }
+        // A courier may be the one that has to make the room.
+        if PULSE.load(Relaxed) == pulse || courier::is_current() {
+            return false;
+        }
+    }
+}
+
+fn try_sweep() -> bool {
+    let Some(mut watched) = super::try_turn(&WATCHED) else { return false };
     while_reporting(|| {
         NEW_QUEUES.drain(|queue| {
             watched.push(Watched { queue: (*queue).clone(), in_flight: VecDeque::new() })
         });
         watched.retain_mut(Watched::sweep);
     });
+    SWEEPS_ENDED.fetch_add(1, Release);
+    true
 }
 
 /// The lock may have been held by a thread that the child does not have.
@@ -139,6 +165,7 @@ impl Watched {
             } else if let Some(mut kernel) = in_flight.remove(running) {
                 kernel.report_completion(queue);
                 PROGRESS.end(kernel.dispatch_id());
+                PULSE.fetch_add(1, Relaxed);
                 queue.spare.push(kernel);
             }
         }

@@ -35,7 +35,7 @@ use roctap_plugin_api::operations::index;
 use roctap_support::{Job, link_map, say, wait_until};
 
 pub use code_objects::{announce as announce_code_objects, withdraw as withdraw_code_objects};
-pub use completion::hand_over as hand_over_kernels;
+pub use completion::{hand_over as hand_over_kernels, note_wait_for_room};
 
 use crate::tracing::context;
 use crate::tracing::kind::Kind;
@@ -150,14 +150,19 @@ unsafe extern "C" fn init() -> Status {
 }
 
 unsafe extern "C" fn shut_down_runtime() -> Status {
-    if RUNTIME_USERS.fetch_sub(1, AcqRel) == 1 {
-        thread::as_tool(|| {
-            shut_down();
+    let let_go = || {
+        let is_free = shut_down();
+        if is_free {
             copies::forget_runtime();
             allocations::forget_runtime();
             scratch::forget_runtime();
             IS_RUNTIME_UP.store(false, SeqCst);
-        });
+        }
+        is_free
+    };
+    // A runtime that stays up harms nobody, but one that goes while it is in use would.
+    if RUNTIME_USERS.fetch_sub(1, AcqRel) == 1 && thread::as_tool(let_go) == Some(false) {
+        return SUCCESS;
     }
     // SAFETY: takes no argument.
     unsafe { hsa::hsa_shut_down() }
@@ -185,11 +190,14 @@ pub fn settle() {
 }
 
 /// Lets go of the runtime, because it or the process is about to end.
-pub fn shut_down() {
+///
+/// Gives `false` if a thread that a tool is holding up still uses it.
+pub fn shut_down() -> bool {
     settle();
     queues::close_all();
-    completion::sweep();
+    let is_free = completion::sweep();
     code_objects::unload_all();
+    is_free
 }
 
 /// The GPU work in flight is the parent's.

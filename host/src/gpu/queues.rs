@@ -260,8 +260,17 @@ fn trace(queue: &Queue, packet: &Packet, index: u64) -> Option<Handle> {
     // Taken whatever the packet is, so that its call's correlation id can retire.
     let noted = queue.origins.take(index);
     let is_wanted = packet.is_dispatch() && !queue.is_closed.load(Acquire);
-    let origin = || if is_wanted { noted.unwrap_or_else(Origin::here) } else { None };
-    let event = Event::begin(Kind::Kernels, ROCPROFILER_KERNEL_DISPATCH_ENQUEUE, origin)?;
+    Kind::Kernels.listeners().filter(|_| is_wanted)?;
+    let origin = noted.unwrap_or_else(Origin::here)?;
+    let acts_for = &thread::current().acts_for;
+    let before = acts_for.replace(origin.thread_id);
+    let signal = enqueue(queue, packet, origin);
+    acts_for.set(before);
+    signal
+}
+
+fn enqueue(queue: &Queue, packet: &Packet, origin: Origin) -> Option<Handle> {
+    let event = Event::begin(Kind::Kernels, ROCPROFILER_KERNEL_DISPATCH_ENQUEUE, || Some(origin))?;
     let mut kernel = queue.spare.pop().or_else(|| Kernel::new().map(Stack::node))?;
     kernel.describe(queue, packet, event, completion::PROGRESS.begin());
     // Both phases come before the kernel can run, so that its completion cannot overtake them.

@@ -164,18 +164,21 @@ impl<const N: usize> Call<N> {
     #[inline(always)]
     fn exit(&mut self, thread: &Thread) {
         let _in_tool = thread.leave_program();
-        if self.is_timed() {
-            let end_ns = clock::now_ns();
-            for listener in self.buffers() {
-                let record = || self.buffered(thread, listener, end_ns);
-                if !(listener.context.gate.is_clear()
-                    && listener.target.buffer.try_append(thread, end_ns, record))
-                {
-                    self.append_slowly(thread, listener, end_ns);
-                }
-            }
+        let end_ns = if self.is_timed() { clock::now_ns() } else { 0 };
+        // A record follows its exit callbacks, unless they may pop the first id ever pushed.
+        let is_early = N > 1 && self.buffers().iter().any(|to| !to.context.gate.is_clear());
+        if is_early {
+            self.buffers().iter().for_each(|listener| self.append_slowly(thread, listener, end_ns));
         }
         self.notify(thread, ROCPROFILER_CALLBACK_PHASE_EXIT);
+        for listener in if is_early { &[] } else { self.buffers() } {
+            let record = || self.buffered(thread, listener, end_ns);
+            if !(listener.context.gate.is_clear()
+                && listener.target.buffer.try_append(thread, end_ns, record))
+            {
+                self.append_slowly(thread, listener, end_ns);
+            }
+        }
         thread.frame.set(self.outer);
     }
 

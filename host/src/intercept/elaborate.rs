@@ -102,8 +102,8 @@ impl Call {
         call
     }
 
-    fn append(&self, event: &Event) {
-        let (id, times) = (self.operation.id, [self.start_ns, clock::now_ns()]);
+    fn append(&self, event: &Event, end_ns: u64) {
+        let (id, times) = (self.operation.id, [self.start_ns, end_ns]);
         let plain = |kind, ids| record::of_call(kind, id, ids, times, event.origin().thread_id);
         event.append_by_kind(id as u32, |kind, ids| {
             (!has_arguments(kind)).then(|| plain(kind, ids))
@@ -120,11 +120,13 @@ impl Call {
 impl Drop for Call {
     fn drop(&mut self) {
         let _in_tool = self.thread.leave_program();
-        self.event.iter().filter(|event| event.has_buffers()).for_each(|event| self.append(event));
+        let end_ns =
+            self.event.as_ref().filter(|event| event.has_buffers()).map(|_| clock::now_ns());
         if let Some(event) = &mut self.event {
             event.notify(self.operation.id as u32, ROCPROFILER_CALLBACK_PHASE_EXIT, self.payload);
             self.thread.tickets.borrow_mut().release(&event.origin().ticket);
         }
+        self.event.as_ref().zip(end_ns).inspect(|&(event, end_ns)| self.append(event, end_ns));
         self.event = None;
         self.thread.frame.set(self.outer);
         if self.listeners.hands_over_kernels {

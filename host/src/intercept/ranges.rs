@@ -2,16 +2,15 @@
 //! second. The calls that a thread makes inside one of its own ranges have that as their ancestor.
 
 use std::ffi::c_char;
-use std::iter;
 use std::ptr;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicPtr, AtomicU64};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Release};
 
 use roctap_plugin_api::abi::*;
 use roctap_plugin_api::operations::{MARKER_CORE, index};
 use roctap_support::clock;
 
-use crate::sync::{Pool, Pooled};
+use crate::sync::{AddressMap, Pool, Pooled};
 use crate::thread::{Frame, Thread};
 use crate::tracing::event::Event;
 use crate::tracing::kind::Kind;
@@ -49,6 +48,9 @@ impl Default for Range {
 }
 
 static RANGES: Pool<Range> = Pool::new();
+
+/// The loans of the ranges that any thread may stop, by their ids.
+static STARTED: AddressMap<AtomicU64, 1024> = AddressMap::new();
 
 /// The ranges that a thread has pushed, innermost last.
 #[derive(Default)]
@@ -161,64 +163,19 @@ impl Range {
         if frame.correlation_id == correlation_id {
             thread.frame.set(Frame { correlation_id: ancestor_id, ..frame });
         }
+        event.notify(operation, ROCPROFILER_CALLBACK_PHASE_EXIT, &mut self.payload);
         let kind = ROCPROFILER_BUFFER_TRACING_MARKER_CORE_RANGE_API;
         event.append(operation, |ids| {
             record::of_call(kind, operation as i32, ids, times, thread_id)
         });
-        event.notify(operation, ROCPROFILER_CALLBACK_PHASE_EXIT, &mut self.payload);
     }
-}
-
-/// A place for one started range, which any thread may stop. Places are reused and never freed.
-#[derive(Default)]
-struct Place {
-    id: AtomicU64,
-    /// The range's loan, or one of the two values below.
-    range: AtomicU64,
-    next: AtomicPtr<Place>,
-}
-
-const FREE: u64 = 0;
-const CLAIMED: u64 = 1;
-
-static STARTED: [AtomicPtr<Place>; 1024] = [const { AtomicPtr::new(ptr::null_mut()) }; _];
-static PLACES: Pool<Place> = Pool::new();
-
-fn chain_of(id: u64) -> &'static AtomicPtr<Place> {
-    &STARTED[id as usize % STARTED.len()]
-}
-
-fn places(id: u64) -> impl Iterator<Item = &'static Place> {
-    // SAFETY: a link is null or a place that stays on loan for ever.
-    let follow = |link: &AtomicPtr<Place>| unsafe { link.load(Acquire).as_ref() };
-    iter::successors(follow(chain_of(id)), move |place| follow(&place.next))
 }
 
 fn keep(id: u64, range: Pooled<Range>) {
-    let claim =
-        |place: &&Place| place.range.compare_exchange(FREE, CLAIMED, Acquire, Relaxed).is_ok();
-    let add = || {
-        let place = PLACES.take()?.leak();
-        place.range.store(CLAIMED, Relaxed);
-        let _ = chain_of(id).fetch_update(Release, Acquire, |first| {
-            place.next.store(first, Relaxed);
-            Some(ptr::from_ref(place).cast_mut())
-        });
-        Some(place)
-    };
-    if let Some(place) = places(id).find(claim).or_else(add) {
-        place.id.store(id, Relaxed);
-        place.range.store(range.into_word(), Release);
-    }
+    STARTED.claim(id).store(range.into_word(), Release);
 }
 
 fn take(id: u64) -> Option<Pooled<Range>> {
-    places(id).find_map(|place| {
-        let word = place.range.load(Acquire);
-        let is_taken = word > CLAIMED
-            && place.id.load(Relaxed) == id
-            && place.range.compare_exchange(word, FREE, Release, Relaxed).is_ok();
-        // SAFETY: `keep` stored the loan, and only one thread's exchange succeeds.
-        is_taken.then(|| unsafe { Pooled::from_word(word) }).flatten()
-    })
+    // SAFETY: the word is zero or the loan that `keep` stored, and the swap gives it to one thread.
+    STARTED.release(id, |word| unsafe { Pooled::from_word(word.swap(0, Acquire)) }).flatten()
 }

@@ -4,7 +4,7 @@
 //! heavy one has the kernel interrupt every running thread of the process.
 
 use std::ffi::c_int;
-pub use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8};
+pub use std::sync::atomic::{AtomicPtr, AtomicU8};
 use std::sync::atomic::{Ordering::SeqCst, compiler_fence};
 use std::time::Duration;
 

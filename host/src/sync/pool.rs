@@ -100,11 +100,6 @@ impl<T> Pooled<T> {
         NonNull::new(ptr::with_exposed_provenance_mut(word as usize)).map(Self)
     }
 
-    pub fn leak(self) -> &'static T {
-        // SAFETY: the loan never ends, and nobody can change the value any more.
-        unsafe { &*std::mem::ManuallyDrop::new(self).as_ptr() }
-    }
-
     /// The value's address, which stays valid for ever.
     pub fn as_ptr(&self) -> *mut T {
         self.slot().value.get()

@@ -10,7 +10,7 @@
 use std::ptr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
-use super::atomics::{AtomicBool, AtomicPtr, AtomicU8, heavy_fence, light_fence};
+use super::atomics::{AtomicPtr, AtomicU8, heavy_fence, light_fence};
 
 /// A value that never changes and is never freed, or null. The wrappers' entry code reads this.
 #[repr(transparent)]
@@ -60,25 +60,32 @@ impl Gate {
     }
 }
 
-/// Whether one thread may be in tool code. Only that thread changes it.
+/// Whether one thread may be in tool code.
 #[derive(Default)]
-pub struct Presence(AtomicBool);
+pub struct Presence(AtomicU8);
 
 impl Presence {
-    #[inline(always)]
-    pub fn is_inside(&self) -> bool {
-        self.0.load(Relaxed)
-    }
+    const OUTSIDE: u8 = 0;
+    const INSIDE: u8 = 1;
+    /// Set by a waiter, which so notices the end of a visit even if the next begins at once.
+    const WATCHED: u8 = 2;
 
     #[inline(always)]
+    pub fn is_inside(&self) -> bool {
+        self.0.load(Relaxed) != Self::OUTSIDE
+    }
+
+    /// For its own thread, from outside.
+    #[inline(always)]
     pub fn enter(&self) {
-        self.0.store(true, Relaxed);
+        // A waiter may see this store in place of the one that ended the last visit.
+        self.0.store(Self::INSIDE, Release);
         light_fence();
     }
 
     #[inline(always)]
-    pub fn restore(&self, was_inside: bool) {
-        self.0.store(was_inside, Release);
+    pub fn leave(&self) {
+        self.0.store(Self::OUTSIDE, Release);
     }
 }
 
@@ -90,5 +97,8 @@ pub fn wait_for_all<'a>(
     wait: impl Fn(&dyn Fn() -> bool) -> bool,
 ) -> bool {
     heavy_fence();
-    threads.all(|thread| wait(&|| !thread.0.load(Acquire)))
+    threads.all(|Presence(state)| {
+        let found = state.compare_exchange(Presence::INSIDE, Presence::WATCHED, Acquire, Acquire);
+        found == Err(Presence::OUTSIDE) || wait(&|| state.load(Acquire) != Presence::WATCHED)
+    })
 }

@@ -4,16 +4,20 @@
 //! static objects do. Plugins that started before `main` end after the program's handlers and
 //! destructors, whose calls they record, and before those of any library.
 
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Release, SeqCst};
+use std::process;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::time::Duration;
 
 use roctap_plugin_api::abi::*;
-use roctap_support::say;
+use roctap_support::{say, thread_id, wait_until};
 
 use super::{DONE, FINALIZED, TOOLS, Tool, UNDER_WAY, rivals};
 use crate::sync::Frozen;
 use crate::tracing::{buffer, context};
 use crate::{Result, gpu, log, thread};
+
+const FINALIZER_LIMIT: Duration = Duration::from_secs(30);
 
 /// Set once plugins have a later turn than the exit handler of the other tools.
 static PLUGINS_END_LATER: AtomicBool = AtomicBool::new(false);
@@ -47,7 +51,7 @@ fn finalize_all_but_plugins() {
         if !tools.is_empty() {
             gpu::settle();
             gpu::withdraw_code_objects(|tool| !tool.is_plugin);
-            tools.into_iter().for_each(finalize);
+            tools.into_iter().for_each(finalize_for_exit);
         }
     });
 }
@@ -59,7 +63,7 @@ pub fn finalize_all() {
     }
     while_finalizing(|| {
         gpu::shut_down();
-        live_tools(|_| true).into_iter().for_each(finalize);
+        live_tools(|_| true).into_iter().for_each(finalize_for_exit);
     });
     rivals::check_use();
 }
@@ -73,7 +77,20 @@ fn live_tools(is_chosen: impl Fn(&Tool) -> bool) -> Vec<&'static Tool> {
 fn while_finalizing(body: impl FnOnce()) {
     FINALIZED.store(UNDER_WAY, Release);
     body();
+    // The process must not end in the middle of a finalizer on another thread.
+    let (process, me) = (process::id(), thread_id());
+    for tool in TOOLS.with(|tools| tools.clone()) {
+        let is_elsewhere = tool.finalizer.get().is_some_and(|by| by.0 == process && by.1 != me);
+        if is_elsewhere && !wait_until(FINALIZER_LIMIT, || tool.is_gone()) {
+            say!("gave up after {} s on the finalizer of {tool}", FINALIZER_LIMIT.as_secs());
+        }
+    }
     FINALIZED.store(DONE, Release);
+}
+
+/// A tool may end the process while it or another is starting, with nothing set up to finalize.
+fn finalize_for_exit(tool: &Tool) {
+    end(tool, tool.is_running());
 }
 
 /// The function that a tool is given to finalize itself with.
@@ -87,11 +104,15 @@ pub(super) unsafe extern "C" fn finalize_client(id: rocprofiler_client_id_t) {
 }
 
 pub(super) fn finalize(tool: &Tool) {
-    if !tool.is_live.swap(false, SeqCst) {
+    end(tool, true);
+}
+
+fn end(tool: &Tool, runs_finalizer: bool) {
+    if tool.finalizer.set((process::id(), thread_id())).is_err() {
         return;
     }
     context::close_all_of(tool);
-    if let Some(Frozen(result)) = tool.result.get() {
+    if let Some(Frozen(result)) = tool.result.get().filter(|_| runs_finalizer) {
         if !thread::quiesce() {
             say!("{tool} is finalized while another thread is still in a tool's callback");
         }

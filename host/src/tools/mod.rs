@@ -2,6 +2,7 @@
 
 mod discovery;
 mod elf;
+mod exceptions;
 mod finish;
 mod rivals;
 mod start;
@@ -10,11 +11,12 @@ pub mod thread_hooks;
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::OnceLock;
-use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::sync::atomic::Ordering::Acquire;
 use std::sync::atomic::{AtomicBool, AtomicI32};
 
 use roctap_plugin_api::abi::rocprofiler_tool_configure_result_t;
 
+pub use exceptions::call_catching;
 pub use finish::{at_immediate_exit, finalize_all, notify_immediate_exit};
 pub use start::{VERSION, force, on_hsa_table, start_all, starting_tool, unless_started};
 
@@ -60,15 +62,15 @@ pub struct Tool {
     result: OnceLock<Frozen<rocprofiler_tool_configure_result_t>>,
     /// Set once its `initialize` has returned.
     is_initialized: AtomicBool,
-    /// Cleared when its finalization begins, and events must stop reaching it.
-    is_live: AtomicBool,
+    /// The process and thread that finalize it. Set when that begins.
+    finalizer: OnceLock<(u32, u32)>,
     /// Set when its buffers must stop too, as its finalizer has returned.
     is_gone: AtomicBool,
 }
 
 impl Tool {
     pub fn is_live(&self) -> bool {
-        self.is_live.load(Relaxed)
+        self.finalizer.get().is_none()
     }
 
     pub fn is_running(&self) -> bool {

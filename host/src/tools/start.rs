@@ -14,7 +14,7 @@ use std::sync::{Once, OnceLock};
 use std::time::Duration;
 
 use roctap_plugin_api::abi::*;
-use roctap_support::{clock, clock_ns, thread_id, wait_until};
+use roctap_support::{clock, clock_ns, say, thread_id, wait_until};
 
 use super::discovery::{Candidate, Scope, discover};
 use super::{
@@ -119,15 +119,23 @@ pub fn on_hsa_table() {
 
 fn set_variable(name: &CStr, value: &CStr, replace: bool) {
     // SAFETY: both strings are NUL-terminated. The runtimes that read these variables expect the
-    // host to set them at this point.
-    unsafe { libc::setenv(name.as_ptr(), value.as_ptr(), replace.into()) };
+    // host to set them at this point. Other threads may be reading, so none is set needlessly.
+    unsafe {
+        if libc::getenv(name.as_ptr()).as_ref().is_none_or(|now| CStr::from_ptr(now) != value) {
+            libc::setenv(name.as_ptr(), value.as_ptr(), replace.into());
+        }
+    }
 }
 
 fn run() {
     let me = thread_id();
     let take_turn = || STARTING_THREAD.compare_exchange(0, me, Acquire, Relaxed).is_ok();
-    if STARTING_THREAD.load(Relaxed) == me || !wait_until(START_LIMIT, take_turn) {
+    if STARTING_THREAD.load(Relaxed) == me {
         return;
+    }
+    if !wait_until(START_LIMIT, take_turn) {
+        let seconds = START_LIMIT.as_secs();
+        return say!("a tool has taken {seconds} s to start, so other threads go on without it");
     }
     static PREPARE: Once = Once::new();
     PREPARE.call_once(|| {
@@ -205,7 +213,7 @@ fn enrol(candidate: Candidate) -> Option<(&'static Tool, ConfigureFn)> {
             id: Opaque(Box::into_raw(Box::new(id)).cast()),
             result: OnceLock::new(),
             is_initialized: AtomicBool::new(false),
-            is_live: AtomicBool::new(true),
+            finalizer: OnceLock::new(),
             is_gone: AtomicBool::new(false),
         }));
         tools.push(tool);

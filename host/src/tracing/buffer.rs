@@ -18,10 +18,10 @@ use super::context::Context;
 use super::courier::{self, Courier};
 use super::record::Record;
 use super::store::{Inlet, Outcome, Store};
-use crate::Result;
 use crate::sync::{Opaque, Published, Shared};
 use crate::thread::{self, Thread};
-use crate::tools::Tool;
+use crate::tools::{Tool, call_catching};
+use crate::{Result, gpu};
 
 /// The largest size that a tool may ask for.
 const MAX_BYTES: usize = 1 << 36;
@@ -59,6 +59,7 @@ pub struct Buffer {
     /// Set while a delivery has outlasted the limit, so that writers wait for it only once.
     is_stuck: AtomicBool,
     is_serving: AtomicBool,
+    has_thrown: AtomicBool,
     courier: Published<Courier>,
 }
 
@@ -133,6 +134,7 @@ pub fn create(options: Options) -> Result<rocprofiler_buffer_id_t> {
             is_open: AtomicBool::new(true),
             is_stuck: AtomicBool::new(false),
             is_serving: AtomicBool::new(false),
+            has_thrown: AtomicBool::new(false),
             courier: Published::none(),
         }));
         buffer.empty();
@@ -180,6 +182,11 @@ impl Buffer {
         // A courier cannot wait for itself, and what it adds is bounded by the GPU work in flight.
         let is_lossless = self.options.is_lossless;
         let may_overfill = is_lossless && self.courier().worker().is_current();
+        // Only the finalizer itself may start a delivery that could outlast it.
+        if self.options.context.gate.is_closed() {
+            inlet.map(|inlet| inlet.write(time_ns, record, true));
+            return;
+        }
         loop {
             match inlet.map(|inlet| inlet.write(time_ns, record, may_overfill)) {
                 Some(Outcome::Written) => return,
@@ -207,7 +214,10 @@ impl Buffer {
         let round = || self.store.get().map(Store::round);
         let before = round();
         self.request_delivery();
-        let has_begun = wait_until(DELIVERY_LIMIT, || round() != before);
+        let has_begun = wait_until(DELIVERY_LIMIT, || {
+            gpu::note_wait_for_room();
+            round() != before
+        });
         self.is_stuck.store(!has_begun, Relaxed);
         has_begun
     }
@@ -237,6 +247,7 @@ impl Buffer {
     pub fn destroy(&self) -> Result {
         self.flush()?;
         self.is_open.store(false, Release);
+        self.store.get().inspect(|store| store.shrink());
         Ok(())
     }
 
@@ -280,11 +291,22 @@ impl Buffer {
         self.is_serving.store(true, Relaxed);
         store.collect(|records| {
             if self.is_open.load(Acquire) && !context.tool.is_gone() {
-                let (count, dropped) = (records.len(), self.dropped.load(Relaxed));
+                let arguments = [
+                    context.id.handle as usize,
+                    self.id.handle as usize,
+                    records.as_mut_ptr() as usize,
+                    records.len(),
+                    data.0 as usize,
+                    self.dropped.load(Relaxed) as usize,
+                ];
                 // SAFETY: the tool registered the callback with this data, and the records stay put.
-                thread::as_tool(|| unsafe {
-                    callback(context.id, self.id, records.as_mut_ptr(), count, data.0, dropped)
-                });
+                let call = || unsafe { call_catching(callback as usize, &arguments) };
+                if thread::as_tool(call) == Some(false) && !self.has_thrown.swap(true, Relaxed) {
+                    say!(
+                        "{} threw an exception from a buffer callback, and may have missed records",
+                        context.tool
+                    );
+                }
             }
         });
         self.is_serving.store(false, Relaxed);

@@ -35,6 +35,11 @@ pub fn find(id: rocprofiler_context_id_t) -> Result<&'static Context> {
     found.ok_or(ROCPROFILER_STATUS_ERROR_CONTEXT_NOT_FOUND)
 }
 
+/// In the order of creation. Takes no lock.
+pub fn all() -> impl Iterator<Item = &'static Context> {
+    (1..).map_while(|handle| find(rocprofiler_context_id_t { handle }).ok())
+}
+
 pub fn create() -> Result<rocprofiler_context_id_t> {
     let tool = tools::starting_tool()?;
     ALL.with(|all| {

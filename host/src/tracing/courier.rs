@@ -40,6 +40,11 @@ pub fn find(id: rocprofiler_callback_thread_t) -> Result<&'static Courier> {
         .ok_or(ROCPROFILER_STATUS_ERROR_THREAD_NOT_FOUND)
 }
 
+/// Whether the caller is delivering a buffer.
+pub fn is_current() -> bool {
+    SHARED.0.is_current() || CREATED.with(|created| created.iter().any(|one| one.0.is_current()))
+}
+
 pub fn after_fork() {
     CREATED.with(|created| {
         created.iter().chain([&&SHARED]).for_each(|courier| courier.0.forget_thread())

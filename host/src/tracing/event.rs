@@ -9,11 +9,11 @@ use std::mem::MaybeUninit;
 use roctap_plugin_api::abi::*;
 use roctap_support::clock;
 
-use super::external::Tags;
 use super::kind::{Kind, Labels};
 use super::listeners::{Buffered, Listener, Listeners, MAX_CALLBACKS};
 use super::origin::Origin;
 use super::record::Record;
+use super::tags::Tags;
 use crate::thread;
 
 pub struct Event {
@@ -98,7 +98,7 @@ impl Event {
         }
         if phase == ROCPROFILER_CALLBACK_PHASE_ENTER {
             let contexts = self.listeners.contexts(self.operations);
-            self.tags.update(contexts, self.origin.thread_id, self.labels.request);
+            self.tags.update(contexts, self.labels.request);
         }
     }
 

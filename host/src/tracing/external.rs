@@ -3,21 +3,17 @@
 //! Each context has a stack for each thread. Reading its top takes no lock.
 
 use std::ffi::c_void;
-use std::mem::MaybeUninit;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 use roctap_plugin_api::abi::*;
 
-use super::context::Context;
-use crate::sync::{AddressMap, Opaque};
+use super::context;
+use crate::sync::{AddressMap, Opaque, Shared};
 use crate::{Result, thread};
 
-/// How many contexts with external ids may listen to one event. Further ones see zero.
-const MAX_CONTEXTS: usize = 16;
-
-type RequestKind = rocprofiler_external_correlation_id_request_kind_t;
+pub type RequestKind = rocprofiler_external_correlation_id_request_kind_t;
 
 pub type RequestFn = unsafe extern "C" fn(
     rocprofiler_thread_id_t,
@@ -32,10 +28,6 @@ pub type RequestFn = unsafe extern "C" fn(
 /// The process id, which is also its first thread's. Zero until it is needed.
 static MAIN_THREAD: AtomicU64 = AtomicU64::new(0);
 
-pub fn after_fork() {
-    MAIN_THREAD.store(0, Relaxed);
-}
-
 fn main_thread() -> u64 {
     if MAIN_THREAD.load(Relaxed) == 0 {
         MAIN_THREAD.store(std::process::id().into(), Relaxed);
@@ -43,9 +35,29 @@ fn main_thread() -> u64 {
     MAIN_THREAD.load(Relaxed)
 }
 
+/// The one thread of the child keeps its stacks under its new id.
+pub fn after_fork(parents_thread: u64) {
+    MAIN_THREAD.store(0, Relaxed);
+    for ids in context::all().map(|context| &context.external) {
+        let values = ids.stacks.get(parents_thread).and_then(|stack| stack.values.try_lock().ok());
+        values
+            .iter()
+            .flat_map(|values| values.iter())
+            .for_each(|&value| ids.push(main_thread(), value));
+    }
+}
+
+/// Frees the stacks of a thread that is ending for others, as its id will be reused.
+pub fn forget_thread(thread_id: u64) {
+    // The main thread's ids are still those of the threads that have none.
+    for context in context::all().filter(|_| thread_id != main_thread()) {
+        context.external.stacks.release(thread_id, |stack| stack.change(Vec::clear));
+    }
+}
+
 /// One context's ids.
 pub struct ExternalIds {
-    stacks: AddressMap<Stack, 64>,
+    stacks: AddressMap<Stack, 256>,
     request: OnceLock<Request>,
 }
 
@@ -54,16 +66,21 @@ struct Stack {
     /// A tool may push for another thread, so writers take turns.
     values: Mutex<Vec<u64>>,
     top: AtomicU64,
-    has_top: AtomicBool,
-    /// The thread that changed it last.
-    writer: AtomicU64,
+    depth: AtomicUsize,
 }
 
-struct Request {
+/// Enough of a stack to tell whether it has changed.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Top {
+    depth: usize,
+    value: u64,
+}
+
+pub struct Request {
     /// A bit for each kind.
     kinds: u32,
-    callback: RequestFn,
-    data: Opaque,
+    pub callback: RequestFn,
+    pub data: Opaque,
 }
 
 impl Default for ExternalIds {
@@ -74,18 +91,31 @@ impl Default for ExternalIds {
 
 impl ExternalIds {
     pub fn push(&self, thread_id: u64, value: u64) {
-        self.stacks.get_or_insert(thread_id).change(|values| values.push(value));
+        static FIRST_PUSH: Shared<()> = Shared::new(());
+        let thread_id = thread::current().stand_in_for(thread_id);
+        let find = || self.stacks.get(thread_id);
+        let add = || FIRST_PUSH.with(|()| find().unwrap_or_else(|| self.stacks.claim(thread_id)));
+        find().unwrap_or_else(add).change(|values| values.push(value));
     }
 
     /// Zero if there is none.
     pub fn pop(&self, thread_id: u64) -> u64 {
-        self.stacks.get(thread_id).and_then(|stack| stack.change(Vec::pop)).unwrap_or(0)
+        let stack = self.stacks.get(thread::current().stand_in_for(thread_id));
+        stack.and_then(|stack| stack.change(Vec::pop)).unwrap_or(0)
     }
 
     /// As under AMD's host, a thread with no id of its own has the main thread's.
     pub fn pushed(&self, thread_id: u64) -> u64 {
-        let top = |thread_id| self.stacks.get(thread_id)?.top();
-        top(thread_id).or_else(|| top(main_thread())).unwrap_or(0)
+        let own = self.top(thread_id);
+        if own.depth > 0 { own.value } else { self.top(main_thread()).value }
+    }
+
+    pub fn top(&self, thread_id: u64) -> Top {
+        let read = |stack: &Stack| Top {
+            depth: stack.depth.load(Acquire),
+            value: stack.top.load(Relaxed),
+        };
+        self.stacks.get(thread_id).map(read).filter(|top| top.depth > 0).unwrap_or_default()
     }
 
     /// Has the tool asked for an id for the given kinds of event, or for all if none is given.
@@ -99,130 +129,17 @@ impl ExternalIds {
         self.request.set(request).or(Err(ROCPROFILER_STATUS_ERROR_SERVICE_ALREADY_CONFIGURED))
     }
 
-    fn request_for(&self, kind: RequestKind) -> Option<&Request> {
+    pub fn request_for(&self, kind: RequestKind) -> Option<&Request> {
         self.request.get().filter(|request| request.kinds >> kind & 1 != 0)
     }
 }
 
 impl Stack {
-    fn top(&self) -> Option<u64> {
-        self.has_top.load(Acquire).then(|| self.top.load(Acquire))
-    }
-
     fn change<R>(&self, body: impl FnOnce(&mut Vec<u64>) -> R) -> R {
         let mut values = self.values.lock().unwrap_or_else(PoisonError::into_inner);
         let result = body(&mut values);
-        self.writer.store(thread::current().id.get(), Relaxed);
-        values.last().inspect(|&&top| self.top.store(top, Release));
-        self.has_top.store(!values.is_empty(), Release);
+        values.last().inspect(|&&top| self.top.store(top, Relaxed));
+        self.depth.store(values.len(), Release);
         result
-    }
-}
-
-/// The external ids of one event, for each listening context that has any.
-#[derive(Clone, Copy)]
-pub struct Tags {
-    count: usize,
-    entries: [MaybeUninit<Tag>; MAX_CONTEXTS],
-}
-
-#[derive(Clone, Copy)]
-struct Tag {
-    context: &'static Context,
-    value: u64,
-    /// The top of the thread's stack before the event's callbacks ran.
-    top_before: u64,
-}
-
-impl Default for Tags {
-    fn default() -> Self {
-        Self { count: 0, entries: [MaybeUninit::uninit(); _] }
-    }
-}
-
-impl Tags {
-    pub fn get(&self, context: &Context) -> u64 {
-        self.find(context).map_or(0, |at| self.entries()[at].value)
-    }
-
-    /// Notes what is pushed for a thread. A context that is already noted keeps its value.
-    pub fn note(&mut self, contexts: impl Iterator<Item = &'static Context>, thread_id: u64) {
-        self.visit(contexts, thread_id, |tag, top, is_new| {
-            (tag.value, tag.top_before) = (if is_new { top } else { tag.value }, top);
-        });
-    }
-
-    /// Takes up what the event's own callbacks have pushed since [`Self::note`].
-    pub fn update(
-        &mut self,
-        contexts: impl Iterator<Item = &'static Context>,
-        thread_id: u64,
-        kind: RequestKind,
-    ) {
-        self.visit(contexts, thread_id, |tag, top, _| {
-            // A kernel's callbacks may run while the thread that launched it goes on pushing.
-            let ids = &tag.context.external;
-            let is_ours = |stack: &Stack| stack.writer.load(Relaxed) == thread::current().id.get();
-            if top != tag.top_before
-                && ids.stacks.get(thread_id).is_some_and(is_ours)
-                && ids.request_for(kind).is_none()
-            {
-                tag.value = top;
-            }
-        });
-    }
-
-    /// Asks each noted context that wants to be asked. The thread must be marked as in a tool.
-    pub fn request(&mut self, thread_id: u64, kind: RequestKind, operation: u32, internal: u64) {
-        for Tag { context, value, .. } in self.entries_mut() {
-            let request = context.external.request_for(kind).filter(|_| !context.gate.is_closed());
-            let Some(&Request { callback, data, .. }) = request else { continue };
-            let mut answer = rocprofiler_user_data_t::default();
-            // SAFETY: the tool registered the callback with this data.
-            let status = unsafe {
-                callback(
-                    thread_id,
-                    context.id,
-                    kind,
-                    operation as i32,
-                    internal,
-                    &mut answer,
-                    data.0,
-                )
-            };
-            *value = if status == 0 { answer.value } else { context.external.pushed(thread_id) };
-        }
-    }
-
-    fn visit(
-        &mut self,
-        contexts: impl Iterator<Item = &'static Context>,
-        thread_id: u64,
-        visit: impl Fn(&mut Tag, u64, bool),
-    ) {
-        for context in contexts.filter(|context| context.gate.has_detour()) {
-            let known = self.find(context);
-            if known.is_none() {
-                let Some(free) = self.entries.get_mut(self.count) else { continue };
-                free.write(Tag { context, value: 0, top_before: 0 });
-                self.count += 1;
-            }
-            let at = known.unwrap_or(self.count - 1);
-            visit(&mut self.entries_mut()[at], context.external.pushed(thread_id), known.is_none());
-        }
-    }
-
-    fn find(&self, context: &Context) -> Option<usize> {
-        self.entries().iter().position(|tag| tag.context == context)
-    }
-
-    fn entries(&self) -> &[Tag] {
-        // SAFETY: the first `count` have been written.
-        unsafe { self.entries[..self.count].assume_init_ref() }
-    }
-
-    fn entries_mut(&mut self) -> &mut [Tag] {
-        // SAFETY: as above.
-        unsafe { self.entries[..self.count].assume_init_mut() }
     }
 }

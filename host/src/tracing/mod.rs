@@ -14,3 +14,4 @@ pub mod record;
 pub mod retirement;
 pub mod routing;
 mod store;
+mod tags;

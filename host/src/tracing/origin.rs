@@ -1,8 +1,8 @@
 //! Which call, on which thread, an event comes from.
 
-use super::external::Tags;
 use super::listeners::Listeners;
 use super::retirement::Ticket;
+use super::tags::Tags;
 use crate::sync::{Pool, Pooled};
 use crate::thread::{self, Frame, Thread};
 

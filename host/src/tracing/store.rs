@@ -88,6 +88,13 @@ impl Store {
         self.level.load(Relaxed) >> BYTES_BITS
     }
 
+    /// Frees the lists that collections keep.
+    pub fn shrink(&self) {
+        if let Ok(mut batch) = self.batch.try_lock() {
+            (batch.headers, batch.pointers) = (Vec::new(), Vec::new());
+        }
+    }
+
     /// Gives `deliver` every record written before this call, if there are any, oldest first.
     ///
     /// A record never comes ahead of one that was written before its own time was read.
@@ -163,7 +170,9 @@ impl Inlet {
         let after = bytes_of(before) + added;
         let limit =
             *if after < *watermark_bytes { watermark_bytes.min(full_bytes) } else { full_bytes };
-        let granted = (limit.saturating_sub(after) / UNCOUNTED_SHARE).min(MAX_UNCOUNTED_BYTES);
+        // A collection may miss an uncounted record, which a low watermark must not leave waiting.
+        let granted = (limit.saturating_sub(after).min(*watermark_bytes) / UNCOUNTED_SHARE)
+            .min(MAX_UNCOUNTED_BYTES);
         self.granted.set(granted);
         self.allowance.set(granted);
         self.round.set(before >> BYTES_BITS);
