@@ -21,6 +21,7 @@ struct Listed {
     path: PathBuf,
     has_successor: bool,
     rank: Option<u32>,
+    has_streams: bool,
 }
 
 /// A file or directory that could not be read.
@@ -49,10 +50,15 @@ impl std::error::Error for Unreadable {}
 impl Recording {
     /// Lists the images. It fails if there are process files and none can be read.
     pub fn open(path: &Path) -> Result<Self, Unreadable> {
+        Self::of(read::process_files(path).map_err(Unreadable::at(path))?)
+    }
+
+    /// Like [`open`](Self::open), for process files that may be in several directories.
+    pub fn of(paths: Vec<PathBuf>) -> Result<Self, Unreadable> {
         let (mut readable, mut unreadable) = (Vec::new(), Vec::new());
-        for path in read::process_files(path).map_err(Unreadable::at(path))? {
+        for path in paths {
             match ProcessFile::open(&path) {
-                Ok(file) => readable.push((file.process, path)),
+                Ok(file) => readable.push((file.process, path, !file.streams.is_empty())),
                 Err(error) => unreadable.push(Unreadable { path, error }),
             }
         }
@@ -62,15 +68,20 @@ impl Recording {
         readable.sort_by(|a, b| start_order(&a.0).cmp(&start_order(&b.0)));
 
         let mut files = Vec::new();
-        for (index, (process, path)) in readable.iter().enumerate() {
-            let has_successor = readable.get(index + 1).is_some_and(|(next, _)| {
+        for (index, &(ref process, ref path, has_streams)) in readable.iter().enumerate() {
+            let has_successor = readable.get(index + 1).is_some_and(|(next, ..)| {
                 next.same_process(process) && next.exec_count > process.exec_count
             });
-            files.push(Listed { path: path.clone(), has_successor, rank: process.rank });
+            files.push(Listed {
+                path: path.clone(),
+                has_successor,
+                rank: process.rank,
+                has_streams,
+            });
         }
         files.sort_by_key(|file| file.rank);
         for Unreadable { path, .. } in unreadable {
-            files.push(Listed { path, has_successor: false, rank: None });
+            files.push(Listed { path, has_successor: false, rank: None, has_streams: false });
         }
         Ok(Self { files })
     }
@@ -81,8 +92,15 @@ impl Recording {
     }
 
     /// Opens each image in turn: by rank, then by host, then in the order they started.
+    ///
+    /// One that never called a runtime has no stream. It does not count as `filtered`, since its
+    /// settings had nothing to leave out.
     pub fn images(&self) -> impl Iterator<Item = Result<Image, Unreadable>> {
-        self.files.iter().map(|file| Image::open(&file.path, file.has_successor))
+        self.files.iter().map(|file| {
+            let mut image = Image::open(&file.path, file.has_successor)?;
+            image.process.filtered &= file.has_streams;
+            Ok(image)
+        })
     }
 }
 

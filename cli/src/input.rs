@@ -1,25 +1,33 @@
 //! Opens the INPUT of a subcommand that reads a recording.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use roctap_analysis::Recording;
 use roctap_recording::FILE_EXTENSION;
+use roctap_recording::read::{MAX_DEPTH, process_files_below};
 
 use crate::launch::directory::VIRTUAL_GPU_FOLDER;
 use crate::report::notes::NOT_LOADED;
+use crate::terminal::say;
 
 /// A directory with no process file is a recording only if it holds nothing foreign either.
 pub fn open(path: &Path) -> Result<Recording> {
-    let recording = Recording::open(path)?;
+    let shown = path.display();
+    let files = process_files_below(path).with_context(|| format!("cannot read {shown}"))?;
+    let directories = files.iter().map(|file| file.parent()).collect::<BTreeSet<_>>().len();
+    let recording = Recording::of(files)?;
+    if directories > 1 {
+        say(format_args!("reading the {directories} recordings under {shown} as one"));
+    }
     if recording.is_empty()
         && fs::read_dir(path)?.flatten().any(|entry| entry.file_name() != VIRTUAL_GPU_FOLDER)
     {
         bail!(
-            "{} holds no .{FILE_EXTENSION} file; give the directory that `roctap record` wrote. \
-             If this is it, {NOT_LOADED}",
-            path.display()
+            "{shown} holds no .{FILE_EXTENSION} file, down to {MAX_DEPTH} levels below it; give the \
+             directory that `roctap record` wrote. If this is it, {NOT_LOADED}"
         );
     }
     Ok(recording)

@@ -4,9 +4,9 @@
 
 use regex_lite::{Regex, RegexBuilder};
 
-use crate::problem::quote;
-use crate::schema::DOMAIN_NAMES;
-use crate::spare_stack;
+use crate::problem::{Problem, quote};
+use crate::schema::{DOMAIN_NAMES, DOMAINS, EXCLUDE, INCLUDE};
+use crate::{Settings, spare_stack};
 
 /// How deep the groups and repeats of a pattern may nest. Its compiler recurses.
 pub const MAX_PATTERN_NESTING: u32 = 12;
@@ -20,6 +20,9 @@ pub const MAX_PATTERN_BYTES: usize = 256 << 10;
 /// Why a trace may be empty when the settings leave events out.
 pub const NOTHING_LEFT: &str = "no event was among those that the settings choose; check \
     `domains`, `include`, `exclude` and `api_trace.start_paused`";
+
+/// What each explanation of an empty trace ends with.
+pub const ASK_DOCTOR: &str = "`roctap doctor -- CMD` looks for other causes";
 
 /// A list of regular expressions, any of which may match any part of a name.
 pub struct Patterns(Option<Regex>);
@@ -113,5 +116,42 @@ impl Filter {
         self.has_table(table)
             && self.include.matches(function) != Some(false)
             && self.exclude.matches(function) != Some(true)
+    }
+}
+
+impl Settings {
+    /// Tries the patterns on `functions`, each a table's name and a function's. A pattern that
+    /// matches nothing is only doubtful, as a newer runtime may have more functions.
+    pub fn check_filter<'a>(
+        &self,
+        functions: impl Iterator<Item = (&'a str, &'a str)> + Clone,
+    ) -> Vec<Problem> {
+        let [domains, include, exclude] = [&DOMAINS, &INCLUDE, &EXCLUDE].map(|key| self.texts(key));
+        let Ok(filter) = self.filter() else { return Vec::new() };
+        let mut problems = Vec::new();
+        for (key, patterns) in [(&INCLUDE, &include), (&EXCLUDE, &exclude)] {
+            for pattern in patterns {
+                let Ok(one) = Patterns::new(std::slice::from_ref(pattern)) else { continue };
+                if !functions.clone().any(|(_, name)| one.matches(name) == Some(true)) {
+                    let message = format!(
+                        "in `{}`, `{pattern}` matches no function; patterns are regular expressions \
+                         for names such as hipMemcpyAsync, and not for kernels or ranges",
+                        key.name
+                    );
+                    problems.push(Problem::doubt(&self.origin(key), message));
+                }
+            }
+        }
+        let wants_calls = functions.clone().any(|(table, _)| filter.has_table(table));
+        if wants_calls && !functions.clone().any(|(table, name)| filter.keeps(table, name)) {
+            let origin = self.origin(if include.is_empty() { &EXCLUDE } else { &INCLUDE });
+            let message = format!(
+                "`include` and `exclude` leave no function of the domains {}; loosen them, or name \
+                 only kernels and copies in `domains`",
+                domains.join(", ")
+            );
+            problems.push(Problem::new(&origin, message));
+        }
+        problems
     }
 }

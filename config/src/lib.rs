@@ -26,6 +26,7 @@ use std::os::unix::ffi::OsStrExt;
 
 pub use problem::{Origin, Problem};
 pub use settings::{Environment, Settings};
+pub use snapshot::added_entries;
 pub use value::{Kind, Raw, Value};
 
 /// Colon-separated tool libraries for the host to load, highest priority first.

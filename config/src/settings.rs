@@ -10,11 +10,14 @@ use crate::filter::Filter;
 use crate::problem::{Origin, Problem, quote};
 use crate::profile::{self, Reference};
 use crate::schema::{self, DOMAINS, EXCLUDE, INCLUDE, KEYS, Key, OUTPUT, PLUGINS, VARIABLE_PREFIX};
-use crate::snapshot::Snapshot;
+use crate::snapshot::{Snapshot, added_entries, digest};
 use crate::template::{self, Process};
 use crate::value::{Kind, Raw, Value};
 use crate::{PROFILE_VARIABLE, SNAPSHOT_VARIABLE, TOOL_LIBRARIES};
 use crate::{document, list_entries, plugin, spelling};
+
+/// The keys whose variables never stop a job: scripts older than profiles may hold any value.
+const FORGIVING: [&str; 3] = [schema::LOG.name, schema::LATE_TOOLS.name, schema::QUIET.name];
 
 /// What settings are loaded from, besides files.
 #[derive(Clone, Debug, Default)]
@@ -60,6 +63,8 @@ pub struct Settings {
     pub(crate) variables: BTreeMap<String, OsString>,
     /// The tables that the libraries named so far probably have.
     pub(crate) plugin_tables: BTreeSet<String>,
+    /// This process's directory. That of `state` is the command's.
+    here: PathBuf,
     home: Option<PathBuf>,
     has_own_profile: bool,
     is_inherited: bool,
@@ -75,7 +80,9 @@ impl Settings {
         profile: Option<&OsStr>,
         assignments: &[OsString],
     ) -> Self {
-        let mut settings = Self::new(environment);
+        let earlier = environment.variables.get(SNAPSHOT_VARIABLE);
+        let left = earlier.map(|text| added_entries(text, TOOL_LIBRARIES)).unwrap_or_default();
+        let mut settings = Self::new(environment, &left);
         if let Some(earlier) = settings.take_snapshot()
             && let Some((Raw::Settled(path), _)) = earlier.entries.get(OUTPUT.name)
         {
@@ -99,17 +106,11 @@ impl Settings {
     /// For a profiled process. It has what the command resolved, if the command started it, and a
     /// variable counts only if it has changed since.
     pub fn for_process(environment: Environment) -> Self {
-        let mut settings = Self::new(environment);
+        let mut settings = Self::new(environment, &[]);
         if let Some(state) = settings.take_snapshot() {
             settings.is_inherited = true;
             settings.variables.retain(|name, value| state.shadowed.get(name) != Some(value));
-            let directory = std::mem::replace(&mut settings.state, state).directory;
-            // A profile that is named now is relative to where this process is.
-            if let Some(name) = settings.variables.get_mut(PROFILE_VARIABLE)
-                && schema::shipped_profile(name).is_none()
-            {
-                *name = directory.join(&name).into();
-            }
+            settings.state = state;
         }
         if let Some(name) = settings.variables.remove(PROFILE_VARIABLE) {
             let mut kept = std::mem::take(&mut settings.state.entries);
@@ -141,7 +142,8 @@ impl Settings {
             Value::Text(template) if kind == Kind::Path && !matches!(raw, Raw::Settled(_)) => {
                 let path = template::fill(&template, process, self.state.unix_seconds);
                 let path = template::from_home(&path, self.home.as_deref());
-                Ok(Some(Value::Text(self.state.directory.join(path).into())))
+                let start = if self.is_local(&origin) { &self.here } else { &self.state.directory };
+                Ok(Some(Value::Text(start.join(path).into())))
             }
             value => Ok(Some(value)),
         }
@@ -171,9 +173,7 @@ impl Settings {
     pub fn plugins(&self) -> Vec<OsString> {
         let Some(Value::List(items)) = self.value(&PLUGINS) else { return Vec::new() };
         let locate = |item: &OsString| match self.origin(&PLUGINS) {
-            Origin::Variable(_) => {
-                plugin::locate(item, &self.state.directory, self.home.as_deref())
-            }
+            Origin::Variable(_) => plugin::locate(item, &self.here, self.home.as_deref()),
             _ => item.clone(),
         };
         items.iter().map(locate).collect()
@@ -187,6 +187,17 @@ impl Settings {
     /// Whether the command resolved settings for this process.
     pub fn is_inherited(&self) -> bool {
         self.is_inherited
+    }
+
+    /// Whether a value was given to this process, and not to a command that started it. Then no
+    /// command has checked it, and a path starts at this process's directory.
+    pub fn is_local(&self, origin: &Origin) -> bool {
+        let is_new = |name, value: &OsString| self.state.seen.get(name) != Some(&digest(value));
+        match origin {
+            Origin::Variable(name) => self.variables.get(name).is_some_and(|it| is_new(name, it)),
+            Origin::Profile { .. } => self.has_own_profile,
+            Origin::Option(_) | Origin::Default => !self.is_inherited,
+        }
     }
 
     /// Whether a profile was read here, and not by the command that started this process.
@@ -207,7 +218,7 @@ impl Settings {
 
     /// Gives a key a value that wins over every layer, as an option of the command does.
     pub fn set(&mut self, key: &str, raw: Raw, origin: Origin) {
-        let directory = self.state.directory.clone();
+        let directory = self.here.clone();
         if let Some(key) = self.add(key, raw, origin, &directory) {
             self.shadow(&schema::variable(&key));
         }
@@ -219,6 +230,11 @@ impl Settings {
         self.state.shadowed.insert(schema::variable(OUTPUT.name), directory.into());
     }
 
+    /// Notes an entry that the command puts in a variable, so that a later command can drop it.
+    pub fn note_added(&mut self, variable: &str, entry: &OsStr) {
+        self.state.added.push((variable.into(), entry.into()));
+    }
+
     /// The value of [`SNAPSHOT_VARIABLE`] that gives these settings to a child, whatever then
     /// becomes of the profile's files and wherever the child runs.
     pub fn snapshot(&self) -> Result<OsString, String> {
@@ -226,6 +242,8 @@ impl Settings {
         if let origin @ Origin::Variable(_) = self.origin(&PLUGINS) {
             settled.set(PLUGINS.name, Raw::Many(self.plugins()), origin);
         }
+        let seen = settled.variables.iter().map(|(name, value)| (name.clone(), digest(value)));
+        settled.state.seen = seen.collect();
         settled.state.encode()
     }
 
@@ -234,15 +252,18 @@ impl Settings {
         self.state.entries.iter().map(|(key, (_, origin))| (&**key, origin))
     }
 
-    fn new(Environment { mut variables, directory, unix_seconds }: Environment) -> Self {
+    /// The tools in `dropped` will not be loaded.
+    fn new(environment: Environment, dropped: &[OsString]) -> Self {
+        let Environment { mut variables, directory: here, unix_seconds } = environment;
         let is_blank = |value: &OsString| value.as_encoded_bytes().trim_ascii().is_empty();
         variables.retain(|_, value| !is_blank(value));
         let home = variables.remove("HOME").map(PathBuf::from);
         let tools = variables.remove(TOOL_LIBRARIES).unwrap_or_default();
-        let plugin_tables = inserted(list_entries(&tools).map(plugin::table_by_file_name));
+        let tools = list_entries(&tools).filter(|tool| !dropped.iter().any(|it| it == tool));
+        let plugin_tables = inserted(tools.map(plugin::table_by_file_name));
         variables.retain(|name, _| name.starts_with(VARIABLE_PREFIX));
-        let state = Snapshot { directory, unix_seconds, ..Snapshot::default() };
-        Self { state, variables, plugin_tables, home, ..Self::default() }
+        let state = Snapshot { directory: here.clone(), unix_seconds, ..Snapshot::default() };
+        Self { state, variables, plugin_tables, here, home, ..Self::default() }
     }
 
     fn take_snapshot(&mut self) -> Option<Snapshot> {
@@ -264,7 +285,7 @@ impl Settings {
     fn add_profile(&mut self, name: &OsStr, origin: Origin) {
         self.has_own_profile = true;
         let first = Reference { name, may_be_pipe: matches!(origin, Origin::Option(_)), origin };
-        let here = self.state.directory.clone();
+        let here = self.here.clone();
         let chain = profile::chain(first, &here, self.home.as_deref(), &mut self.problems);
         for profile in chain.into_iter().rev() {
             let beside = profile.path.as_deref().and_then(Path::parent).unwrap_or(&here);
@@ -338,9 +359,10 @@ impl Settings {
         for key in KEYS {
             let name = schema::variable(key.name);
             let Some(text) = self.variables.get(&name).cloned() else { continue };
-            if let Err(message) = self.check(key, Raw::One(text), &self.state.directory.clone()) {
-                self.variables.remove(&name);
-                self.problems.push(Problem::new(&Origin::Variable(name), message));
+            if let Err(message) = self.check(key, Raw::One(text), &self.here.clone()) {
+                self.shadow(&name);
+                let problem = Problem::new(&Origin::Variable(name), message);
+                self.problems.push(Problem { is_doubt: FORGIVING.contains(&key.name), ..problem });
             }
         }
     }

@@ -21,6 +21,10 @@ pub struct Snapshot {
     pub entries: BTreeMap<String, (Raw, Origin)>,
     /// Variables that the entries outrank, for as long as they have these values.
     pub shadowed: BTreeMap<String, OsString>,
+    /// The [`digest`] of each other variable that the command saw.
+    pub seen: BTreeMap<String, String>,
+    /// What the command put in variables that are also the user's, by the variable's name.
+    pub added: Vec<(String, OsString)>,
     pub directory: PathBuf,
     pub unix_seconds: u64,
 }
@@ -35,6 +39,12 @@ impl Snapshot {
         record(&["at".as_ref(), self.directory.as_ref(), self.unix_seconds.to_string().as_ref()]);
         for (name, value) in &self.shadowed {
             record(&["over".as_ref(), name.as_ref(), value]);
+        }
+        for (name, digest) in &self.seen {
+            record(&["seen", name, digest].map(OsStr::new));
+        }
+        for (name, entry) in &self.added {
+            record(&["added".as_ref(), name.as_ref(), entry]);
         }
         for (key, (raw, origin)) in &self.entries {
             let (source, place) = match origin {
@@ -77,6 +87,14 @@ impl Snapshot {
                     snapshot.shadowed.insert(word(1)?.into(), fields.get(2)?.clone());
                     continue;
                 }
+                "seen" => {
+                    snapshot.seen.insert(word(1)?.into(), word(2)?.into());
+                    continue;
+                }
+                "added" => {
+                    snapshot.added.push((word(1)?.into(), fields.get(2)?.clone()));
+                    continue;
+                }
                 "one" => Raw::One(fields.get(4)?.clone()),
                 "path" => Raw::Settled(fields.get(4)?.into()),
                 "many" => Raw::Many(fields.get(4..)?.into()),
@@ -93,6 +111,18 @@ impl Snapshot {
         }
         Some(snapshot)
     }
+}
+
+/// The entries that the command which wrote `snapshot` added to a variable.
+pub fn added_entries(snapshot: &OsStr, variable: &str) -> Vec<OsString> {
+    let added = Snapshot::decode(snapshot).unwrap_or_default().added.into_iter();
+    added.filter(|(name, _)| name == variable).map(|(_, entry)| entry).collect()
+}
+
+/// FNV-1a, which every release computes alike. The value itself may be long or confidential.
+pub fn digest(value: &OsStr) -> String {
+    let step = |hash: u64, &byte: &u8| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
+    format!("{:x}", value.as_bytes().iter().fold(0xcbf2_9ce4_8422_2325, step))
 }
 
 fn escape(field: &OsStr) -> String {

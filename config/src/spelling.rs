@@ -9,7 +9,7 @@ use crate::problem::{Origin, Problem, quote};
 use crate::profile::EXTENDS;
 use crate::schema::{self, KEYS, Key, MAX_KEY_BYTES, MAX_NESTING, VARIABLE_PREFIX, table_of};
 use crate::settings::inserted;
-use crate::value::Kind;
+use crate::value::{Kind, Raw};
 use crate::{PROFILE_VARIABLE, Settings, template};
 
 /// A key with underscores for hyphens.
@@ -76,6 +76,12 @@ fn unknown_key(key: &str) -> String {
     format!("there is no key `{key}`; the nearest valid key is `{meant}`{place}")
 }
 
+/// The name of roctap's key, if `key` is what that becomes below a table's heading.
+fn misplaced<'a>(key: &'a str, origin: &Origin) -> Option<&'a str> {
+    let (_, name) = key.split_once('.').filter(|_| matches!(origin, Origin::Profile { .. }))?;
+    (name == EXTENDS || schema::find(name).is_some()).then_some(name)
+}
+
 impl Settings {
     /// Finds the tables, variables and templates that nothing seems to have a use for.
     ///
@@ -106,12 +112,28 @@ impl Settings {
             };
             let cure = match nearest(&key, valid.iter().map(|key| &**key)) {
                 _ if valid.iter().any(is_same) => return None,
+                _ if misplaced(&key, &origin).is_some() => "it goes above the first table".into(),
                 Some(meant) => format!("the nearest valid key is `{meant}`"),
                 None => "that plugin has no settings".into(),
             };
             Some(Problem::new(&origin, format!("there is no key `{key}`; {cure}")))
         };
         self.keys_of(&table).filter_map(unknown).collect()
+    }
+
+    /// The keys of roctap's that a profile has in a plugin's table. `may_read` is given a table and
+    /// a name, and says whether that plugin may have such a key of its own.
+    pub fn check_placement(&self, may_read: impl Fn(&str, &str) -> bool) -> Vec<Problem> {
+        let doubt = |(key, origin)| {
+            let (table, name) = (table_of(key)?, misplaced(key, origin)?);
+            let message = format!(
+                "`{name}` is in the table `{table}`, where roctap ignores it; it goes above the \
+                 first table"
+            );
+            (self.plugin_tables.contains(table) && !may_read(table, name))
+                .then(|| Problem::doubt(origin, message))
+        };
+        self.given().filter_map(doubt).collect()
     }
 
     /// Every key that has a value and is not roctap's own, as far as they can be told. A variable
@@ -191,15 +213,26 @@ impl Settings {
     fn stray_templates(&self) -> Vec<Problem> {
         let mut doubts = Vec::new();
         for key in KEYS.iter().filter(|key| key.kind == Kind::Path) {
-            for word in self.texts(key).iter().flat_map(|path| template::names_in(path)) {
+            let Some((Raw::One(path), origin)) = self.raw(key.name) else { continue };
+            let path = path.to_string_lossy();
+            let mut doubt = |text: &str, cure: &str| {
+                let message = format!("{} stays as it is; {cure}", quote(text));
+                doubts.push(Problem::doubt(&origin, message));
+            };
+            if let Some(variable) = template::variable_in(&path) {
+                doubt(
+                    variable,
+                    "roctap expands no variable, so give the path to -o in double quotes",
+                );
+                continue;
+            }
+            for word in template::names_in(&path).filter(|word| !template::NAMES.contains(word)) {
                 let is_near = |name: &&str| is_slip(word, name) || word.starts_with(name);
-                if let Some(meant) = template::NAMES.into_iter().find(is_near)
-                    && meant != word
-                {
-                    let word = quote(&format!("{{{word}}}"));
-                    let message = format!("{word} stays as it is; the template is `{{{meant}}}`");
-                    doubts.push(Problem::doubt(&self.origin(key), message));
-                }
+                let cure = match template::NAMES.into_iter().find(is_near) {
+                    Some(meant) => format!("the template is `{{{meant}}}`"),
+                    None => format!("the templates are {{{}}}", template::NAMES.join("}, {")),
+                };
+                doubt(&format!("{{{word}}}"), &cure);
             }
         }
         doubts

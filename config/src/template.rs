@@ -61,6 +61,18 @@ pub(crate) fn names_in(template: &str) -> impl Iterator<Item = &str> {
     template.split('{').skip(1).filter_map(|piece| Some(piece.split_once('}')?.0))
 }
 
+/// The first `$NAME` or `${NAME}`.
+pub(crate) fn variable_in(template: &str) -> Option<&str> {
+    template.match_indices('$').find_map(|(at, _)| {
+        let name = &template[at + 1..];
+        let length = match name.starts_with('{') {
+            true => name.find('}')? + 1,
+            false => name.bytes().take_while(|&b| b.is_ascii_alphanumeric() || b == b'_').count(),
+        };
+        (length > 0).then(|| &template[at..=at + length])
+    })
+}
+
 /// No shell has seen a path in a profile, so `~/` is replaced here.
 pub(crate) fn from_home(path: &Path, home: Option<&Path>) -> PathBuf {
     match (path.as_os_str().as_bytes().strip_prefix(b"~/"), home) {

@@ -45,15 +45,15 @@ fn the_variable_alone_is_enough_where_the_runtime_registers() {
 fn an_empty_trace_is_explained_and_leaves_no_directory() {
     let (place, user) = (Place::new(), program("tool_user.c").host().unwrap().compile().unwrap());
     for (mut command, reason) in [
-        (with_preload(place.command(&user, &[])), "it made no HIP, HSA, ROCTx or RCCL call\n"),
-        (
-            with_plugin(place.command(&user, &["search"])),
-            "add libroctap_preload.so to LD_PRELOAD\n",
-        ),
+        (with_preload(place.command(&user, &[])), "it made no HIP, HSA, ROCTx or RCCL call"),
+        (with_plugin(place.command(&user, &["search"])), "add libroctap_preload.so to LD_PRELOAD"),
     ] {
         let stderr = run(&mut command).success().stderr;
         assert!(
-            stderr.starts_with("roctap: nothing was traced in ") && stderr.ends_with(reason),
+            stderr.starts_with("roctap: nothing was traced in ")
+                && stderr.ends_with(&format!(
+                    "{reason}. `roctap doctor -- CMD` looks for other causes\n"
+                )),
             "{stderr}"
         );
         assert_eq!((stderr.lines().count(), entries(&place).len()), (1, 0));

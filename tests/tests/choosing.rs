@@ -109,6 +109,13 @@ fn an_empty_trace_is_put_down_to_the_settings() {
 }
 
 #[test]
+fn the_settings_are_not_blamed_where_no_runtime_was_called() {
+    let options = ["--profile", "hip", "--set", "quiet=0"];
+    let stderr = run(&mut Place::new().record(&options, "true".as_ref(), &[])).success().stderr;
+    assert_eq!(stderr.matches("made no HIP, HSA, ROCTx or RCCL call").count(), 2, "{stderr}");
+}
+
+#[test]
 fn a_pause_leaves_out_what_begins_during_it() {
     let (place, report) = record(&[], program("paused.hip").compile().unwrap());
     assert_eq!(counts(&report, "kernels"), [("after()", 1), ("timed_before(unsigned int)", 1)]);

@@ -253,6 +253,56 @@ fn a_recording_is_replaced_only_by_force_and_only_its_own_files() {
 }
 
 #[test]
+fn force_spares_a_recording_that_is_still_written() {
+    let place = Place::new();
+    let script = "echo ready; while [ ! -e stop ]; do sleep 0.01; done";
+    let mut first = Running::start(&mut place.record(&[], "sh".as_ref(), &["-c", script]));
+    first.wait_for_stdout("ready");
+    let files = process_files(&place.path("run")).unwrap();
+    for options in [&[][..], &["--force"]] {
+        let Finished { stderr, .. } = run(&mut place.record(options, "true".as_ref(), &[]));
+        assert!(stderr.contains("is still writing") && !stderr.contains("--force"), "{stderr}");
+    }
+    assert!(files.iter().all(|file| file.exists()));
+    fs::write(place.path("stop"), "").unwrap();
+    first.wait().success();
+    run(&mut place.record(&["--force"], "true".as_ref(), &[])).success();
+
+    // The second `env` is itself being recorded there.
+    let twice =
+        "for i in 1 2; do lines=$(\"$0\" env -o run --force) || exit; eval \"$lines\"; done";
+    run(place.command("sh", &["-c", twice]).arg(release().join("roctap"))).success();
+}
+
+#[test]
+fn force_spares_another_ranks_recording_but_not_the_ranks_that_it_launched() {
+    let place = Place::new();
+    let record = |rank, options: &[&str], script| {
+        run(place.record(options, "sh".as_ref(), &["-c", script]).env("SLURM_PROCID", rank))
+    };
+    record("0", &[], "").success();
+    let files = process_files(&place.path("run")).unwrap();
+    for options in [&[][..], &["--force"]] {
+        let Finished { status, stderr, .. } = record("1", options, "");
+        assert_eq!(status.code(), Some(125));
+        assert!(stderr.contains("of rank 0") && !stderr.contains("--force"), "{stderr}");
+    }
+    assert_eq!(process_files(&place.path("run")).unwrap(), files);
+
+    // A batch script has rank 0, and may be run again.
+    for _ in 0..2 {
+        record("0", &["--force"], "SLURM_PROCID=1 /bin/true; :").success();
+    }
+
+    // Ranks that start at once both find the directory empty.
+    record("0", &["--force"], "").success();
+    run(place.roctap(&["record", "-o", "peer", "sh", "-c", ""]).env("SLURM_PROCID", "1")).success();
+    let peers = process_files(&place.path("peer")).unwrap();
+    fs::rename(&peers[0], place.path("run/peer.roctap")).unwrap();
+    assert!(record("0", &["--force"], "").stderr.contains("of rank 1"));
+}
+
+#[test]
 fn libdir_is_beside_the_binary_or_in_its_prefix() {
     let place = Place::new();
     let libdir = |binary: &Path| run(&mut place.command(binary, &["libdir"])).success().stdout;
@@ -301,7 +351,8 @@ fn record_says_what_it_traced_or_why_nothing() {
     assert!(stderr.starts_with("roctap: nothing was traced: no process loaded"), "{stderr}");
     assert_eq!(
         said("idle", idle, &[]),
-        "roctap: nothing was traced: the program made no HIP, HSA, ROCTx or RCCL call\n"
+        "roctap: nothing was traced: the program made no HIP, HSA, ROCTx or RCCL call. \
+         `roctap doctor -- CMD` looks for other causes\n"
     );
     let marks = "__attribute__((weak)) void roctxMarkA(const char *);\n\
                  int main(void) { roctxMarkA(\"a\"); roctxMarkA(\"b\"); return 3; }";

@@ -165,6 +165,39 @@ fn a_profile_is_bad_or_records_nothing() {
     found.passes("settings").passes("tools").passes("self_test");
 }
 
+#[test]
+fn every_mistake_in_the_settings_is_a_finding() {
+    let place = Place::new();
+    let text = "domians = 'hip'\nexclud = 'a'\ninclude = '^hipMaloc'\noutput = '{date}'";
+    fs::write(place.path("p.toml"), text).unwrap();
+    for options in [&[][..], &["--no-record"]] {
+        Findings::of(doctor(&place, options, "sh").env("ROCTAP_CONFIG", "p.toml"))
+            .has("settings", "error", &["p.toml:1"])
+            .has("settings", "error", &["p.toml:2"])
+            .has("settings", "error", &["p.toml:3", "leave no function"])
+            .has("settings", "warning", &["p.toml:4"]);
+    }
+}
+
+#[test]
+fn valid_settings_may_leave_the_trace_empty() {
+    let place = Place::new();
+    let with = |setting| Findings::of(&mut doctor(&place, &["--set", setting], app()));
+    with("api_trace.start_paused=true").has("settings", "warning", &["roctxProfilerResume"]);
+    with("plugins=").has("settings", "warning", &["does not name api-trace"]);
+    with("domains=roctx,rccl").has("settings", "warning", &["`domains` has nothing", "HIP"]);
+    with("domains=copies").passes("settings");
+}
+
+#[test]
+fn every_option_of_record_is_taken_and_nothing_is_removed() {
+    let place = Place::new();
+    run(&mut place.record(&[], "true".as_ref(), &[])).success();
+    Findings::of(&mut doctor(&place, &["-o", "run", "--force"], "sh")).passes("output");
+    run(&mut place.roctap(&["tools", "-o", "run", "--force"])).success();
+    assert_eq!(fs::read_dir(place.path("run")).unwrap().count(), 1);
+}
+
 /// A program that would run as another user.
 fn setuid_program(place: &Place) -> PathBuf {
     let copy = place.path("setuid");

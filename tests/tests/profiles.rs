@@ -4,7 +4,7 @@ use std::fs;
 use std::process::Command;
 
 use roctap_recording::read::process_files;
-use roctap_tests::{Finished, Place, Running, program, release, run};
+use roctap_tests::{Finished, Place, Running, counts, program, release, run};
 use serde_json::{Value, json};
 
 /// The value and the origin of a key.
@@ -96,6 +96,7 @@ fn typos_stop_the_program_from_starting() {
         ("--profile", "ful", "the nearest profile is `full`"),
         ("--profile", "p", "write `p.toml`"),
         ("--set", "plugins=./absent.so", "there is no plugin at"),
+        ("--set", "plugins=p.toml", "p.toml would be skipped"),
         ("--set", "include=^cuda", "leave no function"),
         ("--set", "exclude=.", "leave no function"),
     ] {
@@ -189,6 +190,76 @@ fn env_puts_settings_in_force_but_not_for_a_later_record() {
     // It must not take over, and with `--force` remove, the recording that `env` set up.
     let mut record = after_env(&["record", "--force", "printenv", "ROCTAP_OUTPUT"]);
     assert!(run(&mut record).success().stdout.contains("/roctap-printenv-"));
+}
+
+#[test]
+fn a_later_record_drops_the_entries_that_roctap_added() {
+    let place = Place::new();
+    let script =
+        "eval \"$(\"$0\" env -o run --virtual-gpu --tool a.so --set plugins=libb.so,api-trace)\"
+        ROCP_TOOL_LIBRARIES=$ROCP_TOOL_LIBRARIES:later.so \"$0\" record --set plugins=libc1.so \\
+        printenv ROCP_TOOL_LIBRARIES LD_PRELOAD VKFD_ROOT";
+    let mut command = place.command("sh", &["-c", script]);
+    command.arg(release().join("roctap")).env("ROCP_TOOL_LIBRARIES", "own.so:libb.so");
+    let lib = release();
+    assert_eq!(
+        run(&mut command).success().stdout,
+        format!(
+            "own.so:libb.so:later.so:libc1.so\n\
+             {0}/libroctap_preload.so:{0}/librocprofiler-sdk.so.1\n\n",
+            lib.display()
+        )
+    );
+}
+
+#[test]
+fn the_recordings_in_subdirectories_are_read_as_one() {
+    let (place, annotated) = (Place::new(), program("annotated.c").compile().unwrap());
+    for output in ["run/0", "run/a/b/1", "run/a/b/c/too-deep"] {
+        run(place.roctap(&["record", "-o", output]).arg(&annotated).arg("five")).success();
+    }
+    std::os::unix::fs::symlink("0", place.path("run/latest")).unwrap();
+    assert_eq!(counts(&place.report(), "api"), [("roctxGetThreadId", 10)]);
+    let export = ["export", "run", "--format", "perfetto", "-o", "trace"];
+    let stderr = run(&mut place.roctap(&export)).success().stderr;
+    assert_eq!(stderr, "roctap: reading the 2 recordings under run as one\n");
+
+    // A directory's own recording is never mixed with others.
+    let stderr = run(&mut place.record(&[], &annotated, &["five"])).success().stderr;
+    assert!(stderr.contains("recorded 5 calls"), "{stderr}");
+    assert_eq!(counts(&place.report(), "api"), [("roctxGetThreadId", 5)]);
+}
+
+#[test]
+fn what_would_pass_unnoticed_gets_a_warning_before_the_start() {
+    let place = Place::new();
+    let probe = program("settings_probe.c").shared().flags(["-DNAME=\"quiet-one\""]);
+    probe.compile_to(place.path("one.so")).unwrap();
+    for (text, warning) in [
+        ("output = '$SCRATCH/run'", "`$SCRATCH` stays as it is"),
+        ("output = '${HOME}/run'", "`${HOME}` stays as it is"),
+        ("output = 'run-{jobid}'", "`{jobid}` stays as it is; the templates are {exe}, {pid}"),
+        ("plugins = ['libsizs.so']", "libsizs.so would be skipped: the loader finds no"),
+        ("plugins = ['one.so']\n[quiet_one]\ndomains = 'hip'", "it goes above the first table"),
+        // This library holds the word, so the key may be its own.
+        ("plugins = ['one.so']\n[quiet_one]\nquiet = true", ""),
+        ("output = 'a$/{rank}'", ""),
+    ] {
+        fs::write(place.path("p.toml"), text).unwrap();
+        let stderr = run(&mut place.roctap(&["config", "--profile", "p.toml"])).success().stderr;
+        assert_eq!(stderr.lines().count(), usize::from(!warning.is_empty()), "{text}: {stderr}");
+        assert!(stderr.contains(warning), "{stderr}");
+    }
+}
+
+#[test]
+fn a_bad_value_in_a_variable_older_than_profiles_only_warns() {
+    for name in ["ROCTAP_LOG", "ROCTAP_QUIET", "ROCTAP_HOST_LATE_TOOLS"] {
+        let place = Place::new();
+        let stderr = run(place.record(&[], "true".as_ref(), &[]).env(name, "2")).success().stderr;
+        assert!(stderr.starts_with(&format!("roctap: warning: {name}: ")), "{stderr}");
+        assert_eq!(stderr.matches(name).count(), 1, "{stderr}");
+    }
 }
 
 #[test]

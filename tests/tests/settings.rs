@@ -79,13 +79,51 @@ fn a_plugins_mistakes_are_said_once_with_their_place() {
         stderr.lines().filter(|line| line.contains("my_probe")).collect::<Vec<_>>(),
         [
             "roctap: sub/p.toml:5: there is no key `my_probe.siez`; the nearest valid key is \
-             `my_probe.size`",
-            "roctap: ROCTAP_MY_PROBE_TXT: there is no key `my_probe.txt`; the nearest valid key is \
-             `my_probe.text`",
+             `my_probe.size`. ROCTAP_MY_PROBE_TXT: there is no key `my_probe.txt`; the nearest \
+             valid key is `my_probe.text`",
             "roctap: sub/p.toml:3: `my_probe.duration` cannot be `5`; write a duration with its \
              unit, such as \"500ms\" or \"1h 30m\"",
         ]
     );
+}
+
+#[test]
+fn a_process_says_what_no_command_has_checked() {
+    let tracer = "plugins = ['api-trace', 'one.so']\noutput = 'run'\nquiet = true\n";
+    for (text, words) in [
+        ("include = '^hipMaloc'", &["`^hipMaloc` matches no function", "leave no function"][..]),
+        ("[my_prob]\nsize = 1", &["the nearest is `my_probe`"]),
+        (
+            "[my_probe]\ndomains = 'hip'\nexclude = 'a'",
+            &["domains`; it goes above", "exclude`; it"],
+        ),
+        ("[my_probe]\nsize = 1", &[]),
+    ] {
+        let place = with_profile(&[tracer, text].concat());
+        let stderr =
+            run(&mut with_config_alone(&place, "sub/p.toml", "true", &[])).success().stderr;
+        assert_eq!(stderr.lines().count(), words.len().min(1), "{stderr}");
+        assert!(words.iter().all(|word| stderr.contains(word)), "{stderr}");
+    }
+
+    // The command says it of the first, and the process of the second.
+    let place = Place::new();
+    let mut record = place.record(&[], "env".as_ref(), &["ROCTAP_EXCLUDE=second", "true"]);
+    let stderr = run(record.env("ROCTAP_EXCLUDE", "first")).success().stderr;
+    assert_eq!(["`first`", "`second`"].map(|word| stderr.matches(word).count()), [1, 1]);
+}
+
+#[test]
+fn a_relative_path_starts_where_its_variable_or_profile_was_first_read() {
+    let place = with_profile("plugins = ['one.so']\noutput = 'unused'\nmy_probe.path = 'c'");
+    let script = "cd sub; export ROCTAP_PLUGINS=one.so,api-trace; /bin/true
+        ROCTAP_MY_PROBE_PATH=b ROCTAP_OUTPUT=rel /bin/true
+        unset ROCTAP_MY_PROBE_PATH ROCTAP_PLUGINS; ROCTAP_CONFIG=p.toml /bin/true";
+    let mut record = place.record(&[], "sh".as_ref(), &["-c", script]);
+    let stdout = run(record.env("ROCTAP_MY_PROBE_PATH", "a")).success().stdout;
+    let paths = stdout.lines().map(|line| PathBuf::from(line.split_once("path=").unwrap().1));
+    assert_eq!(paths.collect::<Vec<_>>(), ["a", "sub/b", "sub/c"].map(|name| place.path(name)));
+    assert!(place.path("sub/rel").is_dir() && !place.path("rel").exists());
 }
 
 #[test]

@@ -21,9 +21,6 @@ pub struct Args {
     /// Print JSON
     #[arg(long)]
     json: bool,
-    /// Check that a recording could be made in DIR [default: as for `record`]
-    #[arg(short, long, value_name = "DIR")]
-    output: Option<PathBuf>,
     #[command(flatten)]
     subject: Subject,
     /// Be the self-test's child, with the file to answer in and a HIP runtime to try
@@ -36,7 +33,7 @@ impl Args {
         if let Some(answer) = self.probe.first() {
             return probe::act(answer, self.probe.get(1).map(PathBuf::as_path));
         }
-        let findings = checks::run(&self.subject, self.output.as_deref());
+        let findings = checks::run(&self.subject);
         let count = |level| findings.iter().filter(|finding| finding.level == level).count() as u64;
         let (errors, warnings) = (count(Level::Error), count(Level::Warning));
         let text = if self.json {

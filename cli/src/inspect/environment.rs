@@ -6,8 +6,7 @@ use std::process::Command;
 
 use roctap_config::{TOOL_LIBRARIES, list_entries};
 
-pub const LD_PRELOAD: &str = "LD_PRELOAD";
-pub const LD_LIBRARY_PATH: &str = "LD_LIBRARY_PATH";
+pub use crate::launch::environment::{LD_LIBRARY_PATH, LD_PRELOAD};
 
 /// The default is the environment of roctap itself.
 #[derive(Clone, Default)]

@@ -25,11 +25,11 @@ use elf::Image;
 use environment::Environment;
 use process::{Object, Process};
 use program::Program;
-use roctap_config::{Settings, plugin};
+use roctap_config::{Problem, Settings, plugin};
 pub use tool_list::ToolList;
 
 use crate::launch::libraries::HOST;
-use crate::launch::{self, Loading};
+use crate::launch::{self, Loading, review};
 
 /// Something that is wrong, and what to do about it.
 #[derive(Clone, Debug)]
@@ -55,6 +55,12 @@ impl std::error::Error for Fault {}
 // What `tools` and `doctor` are asked about.
 #[derive(clap::Args)]
 pub struct Subject {
+    /// The directory that `record` would be given
+    #[arg(short, long, value_name = "DIR")]
+    output: Option<PathBuf>,
+    /// As for `record`, but nothing is removed
+    #[arg(long, conflicts_with = "no_record")]
+    force: bool,
     #[command(flatten)]
     loading: Loading,
     /// Describe CMD as this shell would run it, without `roctap record`
@@ -74,12 +80,34 @@ pub struct Plan {
 }
 
 impl Subject {
+    /// The settings, and what is wrong with them.
+    fn settings(&self) -> (Settings, Vec<Problem>) {
+        let mut settings = if self.no_record {
+            let mut settings = Settings::for_process(roctap_config::Environment::current());
+            launch::set_output(&mut settings, self.output.as_deref());
+            settings
+        } else {
+            self.loading.load(self.output.as_deref())
+        };
+        let problems = review::find(&mut settings, &self.loading.tools);
+        (settings, problems)
+    }
+
+    /// Fails where `record` would refuse the settings.
     pub fn plan(&self, libdir: &Path) -> anyhow::Result<Plan> {
+        let (settings, problems) = self.settings();
+        if !self.no_record {
+            review::enforce(&problems)?;
+        }
+        self.plan_with(settings, libdir)
+    }
+
+    fn plan_with(&self, settings: Settings, libdir: &Path) -> anyhow::Result<Plan> {
         let mut environment = Environment::default();
         let settings = if self.no_record {
-            Settings::for_process(roctap_config::Environment::current())
+            settings
         } else {
-            let launch::Plan { settings, variables } = self.loading.plan()?;
+            let launch::Plan { settings, variables } = self.loading.plan(settings)?;
             variables.into_iter().for_each(|(name, value)| environment.set(name, value));
             environment.has_virtual_gpu = self.loading.virtual_gpu;
             settings
@@ -106,6 +134,18 @@ impl Subject {
         let find = |name: &OsString| Program::find(name, &Environment::default());
         self.command.first().map(find).transpose()
     }
+}
+
+/// The libraries that the host would skip in a program with none of its own, and why. It is empty
+/// if that cannot be found out.
+pub fn refused(libraries: Vec<OsString>) -> Vec<(OsString, Fault)> {
+    let entries: Vec<_> =
+        libraries.into_iter().map(|name| Entry { name, route: Route::Profile }).collect();
+    let libdir = launch::libraries::directory().ok().filter(|_| !entries.is_empty());
+    let plan = Plan { environment: Environment::default(), settings: Settings::default(), entries };
+    let inspection = libdir.and_then(|libdir| Inspection::new(&libdir, plan, None).ok());
+    let refused = inspection.into_iter().flat_map(|it| it.discovery.refused);
+    refused.map(|(entry, fault)| (entry.name, fault)).collect()
 }
 
 /// A process as it would be once the host has found its tools.

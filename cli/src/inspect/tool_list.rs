@@ -3,12 +3,14 @@
 use std::ffi::OsString;
 use std::io::{self, Write};
 
+use roctap_config::TOOL_LIBRARIES;
 use serde::Serialize;
 
 use super::Inspection;
 use super::discovery::{Entry, Route, Tool};
-use super::environment::Environment;
+use super::environment::LD_PRELOAD;
 use super::program::Program;
+use crate::launch::environment::users_entries;
 use crate::terminal::escape;
 
 const FORCE_CONFIGURE: &str = "rocprofiler_force_configure";
@@ -31,7 +33,7 @@ impl Source {
     fn of_listed(entry: &Entry) -> Self {
         match entry.route {
             Route::Profile => Self::Environment,
-            _ => Self::of(&entry.name, Environment::default().tools()),
+            _ => Self::of(&entry.name, users_entries(TOOL_LIBRARIES)),
         }
     }
 
@@ -142,7 +144,7 @@ fn row(inspection: &Inspection, tool: &Tool) -> Row {
     });
     let (source, entry) = match (listed, inspection.preloaded_by(tool.object)) {
         (Some(entry), _) => (Source::of_listed(&entry), Some(entry.name)),
-        (_, Some(entry)) => (Source::of(&entry, Environment::default().preloads()), Some(entry)),
+        (_, Some(entry)) => (Source::of(&entry, users_entries(LD_PRELOAD)), Some(entry)),
         _ => (Source::Program, None),
     };
     Row {

@@ -8,6 +8,8 @@ use std::path::{self, Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use roctap_recording::read::process_files;
 
+use super::occupancy;
+
 /// Where in a recording the virtual GPU describes its devices.
 pub const VIRTUAL_GPU_FOLDER: &str = "virtual-gpu";
 
@@ -37,8 +39,8 @@ impl Directory {
         }
     }
 
-    /// Creates `path` or takes it over. With `force`, a recording in it is removed.
-    pub fn claim(path: &Path, force: bool, is_a_rank: bool) -> Result<Self> {
+    /// Creates `path` or takes it over. With `force`, an earlier recording in it is removed.
+    pub fn claim(path: &Path, force: bool, rank: Option<u32>) -> Result<Self> {
         let is_new = create(path)?;
         let shown = path.display();
         ensure!(path.is_dir(), "{shown} is not a directory; give -o a new or empty one");
@@ -46,15 +48,9 @@ impl Directory {
         tempfile::tempfile_in(path)
             .with_context(|| format!("cannot write in {shown} (choose another with -o)"))?;
         let old = process_files(path).with_context(|| format!("cannot list {shown}"))?;
-        let ranks = match is_a_rank {
-            true => ". If every rank runs roctap, give each its own, as with -o 'run/{rank}'",
-            false => "",
-        };
-        ensure!(
-            old.is_empty() || force,
-            "{shown} already holds a recording; choose another directory, or add --force to \
-             replace it{ranks}"
-        );
+        if let Some(fault) = occupancy::obstacle(path, &old, force, rank) {
+            return Err(fault.into());
+        }
         if !old.is_empty() {
             remove_recording(path, &old)
                 .with_context(|| format!("cannot remove the recording in {shown}"))?;

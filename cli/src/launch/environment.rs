@@ -1,4 +1,5 @@
 //! The variables of a recorded program. Entries that the user already has are kept, and come first.
+//! Those that an earlier `roctap env` or an enclosing `roctap record` added are dropped.
 
 use std::env;
 use std::ffi::{OsStr, OsString};
@@ -6,18 +7,22 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use roctap_config::{Settings, TOOL_LIBRARIES, list_entries, plugin};
+use roctap_config::{SNAPSHOT_VARIABLE, Settings, TOOL_LIBRARIES, added_entries, plugin};
 use roctap_recording::VIRTUAL_GPU_VARIABLE;
 
 use super::directory::VIRTUAL_GPU_FOLDER;
 use super::libraries::{CURE, HOST, PRELOAD, VIRTUAL_GPU};
 use super::{Loading, Variables};
 
-const LD_PRELOAD: &str = "LD_PRELOAD";
-const LD_LIBRARY_PATH: &str = "LD_LIBRARY_PATH";
+pub const LD_PRELOAD: &str = "LD_PRELOAD";
+pub const LD_LIBRARY_PATH: &str = "LD_LIBRARY_PATH";
 
 /// What loads our libraries, which are in `libdir`, the user's tools and the plugins.
-pub fn for_libraries(libdir: &Path, options: &Loading, settings: &Settings) -> Result<Variables> {
+pub fn for_libraries(
+    libdir: &Path,
+    options: &Loading,
+    settings: &mut Settings,
+) -> Result<Variables> {
     // The dynamic loader has no quoting. It splits LD_PRELOAD at colons and spaces, and
     // LD_LIBRARY_PATH at colons and semicolons.
     let by_name = contains(libdir, b' ');
@@ -35,11 +40,9 @@ pub fn for_libraries(libdir: &Path, options: &Loading, settings: &Settings) -> R
 
     let ours = options.virtual_gpu.then_some(VIRTUAL_GPU).into_iter().chain([PRELOAD, HOST]);
     let ours = ours.map(|name| if by_name { name.into() } else { libdir.join(name) });
-    let theirs = inherited(LD_PRELOAD);
-    let theirs = theirs.as_bytes().split(|byte| b": ".contains(byte)).map(OsStr::from_bytes);
-    let preloads = theirs.map(PathBuf::from).chain(ours);
+    let preloads = extended(LD_PRELOAD, ours, settings);
 
-    let mut tools: Vec<_> = list_entries(&inherited(TOOL_LIBRARIES)).map(PathBuf::from).collect();
+    let mut tools = Vec::new();
     for tool in &options.tools {
         tools.push(tool_entry(tool)?);
     }
@@ -50,7 +53,10 @@ pub fn for_libraries(libdir: &Path, options: &Loading, settings: &Settings) -> R
         });
     }
 
-    let mut variables = vec![(LD_PRELOAD, join(preloads)), (TOOL_LIBRARIES, join(tools))];
+    let mut variables = vec![preloads, extended(TOOL_LIBRARIES, tools, settings)];
+    if has_earlier_device_tree() {
+        variables.push((VIRTUAL_GPU_VARIABLE, OsString::new()));
+    }
     if by_name {
         // Ours first, or an installed ROCm would supply the host.
         let mut search = OsString::from(libdir);
@@ -64,9 +70,36 @@ pub fn for_libraries(libdir: &Path, options: &Loading, settings: &Settings) -> R
 }
 
 /// What has the virtual GPU keep its files under the absolute path `directory`.
-pub fn for_virtual_gpu(directory: &Path, options: &Loading) -> Option<(&'static str, OsString)> {
-    (options.virtual_gpu && inherited(VIRTUAL_GPU_VARIABLE).is_empty())
-        .then(|| (VIRTUAL_GPU_VARIABLE, directory.join(VIRTUAL_GPU_FOLDER).into()))
+pub fn for_virtual_gpu(
+    directory: &Path,
+    options: &Loading,
+    settings: &mut Settings,
+) -> Option<(&'static str, OsString)> {
+    let is_free = inherited(VIRTUAL_GPU_VARIABLE).is_empty() || has_earlier_device_tree();
+    let root = (options.virtual_gpu && is_free).then(|| directory.join(VIRTUAL_GPU_FOLDER))?;
+    settings.note_added(VIRTUAL_GPU_VARIABLE, root.as_ref());
+    Some((VIRTUAL_GPU_VARIABLE, root.into()))
+}
+
+fn has_earlier_device_tree() -> bool {
+    added_earlier(VIRTUAL_GPU_VARIABLE).contains(&inherited(VIRTUAL_GPU_VARIABLE))
+}
+
+/// The entries of an inherited list. The loader splits `LD_PRELOAD` at spaces too.
+pub fn entries(variable: &str) -> Vec<OsString> {
+    let (list, is_preload) = (inherited(variable), variable == LD_PRELOAD);
+    let entries = list.as_bytes().split(|&byte| byte == b':' || is_preload && byte == b' ');
+    entries.filter(|it| !it.is_empty()).map(|it| OsStr::from_bytes(it).into()).collect()
+}
+
+/// The [`entries`] that roctap did not add.
+pub fn users_entries(variable: &str) -> Vec<OsString> {
+    let added = added_earlier(variable);
+    entries(variable).into_iter().filter(|entry| !added.contains(entry)).collect()
+}
+
+fn added_earlier(variable: &str) -> Vec<OsString> {
+    added_entries(&inherited(SNAPSHOT_VARIABLE), variable)
 }
 
 /// A path becomes absolute, as the program may change directory. A soname is left to the loader.
@@ -97,13 +130,20 @@ fn contains(path: &Path, byte: u8) -> bool {
     path.as_os_str().as_bytes().contains(&byte)
 }
 
-/// A colon-separated list without empty or repeated entries.
-fn join(entries: impl IntoIterator<Item = PathBuf>) -> OsString {
-    let mut kept = Vec::new();
-    for entry in entries.into_iter().map(PathBuf::into_os_string) {
+/// The user's entries and then ours, with none repeated.
+fn extended(
+    variable: &'static str,
+    ours: impl IntoIterator<Item = PathBuf>,
+    settings: &mut Settings,
+) -> (&'static str, OsString) {
+    let (theirs, mut kept) = (users_entries(variable), Vec::new());
+    for entry in theirs.iter().cloned().chain(ours.into_iter().map(OsString::from)) {
         if !entry.is_empty() && !kept.contains(&entry) {
+            if !theirs.contains(&entry) {
+                settings.note_added(variable, &entry);
+            }
             kept.push(entry);
         }
     }
-    kept.join(OsStr::new(":"))
+    (variable, kept.join(OsStr::new(":")))
 }

@@ -3,9 +3,10 @@
 #[allow(unsafe_code)]
 pub mod child;
 pub mod directory;
-mod environment;
+pub mod environment;
 pub mod libraries;
-mod review;
+pub mod occupancy;
+pub mod review;
 
 use std::env;
 use std::ffi::OsString;
@@ -69,49 +70,60 @@ pub struct Setup {
 }
 
 impl Loading {
-    /// Resolves the options without creating anything. Doubts about the settings go to stderr.
-    pub fn plan(&self) -> Result<Plan> {
-        self.plan_with(self.load())
-    }
-
     /// The settings alone. With no option, they are those that an earlier `roctap env` or an
     /// enclosing `roctap record` put in force, if there is one.
     pub fn in_force(&self) -> Result<Settings> {
         let is_inherited = env::var_os(SNAPSHOT_VARIABLE).is_some();
         let mut settings = match self.profile.is_none() && self.assignments.is_empty() {
             true if is_inherited => Settings::for_process(Environment::current()),
-            _ => self.load(),
+            _ => self.load(None),
         };
         review::run(&mut settings, &self.tools)?;
         Ok(settings)
     }
 
-    fn load(&self) -> Settings {
-        Settings::for_command(Environment::current(), self.profile.as_deref(), &self.assignments)
+    /// The settings that these options and `-o` give, as yet unreviewed.
+    pub fn load(&self, output: Option<&Path>) -> Settings {
+        let profile = self.profile.as_deref();
+        let mut settings =
+            Settings::for_command(Environment::current(), profile, &self.assignments);
+        set_output(&mut settings, output);
+        settings
     }
 
-    fn plan_with(&self, mut settings: Settings) -> Result<Plan> {
-        review::run(&mut settings, &self.tools)?;
-        let mut variables = environment::for_libraries(&libraries::directory()?, self, &settings)?;
+    /// Resolves reviewed settings, without creating anything.
+    pub fn plan(&self, mut settings: Settings) -> Result<Plan> {
+        let libdir = libraries::directory()?;
+        let mut variables = environment::for_libraries(&libdir, self, &mut settings)?;
         variables.push(snapshot(&settings)?);
         Ok(Plan { settings, variables })
+    }
+}
+
+/// Applies `-o`.
+pub fn set_output(settings: &mut Settings, output: Option<&Path>) {
+    if let Some(path) = output {
+        settings.set(OUTPUT.name, Raw::One(path.into()), Origin::Option("-o".into()));
     }
 }
 
 impl Options {
     /// `program` is what `{exe}` stands for, and names the default directory.
     pub fn prepare(&self, program: &Path) -> Result<Setup> {
-        let mut settings = self.loading.load();
-        if let Some(path) = &self.output {
-            settings.set(OUTPUT.name, Raw::One(path.into()), Origin::Option("-o".into()));
-        }
+        let mut settings = self.loading.load(self.output.as_deref());
         // First, so that a bad option costs nobody an old recording.
-        let Plan { mut settings, mut variables } = self.loading.plan_with(settings)?;
+        review::run(&mut settings, &self.loading.tools)?;
+        let Plan { mut settings, mut variables } = self.loading.plan(settings)?;
         let directory = self.claim_directory(&settings, program)?;
         settings.settle_output(&directory.absolute);
         variables.retain(|&(name, _)| name != SNAPSHOT_VARIABLE);
         variables.push((OUTPUT_VARIABLE, directory.absolute.clone().into()));
-        variables.extend(environment::for_virtual_gpu(&directory.absolute, &self.loading));
+        if let Some(root) =
+            environment::for_virtual_gpu(&directory.absolute, &self.loading, &mut settings)
+        {
+            variables.retain(|&(name, _)| name != root.0);
+            variables.push(root);
+        }
         variables.push(snapshot(&settings)?);
         Ok(Setup { directory, settings, variables })
     }
@@ -132,7 +144,7 @@ impl Options {
             Ok(relative) if !is_typed_whole && relative != "" => relative,
             _ => &path,
         };
-        Directory::claim(shown, self.force, process.rank.is_some())
+        Directory::claim(shown, self.force, process.rank)
     }
 }
 

@@ -1,26 +1,56 @@
 //! Refuses bad settings before a program starts, with the checks that only the command can make.
 
-use std::ffi::{CStr, OsStr};
+use std::ffi::{CStr, OsStr, OsString};
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
-use object::{Object, ObjectSection, ObjectSymbol, ReadCache, ReadRef};
-use roctap_config::filter::Patterns;
-use roctap_config::schema::{DOMAINS, EXCLUDE, INCLUDE, PLUGINS};
-use roctap_config::{Problem, Settings, TOOL_LIBRARIES, list_entries, plugin};
+use object::read::elf::ElfFile64;
+use object::{Endianness, Object, ObjectSection, ObjectSymbol, ReadCache, ReadRef};
+use roctap_config::schema::PLUGINS;
+use roctap_config::{Problem, Settings, TOOL_LIBRARIES, plugin};
 use roctap_plugin_api::operations::TABLES;
 
+use super::environment::{self, LD_PRELOAD};
+use crate::inspect;
 use crate::terminal::say;
 
 const MAX_LISTED: usize = 20;
 
-/// Says what is doubtful and all but the last of what is wrong, which is the error.
+/// Has [`find`] and [`unloadable_plugins`] look, and [enforces](enforce) what they find.
 pub fn run(settings: &mut Settings, tools: &[PathBuf]) -> Result<()> {
-    let knows_plugins = add_plugin_tables(settings, tools);
-    let found = [settings.check_names(knows_plugins), missing_plugins(settings), filter(settings)];
-    let all = settings.problems.iter().chain(found.iter().flatten());
-    let (doubts, errors): (Vec<_>, Vec<_>) = all.partition(|problem| problem.is_doubt);
+    enforce(&[find(settings, tools), unloadable_plugins(settings)].concat())
+}
+
+/// What is wrong or doubtful, whatever the program.
+pub fn find(settings: &mut Settings, tools: &[PathBuf]) -> Vec<Problem> {
+    let (mut knows_plugins, mut tables) = (true, Vec::new());
+    for library in libraries(settings, tools) {
+        let name = plugin_name(&library);
+        knows_plugins &= name.is_some();
+        let table = name.unwrap_or_else(|| plugin::table_by_file_name(&library)).replace('-', "_");
+        settings.add_plugin_table(&table);
+        tables.push((table, library));
+    }
+    let may_read = |table: &str, key: &str| {
+        tables.iter().any(|(its, library)| its == table && has_text(library, key) == Some(true))
+    };
+    let functions = TABLES.iter().flat_map(|table| {
+        table.operations().iter().filter_map(|it| Some((table.name, it.name.to_str().ok()?)))
+    });
+    [
+        settings.problems.clone(),
+        settings.check_names(knows_plugins),
+        settings.check_placement(may_read),
+        missing_plugins(settings),
+        settings.check_filter(functions),
+    ]
+    .concat()
+}
+
+/// Says what is doubtful and all but the last of what is wrong, which is the error.
+pub fn enforce(problems: &[Problem]) -> Result<()> {
+    let (doubts, errors): (Vec<_>, Vec<_>) = problems.iter().partition(|problem| problem.is_doubt);
     doubts.iter().take(MAX_LISTED).for_each(|doubt| say(format_args!("warning: {doubt}")));
     let Some((last, others)) = errors.split_last() else { return Ok(()) };
     others.iter().take(MAX_LISTED).for_each(say);
@@ -30,28 +60,38 @@ pub fn run(settings: &mut Settings, tools: &[PathBuf]) -> Result<()> {
     }
 }
 
-/// Gives `false` if a library could not be read, as one that the loader will search for cannot.
-fn add_plugin_tables(settings: &mut Settings, tools: &[PathBuf]) -> bool {
-    let plugins = settings.plugins();
-    let variables = [TOOL_LIBRARIES, "LD_PRELOAD"].map(std::env::var_os);
-    let inherited = variables.iter().flatten().flat_map(|list| list_entries(list));
-    let theirs = plugins.iter().filter(|item| plugin::bundled_file(item).is_none());
-    let given = tools.iter().map(|tool| tool.as_os_str()).chain(theirs.map(|item| &**item));
-    let mut knows_all = true;
-    for library in inherited.chain(given) {
-        let name = plugin_name(library);
-        knows_all &= name.is_some();
-        settings.add_plugin_table(&name.unwrap_or_else(|| plugin::table_by_file_name(library)));
-    }
-    knows_all
+/// Those that would be loaded, besides the bundled plugins.
+fn libraries(settings: &Settings, tools: &[PathBuf]) -> Vec<OsString> {
+    let listed = match settings.is_inherited() {
+        true => environment::entries,
+        false => environment::users_entries,
+    };
+    let inherited = [TOOL_LIBRARIES, LD_PRELOAD].into_iter().flat_map(listed);
+    inherited.chain(tools.iter().map(OsString::from)).chain(unbundled(settings)).collect()
+}
+
+fn unbundled(settings: &Settings) -> impl Iterator<Item = OsString> {
+    settings.plugins().into_iter().filter(|item| plugin::bundled_file(item).is_none())
+}
+
+fn open(library: &OsStr) -> Option<ReadCache<File>> {
+    Path::new(library).is_file().then(|| File::open(library).ok())?.map(ReadCache::new)
+}
+
+/// Whether a library's constants hold `word`, as they must if it has a key of that name.
+fn has_text(library: &OsStr, word: &str) -> Option<bool> {
+    const MAX_BYTES: u64 = 64 << 20;
+    let data = open(library)?;
+    let elf = ElfFile64::<Endianness, _>::parse(&data).ok()?;
+    let constants = elf.section_by_name(".rodata").filter(|it| it.size() <= MAX_BYTES)?;
+    Some(constants.data().ok()?.windows(word.len()).any(|text| text == word.as_bytes()))
 }
 
 /// The text of a library's `roctap_plugin_info`.
 fn plugin_name(library: &OsStr) -> Option<String> {
     const MAX_BYTES: u64 = 256;
-    let file = Path::new(library).is_file().then(|| File::open(library).ok())??;
-    let data = ReadCache::new(file);
-    let elf = object::read::elf::ElfFile64::<object::Endianness, _>::parse(&data).ok()?;
+    let data = open(library)?;
+    let elf = ElfFile64::<Endianness, _>::parse(&data).ok()?;
     let symbol = elf.dynamic_symbols().find(|symbol| symbol.name() == Ok("roctap_plugin_info"))?;
     let section = elf.section_by_index(symbol.section_index()?).ok()?;
     let within = symbol.address().checked_sub(section.address())?;
@@ -70,39 +110,17 @@ fn missing_plugins(settings: &Settings) -> Vec<Problem> {
     paths.filter(|path| path.is_absolute() && !path.is_file()).map(problem).collect()
 }
 
-/// A pattern that matches nothing is only doubtful, as a newer runtime may have more functions.
-fn filter(settings: &Settings) -> Vec<Problem> {
-    let [domains, include, exclude] = [&DOMAINS, &INCLUDE, &EXCLUDE].map(|key| settings.texts(key));
-    let Ok(filter) = settings.filter() else { return Vec::new() };
-    let functions = || {
-        TABLES.iter().flat_map(|table| {
-            let names = table.operations().iter().filter_map(|op| op.name.to_str().ok());
-            names.map(|name| (table.name, name))
-        })
+/// A file that is no library is refused. Any other fault is only doubtful, as the job may have
+/// another search path, and the program may bring what a plugin needs.
+fn unloadable_plugins(settings: &Settings) -> Vec<Problem> {
+    let is_missing = |item: &Path| item.is_absolute() && !item.is_file();
+    let items = unbundled(settings).filter(|item| !is_missing(item.as_ref())).collect();
+    let problem = |(item, fault): (OsString, _)| {
+        let message = format!("in `plugins`, {} would be skipped: {fault}", item.display());
+        let is_elf =
+            || open(&item).is_some_and(|it| ElfFile64::<Endianness, _>::parse(&it).is_ok());
+        let is_doubt = !Path::new(&item).is_absolute() || is_elf();
+        Problem { is_doubt, ..Problem::new(&settings.origin(&PLUGINS), message) }
     };
-    let mut problems = Vec::new();
-    for (key, patterns) in [(&INCLUDE, &include), (&EXCLUDE, &exclude)] {
-        for pattern in patterns {
-            let Ok(one) = Patterns::new(std::slice::from_ref(pattern)) else { continue };
-            if !functions().any(|(_, name)| one.matches(name) == Some(true)) {
-                let message = format!(
-                    "in `{}`, `{pattern}` matches no function; patterns are regular expressions \
-                     for names such as hipMemcpyAsync, and not for kernels or ranges",
-                    key.name
-                );
-                problems.push(Problem::doubt(&settings.origin(key), message));
-            }
-        }
-    }
-    let wants_calls = TABLES.iter().any(|table| filter.has_table(table.name));
-    if wants_calls && !functions().any(|(table, name)| filter.keeps(table, name)) {
-        let origin = settings.origin(if include.is_empty() { &EXCLUDE } else { &INCLUDE });
-        let message = format!(
-            "`include` and `exclude` leave no function of the domains {}; loosen them, or name \
-             only kernels and copies in `domains`",
-            domains.join(", ")
-        );
-        problems.push(Problem::new(&origin, message));
-    }
-    problems
+    inspect::refused(items).into_iter().map(problem).collect()
 }

@@ -4,7 +4,7 @@
 
 use roctap_analysis::Summary;
 use roctap_analysis::summary::MAX_OPEN_LISTED;
-use roctap_config::filter::NOTHING_LEFT;
+use roctap_config::filter::{ASK_DOCTOR, NOTHING_LEFT};
 
 use crate::terminal::counted;
 
@@ -63,16 +63,15 @@ fn no_events(summary: &Summary) -> Option<String> {
         "no event could be read from the recording"
     } else if processes.is_empty() {
         NOT_LOADED
+    } else if processes.iter().any(|entry| entry.process.filtered) {
+        NOTHING_LEFT
     } else if processes.iter().all(|entry| entry.process.preloaded) {
-        match processes.iter().any(|entry| entry.process.filtered) {
-            true => NOTHING_LEFT,
-            false => "the program made no HIP, HSA, ROCTx or RCCL call",
-        }
+        "the program made no HIP, HSA, ROCTx or RCCL call"
     } else {
         "libroctap_preload.so was not loaded, and a runtime built without rocprofiler-register \
          needs it. Set LD_PRELOAD as `roctap env` shows, or use `roctap record`"
     };
-    Some(format!("nothing was traced: {why}"))
+    Some(format!("nothing was traced: {why}. {ASK_DOCTOR}"))
 }
 
 fn no_gpu(summary: &Summary) -> Option<String> {

@@ -11,7 +11,7 @@ use roctap_plugin_api::abi::*;
 
 use super::{INVALID_ARGUMENT, Out, status_of};
 use crate::Result;
-use crate::settings::{say_once, settings};
+use crate::settings::{for_plugin, say_once};
 use crate::sync::Shared;
 
 /// In the order of `roctap_setting_type_t`, which starts at 1.
@@ -32,8 +32,8 @@ pub unsafe extern "C" fn roctap_get_setting(
         let (key, value) = unsafe { (text(key)?, Out::required(value)?) };
         let &kind = KINDS.get(kind.wrapping_sub(1) as usize).ok_or(INVALID_ARGUMENT)?;
         let program = (kind == Kind::Path).then(|| std::env::current_exe().ok()).flatten();
-        let found = settings().all.get(&key, kind, &Process::of(&program.unwrap_or_default()));
-        let found = found.inspect_err(say_once).map_err(|_| INVALID_ARGUMENT)?;
+        let found = for_plugin().get(&key, kind, &Process::of(&program.unwrap_or_default()));
+        let found = found.map_err(|problem| say_once(&[problem])).map_err(|()| INVALID_ARGUMENT)?;
         value.set(match found.ok_or(ROCPROFILER_STATUS_ERROR_NOT_AVAILABLE)? {
             Value::Switch(switch) => switch.into(),
             Value::Integer(integer) => integer as u64,
@@ -58,8 +58,8 @@ pub unsafe extern "C" fn roctap_check_settings(
         let (table, names): (_, Vec<_>) =
             unsafe { (text(table)?, (0..).map_while(|at| text(*names.add(at)).ok()).collect()) };
         let names: Vec<_> = names.iter().map(|name| &**name).collect();
-        let problems = settings().all.check_table(&table, &names);
-        problems.iter().for_each(say_once);
+        let problems = for_plugin().check_table(&table, &names);
+        say_once(&problems);
         if problems.is_empty() { Ok(()) } else { Err(INVALID_ARGUMENT) }
     })
 }

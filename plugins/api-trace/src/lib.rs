@@ -69,6 +69,10 @@ unsafe extern "C" fn initialize(
             Contexts { lasting: host.create_context()?, pausable: host.create_context()? };
         calls::subscribe(host, contexts, &settings.filter)?;
         gpu::subscribe(host, contexts, &settings.filter)?;
+        if settings.leaves_events_out() {
+            let kind = ROCPROFILER_CALLBACK_TRACING_RUNTIME_INITIALIZATION;
+            host.subscribe(contexts.lasting, kind, &[], output::on_runtime, 0)?;
+        }
         pause::control(host, contexts.pausable, settings.starts_paused)?;
         host.start_context(contexts.lasting)
     };

@@ -4,18 +4,21 @@
 //! accounted for. Otherwise, and in the child of a `fork`, the file is made at the first event:
 //! most such processes never have one.
 
+use std::ffi::c_void;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr};
 use std::{env, path, ptr};
 
-use roctap_config::filter::NOTHING_LEFT;
+use roctap_config::filter::{ASK_DOCTOR, NOTHING_LEFT};
+use roctap_plugin_api::abi::*;
 use roctap_recording::write::{Recorder, current_process};
 use roctap_recording::{OUTPUT_VARIABLE, Process};
 use roctap_support::say;
 
 use crate::settings::Settings;
+use crate::streams;
 
 const PLUGIN_TAG: [u8; 4] = *b"apit";
 
@@ -24,6 +27,7 @@ static DIRECTORY: OnceLock<PathBuf> = OnceLock::new();
 
 static IS_QUIET: AtomicBool = AtomicBool::new(false);
 static LEAVES_EVENTS_OUT: AtomicBool = AtomicBool::new(false);
+static HAS_RUNTIME: AtomicBool = AtomicBool::new(false);
 
 /// The state of one process. The child of a `fork` starts another.
 #[derive(Default)]
@@ -100,6 +104,19 @@ pub fn note_event() {
     }
 }
 
+/// Notes that the program has called a runtime, though the settings may leave every event out. A
+/// file that is already there gets a stream, by which a reader can tell that.
+pub unsafe extern "C" fn on_runtime(
+    _: rocprofiler_callback_tracing_record_t,
+    _: *mut rocprofiler_user_data_t,
+    _: *mut c_void,
+) {
+    HAS_RUNTIME.store(true, Relaxed);
+    if current().is_some_and(|output| output.recorder.get().is_some()) {
+        streams::with(|_| ());
+    }
+}
+
 /// This is async-signal-safe.
 pub extern "C" fn finish_immediately() {
     if let Some(&Some(recorder)) = current().and_then(|output| output.recorder.get()) {
@@ -133,12 +150,12 @@ fn this_process() -> Process {
 
 fn explain_empty_trace() {
     let process = this_process();
-    let reason = if process.preloaded && process.filtered {
+    let reason = if process.filtered && HAS_RUNTIME.load(Relaxed) {
         NOTHING_LEFT
     } else if process.preloaded {
         "it made no HIP, HSA, ROCTx or RCCL call"
     } else {
         "no runtime reported a call. If its runtime lacks rocprofiler-register, add libroctap_preload.so to LD_PRELOAD"
     };
-    say!("nothing was traced in {} (pid {}): {reason}", process.program, process.pid);
+    say!("nothing was traced in {} (pid {}): {reason}. {ASK_DOCTOR}", process.program, process.pid);
 }

@@ -51,6 +51,9 @@ impl ProcessFile {
     pub fn open(path: &Path) -> Result<Self, Error> {
         // Asked before opening, which would block on a pipe.
         let metadata = fs::metadata(path)?;
+        if metadata.is_dir() {
+            fs::read_dir(path)?;
+        }
         if !metadata.is_file() || metadata.len() < PAGE_BYTES as u64 {
             return Err(Error::NotARecording);
         }

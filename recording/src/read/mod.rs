@@ -64,3 +64,27 @@ pub fn process_files(path: &Path) -> io::Result<Vec<PathBuf>> {
     files.sort();
     Ok(files)
 }
+
+/// How many levels of subdirectories [`process_files_below`] searches.
+pub const MAX_DEPTH: usize = 3;
+
+/// Like [`process_files`], but a directory with none stands for its subdirectories, as when each
+/// rank has its own. Links are not followed. A subdirectory that cannot be listed is given as if it
+/// were a file, and opening it says why.
+pub fn process_files_below(path: &Path) -> io::Result<Vec<PathBuf>> {
+    fn search(path: &Path, levels: usize) -> io::Result<Vec<PathBuf>> {
+        let mut files = process_files(path)?;
+        if files.is_empty() && levels > 0 {
+            for entry in fs::read_dir(path)? {
+                let entry = entry?;
+                if entry.file_type()?.is_dir() {
+                    let below = entry.path();
+                    files.extend(search(&below, levels - 1).unwrap_or_else(|_| vec![below]));
+                }
+            }
+            files.sort();
+        }
+        Ok(files)
+    }
+    search(path, MAX_DEPTH)
+}

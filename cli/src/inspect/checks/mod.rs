@@ -5,18 +5,19 @@ mod output;
 mod runtime;
 mod sdk;
 mod self_test;
+mod settings;
 mod tools;
 mod variables;
 
 use std::path::{Path, PathBuf};
 
 use roctap_config::schema::OUTPUT;
-use roctap_config::{Kind, Origin, Raw, Settings, Value, template};
+use roctap_config::{Kind, Settings, Value, template};
 use serde::Serialize;
 
 use super::elf::Image;
 use super::program::Program;
-use super::{Fault, Inspection, Plan, Subject, probe};
+use super::{Fault, Inspection, Subject, probe};
 use crate::launch::libraries::{self, API_TRACE, CURE, HOST, PRELOAD, VIRTUAL_GPU};
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
@@ -90,25 +91,21 @@ impl Findings {
     }
 }
 
-/// `output` is the directory that `record` would be given.
-pub fn run(subject: &Subject, output: Option<&Path>) -> Vec<Finding> {
+pub fn run(subject: &Subject) -> Vec<Finding> {
     let mut found = Findings::default();
-    if run_while_possible(&mut found, subject, output).is_none() {
+    if run_while_possible(&mut found, subject).is_none() {
         found.note("the other checks can run only once this is mended");
     }
     found.all
 }
 
-fn run_while_possible(
-    found: &mut Findings,
-    subject: &Subject,
-    output: Option<&Path>,
-) -> Option<()> {
+fn run_while_possible(found: &mut Findings, subject: &Subject) -> Option<()> {
     let libdir = found.of("libraries").unless_fault(our_libraries(subject))?;
     found.ok(format!("roctap's libraries are in {}", libdir.display()));
 
-    let mut plan = check_settings(found.of("settings"), subject, &libdir)?;
-    let directory = found.unless_fault(output_directory(&mut plan.settings, subject, output))?;
+    let plan = settings::check(found.of("settings"), subject, &libdir)?;
+    let directory = found.unless_fault(output_directory(&plan.settings, subject))?;
+    let filter = plan.settings.filter().ok();
     found.ok_unless_said("the profile and the ROCTAP_* variables are valid");
 
     // What does not depend on the program is still worth knowing if that is at fault.
@@ -120,12 +117,15 @@ fn run_while_possible(
 
     let runtimes = runtime::find(inspection);
     runtime::check(found.of("runtime"), inspection, &runtimes);
+    if let Some(filter) = &filter {
+        settings::check_domains(found.of("settings"), filter, inspection, &runtimes);
+    }
     sdk::check(found.of("sdk"), inspection, &runtimes);
     variables::check(found.of("variables"), inspection, &runtimes);
     tools::check(found.of("tools"), inspection);
     tools::check_profilers(found.of("profilers"), inspection);
-    let must_be_empty = directory.is_some() && !subject.no_record;
-    output::check(found.of("output"), directory.as_deref().unwrap_or(".".as_ref()), must_be_empty);
+    let force = (directory.is_some() && !subject.no_record).then_some(subject.force);
+    output::check(found.of("output"), directory.as_deref().unwrap_or(".".as_ref()), force);
 
     let hip = runtimes.iter().find(|runtime| runtime.is_hip()).map(|runtime| &*runtime.path);
     match probe::run(inspection, hip) {
@@ -152,28 +152,8 @@ fn our_libraries(subject: &Subject) -> Result<PathBuf, Fault> {
     Ok(libdir)
 }
 
-fn check_settings(found: &mut Findings, subject: &Subject, libdir: &Path) -> Option<Plan> {
-    let cure = "mend that; `roctap config` shows each value and where it comes from";
-    let plan = subject.plan(libdir).map_err(|error| Fault::new(format!("{error:#}"), cure));
-    let plan = found.unless_fault(plan)?;
-    // `record` refuses what a process on its own ignores.
-    if subject.no_record {
-        for problem in plan.settings.problems.iter().chain(&plan.settings.check_names(false)) {
-            found.problem(!problem.is_doubt, problem.to_string(), cure);
-        }
-    }
-    Some(plan)
-}
-
 /// Gives `None` if a new one would be made in the current directory.
-fn output_directory(
-    settings: &mut Settings,
-    subject: &Subject,
-    option: Option<&Path>,
-) -> Result<Option<PathBuf>, Fault> {
-    if let Some(path) = option {
-        settings.set(OUTPUT.name, Raw::One(path.into()), Origin::Option("-o".into()));
-    }
+fn output_directory(settings: &Settings, subject: &Subject) -> Result<Option<PathBuf>, Fault> {
     let program = subject.command.first().map_or("roctap".as_ref(), Path::new);
     match settings.get(OUTPUT.name, Kind::Path, &template::Process::of(program)) {
         Ok(Some(Value::Text(path))) => Ok(Some(path.into())),

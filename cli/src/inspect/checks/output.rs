@@ -7,14 +7,15 @@ use roctap_recording::read::process_files;
 
 use super::Findings;
 use crate::inspect::system;
+use crate::launch::occupancy::obstacle;
 
 const MIB: u64 = 1 << 20;
 /// What a process needs for its first few threads.
 const LEAST_BYTES: u64 = 4 * MIB;
 const AMPLE_BYTES: u64 = 256 * MIB;
 
-/// `must_be_empty` if `record` would be given this very directory.
-pub fn check(found: &mut Findings, directory: &Path, must_be_empty: bool) {
+/// If `record` would be given this very directory, `force` is whether it has that option.
+pub fn check(found: &mut Findings, directory: &Path, force: Option<bool>) {
     let shown = match directory.as_os_str() == "." {
         true => "the current directory".into(),
         false => directory.display().to_string(),
@@ -37,11 +38,10 @@ pub fn check(found: &mut Findings, directory: &Path, must_be_empty: bool) {
     if let Err(error) = trial {
         return found.error(format!("{shown} cannot be written: {}", error.kind()), elsewhere);
     }
-    if must_be_empty && process_files(directory).is_ok_and(|files| !files.is_empty()) {
-        found.warning(
-            format!("{shown} already holds a recording"),
-            format!("{elsewhere}, or add --force"),
-        );
+    if let (Some(force), Ok(files)) = (force, process_files(directory))
+        && let Some(fault) = obstacle(directory, &files, force, roctap_support::rank())
+    {
+        found.warning(fault.cause, fault.cure);
     }
     match system::free_bytes(existing) {
         Some(free) if free < AMPLE_BYTES => found.problem(

@@ -22,7 +22,7 @@ pub struct Runtime {
     /// Whether it was built with rocprofiler-register.
     pub registers: bool,
     /// Whether the program starts with it. Any other is only likely to be the one.
-    is_linked: bool,
+    pub is_linked: bool,
 }
 
 impl Runtime {
