@@ -41,7 +41,11 @@ fn config_shows_each_value_with_its_origin() {
     };
     let Finished { stdout, stderr, .. } = run(&mut config()).success();
     let words = |line: &str| line.split_whitespace().collect::<Vec<_>>().join(" ");
-    assert_eq!(stderr, "");
+    assert!(
+        stderr.starts_with("roctap: warning: --tool: libalarm.so would be skipped"),
+        "{stderr}"
+    );
+    assert_eq!(stderr.lines().count(), 1, "{stderr}");
     assert_eq!(
         stdout.lines().map(words).collect::<Vec<_>>(),
         [

@@ -103,7 +103,7 @@ fn added_earlier(variable: &str) -> Vec<OsString> {
 }
 
 /// A path becomes absolute, as the program may change directory. A soname is left to the loader.
-fn tool_entry(tool: &Path) -> Result<PathBuf> {
+pub fn tool_entry(tool: &Path) -> Result<PathBuf> {
     let entry = if contains(tool, b'/') || tool.is_file() {
         path::absolute(tool).with_context(|| format!("cannot locate {}", tool.display()))?
     } else {

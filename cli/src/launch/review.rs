@@ -8,7 +8,7 @@ use anyhow::{Result, bail};
 use object::read::elf::ElfFile64;
 use object::{Endianness, Object, ObjectSection, ObjectSymbol, ReadCache, ReadRef};
 use roctap_config::schema::PLUGINS;
-use roctap_config::{Problem, Settings, TOOL_LIBRARIES, plugin};
+use roctap_config::{Origin, Problem, Settings, TOOL_LIBRARIES, plugin};
 use roctap_plugin_api::operations::TABLES;
 
 use super::environment::{self, LD_PRELOAD};
@@ -17,9 +17,11 @@ use crate::terminal::say;
 
 const MAX_LISTED: usize = 20;
 
-/// Has [`find`] and [`unloadable_plugins`] look, and [enforces](enforce) what they find.
+/// [Enforces](enforce) all that can be found out without the program.
 pub fn run(settings: &mut Settings, tools: &[PathBuf]) -> Result<()> {
-    enforce(&[find(settings, tools), unloadable_plugins(settings)].concat())
+    enforce(
+        &[find(settings, tools), unloadable_tools(tools), unloadable_plugins(settings)].concat(),
+    )
 }
 
 /// What is wrong or doubtful, whatever the program.
@@ -108,6 +110,15 @@ fn missing_plugins(settings: &Settings) -> Vec<Problem> {
         Problem::new(&settings.origin(&PLUGINS), message)
     };
     paths.filter(|path| path.is_absolute() && !path.is_file()).map(problem).collect()
+}
+
+fn unloadable_tools(tools: &[PathBuf]) -> Vec<Problem> {
+    let entries = tools.iter().filter_map(|tool| environment::tool_entry(tool).ok());
+    let doubt = |(entry, fault): (OsString, _)| {
+        let message = format!("{} would be skipped: {fault}", entry.display());
+        Problem::doubt(&Origin::Option("--tool".into()), message)
+    };
+    inspect::refused(entries.map(OsString::from).collect()).into_iter().map(doubt).collect()
 }
 
 /// A file that is no library is refused. Any other fault is only doubtful, as the job may have
