@@ -4,7 +4,7 @@
 
 #include <dlfcn.h>
 
-enum { KERNELS = 3000, MICROSECONDS_EACH = 600 };
+enum { KERNELS = 3000, MICROSECONDS_EACH = 1200 };
 static rocprofiler_buffer_id_t buffer;
 static size_t records;
 

@@ -67,7 +67,7 @@ static void exit_during_finalizer(void) {
 static void linger(rocprofiler_callback_tracing_record_t record, rocprofiler_user_data_t *user, void *data) {
     (void)record, (void)user, (void)data;
     step = 1;
-    for (volatile int spin = 0; spin < 200000; spin++) {}
+    usleep(20000);
 }
 
 static void with_lingering(void) { call_back_kind(CALLBACKS(HIP_RUNTIME_API), linger); }
