@@ -197,20 +197,20 @@ fn env_puts_settings_in_force_but_not_for_a_later_record() {
 }
 
 #[test]
-fn a_later_record_drops_the_entries_that_roctap_added() {
+fn a_later_record_drops_only_the_earlier_profiles_plugins() {
     let place = Place::new();
     let script =
-        "eval \"$(\"$0\" env -o run --virtual-gpu --tool a.so --set plugins=libb.so,api-trace)\"
+        "eval \"$(\"$0\" env -o run --virtual-gpu --tool a.so --set plugins=libb.so,libd.so,api-trace)\"
         ROCP_TOOL_LIBRARIES=$ROCP_TOOL_LIBRARIES:later.so \"$0\" record --set plugins=libc1.so \\
-        printenv ROCP_TOOL_LIBRARIES LD_PRELOAD VKFD_ROOT";
+        printenv ROCP_TOOL_LIBRARIES LD_PRELOAD";
     let mut command = place.command("sh", &["-c", script]);
     command.arg(release().join("roctap")).env("ROCP_TOOL_LIBRARIES", "own.so:libb.so");
     let lib = release();
     assert_eq!(
         run(&mut command).success().stdout,
         format!(
-            "own.so:libb.so:later.so:libc1.so\n\
-             {0}/libroctap_preload.so:{0}/librocprofiler-sdk.so.1\n\n",
+            "own.so:libb.so:a.so:later.so:libc1.so\n\
+             {0}/libroctap_virtual_gpu.so:{0}/libroctap_preload.so:{0}/librocprofiler-sdk.so.1\n",
             lib.display()
         )
     );

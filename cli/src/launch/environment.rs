@@ -1,5 +1,6 @@
 //! The variables of a recorded program. Entries that the user already has are kept, and come first.
-//! Those that an earlier `roctap env` or an enclosing `roctap record` added are dropped.
+//! Only the plugins of an earlier `roctap env` or an enclosing `roctap record` are dropped, since
+//! their settings are.
 
 use std::env;
 use std::ffi::{OsStr, OsString};
@@ -40,23 +41,26 @@ pub fn for_libraries(
 
     let ours = options.virtual_gpu.then_some(VIRTUAL_GPU).into_iter().chain([PRELOAD, HOST]);
     let ours = ours.map(|name| if by_name { name.into() } else { libdir.join(name) });
-    let preloads = extended(LD_PRELOAD, ours, settings);
+    let preloads = extended(LD_PRELOAD, ours);
 
     let mut tools = Vec::new();
     for tool in &options.tools {
         tools.push(tool_entry(tool)?);
     }
     for item in settings.plugins() {
-        tools.push(match plugin::bundled_file(&item) {
+        let plugin = match plugin::bundled_file(&item) {
             Some(file) => libdir.join(file),
             None => listable(item.into())?,
-        });
+        };
+        if !tools.contains(&plugin)
+            && !users_entries(TOOL_LIBRARIES).contains(&plugin.clone().into())
+        {
+            settings.note_added(TOOL_LIBRARIES, plugin.as_ref());
+        }
+        tools.push(plugin);
     }
 
-    let mut variables = vec![preloads, extended(TOOL_LIBRARIES, tools, settings)];
-    if has_earlier_device_tree() {
-        variables.push((VIRTUAL_GPU_VARIABLE, OsString::new()));
-    }
+    let mut variables = vec![preloads, extended(TOOL_LIBRARIES, tools)];
     if by_name {
         // Ours first, or an installed ROCm would supply the host.
         let mut search = OsString::from(libdir);
@@ -70,19 +74,9 @@ pub fn for_libraries(
 }
 
 /// What has the virtual GPU keep its files under the absolute path `directory`.
-pub fn for_virtual_gpu(
-    directory: &Path,
-    options: &Loading,
-    settings: &mut Settings,
-) -> Option<(&'static str, OsString)> {
-    let is_free = inherited(VIRTUAL_GPU_VARIABLE).is_empty() || has_earlier_device_tree();
-    let root = (options.virtual_gpu && is_free).then(|| directory.join(VIRTUAL_GPU_FOLDER))?;
-    settings.note_added(VIRTUAL_GPU_VARIABLE, root.as_ref());
-    Some((VIRTUAL_GPU_VARIABLE, root.into()))
-}
-
-fn has_earlier_device_tree() -> bool {
-    added_earlier(VIRTUAL_GPU_VARIABLE).contains(&inherited(VIRTUAL_GPU_VARIABLE))
+pub fn for_virtual_gpu(directory: &Path, options: &Loading) -> Option<(&'static str, OsString)> {
+    let is_needed = options.virtual_gpu && inherited(VIRTUAL_GPU_VARIABLE).is_empty();
+    is_needed.then(|| (VIRTUAL_GPU_VARIABLE, directory.join(VIRTUAL_GPU_FOLDER).into()))
 }
 
 /// The entries of an inherited list. The loader splits `LD_PRELOAD` at spaces too.
@@ -92,14 +86,10 @@ pub fn entries(variable: &str) -> Vec<OsString> {
     entries.filter(|it| !it.is_empty()).map(|it| OsStr::from_bytes(it).into()).collect()
 }
 
-/// The [`entries`] that roctap did not add.
+/// The [`entries`] that no earlier profile added.
 pub fn users_entries(variable: &str) -> Vec<OsString> {
-    let added = added_earlier(variable);
+    let added = added_entries(&inherited(SNAPSHOT_VARIABLE), variable);
     entries(variable).into_iter().filter(|entry| !added.contains(entry)).collect()
-}
-
-fn added_earlier(variable: &str) -> Vec<OsString> {
-    added_entries(&inherited(SNAPSHOT_VARIABLE), variable)
 }
 
 /// A path becomes absolute, as the program may change directory. A soname is left to the loader.
@@ -134,14 +124,10 @@ fn contains(path: &Path, byte: u8) -> bool {
 fn extended(
     variable: &'static str,
     ours: impl IntoIterator<Item = PathBuf>,
-    settings: &mut Settings,
 ) -> (&'static str, OsString) {
-    let (theirs, mut kept) = (users_entries(variable), Vec::new());
-    for entry in theirs.iter().cloned().chain(ours.into_iter().map(OsString::from)) {
+    let mut kept = Vec::new();
+    for entry in users_entries(variable).into_iter().chain(ours.into_iter().map(OsString::from)) {
         if !entry.is_empty() && !kept.contains(&entry) {
-            if !theirs.contains(&entry) {
-                settings.note_added(variable, &entry);
-            }
             kept.push(entry);
         }
     }

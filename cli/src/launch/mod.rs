@@ -118,12 +118,7 @@ impl Options {
         settings.settle_output(&directory.absolute);
         variables.retain(|&(name, _)| name != SNAPSHOT_VARIABLE);
         variables.push((OUTPUT_VARIABLE, directory.absolute.clone().into()));
-        if let Some(root) =
-            environment::for_virtual_gpu(&directory.absolute, &self.loading, &mut settings)
-        {
-            variables.retain(|&(name, _)| name != root.0);
-            variables.push(root);
-        }
+        variables.extend(environment::for_virtual_gpu(&directory.absolute, &self.loading));
         variables.push(snapshot(&settings)?);
         Ok(Setup { directory, settings, variables })
     }
