@@ -47,14 +47,13 @@ pub fn for_libraries(
     for tool in &options.tools {
         tools.push(tool_entry(tool)?);
     }
+    let theirs = users_entries(TOOL_LIBRARIES);
     for item in settings.plugins() {
         let plugin = match plugin::bundled_file(&item) {
             Some(file) => libdir.join(file),
             None => listable(item.into())?,
         };
-        if !tools.contains(&plugin)
-            && !users_entries(TOOL_LIBRARIES).contains(&plugin.clone().into())
-        {
+        if !tools.contains(&plugin) && theirs.iter().all(|entry| entry != plugin.as_os_str()) {
             settings.note_added(TOOL_LIBRARIES, plugin.as_ref());
         }
         tools.push(plugin);

@@ -4,15 +4,13 @@ use std::ffi::c_void;
 use std::mem::offset_of;
 
 use roctap_plugin_api::abi::*;
-use roctap_plugin_api::operations::{HIP_COMPILER, HIP_RUNTIME, TABLES, Table, index};
+use roctap_plugin_api::operations::{TABLES, Table};
 
 use super::{INVALID_ARGUMENT, export};
 use crate::Result;
 use crate::arguments::{self, Reach};
-
-/// The call whose arguments each operation of marker range tracing carries.
-const RANGE_CALLS: [usize; 4] =
-    [index::roctxMarkA, index::roctxRangePushA, index::roctxRangeStartA, index::roctxGetThreadId];
+use crate::intercept::RANGE_CALLS;
+use crate::tracing::domain::table_with_arguments;
 
 /// Every runtime's payload starts with its size, and then the arguments.
 const ARGUMENTS_OFFSET: usize = offset_of!(rocprofiler_callback_tracing_hip_api_data_t, args);
@@ -65,11 +63,11 @@ export! {
         visit: rocprofiler_buffer_tracing_operation_args_cb_t,
         data: *mut c_void,
     ) {
-        let table = match header.kind {
-            _ if header.category != ROCPROFILER_BUFFER_CATEGORY_TRACING => return Err(INVALID_ARGUMENT),
-            ROCPROFILER_BUFFER_TRACING_HIP_RUNTIME_API_EXT => HIP_RUNTIME,
-            ROCPROFILER_BUFFER_TRACING_HIP_COMPILER_API_EXT => HIP_COMPILER,
-            kind => return without_arguments(kind, ROCPROFILER_BUFFER_TRACING_LAST),
+        if header.category != ROCPROFILER_BUFFER_CATEGORY_TRACING {
+            return Err(INVALID_ARGUMENT);
+        }
+        let Some(table) = table_with_arguments(header.kind) else {
+            return without_arguments(header.kind, ROCPROFILER_BUFFER_TRACING_LAST);
         };
         let record = header.payload.cast::<rocprofiler_buffer_tracing_hip_api_ext_record_t>();
         // SAFETY: records of every version and kind start with their size.

@@ -1,6 +1,6 @@
 //! External correlation ids.
 
-use std::ffi::{CStr, c_char, c_void};
+use std::ffi::{c_char, c_void};
 
 use roctap_plugin_api::abi::*;
 
@@ -8,28 +8,6 @@ use super::{INVALID_ARGUMENT, Out, export, give_name, list};
 use crate::sync::Opaque;
 use crate::tracing::context;
 use crate::{Result, tools};
-
-const KIND_NAMES: [&CStr; ROCPROFILER_EXTERNAL_CORRELATION_REQUEST_LAST as usize] = [
-    c"NONE",
-    c"HSA_CORE_API",
-    c"HSA_AMD_EXT_API",
-    c"HSA_IMAGE_EXT_API",
-    c"HSA_FINALIZE_EXT_API",
-    c"HIP_RUNTIME_API",
-    c"HIP_COMPILER_API",
-    c"MARKER_CORE_API",
-    c"MARKER_CONTROL_API",
-    c"MARKER_NAME_API",
-    c"MEMORY_COPY",
-    c"KERNEL_DISPATCH",
-    c"SCRATCH_MEMORY",
-    c"RCCL_API",
-    c"OMPT",
-    c"MEMORY_ALLOCATION",
-    c"ROCDECODE_API",
-    c"ROCJPEG_API",
-    c"MARKER_CORE_RANGE_API",
-];
 
 /// Refuses what no thread can be called. One that has yet to make a traced call is welcome.
 fn check_thread(id: rocprofiler_thread_id_t) -> Result {
@@ -81,8 +59,8 @@ export! {
         name: *mut *const c_char,
         length: *mut u64,
     ) {
-        let found = KIND_NAMES.get(kind as usize).copied().ok_or(ROCPROFILER_STATUS_ERROR_KIND_NOT_FOUND);
+        let found = EXTERNAL_CORRELATION_REQUEST_KIND_NAMES.get(kind as usize).copied();
         // SAFETY: the tool's pointers.
-        unsafe { give_name(found, name, length) }
+        unsafe { give_name(found.ok_or(ROCPROFILER_STATUS_ERROR_KIND_NOT_FOUND), name, length) }
     }
 }

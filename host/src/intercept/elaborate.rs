@@ -10,6 +10,7 @@ use super::operation::{Operation, Route};
 use super::{ranges, streams};
 use crate::gpu;
 use crate::thread::{self, Frame, Thread};
+use crate::tracing::domain::table_with_arguments;
 use crate::tracing::event::Event;
 use crate::tracing::kind::Kind;
 use crate::tracing::listeners::Listeners;
@@ -22,15 +23,6 @@ pub fn sources_of(kind: Kind, is_started: bool) -> impl Iterator<Item = usize> {
     let ranges = (kind == Kind::Ranges).then(ranges::sources);
     let streams = (kind == Kind::Streams).then(|| streams::sources(is_started));
     ranges.into_iter().flatten().chain(streams.into_iter().flatten())
-}
-
-/// Whether the records of this kind hold the call's arguments and result.
-pub fn has_arguments(kind: rocprofiler_buffer_tracing_kind_t) -> bool {
-    matches!(
-        kind,
-        ROCPROFILER_BUFFER_TRACING_HIP_RUNTIME_API_EXT
-            | ROCPROFILER_BUFFER_TRACING_HIP_COMPILER_API_EXT
-    )
 }
 
 /// # Safety
@@ -104,6 +96,7 @@ impl Call {
 
     fn append(&self, event: &Event, end_ns: u64) {
         let (id, times) = (self.operation.id, [self.start_ns, end_ns]);
+        let has_arguments = |kind| table_with_arguments(kind).is_some();
         let plain = |kind, ids| record::of_call(kind, id, ids, times, event.origin().thread_id);
         event.append_by_kind(id as u32, |kind, ids| {
             (!has_arguments(kind)).then(|| plain(kind, ids))

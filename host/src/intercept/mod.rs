@@ -10,8 +10,8 @@ mod streams;
 mod tables;
 mod wrappers;
 
-pub use elaborate::{has_arguments, sources_of};
+pub use elaborate::sources_of;
 pub use operation::Route;
-pub use ranges::Pushed as PushedRanges;
+pub use ranges::{OPENING_CALLS as RANGE_CALLS, Pushed as PushedRanges};
 pub use registration::{Library, fetch_withheld, register};
 pub use tables::{divert, runtime_function, wrap};

@@ -19,10 +19,12 @@ use crate::tracing::record;
 
 type Payload = rocprofiler_callback_tracing_marker_api_data_t;
 
-const MARK: u32 = 0;
-const THREAD_RANGE: u32 = 1;
-const PROCESS_RANGE: u32 = 2;
-const GET_THREAD_ID: u32 = 3;
+const THREAD_RANGE: u32 = ROCPROFILER_MARKER_CORE_RANGE_API_ID_roctxThreadRangeA as u32;
+const PROCESS_RANGE: u32 = ROCPROFILER_MARKER_CORE_RANGE_API_ID_roctxProcessRangeA as u32;
+
+/// The call that begins each of this kind's operations, and whose arguments it carries.
+pub const OPENING_CALLS: [usize; ROCPROFILER_MARKER_CORE_RANGE_API_ID_LAST as usize] =
+    [index::roctxMarkA, index::roctxRangePushA, index::roctxRangeStartA, index::roctxGetThreadId];
 
 /// The program may free a message once the range has begun, so the exit gets this much of a copy.
 const MESSAGE_BYTES: usize = 1024;
@@ -81,19 +83,13 @@ pub unsafe fn around(
     payload: *mut Payload,
     call: impl FnOnce(),
 ) {
-    let begins = match operation {
-        index::roctxMarkA => Some(MARK),
-        index::roctxRangePushA => Some(THREAD_RANGE),
-        index::roctxRangeStartA => Some(PROCESS_RANGE),
-        index::roctxGetThreadId => Some(GET_THREAD_ID),
-        _ => None,
-    };
+    let begins = OPENING_CALLS.iter().position(|&call| call == operation);
     // SAFETY: the operations that begin something have one argument, and so has a stop.
     let argument = || unsafe { (&raw const (*payload).args).cast::<u64>().read() };
     let mut begun = begins.and_then(|begins| {
         let _in_tool = thread.leave_program();
         // SAFETY: it is the call's argument.
-        unsafe { begin(thread, begins, argument()) }
+        unsafe { begin(thread, begins as u32, argument()) }
     });
     call();
 

@@ -82,20 +82,18 @@ impl Context {
         let service = Service { domain, target, topics: domain.topics(operations)? };
         let wanted = service.topics.operations(service.topics.first).unwrap_or(0);
         ALL.with(|all| {
-            let services = &mut all[self.position()].services;
+            let Subscriptions { is_started, ref mut services, .. } = all[self.position()];
             if services.iter().any(|other| other.is_like(&service)) {
                 return Err(ROCPROFILER_STATUS_ERROR_SERVICE_ALREADY_CONFIGURED);
             }
             service.wrap_operations();
             services.push(service);
-            if !fits(all) {
+            if is_started && !fits(all) {
                 all[self.position()].services.pop();
                 return Err(ROCPROFILER_STATUS_ERROR_OUT_OF_RESOURCES);
             }
             // Ranges and streams are followed even while the context is stopped.
-            if all[self.position()].is_started
-                || matches!(domain, Domain::Events(Kind::Ranges | Kind::Streams))
-            {
+            if is_started || matches!(domain, Domain::Events(Kind::Ranges | Kind::Streams)) {
                 publish(all);
             }
             Ok(())

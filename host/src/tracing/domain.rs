@@ -30,9 +30,10 @@ impl Domain {
     }
 
     pub fn of_buffer_kind(kind: rocprofiler_buffer_tracing_kind_t) -> Result<Self> {
+        if let Some(table) = table_with_arguments(kind) {
+            return Ok(Self::Api(table));
+        }
         match kind {
-            ROCPROFILER_BUFFER_TRACING_HIP_RUNTIME_API_EXT => Ok(Self::Api(HIP_RUNTIME)),
-            ROCPROFILER_BUFFER_TRACING_HIP_COMPILER_API_EXT => Ok(Self::Api(HIP_COMPILER)),
             ROCPROFILER_BUFFER_TRACING_OMPT => Ok(Self::Foreign("OpenMP")),
             ROCPROFILER_BUFFER_TRACING_ROCDECODE_API
             | ROCPROFILER_BUFFER_TRACING_ROCDECODE_API_EXT => Ok(Self::Foreign("rocDecode")),
@@ -83,6 +84,15 @@ impl Domain {
             }
         }
         Ok(Topics { first, wanted })
+    }
+}
+
+/// The table of a kind whose records hold each call's arguments and result.
+pub fn table_with_arguments(kind: rocprofiler_buffer_tracing_kind_t) -> Option<Table> {
+    match kind {
+        ROCPROFILER_BUFFER_TRACING_HIP_RUNTIME_API_EXT => Some(HIP_RUNTIME),
+        ROCPROFILER_BUFFER_TRACING_HIP_COMPILER_API_EXT => Some(HIP_COMPILER),
+        _ => None,
     }
 }
 

@@ -63,7 +63,7 @@ impl Event {
         let mut event = Self { listeners, labels, operations, origin, tags, user_data };
         event.user_data[..listeners.callbacks.len()].fill(MaybeUninit::zeroed());
         let Origin { thread_id, correlation_id, ref ticket, .. } = event.origin;
-        ticket.iter().filter(|_| listeners.has_audience()).for_each(|ticket| ticket.make_known());
+        ticket.iter().for_each(|ticket| ticket.make_known());
         let _in_tool = thread::current().enter_tool();
         event.tags.note(listeners.contexts(operations), thread_id);
         event.tags.request(thread_id, labels.request, operation, correlation_id);

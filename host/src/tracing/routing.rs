@@ -103,7 +103,7 @@ pub fn publish(all: &[Subscriptions]) {
                     new.callbacks.push(Listener { target, context, operations })
                 }
                 Target::Buffer(target) => {
-                    new.is_elaborate |= intercept::has_arguments(target.kind);
+                    new.is_elaborate |= domain::table_with_arguments(target.kind).is_some();
                     new.buffers.push(Listener { target, context, operations })
                 }
             }

@@ -1438,3 +1438,26 @@ pub const BUFFER_TRACING_KIND_NAMES: &[&CStr] = &[
     c"KFD_QUEUE",
     c"MARKER_CORE_RANGE_API",
 ];
+
+/// The name of each [`rocprofiler_external_correlation_id_request_kind_t`], indexed by value.
+pub const EXTERNAL_CORRELATION_REQUEST_KIND_NAMES: &[&CStr] = &[
+    c"NONE",
+    c"HSA_CORE_API",
+    c"HSA_AMD_EXT_API",
+    c"HSA_IMAGE_EXT_API",
+    c"HSA_FINALIZE_EXT_API",
+    c"HIP_RUNTIME_API",
+    c"HIP_COMPILER_API",
+    c"MARKER_CORE_API",
+    c"MARKER_CONTROL_API",
+    c"MARKER_NAME_API",
+    c"MEMORY_COPY",
+    c"KERNEL_DISPATCH",
+    c"SCRATCH_MEMORY",
+    c"RCCL_API",
+    c"OMPT",
+    c"MEMORY_ALLOCATION",
+    c"ROCDECODE_API",
+    c"ROCJPEG_API",
+    c"MARKER_CORE_RANGE_API",
+];

@@ -30,6 +30,11 @@ pub fn abi(abi: &Abi) -> Result<String> {
         ("STATUS_NAMES", "status", ""),
         ("CALLBACK_TRACING_KIND_NAMES", "callback_tracing_kind", "ROCPROFILER_CALLBACK_TRACING_"),
         ("BUFFER_TRACING_KIND_NAMES", "buffer_tracing_kind", "ROCPROFILER_BUFFER_TRACING_"),
+        (
+            "EXTERNAL_CORRELATION_REQUEST_KIND_NAMES",
+            "external_correlation_id_request_kind",
+            "ROCPROFILER_EXTERNAL_CORRELATION_REQUEST_",
+        ),
     ] {
         let source = format!("rocprofiler_{source}_t");
         let values = abi.tool.enums.get(&source).with_context(|| format!("{source} is missing"))?;
