@@ -94,7 +94,7 @@ impl Catalog {
             events += 1;
             match event {
                 Event::Enter { operation, .. } => last_entered = Some(operation),
-                Event::Exit { .. } => {}
+                Event::Exit { .. } | Event::FrameEnter { .. } | Event::FrameExit { .. } => {}
                 Event::Record(Record::Operation { id, name }) => {
                     if self.add_operation(name).marker == Some(Marker::NameThread) {
                         names_thread = Some(id);

@@ -68,6 +68,7 @@ impl Image {
                     Event::Exit { depth, time_ns } => {
                         stack.exit(depth, time_ns, &mut ranges, visitor);
                     }
+                    Event::FrameEnter { .. } | Event::FrameExit { .. } => {}
                     Event::Record(record) => self.visit_record(record, &mut stack, visitor),
                 }
             });

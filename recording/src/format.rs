@@ -77,6 +77,17 @@ pub mod tag {
     pub const EXIT: u8 = 2;
     /// Then a kind, the length of the body as a number, and the body.
     pub const LONG: u8 = 3;
+    /// The records of frames are one word, with the tag in its low byte. This is a `u64`, with the
+    /// site in the next 24 bits and the time in the last 32.
+    pub const FRAME_ENTER: u8 = 4;
+    /// As [`FRAME_ENTER`], for a frame that began earlier.
+    pub const FRAME_CONTINUE: u8 = 5;
+    /// A `u64`, with the time in the other 56 bits.
+    pub const FRAME_EXIT: u8 = 6;
+    /// As [`FRAME_EXIT`], for a frame that is about to be continued.
+    pub const FRAME_SUSPEND: u8 = 7;
+    /// As [`FRAME_EXIT`], in a `u32`.
+    pub const FRAME_QUICK_EXIT: u8 = 8;
     /// Plus the time: an exit.
     pub const QUICK_EXIT: u8 = 16;
     /// Plus the time: an entry of the same operation as the last.
@@ -97,6 +108,13 @@ pub mod kind {
     pub const LAUNCH: u8 = 8;
     pub const DISPATCH: u8 = 9;
     pub const COPY: u8 = 10;
+    pub const TREE: u8 = 11;
+    pub const MODULE: u8 = 12;
+    pub const SITE: u8 = 13;
+    pub const PATH: u8 = 14;
+    pub const MEASUREMENT: u8 = 15;
+    pub const TRACING: u8 = 16;
+    pub const TRACING_TEXT: u8 = 17;
 }
 
 /// The longest encoding of a number.
@@ -133,7 +151,9 @@ pub fn take_number(bytes: &mut &[u8]) -> Option<u64> {
 pub struct Long<'a> {
     head: Bytes<{ 1 + NUMBER_BYTES }>,
     numbers: Bytes<{ 1 + MAX_NUMBERS * NUMBER_BYTES }>,
-    text: &'a [u8],
+    texts: [&'a [u8]; 2],
+    /// How many zeros end the text. They are not among its [`Self::parts`].
+    pub zeros: usize,
 }
 
 struct Bytes<const CAPACITY: usize>([u8; CAPACITY], usize);
@@ -154,20 +174,38 @@ impl<const CAPACITY: usize> Bytes<CAPACITY> {
 
 impl<'a> Long<'a> {
     pub fn new<const N: usize>(kind: u8, numbers: [u64; N], text: &'a [u8]) -> Self {
+        Self::joining(kind, numbers, [text, &[]])
+    }
+
+    /// One whose text is in two pieces.
+    pub fn joining<const N: usize>(kind: u8, numbers: [u64; N], texts: [&'a [u8]; 2]) -> Self {
         const { assert!(N <= MAX_NUMBERS) };
-        let (numbers, text) =
-            (Bytes::new(N as u8, &numbers), &text[..text.len().min(MAX_TEXT_BYTES)]);
-        Self { head: Bytes::new(kind, &[(numbers.1 + text.len()) as u64]), numbers, text }
+        let first = &texts[0][..texts[0].len().min(MAX_TEXT_BYTES)];
+        let texts = [first, &texts[1][..texts[1].len().min(MAX_TEXT_BYTES - first.len())]];
+        let (head, numbers) = (Bytes::new(kind, &[]), Bytes::new(N as u8, &numbers));
+        let mut new = Self { head, numbers, texts, zeros: 0 };
+        new.set_zeros(0);
+        new
+    }
+
+    pub fn set_zeros(&mut self, zeros: usize) {
+        self.zeros = zeros;
+        self.head = Bytes::new(self.head.0[0], &[self.body_bytes() as u64]);
     }
 
     /// What follows the tag.
-    pub fn parts(&self) -> [&[u8]; 3] {
-        [&self.head.0[..self.head.1], &self.numbers.0[..self.numbers.1], self.text]
+    pub fn parts(&self) -> [&[u8]; 4] {
+        let [first, second] = self.texts;
+        [&self.head.0[..self.head.1], &self.numbers.0[..self.numbers.1], first, second]
     }
 
     /// The size of the whole record.
     pub fn bytes(&self) -> usize {
-        1 + self.head.1 + self.numbers.1 + self.text.len()
+        1 + self.head.1 + self.body_bytes()
+    }
+
+    fn body_bytes(&self) -> usize {
+        self.numbers.1 + self.texts[0].len() + self.texts[1].len() + self.zeros
     }
 }
 

@@ -1,6 +1,7 @@
 //! Everything in a stream other than the entry and exit of a call, and how it is encoded.
 
 use crate::format::{Long, kind, parse_body};
+use crate::tree::{Counters, Module, Path, Site, Spread, Tracing, TracingText, split_words};
 
 /// A fact that a plugin records. Text is whatever bytes the program supplied.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,6 +29,33 @@ pub enum Record<'a> {
     Dispatch(Dispatch),
     /// A copy finished.
     Copy(Copy),
+    /// Makes this stream the table or the timeline of a thread's call tree.
+    Tree {
+        /// Unique in the file. The table's stream comes before the timeline's.
+        id: u32,
+        /// Whether this is the timeline.
+        is_timeline: bool,
+    },
+    /// A file that holds some of this tree's functions.
+    Module(Module<'a>),
+    /// Something that this tree's thread called, and its name if its kind has one.
+    Site(Site, &'a [u8]),
+    /// A path of this tree. [`Table::add_path`](crate::write::Table::add_path) writes it.
+    Path(Path, Counters),
+    /// What the timed calls that began on a path measured. A path may have a name more than once.
+    /// [`Table::add_measurement`](crate::write::Table::add_measurement) writes it.
+    Measurement {
+        /// See [`Path::id`].
+        path: u32,
+        /// As in `tracer.measure`.
+        name: &'a [u8],
+        /// By how much it rose in each call.
+        spread: Spread,
+    },
+    /// The function tracer's settings, in any table of the file.
+    Tracing(Tracing),
+    /// One of their texts, after them.
+    TracingText(TracingText, &'a [u8]),
 }
 
 /// A CPU or GPU.
@@ -223,6 +251,24 @@ impl<'a> Record<'a> {
             Self::Launch(launch) => Long::new(kind::LAUNCH, launch.to_numbers(), &[]),
             Self::Dispatch(dispatch) => Long::new(kind::DISPATCH, dispatch.to_numbers(), &[]),
             Self::Copy(copy) => Long::new(kind::COPY, copy.to_numbers(), &[]),
+            Self::Tree { id, is_timeline } => {
+                Long::new(kind::TREE, [id.into(), is_timeline.into()], &[])
+            }
+            Self::Module(Module { id, file_bytes, modified_ns, build_id, path }) => {
+                let numbers = [id.into(), file_bytes, modified_ns, build_id.len() as u64];
+                Long::joining(kind::MODULE, numbers, [build_id, path])
+            }
+            Self::Site(site, name) => Long::new(kind::SITE, site.to_numbers(), name),
+            // With no words, which a reader takes as zeros.
+            Self::Path(path, _) => {
+                let [_, id, parent, tree, site, role] = path.to_numbers();
+                Long::new(kind::PATH, [0, id, parent, tree, site, role], &[])
+            }
+            Self::Measurement { path, name, .. } => {
+                Long::new(kind::MEASUREMENT, [0, path.into()], name)
+            }
+            Self::Tracing(tracing) => Long::new(kind::TRACING, tracing.to_numbers(), &[]),
+            Self::TracingText(what, text) => Long::new(kind::TRACING_TEXT, [what as u64], text),
         }
     }
 
@@ -252,6 +298,35 @@ impl<'a> Record<'a> {
             kind::LAUNCH => Self::Launch(Launch::from_numbers(parse(body)?.0)),
             kind::DISPATCH => Self::Dispatch(Dispatch::from_numbers(parse(body)?.0)),
             kind::COPY => Self::Copy(Copy::from_numbers(parse(body)?.0)),
+            kind::TREE => {
+                let ([id, is_timeline], _) = parse(body)?;
+                Self::Tree { id: id as u32, is_timeline: is_timeline != 0 }
+            }
+            kind::MODULE => {
+                let ([id, file_bytes, modified_ns, id_bytes], text) = parse(body)?;
+                let (build_id, path) = text.split_at_checked(id_bytes as usize).ok_or(Malformed)?;
+                Self::Module(Module { id: id as u32, file_bytes, modified_ns, build_id, path })
+            }
+            kind::SITE => {
+                let (numbers, name) = parse(body)?;
+                Self::Site(Site::from_numbers(numbers), name)
+            }
+            kind::PATH => {
+                let (numbers, text) = parse::<6>(body)?;
+                let (_, words) = split_words(text, numbers[0]).ok_or(Malformed)?;
+                Self::Path(Path::from_numbers(numbers), Counters::from_words(words))
+            }
+            kind::MEASUREMENT => {
+                let ([words, path], text) = parse(body)?;
+                let (padded, words) = split_words(text, words).ok_or(Malformed)?;
+                let name = padded.split(|&byte| byte == 0).next().unwrap_or_default();
+                Self::Measurement { path: path as u32, name, spread: Spread::from_words(words) }
+            }
+            kind::TRACING => Self::Tracing(Tracing::from_numbers(parse(body)?.0)),
+            kind::TRACING_TEXT => {
+                let ([what], text) = parse(body)?;
+                return Ok(TracingText::from_number(what).map(|it| Self::TracingText(it, text)));
+            }
             _ => return Ok(None),
         }))
     }

@@ -93,6 +93,14 @@ impl Worker {
         self.thread.load(Relaxed) == current_thread()
     }
 
+    /// Like [`Job::wake`], but never starts the thread. This is async-signal-safe.
+    pub fn wake_if_started(&self) {
+        let wake = |state| (state != STOPPED).then_some(WOKEN);
+        if self.state.fetch_update(SeqCst, SeqCst, wake) == Ok(ASLEEP) {
+            futex(&self.state, libc::FUTEX_WAKE, 1);
+        }
+    }
+
     /// For the child of `fork`, which does not have the thread.
     pub fn forget_thread(&self) {
         self.thread.store(0, Relaxed);

@@ -3,6 +3,7 @@
 use crate::Record;
 use crate::format::{MAX_OPERATIONS, kind, parse_body, tag, take_long, take_number};
 use crate::record::Malformed;
+use crate::tree::MAX_SITES;
 
 /// What a stream holds, with absolute times.
 ///
@@ -29,6 +30,27 @@ pub enum Event<'a> {
         /// When it returned.
         time_ns: u64,
     },
+    /// A function, region or range of a timeline began. Frames have depths of their own, and they
+    /// and the stream's calls nest properly.
+    FrameEnter {
+        /// Defined in the table of this stream's [`Record::Tree`].
+        site: u32,
+        /// 1 for an outermost frame.
+        depth: u32,
+        /// When it began.
+        time_ns: u64,
+        /// Whether it goes on from the frame last suspended or, with none, from before a `fork`.
+        is_continued: bool,
+    },
+    /// A frame ended.
+    FrameExit {
+        /// That of its entry.
+        depth: u32,
+        /// When it ended.
+        time_ns: u64,
+        /// Whether it is only making way for the end of a frame around it.
+        is_suspended: bool,
+    },
     /// Anything else.
     Record(Record<'a>),
 }
@@ -36,7 +58,7 @@ pub enum Event<'a> {
 /// Visits the events in the bytes that follow a chunk's header, up to any damage.
 pub(super) fn decode(mut bytes: &[u8], visit: &mut impl FnMut(Event)) -> Result<(), Malformed> {
     let (mut time_ns, mut correlation_id, mut depth) = (0u64, 0u64, 0u32);
-    let mut last_operation = None;
+    let (mut last_operation, mut frames) = (None, 0u32);
     while let Some(&first) = bytes.split_off_first() {
         let (is_entry, delta_ns) = match first {
             tag::QUICK_REPEAT.. => (true, u64::from(first - tag::QUICK_REPEAT)),
@@ -49,11 +71,29 @@ pub(super) fn decode(mut bytes: &[u8], visit: &mut impl FnMut(Event)) -> Result<
                 (true, take_number(&mut bytes).ok_or(Malformed)?)
             }
             tag::EXIT => (false, take_number(&mut bytes).ok_or(Malformed)?),
+            tag::FRAME_ENTER | tag::FRAME_CONTINUE => {
+                let word = take_word::<7>(&mut bytes)?;
+                (time_ns, frames) = (time_ns.wrapping_add(word >> 24), frames.wrapping_add(1));
+                let (site, is_continued) = (word as u32 % MAX_SITES, first == tag::FRAME_CONTINUE);
+                visit(Event::FrameEnter { site, depth: frames, time_ns, is_continued });
+                continue;
+            }
+            tag::FRAME_EXIT | tag::FRAME_SUSPEND | tag::FRAME_QUICK_EXIT => {
+                time_ns = time_ns.wrapping_add(match first {
+                    tag::FRAME_QUICK_EXIT => take_word::<3>(&mut bytes)?,
+                    _ => take_word::<7>(&mut bytes)?,
+                });
+                let is_suspended = first == tag::FRAME_SUSPEND;
+                visit(Event::FrameExit { depth: frames, time_ns, is_suspended });
+                frames = frames.wrapping_sub(1);
+                continue;
+            }
             tag::LONG => {
                 let (kind, body) = take_long(&mut bytes).ok_or(Malformed)?;
                 if kind == kind::SYNC {
-                    let ([time, correlation, open], _) = parse_body(body).ok_or(Malformed)?;
-                    (time_ns, correlation_id, depth) = (time, correlation, open as u32);
+                    let (numbers, _) = parse_body::<4>(body).ok_or(Malformed)?;
+                    [time_ns, correlation_id, ..] = numbers;
+                    [.., depth, frames] = numbers.map(|open| open as u32);
                 } else if let Some(record) = Record::decode(kind, body)? {
                     visit(Event::Record(record));
                 }
@@ -78,4 +118,11 @@ pub(super) fn decode(mut bytes: &[u8], visit: &mut impl FnMut(Event)) -> Result<
         }
     }
     Ok(())
+}
+
+#[inline(always)]
+fn take_word<const BYTES: usize>(bytes: &mut &[u8]) -> Result<u64, Malformed> {
+    let mut word = [0; 8];
+    word[..BYTES].copy_from_slice(bytes.split_off(..BYTES).ok_or(Malformed)?);
+    Ok(u64::from_le_bytes(word))
 }

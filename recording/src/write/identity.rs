@@ -1,6 +1,7 @@
 //! Describes the running process image.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::OnceLock;
 use std::{env, fs};
 
 use roctap_support::{clock_ns, link_map, thread_id};
@@ -9,6 +10,8 @@ use crate::{Process, VIRTUAL_GPU_VARIABLE};
 
 /// Describes the caller's process. What `/proc` does not reveal is left empty.
 pub fn current_process() -> Process {
+    // Asked once, since the child of a `fork` may find the loader's lock held.
+    static IS_PRELOADED: OnceLock<bool> = OnceLock::new();
     let text = |path| String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).trim().into();
     let stat: String = text("/proc/self/stat");
     // The second field is the program's name, which may hold spaces and parentheses.
@@ -27,7 +30,8 @@ pub fn current_process() -> Process {
         start_ns: clock_ns(libc::CLOCK_BOOTTIME),
         start_unix_ns: clock_ns(libc::CLOCK_REALTIME),
         simulated: env::var_os(VIRTUAL_GPU_VARIABLE).is_some_and(|root| !root.is_empty()),
-        preloaded: link_map::find(c"roctap_preload_present").is_some(),
+        preloaded: *IS_PRELOADED
+            .get_or_init(|| link_map::find(c"roctap_preload_present").is_some()),
         filtered: false,
     }
 }
@@ -42,10 +46,19 @@ fn image_id() -> u64 {
     hasher.finish()
 }
 
-/// The calling thread's id and NUL-padded name.
-pub(super) fn current_thread() -> (u32, [u8; 16]) {
+/// A thread's name, padded with NULs.
+pub(super) struct ThreadName([u8; 16]);
+
+impl ThreadName {
+    pub fn to_bytes(&self) -> &[u8] {
+        self.0.split(|&byte| byte == 0).next().unwrap_or_default()
+    }
+}
+
+/// The calling thread's id and name.
+pub(super) fn current_thread() -> (u32, ThreadName) {
     let mut name = [0; 16];
     // SAFETY: `PR_GET_NAME` writes at most 16 bytes.
     unsafe { libc::prctl(libc::PR_GET_NAME, name.as_mut_ptr()) };
-    (thread_id(), name)
+    (thread_id(), ThreadName(name))
 }

@@ -25,6 +25,7 @@ pub(super) struct Mapping {
     bytes: usize,
     /// For private memory, the place in the file that it stands for.
     stands_for: Option<u64>,
+    is_alias: bool,
 }
 
 // SAFETY: a mapping belongs to the process, not to a thread, and this only hands out its address.
@@ -39,7 +40,7 @@ impl Mapping {
         let start = unsafe { libc::mmap(ptr::null_mut(), bytes, access, flags, fd, offset as _) };
         match NonNull::new(start.cast()) {
             Some(first) if start != libc::MAP_FAILED => {
-                Ok(Self { start: first, bytes, stands_for: None })
+                Ok(Self { start: first, bytes, stands_for: None, is_alias: false })
             }
             _ => Err(io::Error::last_os_error()),
         }
@@ -53,9 +54,15 @@ impl Mapping {
     }
 
     /// # Safety
-    /// `start` came from `private` with these arguments, and neither mapping is ever dropped.
+    /// `start` came from `private` with these arguments, and that mapping is never dropped.
     pub unsafe fn alias(start: NonNull<u32>, offset: u64, bytes: usize) -> Self {
-        Self { start, bytes, stands_for: Some(offset) }
+        Self { start, bytes, stands_for: Some(offset), is_alias: true }
+    }
+
+    /// Keeps the memory mapped for good, and gives two handles on it.
+    pub fn leak(mut self) -> [Self; 2] {
+        self.is_alias = true;
+        [Self { ..self }, self]
     }
 
     pub fn is_private(&self) -> bool {
@@ -77,14 +84,16 @@ impl Mapping {
     /// # Safety
     /// `start` is null, or came from `into_raw` on a shared mapping of `bytes` and is not used again.
     pub unsafe fn from_raw(start: *mut u32, bytes: usize) -> Option<Self> {
-        NonNull::new(start).map(|start| Self { start, bytes, stands_for: None })
+        NonNull::new(start).map(|start| Self { start, bytes, stands_for: None, is_alias: false })
     }
 }
 
 impl Drop for Mapping {
     fn drop(&mut self) {
-        // SAFETY: this owns the range, and nothing uses it after the drop.
-        unsafe { libc::munmap(self.start().cast(), self.bytes) };
+        if !self.is_alias {
+            // SAFETY: this owns the range, and nothing uses it after the drop.
+            unsafe { libc::munmap(self.start().cast(), self.bytes) };
+        }
     }
 }
 

@@ -6,12 +6,15 @@
 //!
 //! After `fork` the child must forget (not drop) the streams it inherited and open a new recorder.
 
+mod chunks;
 mod identity;
 mod mapping;
 mod pager;
 mod recorder;
 mod stream;
+mod table;
 
 pub use identity::current_process;
 pub use recorder::Recorder;
 pub use stream::{Depth, Stream};
+pub use table::Table;

@@ -5,10 +5,10 @@ use std::io::{self, Write};
 use std::ops::Range;
 use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
 use std::path::{self, Path};
-use std::ptr::NonNull;
+use std::ptr::{self, NonNull};
 use std::slice;
-use std::sync::atomic::Ordering::{Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
 use std::time::Duration;
 
 use roctap_support::clock_ns;
@@ -26,9 +26,13 @@ pub struct Recorder {
     header: Mapping,
     pid: u32,
     finished: AtomicBool,
+    rewritten: AtomicPtr<Rewritten>,
     pub(super) plugin: u32,
     pub(super) pager: Pager,
 }
+
+/// A list of the chunks that change in place and stand for a file that cannot be mapped.
+struct Rewritten(Mapping, *const Rewritten);
 
 impl Recorder {
     /// Creates the image's file in `directory`, or joins it if another plugin already has.
@@ -67,6 +71,7 @@ impl Recorder {
             backing,
             pid: std::process::id(),
             finished: AtomicBool::new(false),
+            rewritten: AtomicPtr::default(),
             plugin: u32::from_le_bytes(plugin),
             pager: Pager::default(),
         };
@@ -79,6 +84,12 @@ impl Recorder {
     /// This is async-signal-safe, and does nothing in a child process.
     pub fn finish(&self) {
         if std::process::id() == self.pid && !self.finished.swap(true, Relaxed) {
+            let mut link = self.rewritten.load(Acquire).cast_const();
+            // SAFETY: the entries are leaked, and do not change once they are in the list.
+            while let Some(Rewritten(chunk, next)) = unsafe { link.as_ref() } {
+                self.write_through(chunk, 0..chunk.bytes());
+                link = *next;
+            }
             self.counter(header::END_AT).store(clock_ns(libc::CLOCK_BOOTTIME), Relaxed);
             self.add(header::WRITERS_AT, 1u64.wrapping_neg());
         }
@@ -103,6 +114,21 @@ impl Recorder {
         if !self.backing.write_through(chunk, range) {
             self.count_lost();
         }
+    }
+
+    /// Notes a chunk whose records change after they are written.
+    pub(super) fn rewrite_at_finish(&self, chunk: Mapping) -> Mapping {
+        if self.is_mapped() {
+            return chunk;
+        }
+        let [listed, chunk] = chunk.leak();
+        let entry = Box::into_raw(Box::new(Rewritten(listed, ptr::null())));
+        let _ = self.rewritten.fetch_update(Release, Relaxed, |first| {
+            // SAFETY: the entry is not shared until the update succeeds.
+            unsafe { (*entry).1 = first };
+            Some(entry)
+        });
+        chunk
     }
 
     pub(super) fn new_stream_id(&self) -> u32 {

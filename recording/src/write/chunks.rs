@@ -1,0 +1,150 @@
+//! The chunks of one stream, and the free bytes of the latest.
+
+use std::ptr;
+use std::sync::atomic::{AtomicU8, AtomicU32, Ordering::Release};
+
+use super::Recorder;
+use super::mapping::Mapping;
+use super::pager::Supply;
+use crate::format::{Long, PAGE_BYTES, chunk, tag};
+
+/// Chunks double from here, so that a quiet thread costs little disk.
+const FIRST_CHUNK_BYTES: usize = 2 * PAGE_BYTES;
+
+/// From this size on a stream counts as busy, and the pager supplies its chunks.
+const BUSY_CHUNK_BYTES: usize = 256 << 10;
+
+/// After a failure, this many events are counted as lost before the disk is tried again.
+const EVENTS_BETWEEN_RETRIES: u32 = 4096;
+
+/// What becomes of a chunk that is full.
+pub(super) enum Full {
+    /// It is unmapped, by the pager once the stream is busy.
+    Released(Option<Supply>),
+    /// It stays mapped, since its records still change.
+    Kept(Vec<Mapping>),
+}
+
+pub(super) struct Chunks {
+    /// The free bytes of the chunk, all zero. Both are null when there is no chunk.
+    pub next: *mut u8,
+    pub end: *mut u8,
+    pub recorder: &'static Recorder,
+    pub may_start_pager: bool,
+    chunk: Option<Mapping>,
+    header: chunk::Header,
+    full: Full,
+    events_until_retry: u32,
+}
+
+impl Chunks {
+    /// Starts a stream, which has no chunk yet.
+    pub fn new(recorder: &'static Recorder, thread: u32, full: Full) -> Self {
+        let (stream, plugin) = (recorder.new_stream_id(), recorder.plugin);
+        Self {
+            next: ptr::null_mut(),
+            end: ptr::null_mut(),
+            recorder,
+            may_start_pager: true,
+            chunk: None,
+            header: chunk::Header { bytes: 0, stream, sequence: 0, thread, plugin },
+            full,
+            events_until_retry: 0,
+        }
+    }
+
+    pub fn stream(&self) -> u32 {
+        self.header.stream
+    }
+
+    #[inline(always)]
+    pub fn free_bytes(&self) -> usize {
+        self.end.addr() - self.next.addr()
+    }
+
+    /// Writes a record's first byte last, so that a reader sees the whole record or none of it.
+    /// The caller has found room.
+    #[inline(always)]
+    pub fn commit(&mut self, tag: u8, record_end: *mut u8) {
+        // SAFETY: the caller has found room, so `next` is a free byte of the mapped chunk.
+        unsafe { AtomicU8::from_ptr(self.next) }.store(tag, Release);
+        self.next = record_end;
+    }
+
+    /// Copies what lies between `start` and the free bytes to a file that cannot be mapped.
+    pub fn write_through(&self, start: *mut u8) {
+        if let Some(chunk) = &self.chunk {
+            let offset = |at: *mut u8| at.addr() - chunk.start().addr();
+            self.recorder.write_through(chunk, offset(start)..offset(self.next));
+        }
+    }
+
+    /// Gives `false` if the record does not fit the chunk.
+    pub fn append(&mut self, record: &Long) -> bool {
+        if self.free_bytes() < record.bytes() {
+            return false;
+        }
+        let (start, mut at) = (self.next, self.next.wrapping_add(1));
+        for part in record.parts() {
+            // SAFETY: the record fits in the free bytes, which no other thread writes.
+            unsafe { at.copy_from_nonoverlapping(part.as_ptr(), part.len()) };
+            at = at.wrapping_add(part.len());
+        }
+        self.commit(tag::LONG, at.wrapping_add(record.zeros));
+        self.write_through(start);
+        true
+    }
+
+    /// Leaves the current chunk for one with `bytes` free, or for none if the disk refuses.
+    #[cold]
+    pub fn change(&mut self, bytes: usize) -> bool {
+        [self.next, self.end] = [ptr::null_mut(); 2];
+        if self.events_until_retry > 0 {
+            self.events_until_retry -= 1;
+            return false;
+        }
+        let Some(mapping) = self.next_chunk(4 * chunk::HEADER_WORDS + bytes) else {
+            self.events_until_retry = EVENTS_BETWEEN_RETRIES;
+            return false;
+        };
+        self.header.bytes = mapping.bytes() as u32;
+        // SAFETY: the mapping is aligned, longer than the header, and kept in `self.chunk`.
+        unsafe {
+            // In reverse, so that the magic commits the rest.
+            for (index, word) in self.header.to_words().into_iter().enumerate().rev() {
+                AtomicU32::from_ptr(mapping.start().add(index)).store(word, Release);
+            }
+            self.next = mapping.start().add(chunk::HEADER_WORDS).cast();
+            self.end = mapping.start().byte_add(mapping.bytes()).cast();
+        }
+        let start = self.chunk.insert(mapping).start();
+        self.write_through(start.cast());
+        self.recorder.count_chunk();
+        self.header.sequence = self.header.sequence.wrapping_add(1);
+        true
+    }
+
+    fn next_chunk(&mut self, needed_bytes: usize) -> Option<Mapping> {
+        let (full, recorder) = (self.chunk.take(), self.recorder);
+        let least = needed_bytes.next_power_of_two().max(FIRST_CHUNK_BYTES);
+        let doubled = (2 * self.header.bytes as usize).clamp(least, chunk::MAX_BYTES);
+        // Where a large chunk no longer fits on the disk, a small one still may.
+        let claim = |wanted| recorder.claim(wanted).or_else(|| recorder.claim(least));
+        match &mut self.full {
+            Full::Released(Some(supply)) => {
+                supply.exchange(full, self.may_start_pager).or_else(|| claim(chunk::MAX_BYTES))
+            }
+            Full::Released(supply) => {
+                let mapping = claim(doubled)?;
+                if mapping.bytes() >= BUSY_CHUNK_BYTES && recorder.is_mapped() {
+                    *supply = Some(Supply::connect(recorder, self.may_start_pager));
+                }
+                Some(mapping)
+            }
+            Full::Kept(kept) => {
+                kept.extend(full);
+                claim(doubled).map(|mapping| recorder.rewrite_at_finish(mapping))
+            }
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! The table of one thread's call tree, whose counters change in place.
+
+use std::cell::Cell;
+use std::ptr::NonNull;
+
+use super::Recorder;
+use super::chunks::{Chunks, Full};
+use super::identity::current_thread;
+use crate::Record;
+use crate::format::{Long, kind};
+use crate::tree::{Counters, Path, Spread};
+
+/// The writer for a table. What it hands out stays mapped until it is dropped.
+///
+/// If the file cannot be mapped, counters reach it only when the recorder finishes.
+pub struct Table(Chunks);
+
+impl Table {
+    /// Starts a tree for the calling thread, and records the thread's name.
+    pub fn new(recorder: &'static Recorder) -> Self {
+        let (thread, name) = current_thread();
+        let mut new = Self(Chunks::new(recorder, thread, Full::Kept(Vec::new())));
+        new.write(&Record::Tree { id: new.id(), is_timeline: false });
+        new.write(&Record::ThreadName(name.to_bytes()));
+        new
+    }
+
+    /// What [`Record::Tree`] calls it.
+    pub fn id(&self) -> u32 {
+        self.0.stream()
+    }
+
+    /// Gives `false` if the disk refuses.
+    pub fn write(&mut self, record: &Record) -> bool {
+        let record = record.encode();
+        self.make_room(record.bytes()) && self.0.append(&record)
+    }
+
+    /// Defines a path, unless the disk refuses.
+    pub fn add_path(&mut self, path: Path) -> Option<NonNull<Counters<Cell<u64>>>> {
+        self.add_words(Long::new(kind::PATH, path.to_numbers(), &[]))
+    }
+
+    /// Defines what a path's timed calls measure besides their time, unless the disk refuses.
+    pub fn add_measurement(&mut self, path: u32, name: &str) -> Option<NonNull<Spread<Cell<u64>>>> {
+        let numbers = [Spread::WORDS as u64, path.into()];
+        self.add_words(Long::new(kind::MEASUREMENT, numbers, name.as_bytes()))
+    }
+
+    /// Appends a record that ends with a `T` of zeros, on a boundary of 8 bytes.
+    fn add_words<T>(&mut self, mut record: Long) -> Option<NonNull<T>> {
+        // Each zero adds a byte, but one of them may add two, as the length grows a digit.
+        const PADDING: usize = 16;
+        self.make_room(record.bytes() + size_of::<T>() + PADDING + 1).then_some(())?;
+        (0..PADDING).find(|padding| {
+            record.set_zeros(padding + size_of::<T>());
+            (self.0.next.addr() + record.bytes()).is_multiple_of(8)
+        })?;
+        self.0.append(&record).then_some(())?;
+        NonNull::new(self.0.next.wrapping_sub(size_of::<T>()).cast())
+    }
+
+    fn make_room(&mut self, bytes: usize) -> bool {
+        self.0.free_bytes() >= bytes || self.0.change(bytes)
+    }
+}
