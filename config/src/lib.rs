@@ -9,6 +9,7 @@
 
 mod document;
 pub mod filter;
+pub mod measure;
 pub mod plugin;
 mod problem;
 mod profile;
