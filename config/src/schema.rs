@@ -19,7 +19,7 @@ pub struct Key {
     pub default: Option<&'static str>,
     /// For the reference, in Markdown.
     pub description: &'static str,
-    /// What the items of a list, or a single text, must also satisfy.
+    /// What the items of a list, or a single text or integer, must also satisfy.
     pub(crate) check: fn(&[String]) -> Result<(), String>,
 }
 
@@ -71,6 +71,33 @@ keys! {
 
     START_PAUSED "api_trace.start_paused": Switch = "false";
     /// Records nothing until the program calls `roctxProfilerResume`.
+
+    THROTTLE_COUNT "tracer.throttle_count": Integer = "10000", check not_negative;
+    /// After this many timed calls of a function on a thread, it is throttled if their mean is
+    /// under `tracer.throttle_ns`. With 0, nothing is throttled.
+
+    THROTTLE_NS "tracer.throttle_ns": Integer = "10000", check not_negative;
+    /// The mean, in nanoseconds, under which a function is throttled.
+
+    MEASURE "tracer.measure": List = "";
+    /// What to measure besides wall time: `cpu_time`, `peak_rss`, `page_faults`,
+    /// `context_switches`, and perf events by the names that `perf` uses.
+
+    SUMMARY_ONLY "tracer.summary_only": Switch = "false";
+    /// Keeps the call tree and no timeline, so that the size does not grow with the run's length.
+
+    TRACER_INCLUDE "tracer.include": List = "", check filter::check;
+    /// Regular expressions. If there are any, only the program's functions, regions and ranges
+    /// that match one are reported.
+
+    TRACER_EXCLUDE "tracer.exclude": List = "", check filter::check;
+    /// Regular expressions. A function, region or range that matches one is not reported.
+
+    MAX_DEPTH "tracer.max_depth": Integer = "0", check not_negative;
+    /// Calls that are nested deeper than this are not recorded. With 0, there is no limit.
+
+    MIN_DURATION "tracer.min_duration": Duration = "0";
+    /// Shorter calls are left out of the timeline, and still counted.
 }
 
 /// The values of [`DOMAINS`].
@@ -124,6 +151,11 @@ pub fn table_of(key: &str) -> Option<&str> {
 /// The tables whose keys are all declared here. A name may repeat.
 pub(crate) fn tables() -> impl Iterator<Item = &'static str> {
     KEYS.iter().filter_map(|key| table_of(key.name))
+}
+
+fn not_negative(numbers: &[String]) -> Result<(), String> {
+    let negative = numbers.iter().find(|number| number.starts_with('-'));
+    negative.map_or(Ok(()), |number| Err(format!("{number} is negative; write 0 or more")))
 }
 
 fn check_domains(names: &[String]) -> Result<(), String> {

@@ -100,9 +100,10 @@ impl Raw {
 }
 
 impl Value {
-    /// The items of a list, or a text alone.
+    /// The items of a list, or a text or an integer alone.
     pub fn texts(&self) -> Vec<String> {
         let items = match self {
+            Self::Integer(integer) => return vec![integer.to_string()],
             Self::List(items) => &items[..],
             Self::Text(text) => std::slice::from_ref(text),
             _ => &[],

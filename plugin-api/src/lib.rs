@@ -14,6 +14,7 @@ pub mod abi;
 pub mod args;
 pub mod calls;
 pub mod operations;
+pub mod program;
 pub mod testing;
 
 pub use event::{Call, Direction, Kernel, MemoryCopy, now_ns};

@@ -2,9 +2,12 @@
 //!
 //! Each library links its own copy. Nothing here is part of a public interface.
 
+pub mod arena;
 pub mod clock;
 pub mod link_map;
+pub mod names;
 mod thread_word;
+pub mod trie;
 mod worker;
 
 use std::io::Write;
@@ -56,7 +59,7 @@ pub fn write_line(message: fmt::Arguments) {
         }
     }
     line.push('\n');
-    with_signals_blocked(|| {
+    with_signals_blocked(|_| {
         let written = RawStderr.write_all(line.as_bytes());
         if written.is_err_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
             discard_pending(libc::SIGPIPE);
@@ -93,16 +96,18 @@ fn discard_pending(signal: libc::c_int) {
     }
 }
 
-fn with_signals_blocked<R>(body: impl FnOnce() -> R) -> R {
-    let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
-    // SAFETY: `sigfillset` initializes `all`, and `pthread_sigmask` initializes `before`.
-    unsafe {
+/// Runs `body`, which is given the mask that the thread had, with every signal blocked.
+pub fn with_signals_blocked<R>(body: impl FnOnce(&libc::sigset_t) -> R) -> R {
+    let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::zeroed());
+    // SAFETY: `sigfillset` initializes `all`, and zeros are a valid set.
+    let before = unsafe {
         libc::sigfillset(all.as_mut_ptr());
         libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
-    }
-    let result = body();
-    // SAFETY: `before` was initialized above.
-    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), ptr::null_mut()) };
+        before.assume_init_ref()
+    };
+    let result = body(before);
+    // SAFETY: the set is valid.
+    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, before, ptr::null_mut()) };
     result
 }
 

@@ -136,7 +136,7 @@ fn start<J: Job>(job: &'static J) -> bool {
     let (mut thread, job) = (MaybeUninit::uninit(), ptr::from_ref(job).cast_mut().cast());
     OBSERVER.get().inspect(|observe| observe(Moment::Before));
     // SAFETY: the job lives for ever, and a thread that was created has its id written.
-    let is_started = with_signals_blocked(|| unsafe {
+    let is_started = with_signals_blocked(|_| unsafe {
         libc::pthread_create(thread.as_mut_ptr(), ptr::null(), serve::<J>, job) == 0
             && libc::pthread_detach(thread.assume_init()) == 0
     });

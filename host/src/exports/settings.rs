@@ -2,11 +2,11 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::ffi::{CStr, CString, OsString, c_char};
+use std::ffi::{CStr, CString, OsString, c_char, c_int};
 use std::os::unix::ffi::OsStringExt;
 
 use roctap_config::template::Process;
-use roctap_config::{Kind, Value};
+use roctap_config::{Kind, Origin, Value};
 use roctap_plugin_api::abi::*;
 
 use super::{INVALID_ARGUMENT, Out, status_of};
@@ -43,6 +43,16 @@ pub unsafe extern "C" fn roctap_get_setting(
             Value::List(items) => keep(items).as_ptr() as u64,
         })
     })
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn roctap_setting_is_given(key: *const c_char) -> c_int {
+    let is_given = || {
+        // SAFETY: the module's contract.
+        let key = unsafe { text(key) }.ok()?.replace('-', "_");
+        Some(for_plugin().raw(&key)?.1 != Origin::Default)
+    };
+    (roctap_support::guard(is_given).flatten() == Some(true)).into()
 }
 
 #[unsafe(no_mangle)]

@@ -1,7 +1,7 @@
 /* A plugin's settings, from the profile, ROCTAP_* variables and --set. The host does the parsing.
  *
- * AMD's host has neither function, so a plugin looks them up with dlsym and otherwise uses its
- * defaults. Both may be called from any thread, but they lock and allocate: call them at start-up.
+ * AMD's host has none of these, so a plugin looks them up with dlsym and otherwise uses its
+ * defaults. They may be called from any thread, but they lock and allocate: call them at start-up.
  *
  * A plugin named slow-kernels has the table [slow_kernels], the variables
  * ROCTAP_SLOW_KERNELS_<KEY>, and --set slow_kernels.<key>=VALUE. */
@@ -43,6 +43,10 @@ typedef union {
  * says once on stderr with its file and line. *value is untouched on failure. */
 rocprofiler_status_t roctap_get_setting(const char *key, roctap_setting_type_t type,
                                         roctap_setting_value_t *value);
+
+/* Gives 1 if a profile, a variable or an option gave the key a value, and 0 if it is unset or has
+ * its default. */
+int roctap_setting_is_given(const char *key);
 
 /* Says once on stderr which keys of that table are not among `names`, which ends with NULL, with
  * the file, the line and the nearest name. It then gives
