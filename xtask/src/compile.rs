@@ -1,4 +1,4 @@
-//! Compiles the small C, C++ and HIP programs that tests, demos and benchmarks run.
+//! Compiles the small C, C++, Fortran and HIP programs that tests, demos and benchmarks run.
 //!
 //! Warnings are errors, and `plugin-api/include` is on the include path. The host needs gcc and g++.
 
@@ -12,7 +12,7 @@ use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result, bail};
 
-use crate::setup::{cache, rocm_prefix};
+use crate::setup::{cache, gfortran, rocm_prefix};
 use crate::workspace::{release_dir, root};
 use crate::{bundle, process};
 
@@ -32,23 +32,31 @@ const GPU_ARCH: &str = "gfx90a";
 pub struct Build {
     source: PathBuf,
     shared: bool,
+    clang: bool,
     rocm_libraries: Option<Vec<String>>,
     flags: Vec<OsString>,
 }
 
 impl Build {
-    /// Starts from a `.c`, `.cpp` or `.hip` file, absolute or relative to the repository.
+    /// Starts from a `.c`, `.cpp`, `.f90` or `.hip` file, absolute or relative to the repository.
     /// A `.hip` file is linked to the HIP runtime.
     pub fn new(source: impl AsRef<Path>) -> Self {
         let source = root().join(source);
         let is_hip = source.extension().is_some_and(|extension| extension == "hip");
-        let build = Self { source, shared: false, rocm_libraries: None, flags: Vec::new() };
+        let build =
+            Self { source, shared: false, clang: false, rocm_libraries: None, flags: Vec::new() };
         if is_hip { build.rocm(&["amdhip64"]) } else { build }
     }
 
     /// Makes a shared library in place of a program.
     pub fn shared(mut self) -> Self {
         self.shared = true;
+        self
+    }
+
+    /// Compiles C or C++ with clang in place of gcc.
+    pub fn clang(mut self) -> Self {
+        self.clang = true;
         self
     }
 
@@ -110,11 +118,21 @@ impl Build {
     /// Builds the file `output`, whose directory must exist, and returns its path.
     pub fn compile_to(&self, output: impl AsRef<Path>) -> Result<PathBuf> {
         let output = std::path::absolute(output)?;
+        let link = |driver: &Path, flags: &[&OsStr]| {
+            self.clone().flags(flags).link(driver, &self.source, &output)
+        };
+        let clang = |name| anyhow::Ok(rocm_prefix()?.join("bin").join(name));
         match self.source.extension().and_then(OsStr::to_str) {
-            Some("c") => self.link("gcc", &self.source, &output)?,
-            Some("cpp") => self.link("g++", &self.source, &output)?,
+            Some("c") if self.clang => link(&clang("clang-19")?, &[])?,
+            Some("cpp") if self.clang => link(&clang("clang++-19")?, &[])?,
+            Some("c") => link("gcc".as_ref(), &[])?,
+            Some("cpp") => link("g++".as_ref(), &[])?,
+            Some("f90") => {
+                let modules = tempfile::tempdir()?;
+                link(&gfortran()?, &["-J".as_ref(), modules.path().as_ref()])?;
+            }
             Some("hip") => self.build_hip(&output)?,
-            _ => bail!("cannot compile {}: expected .c, .cpp or .hip", self.source.display()),
+            _ => bail!("cannot compile {}: expected .c, .cpp, .f90 or .hip", self.source.display()),
         }
         Ok(output)
     }
@@ -135,11 +153,11 @@ impl Build {
         fs::write(&fat_binary, bundle::wrap(GPU_ARCH, &fs::read(&code)?))?;
         let host_side = ["--offload-host-only", "-Xclang", "-fcuda-include-gpubinary", "-Xclang"];
         process::capture(clang(&object)?.args(host_side).arg(&fat_binary))?;
-        self.link("g++", &object, output)?;
+        self.link("g++".as_ref(), &object, output)?;
         Ok([code, fat_binary, object].iter().try_for_each(fs::remove_file)?)
     }
 
-    fn link(&self, driver: &str, input: &Path, output: &Path) -> Result<()> {
+    fn link(&self, driver: &Path, input: &Path, output: &Path) -> Result<()> {
         let mut command = self.compiler(driver, output)?;
         command.args(self.shared.then_some("-shared")).arg(input).args(&self.flags);
         if let Some(libraries) = &self.rocm_libraries {

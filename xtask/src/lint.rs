@@ -16,6 +16,7 @@ use crate::{process, setup};
 enum Language {
     C,
     Cpp,
+    Fortran,
     Hip,
     JavaScript,
     Python,
@@ -48,6 +49,9 @@ const CLANG_ANALYZER: &[&str] = &[
     "-nogpulib",
 ];
 
+const GFORTRAN: &[&str] =
+    &["-fsyntax-only", "-std=f2018", "-pedantic", "-Wall", "-Wextra", "-Werror"];
+
 const INCLUDES: &[&str] = &["-Iplugin-api/include", "-Itests/programs"];
 
 /// A language, a program from [`setup::linters`], and the arguments that precede the files.
@@ -76,6 +80,10 @@ pub fn run() -> Result<()> {
     let mut clang = Command::new(setup::rocm_prefix()?.join("bin/clang-19"));
     clang.current_dir(root()).args(CLANG_ANALYZER).args(INCLUDES).args(written_in(Language::Hip));
     outcomes.push(process::run_echoed(&mut clang));
+    let modules = tempfile::tempdir()?;
+    let mut gfortran = Command::new(setup::gfortran()?);
+    gfortran.current_dir(root()).args(GFORTRAN).arg("-J").arg(modules.path());
+    outcomes.push(process::run_echoed(gfortran.args(written_in(Language::Fortran))));
     for &(language, program, args) in LINTERS {
         let path = setup::linters()?.join(program);
         let linter_of = |files: &[&PathBuf]| {
@@ -130,6 +138,7 @@ fn language(file: &Path) -> Option<Language> {
         "c" => Some(Language::C),
         // Every header is meant to be valid C++, and some are not C.
         "cpp" | "h" | "hpp" => Some(Language::Cpp),
+        "f90" => Some(Language::Fortran),
         "hip" => Some(Language::Hip),
         "js" | "cjs" | "mjs" => Some(Language::JavaScript),
         "py" => Some(Language::Python),

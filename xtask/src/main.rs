@@ -33,7 +33,7 @@ enum Task {
         #[arg(long)]
         check: bool,
     },
-    /// Install ROCm, Perfetto's trace processor, valgrind and the linters ahead of their first use
+    /// Install ROCm, the compilers, the linters and the other tools ahead of their first use
     Setup,
 }
 

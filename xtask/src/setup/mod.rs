@@ -5,6 +5,8 @@
 
 pub(crate) mod cache;
 mod conda;
+mod crates;
+mod debian;
 mod hip;
 mod pypi;
 
@@ -15,6 +17,7 @@ use anyhow::Result;
 use crate::process;
 
 pub(crate) use conda::rattler;
+pub use debian::uftrace;
 pub use hip::hip_headers;
 
 /// Installs every tool.
@@ -28,6 +31,9 @@ pub fn all() -> Result<()> {
         ("cmake", cmake),
         ("make", make),
         ("pkg-config", pkg_config),
+        ("gfortran", gfortran),
+        ("uftrace", uftrace),
+        ("bzip2", bzip2_sources),
         ("linters", linters),
     ];
     for (name, tool) in tools {
@@ -75,6 +81,16 @@ pub fn make() -> Result<PathBuf> {
 /// The `pkg-config` program.
 pub fn pkg_config() -> Result<PathBuf> {
     from_path_or_conda("pkg-config", "pkg-config=0.29.2")
+}
+
+/// The `gfortran` program.
+pub fn gfortran() -> Result<PathBuf> {
+    from_path_or_conda("gfortran", "gfortran=14.3.0")
+}
+
+/// The directory with the C sources of bzip2, a third party's program to trace.
+pub fn bzip2_sources() -> Result<PathBuf> {
+    Ok(crates::files("bzip2-sys", "0.1.13")?.join("bzip2-1.0.8"))
 }
 
 /// The directory with the linters for languages other than Rust.

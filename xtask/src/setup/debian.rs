@@ -1,0 +1,71 @@
+//! Unpacks a package from the machine's own apt sources. It needs no root, and installs nothing.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+
+use super::cache;
+use crate::process;
+
+/// Stands in for the installed program, which finds its libraries in the system's directories.
+const UFTRACE_LAUNCHER: &str = r#"#!/bin/sh
+root=$(dirname "$0")
+lib=$root/usr/lib/x86_64-linux-gnu
+export LD_LIBRARY_PATH="$lib:$root/lib/x86_64-linux-gnu${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
+subcommand=$1
+shift
+exec "$root/usr/bin/uftrace" "$subcommand" --libmcount-path="$lib/uftrace" "$@"
+"#;
+
+/// The `uftrace` program. Its first argument must be a subcommand.
+pub fn uftrace() -> Result<PathBuf> {
+    if let Some(installed) = process::on_path("uftrace") {
+        return Ok(installed);
+    }
+    let dir = cache::tool("uftrace", "uftrace", |dir| {
+        unpack("uftrace", dir)?;
+        fs::write(dir.join("uftrace"), UFTRACE_LAUNCHER)?;
+        Ok(fs::set_permissions(dir.join("uftrace"), fs::Permissions::from_mode(0o755))?)
+    });
+    let cure = "uftrace is not on PATH and cannot be had from apt; install it with this system's \
+                package manager";
+    Ok(dir.context(cure)?.join("uftrace"))
+}
+
+/// Unpacks a package, and those that it needs and the system lacks, under `dir`.
+fn unpack(package: &str, dir: &Path) -> Result<()> {
+    let state = dir.join("apt");
+    for part in ["lists/partial", "archives/partial"] {
+        fs::create_dir_all(state.join(part))?;
+    }
+    // The system's hooks would act on the system's own lists.
+    let hooks = "#clear APT::Update::Pre-Invoke;\n#clear APT::Update::Post-Invoke;\n\
+                 #clear APT::Update::Post-Invoke-Success;\n";
+    fs::write(state.join("apt.conf"), hooks)?;
+    let apt = |arguments: &[&str]| {
+        let mut apt = Command::new("apt-get");
+        apt.arg("-c").arg(state.join("apt.conf")).args(["--yes", "-oDebug::NoLocking=1"]);
+        for (key, part) in
+            [("State::Lists", "lists"), ("Cache", ""), ("Cache::Archives", "archives")]
+        {
+            apt.arg(format!("-oDir::{key}={}", state.join(part).display()));
+        }
+        process::capture(apt.args(arguments))
+    };
+    // One source that is out of reach need not be the one with the package.
+    let updated = apt(&["update"]);
+    let download =
+        ["install", "--download-only", "--reinstall", "--no-install-recommends", package];
+    apt(&download).or_else(|error| updated.and(Err(error)))?;
+    for entry in fs::read_dir(state.join("archives"))? {
+        let file = entry?.path();
+        if file.extension().is_some_and(|extension| extension == "deb") {
+            process::capture(Command::new("dpkg-deb").arg("--extract").arg(file).arg(dir))?;
+        }
+    }
+    ensure!(dir.join("usr/bin").join(package).exists(), "apt fetched no {package}");
+    cache::remove_dir(&state)
+}
