@@ -6,7 +6,7 @@
 use std::ffi::OsStr;
 
 use crate::value::Kind;
-use crate::{filter, plugin, spelling};
+use crate::{filter, measure, plugin, spelling};
 
 /// One setting.
 #[derive(Debug)]
@@ -79,7 +79,7 @@ keys! {
     THROTTLE_NS "tracer.throttle_ns": Integer = "10000", check not_negative;
     /// The mean, in nanoseconds, under which a function is throttled.
 
-    MEASURE "tracer.measure": List = "";
+    MEASURE "tracer.measure": List = "", check measure::check;
     /// What to measure besides wall time: `cpu_time`, `peak_rss`, `page_faults`,
     /// `context_switches`, and perf events by the names that `perf` uses.
 

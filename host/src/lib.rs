@@ -2,7 +2,7 @@
 //!
 //! `exports` is the C surface. `tools` finds tools and runs their lifecycle, `tracing` holds what
 //! they subscribed to, `intercept` wraps the runtimes' tables and reports calls, and `gpu` reports
-//! code objects, kernels and copies.
+//! code objects, kernels and copies. `program` holds those who listen to functions and regions.
 //!
 //! Two rules hold throughout. Tool and runtime code never runs under the lock of
 //! [`sync::Shared`], and a wait for another thread always has a limit.
@@ -13,6 +13,7 @@ mod arguments;
 mod exports;
 mod gpu;
 mod intercept;
+mod program;
 mod settings;
 mod sync;
 mod thread;

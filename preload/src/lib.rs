@@ -3,14 +3,20 @@
 //! `exports` defines each HIP, ROCTx and RCCL function as a jump through a table, which `binding`
 //! fills and registers at the first call. `loader` steers lookups to those definitions. HSA offers
 //! its own table to any library that asks, in `hsa`.
+//!
+//! It also passes what the program itself does to `listeners`: calls of instrumented functions in
+//! `hooks`, and `longjmp` in `jumps`.
 
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
 mod absent;
 mod binding;
 mod exports;
+mod hooks;
 mod host;
 mod hsa;
+mod jumps;
+mod listeners;
 mod loader;
 mod originals;
 mod process;

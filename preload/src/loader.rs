@@ -7,9 +7,10 @@ use std::arch::naked_asm;
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use roctap_plugin_api::program::{ROCTAP_PROGRAM_UNLOAD, roctap_program_event_t};
 use roctap_support::guard;
 
-use crate::{binding, originals, process};
+use crate::{binding, listeners, originals, process};
 
 type Dlsym = unsafe extern "C" fn(*mut c_void, *const c_char) -> *mut c_void;
 
@@ -99,7 +100,12 @@ unsafe extern "C" fn dlclose(handle: *mut c_void) -> c_int {
         originals::address(c"dlclose")
     });
     // SAFETY: the address is the next `dlclose`, and the handle is the program's own.
-    next.flatten().map_or(0, |next| unsafe {
+    let result = next.flatten().map_or(0, |next| unsafe {
         std::mem::transmute::<usize, unsafe extern "C" fn(*mut c_void) -> c_int>(next)(handle)
-    })
+    });
+    // A failure has unloaded nothing, and has a message for `dlerror` that a listener might lose.
+    if result == 0 {
+        listeners::tell(|| Some(roctap_program_event_t::new(ROCTAP_PROGRAM_UNLOAD)));
+    }
+    result
 }

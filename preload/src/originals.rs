@@ -1,6 +1,7 @@
 //! Finds the definitions that this library's exports stand in front of.
 
 use std::ffi::CStr;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use roctap_support::link_map::{self, Object};
 
@@ -33,4 +34,38 @@ pub fn address(name: &CStr) -> Option<usize> {
 /// This library's own definition of `name`.
 pub fn own(name: &CStr) -> Option<usize> {
     link_map::in_object_at(here(), |object| object.symbol(name))
+}
+
+/// As [`address`], for a function that glibc defines only as a placeholder.
+pub fn unless_in_glibc(name: &CStr) -> Option<usize> {
+    address(name).filter(|&found| Some(found) != in_glibc(name))
+}
+
+/// Whether the program's calls of `malloc` go straight to glibc.
+pub fn is_malloc_glibcs() -> bool {
+    link_map::find(c"malloc") == in_glibc(c"malloc")
+}
+
+fn in_glibc(name: &CStr) -> Option<usize> {
+    link_map::in_object_at(libc::gnu_get_libc_version as *const () as usize, |it| it.symbol(name))
+}
+
+/// The [`address`] of a function that glibc has, which is looked up once.
+pub struct Next {
+    name: &'static CStr,
+    address: AtomicUsize,
+}
+
+impl Next {
+    pub const fn new(name: &'static CStr) -> Self {
+        Self { name, address: AtomicUsize::new(0) }
+    }
+
+    pub fn address(&self) -> usize {
+        if self.address.load(Relaxed) == 0 {
+            let found = address(self.name).or_else(|| in_glibc(self.name));
+            self.address.store(found.unwrap_or(0), Relaxed);
+        }
+        self.address.load(Relaxed)
+    }
 }

@@ -1,12 +1,24 @@
 //! Tells the host when the process starts and ends.
 
-use std::ffi::c_int;
+use std::ffi::{c_int, c_void};
+use std::mem::transmute;
+use std::ptr;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU32};
+use std::time::Duration;
 
-use roctap_support::guard;
+use roctap_support::{guard, thread_id, wait_until};
 
-use crate::{host, originals};
+use crate::originals::{self, Next};
+use crate::{hooks, host, jumps, listeners};
+
+/// A thread that cannot wait longer for another to start the plugins goes on without them.
+const START_LIMIT: Duration = Duration::from_secs(3);
+
+/// Zero, then the thread that is starting the plugins ahead of our constructor, then [`STARTED`].
+static STARTER: AtomicU32 = AtomicU32::new(0);
+const STARTED: u32 = u32::MAX;
 
 /// Lets a plugin tell whether this library is loaded, to explain an empty trace.
 #[unsafe(export_name = "roctap_preload_present")]
@@ -37,25 +49,58 @@ pub fn is_ending() -> bool {
 #[used]
 #[unsafe(link_section = ".init_array")]
 static CONSTRUCTOR: extern "C" fn() = {
-    extern "C" fn start() {
-        guard(|| {
-            // SAFETY: this is the type of `_exit`.
-            let as_exit = |address| unsafe {
-                std::mem::transmute::<usize, extern "C" fn(c_int) -> !>(address)
-            };
-            EXIT.get_or_init(|| Exit {
-                finalize_host: host::extension(c"roctap_private_exit"),
-                notify_host: host::extension(c"roctap_private_immediate_exit"),
-                next: originals::address(c"_exit").map(as_exit),
-            });
-            // Found through our run path, this becomes a name of the loaded host. A tool that opens
-            // it later would otherwise find nothing, or an installed ROCm's copy.
-            roctap_support::link_map::pin(c"librocprofiler-sdk.so");
-            host::extension(c"roctap_start").inspect(|start| start());
-        });
+    extern "C" fn constructor() {
+        STARTER.store(STARTED, Release);
+        start();
     }
-    start
+    constructor
 };
+
+/// Starts the plugins for a library whose constructor runs before ours. It is one load afterwards.
+#[inline(always)]
+pub fn start_early() {
+    #[cold]
+    fn start_or_wait() {
+        unsafe extern "C" {
+            static __environ: *const c_void;
+        }
+        // SAFETY: glibc sets the variable as it starts.
+        if unsafe { __environ }.is_null() {
+            return;
+        }
+        let me = thread_id();
+        match STARTER.compare_exchange(0, me, Acquire, Acquire) {
+            Ok(_) => start(),
+            Err(starter) if starter == me => return,
+            Err(_) => _ = wait_until(START_LIMIT, || STARTER.load(Acquire) == STARTED),
+        }
+        STARTER.store(STARTED, Release);
+    }
+    if STARTER.load(Acquire) != STARTED {
+        start_or_wait();
+    }
+}
+
+/// Each step may be repeated.
+fn start() {
+    guard(|| {
+        hooks::open();
+        jumps::prepare();
+        // SAFETY: this is the type of `_exit`.
+        let as_exit = |address| unsafe { transmute::<usize, extern "C" fn(c_int) -> !>(address) };
+        let _ = EXIT.set(Exit {
+            finalize_host: host::extension(c"roctap_private_exit"),
+            notify_host: host::extension(c"roctap_private_immediate_exit"),
+            next: originals::address(c"_exit").map(as_exit),
+        });
+        watch_quick_exit();
+        listeners::follow();
+        // Found through our run path, this becomes a name of the loaded host. A tool that opens
+        // it later would otherwise find nothing, or an installed ROCm's copy.
+        roctap_support::link_map::pin(c"librocprofiler-sdk.so");
+        host::extension(c"roctap_start").inspect(|start| start());
+    });
+}
 
 /// A preloaded library's destructor runs after the program's own, and before other libraries'.
 #[used]
@@ -84,4 +129,34 @@ pub extern "C" fn _exit(status: c_int) -> ! {
 #[unsafe(export_name = "_Exit")]
 pub extern "C" fn c99_exit(status: c_int) -> ! {
     _exit(status)
+}
+
+type AtQuickExit = unsafe extern "C" fn(Option<extern "C" fn()>, *mut c_void) -> c_int;
+
+/// `quick_exit` does not come through our `_exit`. So ours is the first of its handlers to be
+/// registered, and the last to run. Gives the function that registers the others.
+fn watch_quick_exit() -> AtQuickExit {
+    static NEXT: Next = Next::new(c"__cxa_at_quick_exit");
+    static IS_WATCHED: AtomicBool = AtomicBool::new(false);
+    extern "C" fn notify() {
+        EXIT.get().and_then(|exit| exit.notify_host).inspect(|notify| notify());
+    }
+    // SAFETY: glibc's function has this type, and this library is never unloaded.
+    unsafe {
+        let next = transmute::<usize, AtQuickExit>(NEXT.address());
+        if !IS_WATCHED.swap(true, Relaxed) {
+            next(Some(notify), ptr::null_mut());
+        }
+        next
+    }
+}
+
+/// What `at_quick_exit` calls, perhaps before our constructor.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __cxa_at_quick_exit(
+    handler: Option<extern "C" fn()>,
+    library: *mut c_void,
+) -> c_int {
+    // SAFETY: the arguments are the program's own.
+    unsafe { watch_quick_exit()(handler, library) }
 }

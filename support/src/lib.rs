@@ -18,6 +18,10 @@ use std::{fmt, io, ptr, thread};
 
 pub use worker::{Job, Moment, Worker, observe_threads};
 
+/// How many plugins the host lets listen to the program, and so how many words the preload keeps
+/// for each thread.
+pub const MAX_PROGRAM_LISTENERS: usize = 8;
+
 unsafe extern "C" {
     fn pthread_setcancelstate(state: libc::c_int, previous: *mut libc::c_int) -> libc::c_int;
 }

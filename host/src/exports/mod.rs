@@ -11,6 +11,7 @@ mod correlation;
 mod hardware;
 mod hooks;
 mod lifecycle;
+mod program;
 mod queries;
 mod settings;
 
