@@ -134,8 +134,9 @@ impl Settings {
                 let Ok(one) = Patterns::new(std::slice::from_ref(pattern)) else { continue };
                 if !functions.clone().any(|(_, name)| one.matches(name) == Some(true)) {
                     let message = format!(
-                        "in `{}`, `{pattern}` matches no function; patterns are regular expressions \
-                         for names such as hipMemcpyAsync, and not for kernels or ranges",
+                        "in `{0}`, `{pattern}` matches no function; patterns are regular expressions \
+                         for names such as hipMemcpyAsync, and not for kernels or ranges. For the \
+                         program's own functions, regions and ranges, use `tracer.{0}`",
                         key.name
                     );
                     problems.push(Problem::doubt(&self.origin(key), message));

@@ -67,7 +67,9 @@ fn unknown_key(key: &str) -> String {
     // A key is often right but in the wrong table, as is any that follows a table's heading.
     let moved = names().filter(|name| is_slip(last_part(key), last_part(name)));
     let within = names().filter(|name| table_of(key).is_some() && table_of(name) == table_of(key));
-    let meant = nearest(last_part(key), moved).or_else(|| nearest(key, within));
+    let meant =
+        nearest(key, within.clone().filter(|name| is_slip(last_part(key), last_part(name))));
+    let meant = meant.or_else(|| nearest(last_part(key), moved)).or_else(|| nearest(key, within));
     let meant = meant.or_else(|| nearest(key, names())).unwrap_or_default();
     let place = match (table_of(key), table_of(meant)) {
         (Some(_), None) => ", which goes above the first table",
@@ -79,7 +81,8 @@ fn unknown_key(key: &str) -> String {
 /// The name of roctap's key, if `key` is what that becomes below a table's heading.
 fn misplaced<'a>(key: &'a str, origin: &Origin) -> Option<&'a str> {
     let (_, name) = key.split_once('.').filter(|_| matches!(origin, Origin::Profile { .. }))?;
-    (name == EXTENDS || schema::find(name).is_some()).then_some(name)
+    let is_top_level = name == EXTENDS || schema::find(name).is_some();
+    (is_top_level && schema::find(key).is_none()).then_some(name)
 }
 
 impl Settings {

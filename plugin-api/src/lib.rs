@@ -6,6 +6,7 @@ mod event;
 mod layout;
 mod memory;
 mod plugin;
+mod region;
 mod runtime;
 mod setting;
 mod setup;
@@ -20,6 +21,7 @@ pub mod testing;
 pub use event::{Call, Direction, Kernel, MemoryCopy, now_ns};
 pub use memory::{Address, Plain, Ptr, Text};
 pub use plugin::{Error, Plugin, Result};
+pub use region::Region;
 pub use setting::{Setting, Size};
 pub use setup::Setup;
 

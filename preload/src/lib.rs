@@ -5,7 +5,7 @@
 //! its own table to any library that asks, in `hsa`.
 //!
 //! It also passes what the program itself does to `listeners`: calls of instrumented functions in
-//! `hooks`, and `longjmp` in `jumps`.
+//! `hooks`, `longjmp` in `jumps`, and named regions in `regions`.
 
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
@@ -20,4 +20,6 @@ mod listeners;
 mod loader;
 mod originals;
 mod process;
+#[path = "../../regions/src/api/mod.rs"]
+mod regions;
 mod roctx;

@@ -9,6 +9,10 @@ use roctap_plugin_api::program::*;
 use roctap_support::link_map;
 
 use crate::hooks;
+pub use crate::process::start_early as start;
+
+/// A plugin may begin to listen at any time.
+pub const MAY_EXIST: bool = true;
 
 static EVENT: AtomicUsize = AtomicUsize::new(0);
 

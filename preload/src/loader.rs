@@ -14,8 +14,14 @@ use crate::{binding, listeners, originals, process};
 
 type Dlsym = unsafe extern "C" fn(*mut c_void, *const c_char) -> *mut c_void;
 
-const ROCTX: &[u8] = b"roctx";
-const TRACED_PREFIXES: [&[u8]; 6] = [b"hip", b"__hip", b"_Z24hip", ROCTX, b"nccl", b"msccl"];
+/// The functions that only lead to a runtime's.
+const RUNTIME_PREFIXES: &[&str] = &["hip", "__hip", "_Z24hip", "nccl", "msccl"];
+/// The functions that work with no other library.
+const BUILT_IN_PREFIXES: &[&str] = &["roctx", "roctap_region_", "timemory_"];
+
+fn has_prefix(name: &CStr, prefixes: &[&str]) -> bool {
+    prefixes.iter().any(|prefix| name.to_bytes().starts_with(prefix.as_bytes()))
+}
 
 #[unsafe(naked)]
 #[unsafe(no_mangle)]
@@ -42,8 +48,8 @@ unsafe extern "C" fn choose(handle: *mut c_void, name: *const c_char) -> Dlsym {
     if handle != libc::RTLD_NEXT && !name.is_null() {
         // SAFETY: the caller passes a string.
         let name = unsafe { CStr::from_ptr(name) };
-        let has_prefix = TRACED_PREFIXES.iter().any(|prefix| name.to_bytes().starts_with(prefix));
-        if has_prefix && originals::own(name).is_some() {
+        let is_traced = has_prefix(name, RUNTIME_PREFIXES) || has_prefix(name, BUILT_IN_PREFIXES);
+        if is_traced && originals::own(name).is_some() {
             return substitute;
         }
     }
@@ -80,7 +86,7 @@ unsafe extern "C" fn substitute(handle: *mut c_void, name: *const c_char) -> *mu
         (Some(ours), Some(original)) if found as usize == original => ours as *mut c_void,
         // A program that probes for a runtime must not find one in us. This lookup fails, and
         // leaves the message that it expects from `dlerror`.
-        (Some(ours), None) if found as usize == ours && !text.to_bytes().starts_with(ROCTX) => {
+        (Some(ours), None) if found as usize == ours && has_prefix(text, RUNTIME_PREFIXES) => {
             // SAFETY: as above.
             std::hint::black_box(unsafe { next_dlsym()(libc::RTLD_NEXT, name) })
         }

@@ -25,14 +25,15 @@ fn notice(function: &str, feature: &str) -> String {
     format!("roctap: a tool called {function}, but roctap has no {feature}; use AMD's SDK\n")
 }
 
-/// The functions that the headers under `roctap/` declare.
+/// The functions that the headers under `roctap/` declare for plugins.
 fn extensions() -> Vec<String> {
     let headers = fs::read_dir(xtask::root().join("plugin-api/include/roctap")).unwrap();
     let text: String =
         headers.map(|file| fs::read_to_string(file.unwrap().path()).unwrap()).collect();
     let declarations = text.lines().filter(|line| line.starts_with(char::is_alphabetic));
     let names = declarations.filter_map(|line| line.split_once('(')?.0.rsplit([' ', '*']).next());
-    names.filter(|name| name.starts_with("roctap_")).map(String::from).collect()
+    let is_hosts = |name: &&str| name.starts_with("roctap_") && !name.starts_with("roctap_region_");
+    names.filter(is_hosts).map(String::from).collect()
 }
 
 #[test]

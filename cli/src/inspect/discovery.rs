@@ -43,6 +43,13 @@ pub struct Entry {
     pub route: Route,
 }
 
+impl Entry {
+    /// Whether it names that file, in whatever directory.
+    pub fn is(&self, file: &str) -> bool {
+        Path::new(&self.name).ends_with(file)
+    }
+}
+
 pub struct Tool {
     /// The position in the process of the object that holds its configure function.
     pub object: usize,

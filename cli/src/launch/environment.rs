@@ -33,11 +33,13 @@ pub fn for_libraries(
          or semicolon in its path",
         libdir.display()
     );
-    ensure!(
-        !options.virtual_gpu || libdir.join(VIRTUAL_GPU).is_file(),
-        "cannot find {VIRTUAL_GPU} in {}; {CURE}",
-        libdir.display()
-    );
+    let find = |file: &str| {
+        ensure!(libdir.join(file).is_file(), "cannot find {file} in {}; {CURE}", libdir.display());
+        Ok(libdir.join(file))
+    };
+    if options.virtual_gpu {
+        find(VIRTUAL_GPU)?;
+    }
 
     let ours = options.virtual_gpu.then_some(VIRTUAL_GPU).into_iter().chain([PRELOAD, HOST]);
     let ours = ours.map(|name| if by_name { name.into() } else { libdir.join(name) });
@@ -50,7 +52,7 @@ pub fn for_libraries(
     let theirs = users_entries(TOOL_LIBRARIES);
     for item in settings.plugins() {
         let plugin = match plugin::bundled_file(&item) {
-            Some(file) => libdir.join(file),
+            Some(file) => find(&file)?,
             None => listable(item.into())?,
         };
         if !tools.contains(&plugin) && theirs.iter().all(|entry| entry != plugin.as_os_str()) {

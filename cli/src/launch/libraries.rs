@@ -8,6 +8,8 @@ use anyhow::{Context, Result, bail};
 pub const HOST: &str = "librocprofiler-sdk.so.1";
 pub const PRELOAD: &str = "libroctap_preload.so";
 pub const API_TRACE: &str = "libroctap_api_trace.so";
+/// Only some profiles need it, so it is looked for only then.
+pub const TRACER: &str = "libroctap_tracer.so";
 /// Only `--virtual-gpu` needs it, so an installation may leave it out.
 pub const VIRTUAL_GPU: &str = "libroctap_virtual_gpu.so";
 

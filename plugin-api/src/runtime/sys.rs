@@ -208,6 +208,9 @@ pub fn share_a_library(one: usize, other: usize) -> bool {
 pub struct Library(*mut c_void);
 
 impl Library {
+    /// The program's global scope.
+    pub const GLOBAL: Self = Self(ptr::null_mut());
+
     /// The one that holds `address`, or else the program's global scope.
     pub fn at(address: usize) -> Self {
         // SAFETY: the path is null or the loader's own, and `RTLD_NOLOAD` brings in no new code.

@@ -1,5 +1,6 @@
-//! The checks of `roctap doctor`, one module to a topic. Each topic gives at least one finding.
+//! The checks of `roctap doctor`, one module to a topic. Each topic that applies gives a finding.
 
+mod functions;
 mod gpu;
 mod output;
 mod runtime;
@@ -12,7 +13,7 @@ mod variables;
 use std::path::{Path, PathBuf};
 
 use roctap_config::schema::OUTPUT;
-use roctap_config::{Kind, Settings, Value, template};
+use roctap_config::{Kind, Settings, Value, plugin, template};
 use serde::Serialize;
 
 use super::elf::Image;
@@ -116,8 +117,10 @@ fn run_while_possible(found: &mut Findings, subject: &Subject) -> Option<()> {
     check_program(found, inspection);
 
     let runtimes = runtime::find(inspection);
-    runtime::check(found.of("runtime"), inspection, &runtimes);
-    if let Some(filter) = &filter {
+    let links_runtime = runtimes.iter().any(|runtime| runtime.is_linked);
+    let has_functions = functions::check(found.of("functions"), inspection, links_runtime);
+    runtime::check(found.of("runtime"), inspection, &runtimes, has_functions);
+    if let Some(filter) = filter.as_ref().filter(|_| !has_functions) {
         settings::check_domains(found.of("settings"), filter, inspection, &runtimes);
     }
     sdk::check(found.of("sdk"), inspection, &runtimes);
@@ -130,7 +133,9 @@ fn run_while_possible(found: &mut Findings, subject: &Subject) -> Option<()> {
     let hip = runtimes.iter().find(|runtime| runtime.is_hip()).map(|runtime| &*runtime.path);
     match probe::run(inspection, hip) {
         Ok(outcome) => {
-            if let Some(seen) = &outcome.seen {
+            if has_functions && !links_runtime {
+                found.of("gpu").note("functions and regions are traced with or without one");
+            } else if let Some(seen) = &outcome.seen {
                 gpu::check(found.of("gpu"), seen, &inspection.environment);
             }
             self_test::check(found.of("self_test"), &outcome);
@@ -145,7 +150,10 @@ fn our_libraries(subject: &Subject) -> Result<PathBuf, Fault> {
         Fault::new(error.to_string().trim_end_matches(CURE).trim_end_matches("; "), CURE)
     })?;
     let optional = subject.loading.virtual_gpu.then_some(VIRTUAL_GPU);
-    for file in [HOST, PRELOAD, API_TRACE].into_iter().chain(optional).map(|it| libdir.join(it)) {
+    let plugins = subject.settings().0.plugins();
+    let bundled: Vec<_> = plugins.iter().filter_map(|item| plugin::bundled_file(item)).collect();
+    let names = [HOST, PRELOAD, API_TRACE].into_iter().chain(optional);
+    for file in names.chain(bundled.iter().map(String::as_str)).map(|it| libdir.join(it)) {
         let cause = |cause| Fault::new(format!("{}: {cause}", file.display()), CURE);
         Image::read(&file).map_err(|flaw| cause(flaw.cause()))?;
     }

@@ -72,13 +72,21 @@ fn installed(inspection: &Inspection) -> Option<Image> {
     searched.into_iter().chain(files).find_map(|file| Image::read(&file).ok())
 }
 
-pub fn check(found: &mut Findings, inspection: &Inspection, runtimes: &[Runtime]) {
+/// With `has_functions`, the tracer has something to record even where there is no runtime.
+pub fn check(
+    found: &mut Findings,
+    inspection: &Inspection,
+    runtimes: &[Runtime],
+    has_functions: bool,
+) {
     match &inspection.program {
         Some(program) if !runtimes.iter().any(|runtime| runtime.is_linked) => {
             let message =
                 format!("{} links no HIP, HSA, RCCL or ROCTx library", program.path.display());
             if program.is_python() && !runtimes.is_empty() {
                 found.note(format!("{message}, but Python opens them as it runs"));
+            } else if has_functions {
+                found.note(message);
             } else {
                 found.warning(
                     format!("{message}, so its trace may well be empty"),

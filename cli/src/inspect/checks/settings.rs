@@ -9,7 +9,7 @@ use roctap_config::schema::{PLUGINS, START_PAUSED};
 use super::Findings;
 use super::runtime::Runtime;
 use crate::inspect::{Fault, Inspection, Plan, Subject};
-use crate::launch::libraries::API_TRACE;
+use crate::launch::libraries::{API_TRACE, TRACER};
 
 /// A program may leave these undefined, for the preload to supply.
 const MARKERS: [&str; 3] = ["roctxMarkA", "roctxRangePushA", "roctxRangeStartA"];
@@ -27,12 +27,14 @@ pub fn check(found: &mut Findings, subject: &Subject, libdir: &Path) -> Option<P
     let plan = subject.plan_with(settings, libdir);
     let plan = found.unless_fault(plan.map_err(|error| Fault::new(format!("{error:#}"), cure)))?;
 
-    let has_tracer = plan.entries.iter().any(|entry| Path::new(&entry.name).ends_with(API_TRACE));
+    let has_tracer = plan.entries.iter().any(|entry| entry.is(API_TRACE) || entry.is(TRACER));
     let origin = plan.settings.origin(&PLUGINS);
     if !has_tracer && origin != Origin::Default {
         found.warning(
-            format!("{origin}: `plugins` does not name api-trace, so nothing is recorded"),
-            "add api-trace, unless the other plugins are all that you want",
+            format!(
+                "{origin}: `plugins` does not name api-trace or tracer, so nothing is recorded"
+            ),
+            "add one of them, unless the other plugins are all that you want",
         );
     }
     if has_tracer && plan.settings.is_on(&START_PAUSED) {

@@ -1,0 +1,65 @@
+//! Whether the program has functions or regions for the tracer, and whether they would reach it.
+
+use super::Findings;
+use crate::inspect::Inspection;
+use crate::inspect::process::Object;
+use crate::launch::libraries::{PRELOAD, TRACER};
+
+const HOOK: &str = "__cyg_profile_func_enter";
+const REGION_PREFIXES: [&str; 2] = ["roctap_region_push", "timemory_push_"];
+
+/// Gives whether the tracer would have any to record. It says nothing of a program that has none,
+/// unless the tracer is loaded.
+pub fn check(found: &mut Findings, inspection: &Inspection, links_runtime: bool) -> bool {
+    let Some(program) = &inspection.program else { return false };
+    let (path, process) = (program.path.display(), &inspection.process);
+    let first = |has: fn(&Object) -> bool| process.at_start().iter().find(|object| has(object));
+    let sources: Vec<_> = [
+        first(|it| it.image.imports(HOOK))
+            .map(|it| format!("{} is built with -finstrument-functions", it.path())),
+        first(pushes_regions).map(|it| format!("{} has regions", it.path())),
+    ]
+    .into_iter()
+    .flatten()
+    .collect();
+
+    if !inspection.entries.iter().any(|entry| entry.is(TRACER)) {
+        if !sources.is_empty() {
+            let sources = sources.join(", and ");
+            found.note(format!("{sources}; `--profile functions` would record that"));
+        }
+        return false;
+    }
+    if !process.has_preload() {
+        let preload = inspection.libdir.join(PRELOAD);
+        found.error(
+            "the tracer hears of functions and regions through the preload, which is absent",
+            format!("use `roctap record`, or add {} to LD_PRELOAD", preload.display()),
+        );
+    } else if program.image.defines(HOOK) {
+        found.warning(
+            format!("{path} defines {HOOK} itself, so its functions do not reach the tracer"),
+            "link it without its own hooks, or move those to a shared library",
+        );
+    } else if !sources.is_empty() {
+        found.ok(sources.join(", and "));
+    } else {
+        let message =
+            format!("{path} is not built with -finstrument-functions and links no region function");
+        if links_runtime || program.is_python() {
+            found.note(format!("{message}, so its own functions are not in the call tree"));
+        } else {
+            found.warning(
+                message,
+                "rebuild it with that option. Libraries that it opens, programs that it starts and \
+                 regions that it finds as it runs are traced all the same",
+            );
+        }
+    }
+    !sources.is_empty()
+}
+
+fn pushes_regions(object: &Object) -> bool {
+    let is_push = |name: &[u8]| REGION_PREFIXES.iter().any(|it| name.starts_with(it.as_bytes()));
+    object.image.requirements().any(is_push)
+}

@@ -1,0 +1,21 @@
+//! `libroctap_regions.so`, which a program links for `roctap/regions.h` and `roctap/timemory.h`.
+//!
+//! The preload is built from the same `api`, and under roctap its definitions come first. So this
+//! copy runs only where there is no profiler, and has nobody to tell.
+
+#![cfg(all(target_os = "linux", target_arch = "x86_64"))]
+
+mod api;
+
+/// What `api` needs of the library that it is part of.
+mod listeners {
+    use roctap_plugin_api::program::roctap_program_event_t;
+
+    pub const MAY_EXIST: bool = false;
+
+    pub fn start() {}
+
+    pub fn tell(_: impl FnOnce() -> Option<roctap_program_event_t>) -> std::ffi::c_int {
+        0
+    }
+}
