@@ -14,12 +14,12 @@ extern "C" {
  * priority: plugins are numbered from 1000. */
 __attribute__((visibility("default"))) extern const char roctap_plugin_info[];
 
-/* Starts the plugins, and no other tool. The preload calls this from its constructor. */
+/* Starts the plugins, and no other tool. The preload calls this before main. */
 void roctap_start(void);
 
-/* Has the callback run when the process ends through _exit or _Exit, where no finalizer does.
- * It needs the preload. The callback must be async-signal-safe, and may run in the child of vfork.
- * Up to 32 can be registered. */
+/* Has the callback run when the process ends through _exit, _Exit or quick_exit, where no finalizer
+ * does. It needs the preload. The callback must be async-signal-safe, and may run in the child of
+ * vfork. Up to 32 can be registered. */
 rocprofiler_status_t roctap_at_immediate_exit(void (*callback)(void));
 
 #ifdef __cplusplus
