@@ -9,7 +9,7 @@ use crate::{Call, Catalog, Operation, Outcome, Visitor};
 const MAX_DEPTH: usize = 4096;
 
 /// A call that has not ended yet.
-pub(crate) struct Frame<'a> {
+pub(crate) struct OpenCall<'a> {
     pub call: Call<'a>,
     pub message: Vec<u8>,
     pub range_id: Option<u64>,
@@ -20,7 +20,7 @@ pub(crate) struct Frame<'a> {
 pub(crate) struct CallStack<'a> {
     thread: u32,
     operations: Vec<&'a Operation>,
-    frames: Vec<Frame<'a>>,
+    frames: Vec<OpenCall<'a>>,
 }
 
 impl<'a> CallStack<'a> {
@@ -35,7 +35,7 @@ impl<'a> CallStack<'a> {
         }
     }
 
-    pub fn innermost(&mut self) -> Option<&mut Frame<'a>> {
+    pub fn innermost(&mut self) -> Option<&mut OpenCall<'a>> {
         self.frames.last_mut()
     }
 
@@ -56,7 +56,7 @@ impl<'a> CallStack<'a> {
         let operation = self.operations[usize::from(id) % MAX_OPERATIONS];
         let call = Call { operation, thread: self.thread, correlation_id, start_ns };
         visitor.call_entered(&call);
-        self.frames.push(Frame { call, message: Vec::new(), range_id: None, depth });
+        self.frames.push(OpenCall { call, message: Vec::new(), range_id: None, depth });
     }
 
     /// An exit with no entry at its depth is ignored.
@@ -87,7 +87,7 @@ impl<'a> CallStack<'a> {
 
     #[cold]
     fn abandon(&mut self, time_ns: u64, visitor: &mut impl Visitor) {
-        if let Some(Frame { call, message, .. }) = self.frames.pop() {
+        if let Some(OpenCall { call, message, .. }) = self.frames.pop() {
             visitor.call_ended(&call, Outcome::Abandoned(time_ns.max(call.start_ns)), &message);
         }
     }

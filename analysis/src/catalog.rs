@@ -10,6 +10,7 @@ use roctap_recording::read::{Event, ProcessFile, StreamIndex};
 use roctap_recording::{Agent, Kernel, Record};
 
 use crate::operation::Marker;
+use crate::trees::Tables;
 use crate::{KernelSymbol, Operation};
 
 /// The names behind the ids of one image.
@@ -73,8 +74,7 @@ impl Catalog {
         self.thread_names.get(&thread).map(String::as_str)
     }
 
-    /// Whether the image holds any call, kernel or copy.
-    pub fn has_events(&self) -> bool {
+    pub(crate) fn has_events(&self) -> bool {
         self.has_events
     }
 
@@ -87,7 +87,14 @@ impl Catalog {
         word.is_some_and(|word| word >> (dispatch_id % 64) & 1 == 1)
     }
 
-    pub(crate) fn scan(&mut self, file: &ProcessFile, stream: &StreamIndex) -> io::Result<Scanned> {
+    /// Passes the records of call trees on to `tables`.
+    pub(crate) fn scan(
+        &mut self,
+        file: &ProcessFile,
+        stream: &StreamIndex,
+        tables: &mut Tables,
+    ) -> io::Result<Scanned> {
+        tables.begin_stream(stream.thread);
         let mut events = 0;
         let (mut last_entered, mut names_thread) = (None, None);
         let damaged_chunks = file.read(stream, |event| {
@@ -105,7 +112,10 @@ impl Catalog {
                         self.add(stream.thread, Record::ThreadName(name));
                     }
                 }
-                Event::Record(record) => self.add(stream.thread, record),
+                Event::Record(record) => {
+                    self.add(stream.thread, record);
+                    tables.add(record);
+                }
             }
         })?;
         self.has_events |= last_entered.is_some();

@@ -2,7 +2,7 @@
 
 use roctap_recording::{Copy, CopyDirection, Dispatch, Launch};
 
-use crate::Operation;
+use crate::{Callee, Operation};
 
 /// One call of an API function.
 #[derive(Clone, Copy, Debug)]
@@ -24,6 +24,35 @@ pub enum Outcome {
     Returned(u64),
     /// Its thread had moved on by this time: `longjmp` skipped the return, or its record was lost.
     Abandoned(u64),
+    /// It was under way when the thread's records end.
+    Unfinished,
+}
+
+/// A timed call of a function, region or pushed range in the function tracer's timeline, or the
+/// part of one that lies under one caller.
+#[derive(Clone, Copy, Debug)]
+pub struct Frame<'a> {
+    /// What was called.
+    pub callee: &'a Callee,
+    /// The calling thread.
+    pub thread: u32,
+    /// When this part began.
+    pub start_ns: u64,
+    /// Whether the call began before this part.
+    pub is_continued: bool,
+    /// When the call began, unless that was in the process that forked this one.
+    pub call_start_ns: Option<u64>,
+}
+
+/// How a [`Frame`] ended. No time is before the frame's start.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FrameEnd {
+    /// Its call ended at this time.
+    Ended(u64),
+    /// Its caller ended first, at this time, and it goes on in another frame.
+    Suspended(u64),
+    /// Its end was lost, and its thread had moved on by this time.
+    Lost(u64),
     /// It was under way when the thread's records end.
     Unfinished,
 }
@@ -57,7 +86,8 @@ pub struct Range {
 /// Receives the events of one image, one thread after another.
 ///
 /// Within a thread, entries and ends of calls arrive in order and properly nested, and so do those
-/// of pushed ranges. Everything else arrives in no useful order. Nothing ends before it starts.
+/// of pushed ranges and those of frames. Everything else arrives in no useful order. Nothing ends
+/// before it starts.
 #[allow(unused_variables)]
 pub trait Visitor {
     /// A call began. Exactly one [`Self::call_ended`] follows for it.
@@ -65,6 +95,14 @@ pub trait Visitor {
 
     /// A call is over. `message` is the text it was given, or empty.
     fn call_ended(&mut self, call: &Call, outcome: Outcome, message: &[u8]) {}
+
+    /// A frame began. Exactly one [`Self::frame_ended`] follows for it. If the tracer
+    /// [owns the API](crate::trees::Tracer::owns_api), frames and calls nest in each other, and
+    /// pushed ranges are frames.
+    fn frame_entered(&mut self, frame: &Frame) {}
+
+    /// A frame is over.
+    fn frame_ended(&mut self, frame: &Frame, end: FrameEnd) {}
 
     /// A [`RangeKind::Pushed`] range began. Exactly one [`Self::range`] follows for it.
     fn range_pushed(&mut self, range: &Range) {}

@@ -1,13 +1,26 @@
 //! One process image, ready to be visited.
 
+use std::io;
 use std::path::{Path, PathBuf};
 
-use roctap_recording::read::{Event, ProcessFile};
+use roctap_recording::read::{Event, ProcessFile, StreamIndex};
+use roctap_recording::tree::TRACER_TAG;
 use roctap_recording::{Copy, Dispatch, Process, Record};
 
+use crate::callee::Callees;
 use crate::calls::CallStack;
+use crate::frames::FrameStack;
 use crate::ranges::Ranges;
+use crate::trees::{CallTree, Sites, Tables, Tracer};
 use crate::{Catalog, Unreadable, Visitor};
+
+/// Which of the function tracer's timelines to read. They are nearly all of its recording.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Timelines {
+    All,
+    /// Those that add something to what their trees tell a summary.
+    Needed,
+}
 
 /// What a process recorded between its start or an `exec`, and its end or the next `exec`.
 ///
@@ -24,23 +37,40 @@ pub struct Image {
     pub damaged_chunks: u64,
     /// The names behind its ids.
     pub catalog: Catalog,
+    /// The function tracer's settings, if it was loaded.
+    pub tracer: Option<Tracer>,
+    /// One for each thread on which the function tracer counted something.
+    pub trees: Vec<CallTree>,
+    sites: Sites,
     path: PathBuf,
     file: ProcessFile,
+    /// Zero for a stream that is not to be visited.
     events_by_stream: Vec<u64>,
 }
 
 impl Image {
-    pub(crate) fn open(path: &Path, has_successor: bool) -> Result<Self, Unreadable> {
+    pub(crate) fn open(path: &Path, has_successor: bool, timelines: Timelines, callees: &mut Callees) -> Result<Self, Unreadable> {
         let file = ProcessFile::open(path).map_err(Unreadable::at(path))?;
         let mut catalog = Catalog::new();
         let mut damaged_chunks = file.damaged_chunks;
-        let mut events_by_stream = Vec::new();
+        let (mut events_by_stream, mut tables) = (Vec::new(), Tables::default());
         for stream in &file.streams {
-            let scanned = catalog.scan(&file, stream).map_err(Unreadable::at(path))?;
+            if timelines == Timelines::Needed
+                && let Some(tree) = timeline_of(&file, stream).map_err(Unreadable::at(path))?
+                && !tables.needs_timeline(tree)
+            {
+                events_by_stream.push(0);
+                continue;
+            }
+            let scanned = catalog.scan(&file, stream, &mut tables).map_err(Unreadable::at(path))?;
             damaged_chunks = damaged_chunks.saturating_add(scanned.damaged_chunks);
             events_by_stream.push(scanned.events);
         }
+        let (tracer, trees, sites) = tables.finish(file.end_ns, &catalog, callees);
         Ok(Self {
+            tracer,
+            trees,
+            sites,
             process: file.process.clone(),
             complete: has_successor || file.end_ns.is_some(),
             lost_events: file.lost_events,
@@ -52,10 +82,22 @@ impl Image {
         })
     }
 
+    /// Whether it holds any call, kernel or copy.
+    pub fn has_events(&self) -> bool {
+        self.catalog.has_events() || !self.trees.is_empty()
+    }
+
+    /// Whether its API calls, ranges, kernels and copies are the function tracer's.
+    pub fn tracer_owns_api(&self) -> bool {
+        self.tracer.as_ref().is_some_and(|tracer| tracer.owns_api)
+    }
+
     /// Streams every event to `visitor`.
     pub fn visit(&self, visitor: &mut impl Visitor) -> Result<(), Unreadable> {
-        let mut ranges = Ranges::default();
-        for (stream, &events) in self.file.streams.iter().zip(&self.events_by_stream) {
+        let mut ranges = Ranges::new(self.tracer.as_ref());
+        let streams = self.file.streams.iter().zip(&self.events_by_stream);
+        for (stream, &events) in streams.filter(|&(_, &events)| events > 0) {
+            let mut frames = FrameStack::new(stream.thread, &self.sites);
             let mut stack = CallStack::new(stream.thread, &self.catalog);
             let mut seen = 0;
             let read = self.file.read(stream, |event| {
@@ -68,12 +110,19 @@ impl Image {
                     Event::Exit { depth, time_ns } => {
                         stack.exit(depth, time_ns, &mut ranges, visitor);
                     }
-                    Event::FrameEnter { .. } | Event::FrameExit { .. } => {}
+                    Event::FrameEnter { site, depth, time_ns, is_continued } => {
+                        frames.enter(site, depth, time_ns, is_continued, visitor);
+                    }
+                    Event::FrameExit { depth, time_ns, is_suspended } => {
+                        frames.exit(depth, time_ns, is_suspended, visitor);
+                    }
+                    Event::Record(Record::Tree { id, .. }) => frames.set_tree(id),
                     Event::Record(record) => self.visit_record(record, &mut stack, visitor),
                 }
             });
             read.map_err(Unreadable::at(&self.path))?;
             stack.finish(visitor);
+            frames.finish(visitor);
         }
         ranges.finish(visitor);
         Ok(())
@@ -104,4 +153,17 @@ impl Image {
             _ => {}
         }
     }
+}
+
+/// The tree whose timeline a stream is.
+fn timeline_of(file: &ProcessFile, stream: &StreamIndex) -> io::Result<Option<u32>> {
+    let mut tree = None;
+    if stream.plugin == TRACER_TAG {
+        file.read(&stream.clone(), |event| {
+            if let Event::Record(Record::Tree { id, is_timeline: true }) = event {
+                tree = Some(id);
+            }
+        })?;
+    }
+    Ok(tree)
 }

@@ -1,9 +1,10 @@
 //! A loaded kernel, and its name as a programmer wrote it.
 
-use std::fmt;
 use std::sync::OnceLock;
 
-use roctap_recording::{Kernel, MAX_TEXT_BYTES};
+use roctap_recording::Kernel;
+
+use crate::symbols::demangle_cpp;
 
 /// A kernel as loaded on one GPU.
 #[derive(Debug)]
@@ -23,33 +24,13 @@ impl KernelSymbol {
 
     /// The demangled name, or the symbol if it is not C++.
     pub fn name(&self) -> &str {
-        self.demangled.get_or_init(|| demangle(&self.symbol)).as_ref().unwrap_or(&self.symbol)
+        let demangle = || demangle_cpp(&self.symbol, &Default::default());
+        self.demangled.get_or_init(demangle).as_ref().unwrap_or(&self.symbol)
     }
 
     /// Whether it is one of the kernels with which HIP carries out a copy or a memset.
     pub fn is_copy(&self) -> bool {
         ["__amd_rocclr_copy", "__amd_rocclr_fill"].iter().any(|own| self.symbol.starts_with(own))
-    }
-}
-
-fn demangle(symbol: &str) -> Option<String> {
-    // Without this check a C kernel named `f` would be read as the type `float`.
-    if !symbol.starts_with("_Z") {
-        return None;
-    }
-    let mut name = Bounded(String::new());
-    let parsed = cpp_demangle::Symbol::new(symbol).ok()?;
-    parsed.structured_demangle(&mut name, &Default::default()).ok()?;
-    Some(name.0)
-}
-
-/// Back-references let a short symbol expand exponentially, so the output has a limit.
-struct Bounded(String);
-
-impl fmt::Write for Bounded {
-    fn write_str(&mut self, text: &str) -> fmt::Result {
-        self.0.push_str(text);
-        if self.0.len() > MAX_TEXT_BYTES { Err(fmt::Error) } else { Ok(()) }
     }
 }
 

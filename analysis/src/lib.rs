@@ -1,18 +1,21 @@
-//! Turns a recording into calls, ranges, kernels, copies and statistics.
+//! Turns a recording into calls, ranges, kernels, copies, call trees and statistics.
 //!
 //! A [`Recording`] yields one [`Image`] at a time. Opening an image reads it once to fill its
 //! [`Catalog`] of names, and [`Image::visit`] then streams its events to a [`Visitor`], as often as
-//! needed. [`Summary`] is the visitor behind the report.
+//! needed. [`Summary`] is the visitor behind the report. What the function tracer counted is in
+//! the image's [`trees`], with names from [`symbols`].
 //!
-//! Memory does not grow with the number of calls. It grows by a few bits for each kernel, and with
-//! the ROCTx ranges that are never closed or are stopped on another thread. Damaged input gives
-//! wrong values at worst, never a panic.
+//! Memory does not grow with the number of calls. It grows by a few bits for each kernel, with the
+//! paths of the call trees, and with the ROCTx ranges that are never closed or are stopped on
+//! another thread. Damaged input gives wrong values at worst, never a panic.
 
 #![forbid(unsafe_code)]
 
+mod callee;
 mod calls;
 mod catalog;
 mod event;
+mod frames;
 mod image;
 mod kernel;
 mod operation;
@@ -20,9 +23,12 @@ mod ranges;
 mod recording;
 mod statistics;
 pub mod summary;
+pub mod symbols;
+pub mod trees;
 
+pub use callee::{Callee, Kind};
 pub use catalog::Catalog;
-pub use event::{Call, Outcome, Range, RangeKind, Visitor, copy_name};
+pub use event::{Call, Frame, FrameEnd, Outcome, Range, RangeKind, Visitor, copy_name};
 pub use image::Image;
 pub use kernel::KernelSymbol;
 pub use operation::{Api, Operation};

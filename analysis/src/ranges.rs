@@ -2,13 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use crate::calls::Frame;
+use crate::calls::OpenCall;
 use crate::operation::Marker;
+use crate::trees::Tracer;
 use crate::{Range, RangeKind, Visitor};
 
 /// The ranges of one image that are still waiting for their other end.
-#[derive(Default)]
-pub(crate) struct Ranges {
+pub(crate) struct Ranges<'a> {
+    /// Whose patterns choose the ranges, if they are its own.
+    tracer: Option<&'a Tracer>,
     /// By thread id, since a thread may have several streams.
     pushed: BTreeMap<u32, Vec<Range>>,
     started: BTreeMap<u64, Range>,
@@ -16,10 +18,15 @@ pub(crate) struct Ranges {
     stopped_ns: BTreeMap<u64, u64>,
 }
 
-impl Ranges {
+impl<'a> Ranges<'a> {
+    pub fn new(tracer: Option<&'a Tracer>) -> Self {
+        let (pushed, started, stopped_ns) = Default::default();
+        Self { tracer: tracer.filter(|tracer| tracer.owns_api), pushed, started, stopped_ns }
+    }
+
     /// Takes a ROCTx call that has returned.
-    pub fn apply(&mut self, frame: Frame, returned_ns: u64, visitor: &mut impl Visitor) {
-        let Frame { call, message, range_id, .. } = frame;
+    pub fn apply(&mut self, frame: OpenCall, returned_ns: u64, visitor: &mut impl Visitor) {
+        let OpenCall { call, message, range_id, .. } = frame;
         let open = |kind, start_ns| Range {
             kind,
             name: String::from_utf8_lossy(&message).into(),
@@ -27,7 +34,10 @@ impl Ranges {
             correlation_id: call.correlation_id,
             start_ns,
         };
+        let is_left_out =
+            || self.tracer.is_some_and(|tracer| !tracer.keeps(&String::from_utf8_lossy(&message)));
         match (call.operation.marker, range_id) {
+            (Some(Marker::Mark | Marker::Start), _) if is_left_out() => {}
             (Some(Marker::Mark), _) => {
                 close(&open(RangeKind::Mark, call.start_ns), call.start_ns, visitor);
             }

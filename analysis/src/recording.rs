@@ -1,5 +1,6 @@
 //! The process images of a recording, in a useful order.
 
+use std::cell::RefCell;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
@@ -7,6 +8,9 @@ use roctap_recording::Process;
 use roctap_recording::read::{self, ProcessFile};
 
 use crate::Image;
+use crate::callee::Callees;
+use crate::image::Timelines;
+use crate::symbols::Trouble;
 
 /// A directory that `roctap record` wrote, or one process file from it.
 ///
@@ -14,6 +18,7 @@ use crate::Image;
 #[derive(Debug)]
 pub struct Recording {
     files: Vec<Listed>,
+    callees: RefCell<Callees>,
 }
 
 #[derive(Debug)]
@@ -83,7 +88,7 @@ impl Recording {
         for Unreadable { path, .. } in unreadable {
             files.push(Listed { path, has_successor: false, rank: None, has_streams: false });
         }
-        Ok(Self { files })
+        Ok(Self { files, callees: RefCell::default() })
     }
 
     /// Whether there is no process file at all.
@@ -96,11 +101,25 @@ impl Recording {
     /// One that never called a runtime has no stream. It does not count as `filtered`, since its
     /// settings had nothing to leave out.
     pub fn images(&self) -> impl Iterator<Item = Result<Image, Unreadable>> {
-        self.files.iter().map(|file| {
-            let mut image = Image::open(&file.path, file.has_successor)?;
+        self.images_with(Timelines::All)
+    }
+
+    pub(crate) fn images_with(
+        &self,
+        timelines: Timelines,
+    ) -> impl Iterator<Item = Result<Image, Unreadable>> {
+        self.files.iter().map(move |file| {
+            let callees = &mut self.callees.borrow_mut();
+            let mut image = Image::open(&file.path, file.has_successor, timelines, callees)?;
             image.process.filtered &= file.has_streams;
             Ok(image)
         })
+    }
+
+    /// The files of code in which the images opened so far have functions with no name.
+    pub(crate) fn symbol_troubles(&self) -> Vec<(PathBuf, Trouble)> {
+        let callees = self.callees.borrow();
+        callees.symbols.troubles().map(|(path, trouble)| (path.into(), trouble.clone())).collect()
     }
 }
 

@@ -4,6 +4,8 @@ use std::borrow::Borrow;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use roctap_recording::tree::Spread;
+
 /// The distribution of some durations. All fields are zero until there is one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Statistics {
@@ -11,10 +13,16 @@ pub struct Statistics {
     pub calls: u64,
     /// Their sum.
     pub total_ns: u64,
-    /// The shortest.
+    /// The shortest that was timed.
     pub min_ns: u64,
-    /// The longest.
+    /// The longest that was timed.
     pub max_ns: u64,
+    /// How many of `calls` were only counted.
+    pub skipped_calls: u64,
+    /// How much of `total_ns` is an estimate for those.
+    pub estimated_ns: u64,
+    /// Whether the function tracer throttled any of it.
+    pub throttled: bool,
     sum_of_squares: u128,
 }
 
@@ -22,22 +30,50 @@ impl Statistics {
     /// Counts one duration.
     #[inline]
     pub fn add(&mut self, ns: u64) {
-        let sum_of_squares = u128::from(ns).pow(2);
-        self.merge(&Self { calls: 1, total_ns: ns, min_ns: ns, max_ns: ns, sum_of_squares });
+        self.min_ns = if self.timed_calls() == 0 { ns } else { self.min_ns.min(ns) };
+        self.max_ns = self.max_ns.max(ns);
+        grow(&mut self.calls, 1);
+        grow(&mut self.total_ns, ns);
+        self.sum_of_squares = self.sum_of_squares.saturating_add(u128::from(ns).pow(2));
     }
 
     /// Counts all the durations of `other`.
-    #[inline]
     pub fn merge(&mut self, other: &Self) {
-        if self.calls == 0 {
-            *self = *other;
-        } else if other.calls > 0 {
-            self.calls += other.calls;
-            self.total_ns = self.total_ns.saturating_add(other.total_ns);
-            self.min_ns = self.min_ns.min(other.min_ns);
-            self.max_ns = self.max_ns.max(other.max_ns);
-            self.sum_of_squares = self.sum_of_squares.saturating_add(other.sum_of_squares);
+        let timed = [&*self, other].into_iter().filter(|part| part.timed_calls() > 0);
+        self.min_ns = timed.map(|part| part.min_ns).min().unwrap_or(0);
+        self.max_ns = self.max_ns.max(other.max_ns);
+        grow(&mut self.calls, other.calls);
+        grow(&mut self.total_ns, other.total_ns);
+        grow(&mut self.skipped_calls, other.skipped_calls);
+        grow(&mut self.estimated_ns, other.estimated_ns);
+        self.throttled |= other.throttled;
+        self.sum_of_squares = self.sum_of_squares.saturating_add(other.sum_of_squares);
+    }
+
+    pub(crate) fn of_spread(spread: &Spread) -> Self {
+        // A process may die between adding a value and counting it.
+        if spread.count == 0 {
+            return Self::default();
         }
+        Self {
+            calls: spread.count,
+            total_ns: spread.total,
+            min_ns: spread.min(),
+            max_ns: spread.max,
+            sum_of_squares: spread.sum_of_squares(),
+            ..Self::default()
+        }
+    }
+
+    pub(crate) fn of_skipped(calls: u64, total_ns: u64, throttled: bool) -> Self {
+        let (skipped_calls, estimated_ns) = (calls, total_ns);
+        Self { calls, total_ns, skipped_calls, estimated_ns, throttled, ..Self::default() }
+    }
+
+    /// How many were timed.
+    #[inline]
+    pub fn timed_calls(&self) -> u64 {
+        self.calls.saturating_sub(self.skipped_calls)
     }
 
     /// The mean.
@@ -45,13 +81,14 @@ impl Statistics {
         self.total_ns as f64 / self.calls.max(1) as f64
     }
 
-    /// The sample standard deviation, or zero for a single duration.
+    /// The sample standard deviation of those that were timed, or zero for a single one.
     pub fn deviation_ns(&self) -> f64 {
-        if self.calls < 2 {
+        let calls = u128::from(self.timed_calls());
+        if calls < 2 {
             return 0.0;
         }
         // In integers, because the two terms are nearly equal for long, steady kernels.
-        let (square, calls) = (u128::from(self.total_ns).pow(2), u128::from(self.calls));
+        let square = u128::from(self.total_ns.saturating_sub(self.estimated_ns)).pow(2);
         let whole = self.sum_of_squares.saturating_sub(square / calls) as f64;
         let spread = whole - (square % calls) as f64 / calls as f64;
         (spread.max(0.0) / (calls - 1) as f64).sqrt()
@@ -61,6 +98,11 @@ impl Statistics {
     pub fn percent_of(&self, whole: &Self) -> f64 {
         100.0 * self.total_ns as f64 / whole.total_ns.max(1) as f64
     }
+}
+
+#[inline]
+pub(crate) fn grow(sum: &mut u64, more: u64) {
+    *sum = sum.saturating_add(more);
 }
 
 /// Statistics by name, or by another key.

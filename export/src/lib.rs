@@ -48,5 +48,5 @@ impl From<io::Error> for Error {
 
 /// Leaves out the shells and helpers of a job, which have nothing to show.
 fn images_with_events(recording: &Recording) -> impl Iterator<Item = Image> {
-    recording.images().flatten().filter(|image| image.catalog.has_events())
+    recording.images().flatten().filter(Image::has_events)
 }

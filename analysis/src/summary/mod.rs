@@ -1,0 +1,123 @@
+//! Totals for a whole recording, and what was left unfinished in it.
+
+mod tally;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use crate::image::Timelines;
+use crate::symbols::Trouble;
+use crate::trees::{CallTree, Functions};
+use crate::{Process, Recording, Table, Unreadable};
+
+/// Each list of open events keeps this many. [`ProcessSummary`] counts them all.
+pub const MAX_OPEN_LISTED: usize = 100_000;
+
+/// The totals of all processes together. Open events are in no table but `functions`.
+#[derive(Debug, Default)]
+pub struct Summary {
+    /// One for each image that could be read.
+    pub processes: Vec<ProcessSummary>,
+    /// The files that were skipped.
+    pub unreadable: Vec<Unreadable>,
+    /// API calls that returned, by domain and function.
+    pub api: Table<(String, String)>,
+    /// Kernels by name, without those that carry out HIP's copies and memsets.
+    pub kernels: Table,
+    /// Copies by [`copy_name`], and HIP's copy and memset kernels by name.
+    pub copies: Table,
+    /// How much each row of `copies` moved. The size of a kernel's copy is not known.
+    pub copied_bytes: BTreeMap<String, u64>,
+    /// ROCTx ranges and marks by message.
+    pub ranges: Table,
+    /// What the function tracer counted.
+    pub functions: Functions,
+    /// The files of code in which some of those have no name, and why.
+    pub symbol_troubles: Vec<(PathBuf, Trouble)>,
+    /// Calls that never returned.
+    pub open_calls: Vec<Open>,
+    /// Kernels that were never seen to finish.
+    pub open_kernels: Vec<Open>,
+    /// Ranges that were never closed.
+    pub open_ranges: Vec<Open>,
+}
+
+/// The state of one image, and how much it holds. The first four fields are those of [`Image`].
+#[derive(Clone, Debug, Default)]
+#[allow(missing_docs)]
+pub struct ProcessSummary {
+    pub process: Process,
+    pub complete: bool,
+    pub lost_events: u64,
+    pub damaged_chunks: u64,
+    pub has_events: bool,
+    pub gpus: usize,
+    /// Whether the function tracer was loaded.
+    pub has_tracer: bool,
+    /// Whether its patterns have left anything out.
+    pub has_left_out: bool,
+    /// Whether it kept no timeline.
+    pub is_summary_only: bool,
+    /// What the program calls itself.
+    pub label: Option<String>,
+    pub trees: Vec<CallTree>,
+    /// Calls of functions and regions, and of the pushed ranges that `calls` does not cover.
+    pub function_calls: u64,
+    /// API calls that returned.
+    pub calls: u64,
+    pub kernels: u64,
+    pub copies: u64,
+    pub open_calls: u64,
+    pub open_kernels: u64,
+    pub open_ranges: u64,
+}
+
+/// A call, kernel or range with no end.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Open {
+    /// The process.
+    pub pid: u32,
+    /// The thread that made the call, or launched or opened it.
+    pub thread: u32,
+    /// Only a call has one.
+    pub domain: Option<String>,
+    /// The function, kernel or message.
+    pub name: String,
+    /// That of the call, or 0 if no timeline has it.
+    pub correlation_id: u64,
+    /// When it began or, for a kernel, was queued.
+    pub start_ns: u64,
+}
+
+impl Summary {
+    /// Reads what the totals need, which leaves out most of the function tracer's timelines.
+    pub fn of(recording: &Recording) -> Self {
+        Self::read(recording, Timelines::Needed)
+    }
+
+    /// Reads everything, and so also counts the damage inside those timelines.
+    pub fn with_timelines(recording: &Recording) -> Self {
+        Self::read(recording, Timelines::All)
+    }
+
+    fn read(recording: &Recording, timelines: Timelines) -> Self {
+        let mut summary = Self::default();
+        for image in recording.images_with(timelines) {
+            if let Err(unreadable) = image.and_then(|image| summary.add(image)) {
+                summary.unreadable.push(unreadable);
+            }
+        }
+        summary.symbol_troubles = recording.symbol_troubles();
+        summary
+    }
+
+    /// Whether any process ran on the virtual GPU.
+    pub fn simulated(&self) -> bool {
+        self.processes.iter().any(|entry| entry.process.simulated)
+    }
+
+    /// Adds up a count over the processes.
+    pub fn sum(&self, count: impl Fn(&ProcessSummary) -> u64) -> u64 {
+        self.processes.iter().map(count).fold(0, u64::saturating_add)
+    }
+}

@@ -1,0 +1,109 @@
+//! Turns a symbol into the name that its programmer wrote: C, C++, Rust and Fortran.
+
+use std::fmt::{self, Write};
+
+use cpp_demangle::DemangleOptions;
+use roctap_recording::MAX_TEXT_BYTES;
+
+/// How many of the places where a template's name may end are tried.
+const MAX_NAME_ENDS: usize = 256;
+
+/// A symbol of no known language, or one that would expand too far, stays as it is.
+pub(super) fn function(symbol: &str) -> String {
+    let known = rust(symbol).or_else(|| {
+        let symbol = without_suffix(symbol);
+        let whole = cpp(symbol, &DemangleOptions::new());
+        whole.or_else(|| Some(template_name(symbol)? + "(...)")).or_else(|| fortran(symbol))
+    });
+    known.unwrap_or_else(|| without_suffix(symbol).into())
+}
+
+/// Compilers append `.0`, `.lto_priv.0` or `.llvm.42` to keep local symbols apart, and linkers
+/// append `@VERSION`.
+pub(super) fn without_suffix(symbol: &str) -> &str {
+    symbol.split(['.', '@']).next().filter(|stem| !stem.is_empty()).unwrap_or(symbol)
+}
+
+pub(crate) fn cpp(symbol: &str, options: &DemangleOptions) -> Option<String> {
+    // Without this check a C function named `f` would be read as the type `float`.
+    if !symbol.starts_with("_Z") {
+        return None;
+    }
+    let mut name = Bounded(String::new());
+    cpp_demangle::Symbol::new(symbol).ok()?.structured_demangle(&mut name, options).ok()?;
+    Some(name.0)
+}
+
+/// The name of a function template, without its signature. gcc encodes some signatures, such as
+/// that of `std::swap`, in a way that the demangler rejects.
+pub(super) fn template_name(symbol: &str) -> Option<String> {
+    let mut starts = symbol.match_indices('E').take(MAX_NAME_ENDS).map(|(at, _)| &symbol[..=at]);
+    starts.find_map(|start| cpp(start, &DemangleOptions::new())).filter(|name| name.ends_with('>'))
+}
+
+/// Rust's older scheme is C++'s, with a hash for the last part of the path.
+pub(super) fn rust(symbol: &str) -> Option<String> {
+    let ends_in_hash = |(_, rest): (&str, &str)| {
+        rest.split_once('E').is_some_and(|(hash, _)| {
+            hash.len() == 16 && hash.bytes().all(|byte| byte.is_ascii_hexdigit())
+        })
+    };
+    if !symbol.starts_with("_R") && !symbol.rsplit_once("17h").is_some_and(ends_in_hash) {
+        return None;
+    }
+    let mut name = Bounded(String::new());
+    write!(name, "{:#}", rustc_demangle::try_demangle(symbol).ok()?).ok()?;
+    Some(name.0)
+}
+
+/// A procedure of a module, from gfortran or flang. One outside a module looks like a C function
+/// whose name ends in `_`, and is left alone.
+pub(super) fn fortran(symbol: &str) -> Option<String> {
+    let (module, procedure) = match symbol.strip_prefix("_QM") {
+        Some(rest) => rest.split_once('P')?,
+        None => symbol.strip_prefix("__")?.split_once("_MOD_")?,
+    };
+    let is_name = |part: &str| !part.is_empty() && !part.contains(char::is_uppercase);
+    (is_name(module) && is_name(procedure)).then(|| format!("{module}::{procedure}"))
+}
+
+/// Back-references let a short symbol expand exponentially, so the output has a limit.
+struct Bounded(String);
+
+impl Write for Bounded {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        self.0.push_str(text);
+        if self.0.len() > MAX_TEXT_BYTES { Err(fmt::Error) } else { Ok(()) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_language_reads_as_it_was_written() {
+        for (symbol, name) in [
+            ("f", "f"),
+            ("step.lto_priv.0", "step"),
+            ("memcpy@@GLIBC_2.14", "memcpy"),
+            (".hidden", ".hidden"),
+            ("_ZN2ns3addEii", "ns::add(int, int)"),
+            ("_ZL3addd.llvm.77", "add(double)"),
+            ("_ZSt4swapIiENSt9enable_ifIXsrSt6__and_IJT_EE5valueEvE4typeERS2_", "std::swap<int>(...)"),
+            ("_Z999broken", "_Z999broken"),
+            ("_ZN3app4grid4step17h0123456789abcdefE", "app::grid::step"),
+            ("_ZN3app16Vec$LT$a..b$GT$x17h0123456789abcdefE.llvm.5", "app::Vec<a::b>x"),
+            ("_RNvNtCs1234_3app4grid4step", "app::grid::step"),
+            ("_Reset", "_Reset"),
+            ("__grid_MOD_step", "grid::step"),
+            ("_QMgridPstep", "grid::step"),
+            ("__IRQ_MOD_SET", "__IRQ_MOD_SET"),
+            ("inner.0", "inner"),
+            ("dgemm_", "dgemm_"),
+            ("MAIN__", "MAIN__"),
+        ] {
+            assert_eq!(function(symbol), name);
+        }
+    }
+}
