@@ -104,7 +104,8 @@ impl Callees {
             Key::InBuild(module.build_id.clone(), start, name.clone())
         };
         let (index, place) = (self.known.len(), Some((module.path.clone(), start)));
-        let new = Callee { index, kind: Kind::Function, name, domain: String::new(), place, mangled };
+        let new =
+            Callee { index, kind: Kind::Function, name, domain: String::new(), place, mangled };
         let callee = self.known.entry(key).or_insert_with(|| Rc::new(new));
         self.by_offset.entry(module.clone()).or_default().insert(offset, callee.clone());
         callee.clone()

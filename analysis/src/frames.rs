@@ -38,7 +38,8 @@ impl<'a> FrameStack<'a> {
         visitor: &mut impl Visitor,
     ) {
         self.lose(|open| open >= depth, start_ns, visitor);
-        let call_start_ns = if is_continued { self.suspended.pop().flatten() } else { Some(start_ns) };
+        let call_start_ns =
+            if is_continued { self.suspended.pop().flatten() } else { Some(start_ns) };
         let call_start_ns = call_start_ns.map(|ns| ns.min(start_ns));
         let frame = self.sites.kept(self.tree, site).map(|callee| Frame {
             callee,

@@ -49,7 +49,12 @@ pub struct Image {
 }
 
 impl Image {
-    pub(crate) fn open(path: &Path, has_successor: bool, timelines: Timelines, callees: &mut Callees) -> Result<Self, Unreadable> {
+    pub(crate) fn open(
+        path: &Path,
+        has_successor: bool,
+        timelines: Timelines,
+        callees: &mut Callees,
+    ) -> Result<Self, Unreadable> {
         let file = ProcessFile::open(path).map_err(Unreadable::at(path))?;
         let mut catalog = Catalog::new();
         let mut damaged_chunks = file.damaged_chunks;

@@ -44,7 +44,8 @@ fn a_static_function_is_named_from_anywhere_inside_it() {
 #[test]
 fn a_plt_entry_has_the_name_of_the_function_that_it_stands_for() {
     let directory = tempdir().unwrap();
-    let source = "int shared(void); int main(void) { int (*volatile f)(void) = shared; return f(); }";
+    let source =
+        "int shared(void); int main(void) { int (*volatile f)(void) = shared; return f(); }";
     fs::write(directory.path().join("app.c"), source).unwrap();
     let script = "echo 'int shared(void) { return 0; }' | gcc -xc -shared -fPIC - -o libshared.so
         gcc -fno-PIE -no-pie app.c -L. -lshared -o app";
@@ -66,7 +67,9 @@ fn a_stripped_file_is_named_only_from_its_own_debug_file() {
         assert_eq!(name(&module, offset), Ok("hidden".into()));
         run("mkdir .debug; mv app.debug .debug; mkfifo app.debug");
         assert_eq!(name(&module, offset), Ok("hidden".into()));
-        run("sed -i s/hidden/others/g app.c; echo 'int more;' >>app.c; gcc app.c -o .debug/app.debug");
+        run(
+            "sed -i s/hidden/others/g app.c; echo 'int more;' >>app.c; gcc app.c -o .debug/app.debug",
+        );
         assert_eq!(name(&module, offset), Err(Trouble::Stripped));
     }
 }
@@ -96,7 +99,10 @@ fn another_file_in_its_place_is_never_read() {
             name(&module, offset)
         };
         assert_eq!(after("touch -d 2001-01-01 app"), touched);
-        assert_eq!(after(&format!("gcc -Dhidden=other {flags} app.c -o app")), Err(Trouble::Changed));
+        assert_eq!(
+            after(&format!("gcc -Dhidden=other {flags} app.c -o app")),
+            Err(Trouble::Changed)
+        );
         assert_eq!(after("echo text >app"), Err(Trouble::Changed));
         assert!(is_unreadable(after("rm app")));
         assert!(is_unreadable(after("mkfifo app")));

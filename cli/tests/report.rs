@@ -53,7 +53,13 @@ fn assert_notes(input: &Path, expected: &[&str]) {
 fn json_has_exact_values() {
     let directory = tempdir().unwrap();
     let [main, worker] = sample(directory.path(), process(100));
-    let once = |name: &str, ns: u64| json!({"name": name, "calls": 1, "total_ns": ns, "min_ns": ns, "max_ns": ns});
+    let totals = |name: &str, calls: u64, [total_ns, min_ns, max_ns]: [u64; 3]| {
+        json!({
+            "name": name, "calls": calls, "total_ns": total_ns, "min_ns": min_ns, "max_ns": max_ns,
+            "timed_calls": calls, "throttled": false, "estimated_ns": 0,
+        })
+    };
+    let once = |name, ns| totals(name, 1, [ns; 3]);
     let with = |mut row: Value, key: &str, value: Value| {
         row[key] = value;
         row
@@ -66,7 +72,7 @@ fn json_has_exact_values() {
         "processes": [{
             "pid": 100, "parent_pid": 1, "rank": null, "host": "node1", "program": "/opt/app",
             "complete": false, "simulated": false, "lost_events": 0, "damaged_chunks": 0,
-            "calls": 13, "kernels": 2, "copies": 2,
+            "label": null, "calls": 13, "function_calls": 0, "kernels": 2, "copies": 2,
         }],
         "api": [
             api("HIP_RUNTIME_API", "hipMemcpyAsync", 100),
@@ -75,23 +81,21 @@ fn json_has_exact_values() {
             api("HSA_CORE_API", "hsa_signal_create", 20),
             api("HIP_RUNTIME_API", "hipMemsetAsync", 10),
             api("RCCL_API", "ncclAllReduce", 7),
-            {"domain": "MARKER_CORE_API", "name": "roctxRangePushA",
-             "calls": 2, "total_ns": 2, "min_ns": 1, "max_ns": 1},
+            with(totals("roctxRangePushA", 2, [2, 1, 1]), "domain", "MARKER_CORE_API".into()),
             api("MARKER_CORE_API", "roctxMarkA", 1),
             api("MARKER_CORE_API", "roctxRangePop", 1),
             api("MARKER_CORE_API", "roctxRangeStartA", 1),
             api("MARKER_CORE_API", "roctxRangeStop", 1),
             api("MARKER_NAME_API", "roctxNameOsThread", 1),
         ],
-        "kernels": [
-            {"name": "scale(float*, int)", "calls": 2, "total_ns": 600, "min_ns": 200, "max_ns": 400},
-        ],
+        "kernels": [totals("scale(float*, int)", 2, [600, 200, 400])],
         "copies": [
             with(once("MEMORY_COPY_HOST_TO_DEVICE", 500), "bytes", 4096.into()),
             with(once("__amd_rocclr_fillBufferAligned", 50), "bytes", Value::Null),
         ],
         "ranges": [once("=load, \"a\"\n\x1b[2J", 1050), once("step", 1000), once("ready", 0)],
         "functions": [],
+        "call_trees": [],
         "open_calls": [{
             "pid": 100, "thread": main, "domain": "HIP_RUNTIME_API",
             "name": "hipDeviceSynchronize", "correlation_id": 9, "start_ns": 2300,

@@ -72,6 +72,14 @@ pub struct ProcessSummary {
     pub open_ranges: u64,
 }
 
+impl ProcessSummary {
+    /// The program, and what it calls itself if that is known.
+    pub fn title(&self) -> String {
+        let program = &self.process.program;
+        self.label.as_ref().map_or(program.clone(), |label| format!("{program} ({label})"))
+    }
+}
+
 /// A call, kernel or range with no end.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Open {
@@ -114,6 +122,11 @@ impl Summary {
     /// Whether any process ran on the virtual GPU.
     pub fn simulated(&self) -> bool {
         self.processes.iter().any(|entry| entry.process.simulated)
+    }
+
+    /// Every call tree, with its process.
+    pub fn trees(&self) -> impl Iterator<Item = (&ProcessSummary, &CallTree)> {
+        self.processes.iter().flat_map(|entry| entry.trees.iter().map(move |tree| (entry, tree)))
     }
 
     /// Adds up a count over the processes.

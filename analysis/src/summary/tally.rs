@@ -10,8 +10,8 @@ use super::{MAX_OPEN_LISTED, Open, ProcessSummary, Summary};
 use crate::statistics::grow;
 use crate::trees::{CallTree, Measured, Node};
 use crate::{
-    Call, Catalog, Copy, Dispatch, Image, Kind, Launch, Outcome, Range, RangeKind, Statistics,
-    Table, Unreadable, Visitor, copy_name,
+    Call, Catalog, Copy, Dispatch, Image, Kind, Launch, Outcome, Range, Statistics, Table,
+    Unreadable, Visitor, copy_name,
 };
 
 impl Summary {
@@ -45,7 +45,13 @@ impl Summary {
         Ok(())
     }
 
-    fn add_device_work(&mut self, entry: &mut ProcessSummary, is_copy: bool, name: &str, row: &Statistics) {
+    fn add_device_work(
+        &mut self,
+        entry: &mut ProcessSummary,
+        is_copy: bool,
+        name: &str,
+        row: &Statistics,
+    ) {
         let (table, count) = if is_copy {
             (&mut self.copies, &mut entry.copies)
         } else {
@@ -158,7 +164,7 @@ impl Visitor for Tally<'_> {
 
     fn range(&mut self, range: &Range, end_ns: Option<u64>) {
         if let Some(end_ns) = end_ns {
-            if !self.trees_have_calls || range.kind == RangeKind::Mark {
+            if !self.trees_have_calls {
                 self.summary.ranges.add(&range.name, end_ns - range.start_ns);
             }
             return;

@@ -90,7 +90,10 @@ mod tests {
             (".hidden", ".hidden"),
             ("_ZN2ns3addEii", "ns::add(int, int)"),
             ("_ZL3addd.llvm.77", "add(double)"),
-            ("_ZSt4swapIiENSt9enable_ifIXsrSt6__and_IJT_EE5valueEvE4typeERS2_", "std::swap<int>(...)"),
+            (
+                "_ZSt4swapIiENSt9enable_ifIXsrSt6__and_IJT_EE5valueEvE4typeERS2_",
+                "std::swap<int>(...)",
+            ),
             ("_Z999broken", "_Z999broken"),
             ("_ZN3app4grid4step17h0123456789abcdefE", "app::grid::step"),
             ("_ZN3app16Vec$LT$a..b$GT$x17h0123456789abcdefE.llvm.5", "app::Vec<a::b>x"),

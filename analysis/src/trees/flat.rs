@@ -27,7 +27,8 @@ impl Functions {
 
     /// The rows with the longest total first, and equal totals in the order of their names.
     pub fn rows(&self) -> Vec<(&Callee, &Totals)> {
-        let mut rows: Vec<_> = self.0.values().map(|(callee, totals)| (&**callee, totals)).collect();
+        let mut rows: Vec<_> =
+            self.0.values().map(|(callee, totals)| (&**callee, totals)).collect();
         rows.sort_by_key(|&(callee, totals)| (Reverse(totals.total_ns), &callee.name));
         rows
     }

@@ -45,20 +45,26 @@ impl Forest {
                         continue;
                     }
                     let parent_tree = if detached { path.parent_tree } else { own_tree };
-                    let tree = if tables.contains_key(&parent_tree) { parent_tree } else { own_tree };
+                    let tree =
+                        if tables.contains_key(&parent_tree) { parent_tree } else { own_tree };
                     let parent = by_path.get(&(parent_tree, path.parent)).copied();
                     let parent = parent.filter(|&parent| !forest.branches[parent].site.is_detached);
                     let index = forest.branch(tree, parent, site, role(path, site));
                     let branch = &mut forest.branches[index];
                     let throttle_ns = if detached { 0 } else { throttle_ns };
-                    branch.totals.merge(&Totals { throttle_ns, ..measured(counters, end_ns) }, false);
+                    branch
+                        .totals
+                        .merge(&Totals { throttle_ns, ..measured(counters, end_ns) }, false);
                     branch.probes.add(counters.probes, counters.probed_ns);
                     by_path.insert((own_tree, path.id), index);
                 }
             }
         }
         for (tree, table) in tables {
-            forest.threads.insert(tree, table.thread);
+            // A table of detached paths is no thread's. It keeps those whose launcher has no tree.
+            let is_shared =
+                table.paths.first().is_some_and(|(path, _)| sites.get(tree, path.site).is_detached);
+            forest.threads.insert(tree, if is_shared { 0 } else { table.thread });
             for (path, measured) in &table.measurements {
                 if let Some(&index) = by_path.get(&(tree, *path)) {
                     forest.branches[index].totals.measure(measured);
@@ -140,7 +146,8 @@ fn walk(branches: &mut [Branch], roots: Vec<usize>, children: &[Vec<usize>]) -> 
         for caller in callers.drain(depth as usize..) {
             open.entry(caller).and_modify(|count| *count -= 1);
         }
-        let Branch { site: Named { callee, is_detached, .. }, role, totals, .. } = &mut branches[index];
+        let Branch { site: Named { callee, is_detached, .. }, role, totals, .. } =
+            &mut branches[index];
         let outer_calls = open.entry(callee.index).or_default();
         nodes.push(Node {
             callee: callee.clone(),

@@ -28,7 +28,7 @@ use crate::Callee;
 /// What one thread called.
 #[derive(Clone, Debug)]
 pub struct CallTree {
-    /// The thread's id.
+    /// The thread's id, or 0 for what was launched by a thread that has no tree.
     pub thread: u32,
     /// Its last name, or empty.
     pub thread_name: String,

@@ -12,6 +12,7 @@ use super::forest::Forest;
 use super::tracer::Recorded;
 use super::{CallTree, Measured, Tracer};
 use crate::callee::Callees;
+use crate::operation::Marker;
 use crate::symbols::Module;
 use crate::{Callee, Catalog, Kind, Operation, Statistics, copy_name};
 
@@ -99,8 +100,8 @@ impl Tables {
         }
     }
 
-    /// Whether a summary needs a tree's timeline: for the message of a ROCTx call, or for the
-    /// correlation id of an open call.
+    /// Whether a summary needs a tree's timeline: for the started ranges that were never stopped,
+    /// or for the correlation id of an open call.
     pub fn needs_timeline(&self, tree: u32) -> bool {
         let (Some(settings), Some(table)) = (&self.settings, self.tables.get(&tree)) else {
             return true;
@@ -108,8 +109,9 @@ impl Tables {
         let has_more = |(path, counters): &(Path, Counters)| {
             table.sites.get(&path.site).is_some_and(|(site, name)| {
                 let is_open = counters.entered > counters.timed.count;
+                let marker = || Operation::parse(0, name).marker;
                 site.kind == SiteKind::Call
-                    && (is_open || Operation::parse(0, name).marker.is_some())
+                    && (is_open || matches!(marker(), Some(Marker::Start | Marker::Stop)))
             })
         };
         settings.tracing.owns_api && table.paths.iter().any(has_more)
@@ -151,7 +153,8 @@ impl Table {
     fn add(&mut self, record: Record, measurement_names: &mut Vec<Rc<str>>) {
         match record {
             Record::Module(module) => {
-                let (path, build_id) = (OsStr::from_bytes(module.path).into(), module.build_id.into());
+                let (path, build_id) =
+                    (OsStr::from_bytes(module.path).into(), module.build_id.into());
                 let (bytes, modified_ns) = (module.file_bytes, module.modified_ns);
                 self.modules.insert(module.id, Module { path, build_id, bytes, modified_ns });
             }

@@ -82,7 +82,8 @@ impl Totals {
 
     /// The calls that ended or were skipped, as the tables of API calls and ranges count them.
     pub(crate) fn finished(&self) -> Statistics {
-        let mut all = Statistics::of_skipped(self.skipped_calls(), self.estimated_ns, self.throttled);
+        let mut all =
+            Statistics::of_skipped(self.skipped_calls(), self.estimated_ns, self.throttled);
         all.merge(&self.ended);
         all
     }
@@ -104,7 +105,10 @@ impl Totals {
         self.throttle_ns = self.throttle_ns.max(other.throttle_ns);
         self.ended.merge(&other.ended);
         for measured in &other.measurements {
-            self.measure(&Measured { total: if nested { 0 } else { measured.total }, ..measured.clone() });
+            self.measure(&Measured {
+                total: if nested { 0 } else { measured.total },
+                ..measured.clone()
+            });
         }
     }
 

@@ -3,6 +3,8 @@
 // Each test program uses a part of this.
 #![allow(dead_code)]
 
+pub mod tree;
+
 use std::path::Path;
 use std::{fs, thread};
 

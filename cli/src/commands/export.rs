@@ -56,10 +56,11 @@ impl Args {
             other => other?,
         }
 
-        let summary = Summary::of(&recording);
+        let summary = Summary::with_timelines(&recording);
         if summary.simulated() {
             say(notes::SIMULATED);
         }
+        notes::not_in_timeline(&summary).into_iter().for_each(say);
         notes::explain(&summary).iter().for_each(say);
         Ok(())
     }

@@ -88,10 +88,8 @@ fn describe(directory: &Path, settings: &Settings) {
     let processes = summary.sum(|entry| entry.has_events.into());
     if processes > 0 {
         say(format_args!(
-            "recorded {}, {} and {} from {} in {directory}",
-            counted(summary.sum(|entry| entry.calls), "call", "calls"),
-            counted(summary.sum(|entry| entry.kernels), "kernel", "kernels"),
-            counted(summary.sum(|entry| entry.copies), "copy", "copies"),
+            "recorded {} from {} in {directory}",
+            notes::contents(&summary),
             counted(processes, "process", "processes"),
         ));
         if summary.simulated() {

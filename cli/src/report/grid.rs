@@ -1,37 +1,77 @@
-//! Lays out one table of text.
+//! Lays out tables of text.
 
 use std::io::{self, Write};
 
 use crate::terminal::escape;
 
-/// The rest are counted in a last line.
+/// Unless all are asked for, the rest are counted in a last line.
 const MAX_ROWS: usize = 100;
 
-/// Writes nothing if there are no rows. Columns align right, except the last, which takes names
-/// of any length.
-pub fn write<const N: usize>(
-    out: &mut impl Write,
-    title: &str,
-    headings: [&str; N],
-    rows: impl IntoIterator<Item = [String; N]>,
-) -> io::Result<()> {
-    let mut rows = rows.into_iter();
-    let mut lines = vec![headings.map(String::from)];
-    lines.extend(rows.by_ref().take(MAX_ROWS).map(|row| row.map(|cell| escape(&cell))));
-    if lines.len() == 1 {
-        return Ok(());
+/// Where the tables go.
+pub struct Page<'a> {
+    pub out: &'a mut dyn Write,
+    /// Whether nothing is to be cut short.
+    pub shows_all: bool,
+}
+
+impl Page<'_> {
+    /// Writes nothing if there are no rows. Columns align right, except the last, which takes names
+    /// of any length.
+    pub fn table<Row: AsRef<[String]>>(
+        &mut self,
+        title: &str,
+        headings: &[&str],
+        rows: impl IntoIterator<Item = Row>,
+    ) -> io::Result<()> {
+        self.table_of(MAX_ROWS, title, headings, rows)
     }
-    let width = |column: usize| lines.iter().map(|line| line[column].chars().count()).max();
-    let widths: Vec<_> = (0..N - 1).filter_map(width).collect();
-    writeln!(out, "{title}")?;
-    for line in &lines {
-        for (cell, width) in line.iter().zip(&widths) {
-            write!(out, "  {cell:>width$}")?;
+
+    /// Like [`Self::table`], with another limit.
+    pub fn table_of<Row: AsRef<[String]>>(
+        &mut self,
+        max_rows: usize,
+        title: &str,
+        headings: &[&str],
+        rows: impl IntoIterator<Item = Row>,
+    ) -> io::Result<()> {
+        let mut rows = rows.into_iter();
+        let shown = rows.by_ref().take(self.limit(max_rows));
+        let mut lines: Vec<Vec<_>> = vec![headings.iter().map(|cell| escape(cell)).collect()];
+        lines.extend(shown.map(|row| row.as_ref().iter().map(|cell| escape(cell)).collect()));
+        if lines.len() == 1 {
+            return Ok(());
         }
-        writeln!(out, "  {}", line[N - 1])?;
+        let width = |column: usize| lines.iter().map(|line| line[column].chars().count()).max();
+        let widths: Vec<_> = (0..headings.len() - 1).filter_map(width).collect();
+        writeln!(self.out, "{}", escape(title))?;
+        for line in &lines {
+            for (cell, width) in line.iter().zip(&widths) {
+                write!(self.out, "  {cell:>width$}")?;
+            }
+            writeln!(self.out, "  {}", line[widths.len()])?;
+        }
+        match rows.count() {
+            0 => writeln!(self.out),
+            more => writeln!(self.out, "  and {more} more; --all or --json lists them\n"),
+        }
     }
-    match rows.count() {
-        0 => writeln!(out),
-        more => writeln!(out, "  and {more} more; --json lists them\n"),
+
+    /// How many to show of something that is usually cut to `usual`.
+    pub fn limit(&self, usual: usize) -> usize {
+        if self.shows_all { usize::MAX } else { usual }
     }
+}
+
+pub fn duration(ns: f64) -> String {
+    match ns {
+        ..1e3 => format!("{ns:.0} ns"),
+        ..1e6 => format!("{:.2} us", ns / 1e3),
+        ..1e9 => format!("{:.2} ms", ns / 1e6),
+        _ => format!("{:.2} s ", ns / 1e9),
+    }
+}
+
+/// A duration, after a `~` if any of it is an estimate.
+pub fn total(ns: u64, is_estimated: bool) -> String {
+    format!("{}{}", if is_estimated { "~" } else { "" }, duration(ns as f64))
 }

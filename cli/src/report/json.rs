@@ -1,10 +1,12 @@
 //! The report as JSON. Scripts rely on these fields: add to them, and never rename one.
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use roctap_analysis::summary::{Open, ProcessSummary};
-use roctap_analysis::{Statistics, Summary, Table};
-use serde::Serialize;
+use roctap_analysis::trees::{CallTree, Measured, Node, Role, Totals};
+use roctap_analysis::{Callee, Statistics, Summary, Table};
+use serde::{Serialize, Serializer};
 
 #[derive(Serialize)]
 struct Report<'a> {
@@ -15,8 +17,8 @@ struct Report<'a> {
     kernels: Vec<Row<'a>>,
     copies: Vec<CopyRow<'a>>,
     ranges: Vec<Row<'a>>,
-    /// No bundled plugin records functions.
-    functions: [Row<'a>; 0],
+    functions: Vec<FunctionRow<'a>>,
+    call_trees: Vec<TreeRow<'a>>,
     open_calls: Vec<OpenRow<'a>>,
     open_kernels: Vec<OpenRow<'a>>,
     open_ranges: Vec<OpenRow<'a>>,
@@ -29,11 +31,13 @@ struct ProcessRow<'a> {
     rank: Option<u32>,
     host: &'a str,
     program: &'a str,
+    label: Option<&'a str>,
     complete: bool,
     simulated: bool,
     lost_events: u64,
     damaged_chunks: u64,
     calls: u64,
+    function_calls: u64,
     kernels: u64,
     copies: u64,
 }
@@ -47,6 +51,62 @@ struct Row<'a> {
     total_ns: u64,
     min_ns: u64,
     max_ns: u64,
+    timed_calls: u64,
+    throttled: bool,
+    estimated_ns: u64,
+}
+
+#[derive(Serialize)]
+struct FunctionRow<'a> {
+    name: &'a str,
+    kind: &'static str,
+    calls: u64,
+    timed_calls: u64,
+    total_ns: u64,
+    self_ns: u64,
+    throttled: bool,
+    estimated_ns: u64,
+    mean_ns: u64,
+    min_ns: u64,
+    max_ns: u64,
+    deviation_ns: u64,
+    open_calls: u64,
+    near_threshold: bool,
+    module: Option<String>,
+    offset: Option<u64>,
+    measurements: BTreeMap<&'a str, MeasurementRow>,
+}
+
+#[derive(Serialize)]
+struct MeasurementRow {
+    unit: &'static str,
+    calls: u64,
+    total: u64,
+    #[serde(rename = "self")]
+    own: u64,
+    mean: f64,
+    min: u64,
+    max: u64,
+    deviation: f64,
+}
+
+#[derive(Serialize)]
+struct TreeRow<'a> {
+    pid: u32,
+    thread: u32,
+    thread_name: &'a str,
+    #[serde(serialize_with = "node_rows")]
+    nodes: &'a [Node],
+}
+
+#[derive(Serialize)]
+struct NodeRow<'a> {
+    depth: u32,
+    continued: u64,
+    detached: bool,
+    role: &'static str,
+    #[serde(flatten)]
+    row: FunctionRow<'a>,
 }
 
 #[derive(Serialize)]
@@ -78,7 +138,8 @@ pub fn write(out: &mut impl Write, summary: &Summary, notes: &[String]) -> io::R
         kernels: rows(&summary.kernels),
         copies: rows(&summary.copies).into_iter().map(with_bytes).collect(),
         ranges: rows(&summary.ranges),
-        functions: [],
+        functions: summary.functions.rows().into_iter().map(function_row).collect(),
+        call_trees: summary.trees().map(tree_row).collect(),
         open_calls: summary.open_calls.iter().map(open_row).collect(),
         open_kernels: summary.open_kernels.iter().map(open_row).collect(),
         open_ranges: summary.open_ranges.iter().map(open_row).collect(),
@@ -99,11 +160,13 @@ fn process_row(entry: &ProcessSummary) -> ProcessRow<'_> {
         rank: process.rank,
         host: &process.host,
         program: &process.program,
+        label: entry.label.as_deref(),
         complete: entry.complete,
         simulated: process.simulated,
         lost_events: entry.lost_events,
         damaged_chunks: entry.damaged_chunks,
         calls: entry.calls,
+        function_calls: entry.function_calls,
         kernels: entry.kernels,
         copies: entry.copies,
     }
@@ -114,8 +177,69 @@ fn rows(table: &Table) -> Vec<Row<'_>> {
 }
 
 fn row<'a>(domain: Option<&'a str>, name: &'a str, totals: &Statistics) -> Row<'a> {
-    let Statistics { calls, total_ns, min_ns, max_ns, .. } = *totals;
-    Row { domain, name, calls, total_ns, min_ns, max_ns }
+    let Statistics { calls, total_ns, min_ns, max_ns, throttled, estimated_ns, .. } = *totals;
+    let timed_calls = totals.timed_calls();
+    Row { domain, name, calls, total_ns, min_ns, max_ns, timed_calls, throttled, estimated_ns }
+}
+
+fn function_row<'a>((callee, totals): (&'a Callee, &'a Totals)) -> FunctionRow<'a> {
+    FunctionRow {
+        name: &callee.name,
+        kind: callee.kind.name(),
+        calls: totals.calls,
+        timed_calls: totals.timed_calls,
+        total_ns: totals.total_ns,
+        self_ns: totals.self_ns,
+        throttled: totals.throttled,
+        estimated_ns: totals.estimated_ns,
+        mean_ns: totals.ended.mean_ns().round() as u64,
+        min_ns: totals.ended.min_ns,
+        max_ns: totals.ended.max_ns,
+        deviation_ns: totals.ended.deviation_ns().round() as u64,
+        open_calls: totals.open_calls,
+        near_threshold: totals.is_near_threshold(),
+        module: callee.place.as_ref().map(|(path, _)| path.display().to_string()),
+        offset: callee.place.as_ref().map(|&(_, offset)| offset),
+        measurements: totals
+            .measurements
+            .iter()
+            .map(|it| (&*it.name, measurement_row(it)))
+            .collect(),
+    }
+}
+
+fn measurement_row(measured: &Measured) -> MeasurementRow {
+    let Measured { total, own, values, .. } = *measured;
+    MeasurementRow {
+        unit: measured.unit(),
+        calls: values.calls,
+        total,
+        own,
+        mean: values.mean_ns(),
+        min: values.min_ns,
+        max: values.max_ns,
+        deviation: values.deviation_ns(),
+    }
+}
+
+fn tree_row<'a>((entry, tree): (&ProcessSummary, &'a CallTree)) -> TreeRow<'a> {
+    let CallTree { thread, thread_name, nodes } = tree;
+    TreeRow { pid: entry.process.pid, thread: *thread, thread_name, nodes }
+}
+
+/// Made one at a time, as a job may have millions.
+fn node_rows<S: Serializer>(nodes: &[Node], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(nodes.iter().map(|node| NodeRow {
+        depth: node.depth,
+        continued: node.totals.continued,
+        detached: node.is_detached,
+        role: match node.role {
+            Role::Exact => "exact",
+            Role::Folded | Role::FoldedRecursive => "folded",
+            Role::Gathering => "gathering",
+        },
+        row: function_row((&node.callee, &node.totals)),
+    }))
 }
 
 fn open_row(open: &Open) -> OpenRow<'_> {

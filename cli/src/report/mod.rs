@@ -1,6 +1,10 @@
-//! Presents a [`Summary`](roctap_analysis::Summary): as tables, as JSON, and in a few sentences.
+//! Presents a [`Summary`](roctap_analysis::Summary): as tables, as trees, as JSON, as a compiler's
+//! option, and in a few sentences.
 
+pub mod exclude_list;
+mod functions;
 mod grid;
 pub mod json;
 pub mod notes;
 pub mod text;
+mod tree;

@@ -2,8 +2,11 @@
 //!
 //! `record`, `report` and `export` all show these, so that they give one explanation.
 
+use std::path::Path;
+
 use roctap_analysis::Summary;
 use roctap_analysis::summary::MAX_OPEN_LISTED;
+use roctap_analysis::symbols::Trouble;
 use roctap_config::filter::{ASK_DOCTOR, NOTHING_LEFT};
 
 use crate::terminal::counted;
@@ -14,15 +17,61 @@ pub const SIMULATED: &str =
 pub const NOT_LOADED: &str = "no process loaded roctap's libraries. The loader skips LD_PRELOAD \
     for a statically linked or setuid program; record a dynamically linked build without setuid";
 
+const NO_HOOK: &str = "the program ran no instrumented function or region, and made no HIP, HSA, \
+    ROCTx or RCCL call. Build it with -finstrument-functions";
+
+const NO_HOOK_OR_NOTHING_LEFT: &str = "the program ran no instrumented function or region (build \
+    it with -finstrument-functions), and no other event was among those that the settings choose \
+    (check `domains`, `include`, `exclude` and `api_trace.start_paused`)";
+
+const ALL_LEFT_OUT: &str = "`tracer.include` and `tracer.exclude` leave none of the functions, regions and ranges that ran";
+
+/// The other files whose functions have no names are only counted.
+const MAX_FILES_NAMED: usize = 10;
+
+/// Such as `3 calls, 2 kernels and 1 copy`.
+pub fn contents(summary: &Summary) -> String {
+    format!(
+        "{}, {} and {}",
+        counted(
+            summary.sum(|entry| entry.calls.saturating_add(entry.function_calls)),
+            "call",
+            "calls"
+        ),
+        counted(summary.sum(|entry| entry.kernels), "kernel", "kernels"),
+        counted(summary.sum(|entry| entry.copies), "copy", "copies"),
+    )
+}
+
+/// What the report counts and a timeline cannot show.
+pub fn not_in_timeline(summary: &Summary) -> Option<&'static str> {
+    if summary.trees().any(|(entry, _)| entry.is_summary_only) {
+        return Some(
+            "under tracer.summary_only the function tracer keeps no timeline; `roctap report` has its totals",
+        );
+    }
+    summary.functions.rows().iter().any(|(_, totals)| totals.skipped_calls() > 0).then_some(
+        "the timeline lacks most calls of throttled functions; `roctap report` counts them all",
+    )
+}
+
 /// One sentence or two for each problem. A whole recording of a GPU program has none.
 pub fn explain(summary: &Summary) -> Vec<String> {
     let mut notes: Vec<_> = [no_events(summary), no_gpu(summary)].into_iter().flatten().collect();
     notes.extend(summary.unreadable.iter().map(|file| format!("skipped a file: {file}")));
+    let (named, others) = (summary.symbol_troubles.iter(), summary.symbol_troubles.len());
+    notes.extend(named.take(MAX_FILES_NAMED).map(|(path, trouble)| no_names(path, trouble)));
     let mut note = |count, one, many, explanation| {
         if count > 0 {
             notes.push(format!("{} {explanation}", counted(count, one, many)));
         }
     };
+    note(
+        others.saturating_sub(MAX_FILES_NAMED) as u64,
+        "more file has",
+        "more files have",
+        "functions that show as offsets",
+    );
     note(
         summary.sum(|entry| (!entry.complete).into()),
         "process is",
@@ -54,19 +103,39 @@ pub fn explain(summary: &Summary) -> Vec<String> {
     notes
 }
 
+fn no_names(path: &Path, trouble: &Trouble) -> String {
+    const PUT_BACK: &str = "report where the program ran, or put the same file at that path";
+    let why = match trouble {
+        Trouble::Unreadable(error) => format!("it cannot be read ({error}); {PUT_BACK}"),
+        Trouble::Changed => {
+            "it has changed since the run; put back the file that ran, or record again".into()
+        }
+        Trouble::Stripped => {
+            "it is stripped; install its debug file, or record a build that is not".into()
+        }
+    };
+    format!("functions of {} show as offsets, because {why}", path.display())
+}
+
 fn no_events(summary: &Summary) -> Option<String> {
     let processes = &summary.processes;
     let has_loss = summary.sum(|entry| entry.lost_events | entry.damaged_chunks) > 0;
+    let has_tracer = processes.iter().any(|entry| entry.has_tracer);
     let why = if processes.iter().any(|entry| entry.has_events) {
         return None;
     } else if has_loss || !summary.unreadable.is_empty() {
         "no event could be read from the recording"
     } else if processes.is_empty() {
         NOT_LOADED
+    } else if processes.iter().any(|entry| entry.has_left_out) {
+        ALL_LEFT_OUT
     } else if processes.iter().any(|entry| entry.process.filtered) {
-        NOTHING_LEFT
+        if has_tracer { NO_HOOK_OR_NOTHING_LEFT } else { NOTHING_LEFT }
     } else if processes.iter().all(|entry| entry.process.preloaded) {
-        "the program made no HIP, HSA, ROCTx or RCCL call"
+        if has_tracer { NO_HOOK } else { "the program made no HIP, HSA, ROCTx or RCCL call" }
+    } else if has_tracer {
+        "libroctap_preload.so was not loaded, and the hooks of -finstrument-functions are in it. \
+         Set LD_PRELOAD as `roctap env` shows, or use `roctap record`"
     } else {
         "libroctap_preload.so was not loaded, and a runtime built without rocprofiler-register \
          needs it. Set LD_PRELOAD as `roctap env` shows, or use `roctap record`"

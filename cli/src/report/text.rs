@@ -5,7 +5,8 @@ use std::io::{self, Write};
 use roctap_analysis::summary::{Open, ProcessSummary};
 use roctap_analysis::{Api, Summary, Table};
 
-use super::{grid, notes};
+use super::grid::{Page, duration, total};
+use super::{functions, notes, tree};
 use crate::terminal::escape;
 
 /// A table each, since HSA calls nest inside HIP calls and would be counted twice in one total.
@@ -17,14 +18,35 @@ const API_TITLES: [(Api, &str); 5] = [
     (Api::Other, "Other API calls"),
 ];
 
-pub fn write(out: &mut impl Write, summary: &Summary, notes: &[String]) -> io::Result<()> {
+/// What to show.
+#[derive(Clone, Copy)]
+pub struct View {
+    /// Call trees in place of tables.
+    pub is_tree: bool,
+    /// Every row, however many there are.
+    pub shows_all: bool,
+}
+
+pub fn write(
+    out: &mut impl Write,
+    summary: &Summary,
+    notes: &[String],
+    view: View,
+) -> io::Result<()> {
     if summary.simulated() {
         writeln!(out, "*** {} ***\n", notes::SIMULATED)?;
     }
-    processes(out, summary)?;
-    totals(out, "Kernels", &summary.kernels)?;
-    totals(out, "Copies and memsets", &summary.copies)?;
-    totals(out, "ROCTx ranges and marks", &summary.ranges)?;
+    let body = if view.is_tree { tree::write } else { tables };
+    body(&mut Page { out, shows_all: view.shows_all }, summary)?;
+    notes.iter().try_for_each(|note| writeln!(out, "Note: {}", escape(note)))
+}
+
+fn tables(page: &mut Page, summary: &Summary) -> io::Result<()> {
+    processes(page, summary)?;
+    functions::write(page, summary)?;
+    totals(page, "Kernels", &summary.kernels)?;
+    totals(page, "Copies and memsets", &summary.copies)?;
+    totals(page, "ROCTx ranges and marks", &summary.ranges)?;
     for (api, title) in API_TITLES {
         let mut table = Table::default();
         for ((domain, name), row) in summary.api.rows() {
@@ -32,16 +54,15 @@ pub fn write(out: &mut impl Write, summary: &Summary, notes: &[String]) -> io::R
                 table.merge(name.clone(), row);
             }
         }
-        totals(out, title, &table)?;
+        totals(page, title, &table)?;
     }
-    open(out, "Open calls, which never returned", &summary.open_calls)?;
-    open(out, "Open kernels, queued and never seen to finish", &summary.open_kernels)?;
-    open(out, "Open ranges, which were never closed", &summary.open_ranges)?;
-    notes.iter().try_for_each(|note| writeln!(out, "Note: {}", escape(note)))
+    open(page, "Open calls, which never returned", &summary.open_calls)?;
+    open(page, "Open kernels, queued and never seen to finish", &summary.open_kernels)?;
+    open(page, "Open ranges, which were never closed", &summary.open_ranges)
 }
 
 /// A launcher script runs many programs that have nothing to show, so those are only counted.
-fn processes(out: &mut impl Write, summary: &Summary) -> io::Result<()> {
+fn processes(page: &mut Page, summary: &Summary) -> io::Result<()> {
     let is_idle = |entry: &&ProcessSummary| {
         !entry.has_events && entry.complete && entry.lost_events == 0 && entry.damaged_chunks == 0
     };
@@ -61,43 +82,34 @@ fn processes(out: &mut impl Write, summary: &Summary) -> io::Result<()> {
         [
             entry.process.pid.to_string(),
             entry.process.rank.map_or("-".into(), |rank| rank.to_string()),
-            entry.calls.to_string(),
+            entry.calls.saturating_add(entry.function_calls).to_string(),
             entry.kernels.to_string(),
             entry.copies.to_string(),
             entry.lost_events.to_string(),
             state.into(),
-            entry.process.program.clone(),
+            entry.title(),
         ]
     });
-    grid::write(out, &title, headings, rows)
+    page.table(&title, &headings, rows)
 }
 
-fn totals(out: &mut impl Write, title: &str, table: &Table) -> io::Result<()> {
+fn totals(page: &mut Page, title: &str, table: &Table) -> io::Result<()> {
     let whole = table.total();
     let rows = table.rows().into_iter().map(|(name, row)| {
         [
             row.calls.to_string(),
-            duration(row.total_ns as f64),
+            total(row.total_ns, row.estimated_ns > 0),
             duration(row.mean_ns()),
             format!("{:.1}%", row.percent_of(&whole)),
             name.clone(),
         ]
     });
-    grid::write(out, title, ["Calls", "Total", "Mean", "Percent", "Name"], rows)
+    page.table(title, &["Calls", "Total", "Mean", "Percent", "Name"], rows)
 }
 
-fn open(out: &mut impl Write, title: &str, listed: &[Open]) -> io::Result<()> {
+fn open(page: &mut Page, title: &str, listed: &[Open]) -> io::Result<()> {
     let rows = listed.iter().map(|Open { pid, thread, correlation_id, name, .. }| {
         [pid.to_string(), thread.to_string(), correlation_id.to_string(), name.clone()]
     });
-    grid::write(out, title, ["Pid", "Thread", "Correlation", "Name"], rows)
-}
-
-fn duration(ns: f64) -> String {
-    match ns {
-        ..1e3 => format!("{ns:.0} ns"),
-        ..1e6 => format!("{:.2} us", ns / 1e3),
-        ..1e9 => format!("{:.2} ms", ns / 1e6),
-        _ => format!("{:.2} s ", ns / 1e9),
-    }
+    page.table(title, &["Pid", "Thread", "Correlation", "Name"], rows)
 }

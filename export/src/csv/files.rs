@@ -4,7 +4,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use roctap_analysis::{
-    Api, Call, Copy, Dispatch, Image, Outcome, Range, Table, Visitor, copy_name,
+    Api, Call, Copy, Dispatch, Frame, FrameEnd, Image, Kind, Outcome, Range, Table, Visitor,
+    copy_name,
 };
 
 use super::sheet::Sheet;
@@ -60,6 +61,9 @@ const STATS_COLUMNS: &[&str] =
 
 /// HIP streams are not recorded.
 const STREAM_ID: u64 = 0;
+
+/// The function tracer records a pushed range, and not the call that opened it.
+const NO_CORRELATION_ID: u64 = 0;
 
 /// An index into [`TOPICS`].
 #[derive(Clone, Copy)]
@@ -144,6 +148,12 @@ struct Rows<'a> {
 }
 
 impl Rows<'_> {
+    fn marker(&mut self, name: &str, thread: u32, [id, start_ns, end_ns]: [u64; 3]) {
+        let row = self.files.count(Topic::Marker, name, end_ns - start_ns);
+        row.text("MARKER_CORE_API").text(name).integers([self.image.process.pid, thread]);
+        row.integers([id, start_ns, end_ns]).end_row();
+    }
+
     fn agent(&self, id: u64) -> String {
         let agent = self.image.catalog.agent(id);
         agent.map_or(String::new(), |agent| format!("Agent {}", agent.node))
@@ -169,10 +179,16 @@ impl Visitor for Rows<'_> {
 
     fn range(&mut self, range: &Range, end_ns: Option<u64>) {
         let Some(end_ns) = end_ns else { return };
-        let row = self.files.count(Topic::Marker, &range.name, end_ns - range.start_ns);
-        row.text("MARKER_CORE_API").text(&range.name);
-        row.integers([self.image.process.pid, range.thread]);
-        row.integers([range.correlation_id, range.start_ns, end_ns]).end_row();
+        self.marker(&range.name, range.thread, [range.correlation_id, range.start_ns, end_ns]);
+    }
+
+    /// A range that was suspended has one row, at the end of its last frame.
+    fn frame_ended(&mut self, frame: &Frame, end: FrameEnd) {
+        if let (Kind::Range, Some(start_ns), FrameEnd::Ended(end_ns)) =
+            (frame.callee.kind, frame.call_start_ns, end)
+        {
+            self.marker(&frame.callee.name, frame.thread, [NO_CORRELATION_ID, start_ns, end_ns]);
+        }
     }
 
     fn kernel(&mut self, dispatch: &Dispatch) {

@@ -1,8 +1,10 @@
 //! A directory of CSV files with rocprofv3's names, columns and spellings.
 //!
 //! Each image with events gets a whole set of files, streamed. Events with no end are left out.
+//! One with call trees also gets their flat table.
 
 mod files;
+mod functions;
 mod sheet;
 
 use std::collections::{BTreeSet, HashMap};
@@ -20,25 +22,30 @@ use crate::{Error, images_with_events, output};
 /// Returns the other files there that look like part of an export, which it leaves alone.
 pub fn write(recording: &Recording, directory: &Path) -> Result<Vec<PathBuf>, Error> {
     let drafts = output::drafts_in(directory)?;
-    let mut prefixes = Vec::new();
+    let mut sets = Vec::new();
     let mut repeats = HashMap::new();
     for image in images_with_events(recording) {
         let prefix = prefix(&image, &mut repeats);
         let mut files = FileSet::create(drafts.path(), &prefix)?;
         image.visit(&mut files.rows_of(&image))?;
         files.finish()?;
-        prefixes.push(prefix);
+        let mut names: Vec<_> = files::names().collect();
+        if !image.trees.is_empty() {
+            functions::write(&image, &drafts.path().join(format!("{prefix}{}", functions::NAME)))?;
+            names.push(functions::NAME.into());
+        }
+        sets.push((prefix, names));
     }
-    if prefixes.is_empty() {
+    if sets.is_empty() {
         FileSet::create(drafts.path(), "")?.finish()?;
-        prefixes.push(String::new());
+        sets.push((String::new(), files::names().collect()));
     }
 
     let mut moves = Vec::new();
-    for prefix in &prefixes {
-        for name in files::names() {
+    for (prefix, names) in &sets {
+        for name in names {
             let draft = format!("{prefix}{name}");
-            let kept = if prefixes.len() == 1 { &name } else { &draft };
+            let kept = if sets.len() == 1 { name } else { &draft };
             moves.push((drafts.path().join(&draft), directory.join(kept)));
         }
     }
@@ -64,7 +71,7 @@ fn prefix(image: &Image, repeats: &mut HashMap<u32, u32>) -> String {
 }
 
 fn exports_in(directory: &Path) -> io::Result<BTreeSet<PathBuf>> {
-    let names: Vec<_> = files::names().collect();
+    let names: Vec<_> = files::names().chain([functions::NAME.into()]).collect();
     let mut found = BTreeSet::new();
     for entry in fs::read_dir(directory)? {
         let path = entry?.path();

@@ -30,7 +30,7 @@ pub fn write(recording: &Recording, path: &Path) -> Result<(), Error> {
             let process = processes.tracks_of(&mut writer, &image.process);
             let work = DeviceWork::gather(&image, &mut next_flow_id)?;
             // Calls come first, so that an arrow between equal times points at the kernel.
-            image.visit(&mut Threads::new(&mut writer, process, &image.catalog, &work))?;
+            image.visit(&mut Threads::new(&mut writer, process, &image, &work))?;
             work.write(&mut writer, process.track, &image.catalog);
             writer.flush()?;
         }

@@ -1,8 +1,11 @@
 //! The CPU side of an image: calls on each thread's track, and ROCTx ranges on tracks beneath it.
+//!
+//! The function tracer's frames share the thread's track with its own calls, in which they nest.
+//! The API tracer's calls have times of their own, so beside those the frames get a track.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
-use roctap_analysis::{Call, Catalog, Outcome, Range, RangeKind, Visitor};
+use roctap_analysis::{Call, Catalog, Frame, FrameEnd, Image, Outcome, Range, RangeKind, Visitor};
 
 use super::device::DeviceWork;
 use super::lanes::Lanes;
@@ -20,19 +23,25 @@ pub struct Threads<'a, 'w> {
     started_ranges: BTreeMap<u32, Lanes>,
     /// By operation index.
     call_labels: Vec<Label>,
+    /// By callee index.
+    frame_labels: HashMap<usize, Label>,
+    /// `None` if frames go on the thread's own track.
+    frame_tracks: Option<BTreeMap<u32, Track>>,
     range_label: Label,
     correlation_key: Key,
     message_key: Key,
     outcome_key: Key,
+    origin_key: Key,
 }
 
 impl<'a, 'w> Threads<'a, 'w> {
     pub fn new(
         writer: &'a mut Writer<'w>,
         process: &'a mut ProcessTracks,
-        catalog: &'a Catalog,
+        image: &'a Image,
         work: &'a DeviceWork,
     ) -> Self {
+        let catalog = &image.catalog;
         let operations = catalog.operations().iter();
         Self {
             call_labels: operations.map(|op| writer.label(&op.domain, &op.name)).collect(),
@@ -40,6 +49,9 @@ impl<'a, 'w> Threads<'a, 'w> {
             correlation_key: writer.key("correlation_id"),
             message_key: writer.key("message"),
             outcome_key: writer.key("outcome"),
+            origin_key: writer.key("origin"),
+            frame_labels: HashMap::new(),
+            frame_tracks: (!image.tracer_owns_api()).then(BTreeMap::new),
             current: None,
             nested_ranges: BTreeMap::new(),
             started_ranges: BTreeMap::new(),
@@ -64,6 +76,12 @@ impl<'a, 'w> Threads<'a, 'w> {
         let parent = self.thread_track(thread);
         let new = || self.writer.child_track(parent, "ROCTx ranges");
         *self.nested_ranges.entry(thread).or_insert_with(new)
+    }
+
+    fn frame_track(&mut self, thread: u32) -> Track {
+        let parent = self.thread_track(thread);
+        let Some(tracks) = &mut self.frame_tracks else { return parent };
+        *tracks.entry(thread).or_insert_with(|| self.writer.child_track(parent, "Functions"))
     }
 
     fn describe<'r>(&self, range: &'r Range) -> impl FnOnce(&mut Details) + use<'r> {
@@ -95,6 +113,33 @@ impl Visitor for Threads<'_, '_> {
             }
             if let Outcome::Abandoned(_) = outcome {
                 details.text(self.outcome_key, "never returned");
+            }
+        });
+    }
+
+    fn frame_entered(&mut self, frame: &Frame) {
+        let (track, callee) = (self.frame_track(frame.thread), frame.callee);
+        let new = || self.writer.label(callee.kind.name(), &callee.name);
+        let label = *self.frame_labels.entry(callee.index).or_insert_with(new);
+        self.writer.event(track, Phase::Begin, frame.start_ns, |details| {
+            details.label(label);
+            if frame.is_continued {
+                details.text(self.origin_key, "continued");
+            }
+        });
+    }
+
+    fn frame_ended(&mut self, frame: &Frame, end: FrameEnd) {
+        let (end_ns, outcome) = match end {
+            FrameEnd::Ended(end_ns) => (end_ns, None),
+            FrameEnd::Suspended(end_ns) => (end_ns, Some("suspended")),
+            FrameEnd::Lost(end_ns) => (end_ns, Some("end lost")),
+            FrameEnd::Unfinished => return,
+        };
+        let track = self.frame_track(frame.thread);
+        self.writer.event(track, Phase::End, end_ns, |details| {
+            if let Some(outcome) = outcome {
+                details.text(self.outcome_key, outcome);
             }
         });
     }
