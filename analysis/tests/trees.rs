@@ -249,7 +249,7 @@ fn a_function_is_one_place_in_one_build() {
         let path = directory.path().join(file);
         let mut tree = Tree::new(traced_image(directory.path(), process(pid)));
         for (offset, ns) in compiled::offsets(&path, "same").into_iter().zip([10, 20]) {
-            let site = tree.function(&compiled::module(&path), offset);
+            let site = tree.function(compiled::recorded(&compiled::module(&path)), offset);
             tree.path(None, site, Role::Exact).timed(&[ns]);
         }
     }

@@ -4,12 +4,14 @@
 #![allow(dead_code)]
 
 use std::fs;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::process::Command;
 
 use object::{Object, ObjectSegment, ObjectSymbol};
 use roctap_analysis::symbols::Module;
+use roctap_recording::tree;
 
 /// Runs a shell command in `directory`, and returns what it printed.
 pub fn shell(directory: &Path, script: &str) -> String {
@@ -27,6 +29,18 @@ pub fn module(path: &Path) -> Module {
         build_id: build_id.into(),
         bytes: metadata.len(),
         modified_ns: (metadata.mtime() * 1_000_000_000 + metadata.mtime_nsec()) as u64,
+    }
+}
+
+/// The tracer's record of a file, without its id.
+pub fn recorded(module: &Module) -> tree::Module<'_> {
+    let (build_id, path) = (&module.build_id, module.path.as_os_str().as_bytes());
+    tree::Module {
+        id: 0,
+        file_bytes: module.bytes,
+        modified_ns: module.modified_ns,
+        build_id,
+        path,
     }
 }
 

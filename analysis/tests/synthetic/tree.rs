@@ -2,10 +2,8 @@
 
 use std::cell::Cell;
 use std::mem::ManuallyDrop;
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path as FilePath;
 
-use roctap_analysis::symbols::Module as CodeFile;
 use roctap_recording::tree::{
     Counters, Module, OPEN, Path, Role, Site, SiteKind, TRACER_TAG, Tracing, TracingText,
 };
@@ -71,15 +69,9 @@ impl Tree {
         self.define(Site { id: 0, kind, module: 0, number }, name)
     }
 
-    pub fn function(&mut self, file: &CodeFile, offset: u64) -> u32 {
+    pub fn function(&mut self, file: Module, offset: u64) -> u32 {
         self.modules += 1;
-        self.table.write(&Record::Module(Module {
-            id: self.modules,
-            file_bytes: file.bytes,
-            modified_ns: file.modified_ns,
-            build_id: &file.build_id,
-            path: file.path.as_os_str().as_bytes(),
-        }));
+        self.table.write(&Record::Module(Module { id: self.modules, ..file }));
         let (kind, module) = (SiteKind::Function, self.modules);
         self.define(Site { id: 0, kind, module, number: offset }, "")
     }
