@@ -1,15 +1,15 @@
 //! The way to the plugins that listen to the program, which the host keeps up to date.
 
-use std::ffi::c_int;
+use std::ffi::{CStr, c_int};
 use std::mem::transmute;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
 use roctap_plugin_api::program::*;
-use roctap_support::link_map;
+use roctap_support::{guard, link_map};
 
-use crate::hooks;
 pub use crate::process::start_early as start;
+use crate::{hooks, originals};
 
 /// A plugin may begin to listen at any time.
 pub const MAY_EXIST: bool = true;
@@ -37,4 +37,29 @@ pub fn tell(event: impl FnOnce() -> Option<roctap_program_event_t>) -> c_int {
         let hook = transmute::<usize, Option<roctap_program_event_hook_t>>(EVENT.load(Acquire));
         hook.and_then(|hook| Some(hook(&event()?))).unwrap_or(0)
     }
+}
+
+/// The address of a real timemory's function, if there is one and nobody listens. `name` ends with
+/// a NUL, and `cache` is zero until it has been looked up.
+#[inline(always)]
+pub fn timemorys_own(name: &str, cache: &AtomicUsize) -> Option<usize> {
+    const ABSENT: usize = 1;
+    #[cold]
+    fn find(name: &str) -> Option<usize> {
+        let (name, mut found) = (CStr::from_bytes_with_nul(name.as_bytes()).ok()?, None);
+        originals::for_each_later(|object| {
+            if found.is_none() && object.symbol(c"roctap_region_push").is_none() {
+                found = object.symbol(name).map(|address| (address, object.path.to_owned()));
+            }
+        });
+        found.inspect(|(_, path)| link_map::pin(path)).map(|(address, _)| address)
+    }
+    start();
+    if EVENT.load(Acquire) != 0 {
+        return None;
+    }
+    if cache.load(Acquire) == 0 {
+        cache.store(guard(|| find(name)).flatten().unwrap_or(ABSENT), Release);
+    }
+    Some(cache.load(Acquire)).filter(|&address| address != ABSENT)
 }

@@ -9,11 +9,17 @@ mod api;
 
 /// What `api` needs of the library that it is part of.
 mod listeners {
+    use std::sync::atomic::AtomicUsize;
+
     use roctap_plugin_api::program::roctap_program_event_t;
 
     pub const MAY_EXIST: bool = false;
 
     pub fn start() {}
+
+    pub fn timemorys_own(_: &str, _: &AtomicUsize) -> Option<usize> {
+        None
+    }
 
     pub fn tell(_: impl FnOnce() -> Option<roctap_program_event_t>) -> std::ffi::c_int {
         0

@@ -2,8 +2,8 @@
 //!
 //! This module is compiled into both `libroctap_regions.so` and the preload. `roctap` and `timemory`
 //! are two spellings of what is here. A null argument does nothing, and `errno` is kept. Once the
-//! plugins have started, nothing here locks or calls `malloc`, except to set a variable or to say
-//! that there are too many ids.
+//! plugins have started, nothing here locks or calls `malloc`, except to set a variable, to say
+//! that there are too many ids, or to look once for a real timemory.
 
 mod ids;
 mod lifetime;

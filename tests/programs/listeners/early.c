@@ -46,7 +46,7 @@ UNSEEN __attribute__((constructor)) static void construct(void) {
     jmp_buf target;
     if (!setjmp(target)) longjmp(target, 1);
     chosen();
-    at_quick_exit(early_handler);
+    if (at_quick_exit(early_handler)) abort();
     void *volatile block = malloc(1);
     free(block);
     at_load();

@@ -4,6 +4,7 @@
 #include <roctap/timemory.h>
 
 #include "check.h"
+#include "count_allocations.h"
 
 static void print(const char *what, bool answer) { dprintf(1, "%s %d\n", what, answer); }
 
@@ -79,6 +80,16 @@ static void hot(void) {
 
 static void hot_after_set_env(void) { variables(), hot(); }
 
+static void *push_and_count(void *unused) {
+    long before = allocations;
+    timemory_add_hash_id(1, "by id");
+    for (int call = 0; call < 20000; call++) timemory_push_trace_hash(1), repeat("by name", 1), timemory_pop_trace_hash(1);
+    dprintf(1, "allocations %ld\n", allocations - before);
+    return unused;
+}
+
+static void no_malloc(void) { push_and_count(NULL), in_thread(push_and_count); }
+
 /* What timemory's instrumenter adds around main, with MPI_Finalize called in between. */
 static void instrumented(void) {
     timemory_trace_set_mpi(true, false);
@@ -95,5 +106,5 @@ static void instrumented(void) {
 
 int main(int argc, char **argv) {
     RUN_SCENARIO(argc, argv, {"overlap", overlap}, {"aliases", aliases}, {"variables", variables}, {"hot", hot},
-                 {"hot_after_set_env", hot_after_set_env}, {"instrumented", instrumented});
+                 {"hot_after_set_env", hot_after_set_env}, {"no_malloc", no_malloc}, {"instrumented", instrumented});
 }

@@ -126,6 +126,17 @@ fn a_lookup_leads_to_the_preload_from_any_scope() {
 }
 
 #[test]
+fn a_real_timemory_keeps_its_calls_unless_a_plugin_listens() {
+    let real = program("regions/indirect.c").shared().flags(["-DREAL"]).compile().unwrap();
+    let linked = program("regions/indirect.c").flags(["-D_GNU_SOURCE", "-Wl,--no-as-needed"]);
+    let linked = linked.flags([&real]).compile().unwrap();
+    for (program, args) in [(linked, &[][..]), (indirect(false), &[real.to_str().unwrap()])] {
+        assert_eq!(heard_by(&[], &program, args), "real push found, real pop found");
+        assert_eq!(heard_by(&[&listener(&[])], &program, args), "a push found, a pop found");
+    }
+}
+
+#[test]
 fn the_rust_guard_needs_no_profiler() {
     assert_eq!(alone(env!("CARGO_BIN_EXE_region-guard").as_ref(), &[]), "true");
 }
