@@ -20,7 +20,7 @@ pub struct Key {
     /// For the reference, in Markdown.
     pub description: &'static str,
     /// What the items of a list, or a single text or integer, must also satisfy.
-    pub(crate) check: fn(&[String]) -> Result<(), String>,
+    pub check: fn(&[String]) -> Result<(), String>,
 }
 
 macro_rules! keys {
@@ -104,7 +104,7 @@ keys! {
 pub const DOMAIN_NAMES: [&str; 6] = ["hip", "hsa", "roctx", "rccl", "kernels", "copies"];
 
 /// The plugins that come with roctap.
-pub const BUNDLED_PLUGINS: [&str; 1] = ["api-trace"];
+pub const BUNDLED_PLUGINS: [&str; 2] = ["api-trace", "tracer"];
 
 macro_rules! profiles {
     ($($name:literal),*) => {
@@ -113,7 +113,8 @@ macro_rules! profiles {
 }
 
 /// The name and text of each shipped profile. Its first line says what it is for.
-pub const PROFILES: &[(&str, &str)] = profiles!["default", "full", "hip", "gpu", "markers"];
+pub const PROFILES: &[(&str, &str)] =
+    profiles!["default", "full", "hip", "gpu", "markers", "functions"];
 
 /// The largest profile file.
 pub const MAX_PROFILE_BYTES: usize = 256 << 10;

@@ -30,6 +30,8 @@ pub mod header {
     pub const CHUNKS_AT: usize = 56;
     /// `u64`: where the header lives in the writing process, if the file cannot be mapped.
     pub const SHADOW_AT: usize = 64;
+    /// `u64`s: the tags of the first writers, and then zeros.
+    pub const PLUGINS_AT: usize = 72;
     /// A long record without its tag, which describes the process.
     pub const PROCESS_AT: usize = 128;
 }

@@ -6,6 +6,7 @@ pub mod arena;
 pub mod clock;
 pub mod link_map;
 pub mod names;
+pub mod stack;
 mod thread_word;
 pub mod trie;
 mod worker;

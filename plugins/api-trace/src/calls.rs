@@ -1,56 +1,21 @@
 //! Records the entry and the exit of every API call.
 
 use std::ffi::c_void;
-use std::io::{Cursor, Write};
-use std::sync::OnceLock;
 
-use roctap_config::filter::Filter;
 use roctap_plugin_api::abi::*;
-use roctap_plugin_api::args;
-use roctap_plugin_api::operations::{MARKER_CONTROL, MARKER_CORE, MARKER_NAME, TABLES, index};
+use roctap_plugin_api::operations::{MARKER_NAME, index};
+use roctap_plugin_common::calls::{self, CallRecord, Callbacks, marker_detail, marker_index};
+use roctap_plugin_common::settings::Filter;
+use roctap_plugin_common::{Contexts, Host, output, pause, streams};
 use roctap_recording::Record;
 use roctap_recording::write::{Depth, Stream};
-use roctap_support::{clock, guard, say};
+use roctap_support::clock;
 
-use crate::host::{self, Callback, Host, bytes_of};
-use crate::{Contexts, output, pause, streams};
+use crate::ranges;
 
-type CallRecord = rocprofiler_callback_tracing_record_t;
-
-/// A pause is followed even if the call that asks for it is not recorded.
-static RECORDED_CONTROLS: OnceLock<Vec<i32>> = OnceLock::new();
-
-/// Numbers the operations of all tables in one sequence, as the recording wants. The host's
-/// tables may be longer than those that this was built with, so it is asked.
-///
-/// A function that the filter leaves out is not subscribed to, and so is not even wrapped.
 pub fn subscribe(host: &Host, contexts: Contexts, filter: &Filter) -> Result<(), String> {
-    let (mut first_id, keeps_all) = (0, filter.keeps_everything());
-    for table in TABLES {
-        let kind = table.callback_kind;
-        let own = table.operations().iter().map(|operation| operation.name);
-        let newer = (table.count as i32..).map_while(|id| host.operation_name(kind, id));
-        let names: Vec<_> = own.chain(newer).collect();
-        let is_kept = |&id: &i32| {
-            keeps_all || filter.keeps(table.name, &names[id as usize].to_string_lossy())
-        };
-        let kept: Vec<_> = (0..names.len() as i32).filter(is_kept).collect();
-        let (context, callback): (_, Callback) = match table {
-            MARKER_CORE | MARKER_NAME => (contexts.lasting, on_marker),
-            MARKER_CONTROL => (contexts.lasting, on_control),
-            _ => (contexts.pausable, on_call),
-        };
-        if table == MARKER_CONTROL {
-            RECORDED_CONTROLS.get_or_init(|| kept);
-            host.subscribe(context, kind, &[], callback, first_id)?;
-        } else if !kept.is_empty() {
-            // Unlisted, since an older host refuses an operation that it does not have.
-            let listed = if kept.len() == names.len() { &[][..] } else { &kept };
-            host.subscribe(context, kind, listed, callback, first_id)?;
-        }
-        first_id += names.len();
-    }
-    Ok(())
+    let callbacks = Callbacks { call: on_call, marker: on_marker, control: on_control };
+    calls::subscribe(host, contexts, filter, callbacks)
 }
 
 unsafe extern "C" fn on_call(
@@ -94,14 +59,7 @@ extern "C" fn enter_slowly(
     let enter = |stream: &mut Stream| {
         if !stream.knows(id) {
             output::note_event();
-            let domain =
-                CALLBACK_TRACING_KIND_NAMES.get(kind as usize).copied().unwrap_or_default();
-            let function = host::get().and_then(|host| host.operation_name(kind, operation));
-            let mut name = Cursor::new([0; 256]);
-            for part in [domain.to_bytes(), b":", function.unwrap_or_default().to_bytes()] {
-                let _ = name.write(part);
-            }
-            stream.name(id, &name.get_ref()[..name.position() as usize]);
+            calls::with_name(kind, operation, |name| stream.name(id, name));
         }
         // Read last, so that the call is not charged for opening the file.
         stream.enter(id, correlation_id, clock::now_ns())
@@ -116,27 +74,16 @@ extern "C" fn exit_slowly(depth: u32) {
     streams::with(|stream| stream.exit(Depth(depth), now_ns));
 }
 
-/// Pauses at the entry of the one call, and resumes at the exit of the other. Whichever thread the
-/// argument names, the whole process is meant, as it is under rocprofv3.
 unsafe extern "C" fn on_control(
     record: CallRecord,
     depth: *mut rocprofiler_user_data_t,
     first_id: *mut c_void,
 ) {
-    if RECORDED_CONTROLS.get().is_some_and(|recorded| recorded.contains(&record.operation)) {
+    if calls::is_control_recorded(&record) {
         // SAFETY: the arguments are the host's.
         unsafe { on_call(record, depth, first_id) };
     }
-    let pause = match (MARKER_CONTROL.first + record.operation as usize, record.phase) {
-        (index::roctxProfilerPause, ROCPROFILER_CALLBACK_PHASE_ENTER) => true,
-        (index::roctxProfilerResume, ROCPROFILER_CALLBACK_PHASE_EXIT) => false,
-        _ => return,
-    };
-    guard(|| {
-        let problem = pause::request(host::get()?, pause).err()?;
-        say!("api-trace cannot {}: {problem}", if pause { "pause" } else { "resume" });
-        Some(())
-    });
+    pause::follow(&record);
 }
 
 /// Records a ROCTx call with its message or range id inside it.
@@ -153,9 +100,9 @@ unsafe extern "C" fn on_marker(
     if record.phase == ROCPROFILER_CALLBACK_PHASE_ENTER {
         // A range is recorded whole if it begins outside a pause, and otherwise not at all.
         let is_recorded = match (marker_index(&record), detail) {
-            (Some(index::roctxRangePushA), _) => pause::push(),
-            (Some(index::roctxRangePop), _) => pause::pop(),
-            (_, Some(Record::RangeId(id))) => pause::stop_range(id),
+            (Some(index::roctxRangePushA), _) => ranges::push(),
+            (Some(index::roctxRangePop), _) => ranges::pop(),
+            (_, Some(Record::RangeId(id))) => ranges::stop(id),
             (Some(name), _) if name >= MARKER_NAME.first => true,
             _ => !pause::is_paused(),
         };
@@ -169,33 +116,6 @@ unsafe extern "C" fn on_marker(
         write_detail();
         record_phase(&record, depth, first_id.addr());
     } else if let Some(Record::RangeId(id)) = detail {
-        pause::leave_out_range(id);
-    }
-}
-
-/// The index of a call in the core or naming table of ROCTx, unless it is newer than this plugin.
-fn marker_index(record: &CallRecord) -> Option<usize> {
-    let table = if record.kind == MARKER_CORE.callback_kind { MARKER_CORE } else { MARKER_NAME };
-    usize::try_from(record.operation).ok().filter(|&id| id < table.count).map(|id| table.first + id)
-}
-
-/// # Safety
-/// `record` is the host's, for a call in the core or naming table of ROCTx.
-unsafe fn marker_detail(record: &CallRecord) -> Option<Record<'_>> {
-    let payload = record.payload.cast::<rocprofiler_callback_tracing_marker_api_data_t>();
-    // SAFETY: each arm reads a member that the operation has set. Where there is a message or a
-    // name, it is the first argument.
-    unsafe {
-        let arguments = &raw const (*payload).args;
-        match (marker_index(record)?, record.phase == ROCPROFILER_CALLBACK_PHASE_ENTER) {
-            (index::roctxRangeStartA, false) => Some(Record::RangeId((*payload).retval.words[0])),
-            (index::roctxRangeStop, true) => {
-                Some(Record::RangeId((*arguments.cast::<args::roctxRangeStop>()).id))
-            }
-            (index::roctxRangePop | index::roctxGetThreadId, _) | (_, false) => None,
-            (_, true) => {
-                Some(Record::Message(bytes_of((*arguments.cast::<args::roctxMarkA>()).message)))
-            }
-        }
+        ranges::leave_out(id);
     }
 }

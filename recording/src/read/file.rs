@@ -22,6 +22,8 @@ pub struct ProcessFile {
     pub end_ns: Option<u64>,
     /// How many events its writers could not write.
     pub lost_events: u64,
+    /// The tags of the plugins that opened it. A file from before they were noted has none.
+    pub plugins: Vec<[u8; 4]>,
     /// One for each thread and plugin, in the order they were started.
     pub streams: Vec<StreamIndex>,
     /// How many chunks are known to be cut short or missing.
@@ -46,6 +48,13 @@ struct Extent {
     bytes: usize,
 }
 
+impl StreamIndex {
+    /// The same stream, cut after its first chunk.
+    pub fn head(&self) -> Self {
+        Self { chunks: self.chunks.iter().take(1).copied().collect(), ..*self }
+    }
+}
+
 impl ProcessFile {
     /// Reads the header and finds the chunks.
     pub fn open(path: &Path) -> Result<Self, Error> {
@@ -68,10 +77,12 @@ impl ProcessFile {
         if version > VERSION {
             return Err(Error::TooNew(version));
         }
+        let tags = (header::PLUGINS_AT..header::PROCESS_AT).step_by(8).map(|at| number(at) as u32);
         let mut opened = Self {
             process: Process::from_header(&page).ok_or(Error::NotARecording)?,
             end_ns: (number(header::WRITERS_AT) == 0).then(|| number(header::END_AT)),
             lost_events: number(header::LOST_AT),
+            plugins: tags.filter(|&tag| tag != 0).map(u32::to_le_bytes).collect(),
             streams: Vec::new(),
             damaged_chunks: 0,
             file,

@@ -76,6 +76,7 @@ impl Recorder {
             pager: Pager::default(),
         };
         recorder.add(header::WRITERS_AT, joined.into());
+        recorder.sign_in();
         Ok(Box::leak(Box::new(recorder)))
     }
 
@@ -153,6 +154,14 @@ impl Recorder {
             let _ = claimed.compare_exchange(end, before, Relaxed, Relaxed);
         }
         mapping.ok()
+    }
+
+    /// Shows that the plugin was there, even if it never has anything to write.
+    fn sign_in(&self) {
+        let mut places = (header::PLUGINS_AT..header::PROCESS_AT).step_by(8);
+        let tag = self.plugin.into();
+        places.any(|at| self.counter(at).compare_exchange(0, tag, Relaxed, Relaxed).is_ok());
+        self.backing.write_through(&self.header, header::PLUGINS_AT..header::PROCESS_AT);
     }
 
     /// Gives the value before.

@@ -8,32 +8,44 @@ use roctap_recording::write::Stream;
 use roctap_recording::{Agent, Copy, CopyDirection, Dispatch, Kernel, Launch, Record};
 use roctap_support::clock;
 
-use crate::host::{self, Host, bytes_of};
+use crate::host::{self, Callback, Host, bytes_of};
 use crate::{Contexts, output, streams};
 
 type GpuRecord = rocprofiler_callback_tracing_record_t;
 
-pub fn subscribe(host: &Host, contexts: Contexts, filter: &Filter) -> Result<(), String> {
-    let Contexts { lasting, pausable } = contexts;
-    if filter.has_domain("kernels") {
-        // A kernel that is loaded during a pause may run after it.
-        let symbols = [ROCPROFILER_CODE_OBJECT_DEVICE_KERNEL_SYMBOL_REGISTER as i32];
-        host.subscribe(
-            lasting,
-            ROCPROFILER_CALLBACK_TRACING_CODE_OBJECT,
-            &symbols,
-            on_code_object,
-            0,
-        )?;
-        host.subscribe(pausable, ROCPROFILER_CALLBACK_TRACING_KERNEL_DISPATCH, &[], on_kernel, 0)?;
+/// Records the names of kernels. One that is loaded during a pause may run after it.
+pub fn subscribe_to_symbols(
+    host: &Host,
+    contexts: Contexts,
+    filter: &Filter,
+) -> Result<(), String> {
+    if !filter.has_domain("kernels") {
+        return Ok(());
     }
-    if filter.has_domain("copies") {
-        host.subscribe(pausable, ROCPROFILER_CALLBACK_TRACING_MEMORY_COPY, &[], on_copy, 0)?;
+    let symbols = [ROCPROFILER_CODE_OBJECT_DEVICE_KERNEL_SYMBOL_REGISTER as i32];
+    let kind = ROCPROFILER_CALLBACK_TRACING_CODE_OBJECT;
+    host.subscribe(contexts.lasting, kind, &symbols, on_code_object, 0)
+}
+
+/// Subscribes the one callback to kernels and the other to copies, if the filter keeps them.
+pub fn subscribe(
+    host: &Host,
+    contexts: Contexts,
+    filter: &Filter,
+    [on_kernel, on_copy]: [Callback; 2],
+) -> Result<(), String> {
+    for (domain, kind, callback) in [
+        ("kernels", ROCPROFILER_CALLBACK_TRACING_KERNEL_DISPATCH, on_kernel),
+        ("copies", ROCPROFILER_CALLBACK_TRACING_MEMORY_COPY, on_copy),
+    ] {
+        if filter.has_domain(domain) {
+            host.subscribe(contexts.pausable, kind, &[], callback, 0)?;
+        }
     }
     Ok(())
 }
 
-pub fn write_agents(stream: &mut Stream) {
+pub(crate) fn write_agents(stream: &mut Stream) {
     let Some(host) = host::get() else { return };
     host.for_each_agent(|agent| {
         let described = Agent {
@@ -76,7 +88,15 @@ unsafe extern "C" fn on_code_object(
     }
 }
 
-unsafe extern "C" fn on_kernel(record: GpuRecord, _: *mut rocprofiler_user_data_t, _: *mut c_void) {
+/// Records a kernel's launch or its end.
+///
+/// # Safety
+/// `record` is the host's, of that kind.
+pub unsafe extern "C" fn on_kernel(
+    record: GpuRecord,
+    _: *mut rocprofiler_user_data_t,
+    _: *mut c_void,
+) {
     // SAFETY: this kind has this payload.
     let data =
         unsafe { &*record.payload.cast::<rocprofiler_callback_tracing_kernel_dispatch_data_t>() };
@@ -107,7 +127,15 @@ unsafe extern "C" fn on_kernel(record: GpuRecord, _: *mut rocprofiler_user_data_
     }
 }
 
-unsafe extern "C" fn on_copy(record: GpuRecord, _: *mut rocprofiler_user_data_t, _: *mut c_void) {
+/// Records a copy that has ended.
+///
+/// # Safety
+/// `record` is the host's, of that kind.
+pub unsafe extern "C" fn on_copy(
+    record: GpuRecord,
+    _: *mut rocprofiler_user_data_t,
+    _: *mut c_void,
+) {
     if record.phase == ROCPROFILER_CALLBACK_PHASE_EXIT {
         // SAFETY: this kind has this payload.
         let data =

@@ -2,13 +2,15 @@
 //!
 //! They are looked up, not linked, so that the plugin runs under whichever host loaded it.
 
-use std::ffi::{CStr, c_char, c_void};
+use std::ffi::{CStr, c_char, c_int, c_void};
 use std::sync::OnceLock;
 use std::{mem, ptr, slice};
 
 use roctap_plugin_api::abi::*;
+use roctap_plugin_api::program::{roctap_listen_to_program, roctap_program_listener_t};
 use roctap_support::link_map::{self, Object};
 
+/// A callback of the tracing service.
 pub type Callback = unsafe extern "C" fn(
     rocprofiler_callback_tracing_record_t,
     *mut rocprofiler_user_data_t,
@@ -16,8 +18,9 @@ pub type Callback = unsafe extern "C" fn(
 );
 
 /// `roctap_get_setting`, with the value's union as one word.
-pub type GetSetting = unsafe extern "C" fn(*const c_char, u32, *mut u64) -> rocprofiler_status_t;
+type GetSetting = unsafe extern "C" fn(*const c_char, u32, *mut u64) -> rocprofiler_status_t;
 
+/// The host that loaded this plugin.
 pub struct Host {
     create_context: functions::rocprofiler_create_context,
     start_context: functions::rocprofiler_start_context,
@@ -27,8 +30,10 @@ pub struct Host {
     query_agents: functions::rocprofiler_query_available_agents,
     /// AMD's host lacks this, so a process that ends through `_exit` is left incomplete there.
     at_immediate_exit: Option<extern "C" fn(extern "C" fn()) -> rocprofiler_status_t>,
-    /// AMD's host lacks this too.
-    pub get_setting: Option<GetSetting>,
+    /// AMD's host lacks the rest too.
+    pub(crate) get_setting: Option<GetSetting>,
+    pub(crate) setting_is_given: Option<unsafe extern "C" fn(*const c_char) -> c_int>,
+    listen_to_program: Option<roctap_listen_to_program>,
 }
 
 static HOST: OnceLock<Host> = OnceLock::new();
@@ -39,12 +44,19 @@ pub fn get() -> Option<&'static Host> {
 }
 
 /// Finds the host that has a function at `address`. A process may hold more than one.
-pub fn connect(address: usize) -> Result<&'static Host, String> {
+pub(crate) fn connect(address: usize) -> Result<&'static Host, String> {
     // SAFETY: the ABI gives each of a host's symbols the type of its field.
     let found = link_map::in_object_at(address, |object| unsafe { Host::find_in(object) });
     let host = found
         .ok_or("its host lacks functions of rocprofiler-sdk 1.0; use roctap's or a newer one")?;
     Ok(HOST.get_or_init(|| host))
+}
+
+/// Whether the plugin of that name is loaded. All are by the time that any is initialized.
+pub fn has_plugin(name: &CStr) -> bool {
+    // SAFETY: the symbol is a plugin's name, as a C string.
+    let is_it = |&address: &usize| unsafe { CStr::from_ptr(address as _) } == name;
+    link_map::find_map(|object| object.symbol(c"roctap_plugin_info").filter(is_it)).is_some()
 }
 
 /// # Safety
@@ -84,27 +96,38 @@ impl Host {
                 query_agents: function(object, c"rocprofiler_query_available_agents")?,
                 at_immediate_exit: function(object, c"roctap_at_immediate_exit"),
                 get_setting: function(object, c"roctap_get_setting"),
+                setting_is_given: function(object, c"roctap_setting_is_given"),
+                listen_to_program: function(object, c"roctap_listen_to_program"),
             })
         }
     }
 
+    /// Asks to hear the program's functions and regions.
+    pub fn listen_to_program(&self, listener: &roctap_program_listener_t) -> Result<(), String> {
+        let listen =
+            self.listen_to_program.ok_or("only roctap's librocprofiler-sdk reports them")?;
+        // SAFETY: the host copies the listener.
+        check("listening", unsafe { listen(listener) })
+    }
+
+    /// Has `callback` run at `_exit`, if the host can.
     pub fn at_immediate_exit(&self, callback: extern "C" fn()) {
         self.at_immediate_exit.map(|register| register(callback));
     }
 
-    pub fn create_context(&self) -> Result<rocprofiler_context_id_t, String> {
+    pub(crate) fn create_context(&self) -> Result<rocprofiler_context_id_t, String> {
         let mut context = Default::default();
         // SAFETY: the pointer is valid for writing.
         check("creating a context", unsafe { (self.create_context)(&mut context) })
             .map(|()| context)
     }
 
-    pub fn start_context(&self, context: rocprofiler_context_id_t) -> Result<(), String> {
+    pub(crate) fn start_context(&self, context: rocprofiler_context_id_t) -> Result<(), String> {
         // SAFETY: takes no pointer.
         check("starting the context", unsafe { (self.start_context)(context) })
     }
 
-    pub fn stop_context(&self, context: rocprofiler_context_id_t) -> Result<(), String> {
+    pub(crate) fn stop_context(&self, context: rocprofiler_context_id_t) -> Result<(), String> {
         // SAFETY: takes no pointer.
         check("stopping the context", unsafe { (self.stop_context)(context) })
     }
@@ -128,7 +151,7 @@ impl Host {
         check("subscribing", status)
     }
 
-    pub fn operation_name(&self, kind: u32, operation: i32) -> Option<&'static CStr> {
+    pub(crate) fn operation_name(&self, kind: u32, operation: i32) -> Option<&'static CStr> {
         let mut name = ptr::null();
         // SAFETY: on success the name is a string that the host never frees.
         unsafe {
@@ -137,7 +160,7 @@ impl Host {
         }
     }
 
-    pub fn for_each_agent(&self, mut visit: impl FnMut(&rocprofiler_agent_v0_t)) {
+    pub(crate) fn for_each_agent(&self, mut visit: impl FnMut(&rocprofiler_agent_v0_t)) {
         type Agent = rocprofiler_agent_v0_t;
         unsafe extern "C" fn collect(
             _: u32,

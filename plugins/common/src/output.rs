@@ -5,7 +5,7 @@
 //! most such processes never have one.
 
 use std::ffi::c_void;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr};
@@ -20,10 +20,24 @@ use roctap_support::say;
 use crate::settings::Settings;
 use crate::streams;
 
-const PLUGIN_TAG: [u8; 4] = *b"apit";
+/// What differs between the plugins' outputs.
+#[derive(Clone, Copy)]
+pub struct Plugin {
+    /// That of its chunks.
+    pub tag: [u8; 4],
+    /// Whether an empty trace also means that no function or region was seen.
+    pub traces_functions: bool,
+}
 
-/// Absolute, so that the program may change directory.
-static DIRECTORY: OnceLock<PathBuf> = OnceLock::new();
+static PLUGIN: OnceLock<Plugin> = OnceLock::new();
+
+/// The settings' directory or the usual one, and the one that the program has asked for. They are
+/// absolute, so that the program may change directory.
+static PLANNED: OnceLock<PathBuf> = OnceLock::new();
+static REQUESTED: OnceLock<PathBuf> = OnceLock::new();
+
+/// The one of them that the first file went to. Children of `fork` use it too.
+static DIRECTORY: OnceLock<Option<&Path>> = OnceLock::new();
 
 static IS_QUIET: AtomicBool = AtomicBool::new(false);
 static LEAVES_EVENTS_OUT: AtomicBool = AtomicBool::new(false);
@@ -31,7 +45,7 @@ static HAS_RUNTIME: AtomicBool = AtomicBool::new(false);
 
 /// The state of one process. The child of a `fork` starts another.
 #[derive(Default)]
-pub struct Output {
+pub(crate) struct Output {
     recorder: OnceLock<Option<&'static Recorder>>,
     has_stream: AtomicBool,
     has_events: AtomicBool,
@@ -40,7 +54,7 @@ pub struct Output {
 
 static CURRENT: AtomicPtr<Output> = AtomicPtr::new(ptr::null_mut());
 
-pub fn current() -> Option<&'static Output> {
+pub(crate) fn current() -> Option<&'static Output> {
     // SAFETY: the pointer is null or leaked.
     unsafe { CURRENT.load(Acquire).as_ref() }
 }
@@ -53,36 +67,55 @@ fn begin(is_forked: bool) -> &'static Output {
 }
 
 /// Gives `false` if the recording is already known to be impossible.
-pub fn prepare(settings: &Settings) -> bool {
+pub fn prepare(plugin: Plugin, settings: &Settings) -> bool {
+    PLUGIN.get_or_init(|| plugin);
     IS_QUIET.store(settings.is_quiet, Relaxed);
     LEAVES_EVENTS_OUT.store(settings.leaves_events_out(), Relaxed);
-    let directory = settings.output.clone().unwrap_or_else(|| {
-        let program = env::current_exe().unwrap_or_default();
-        format!(
-            "roctap-{}-{}",
-            program.file_name().unwrap_or_default().display(),
-            std::process::id()
-        )
-        .into()
-    });
-    DIRECTORY.get_or_init(|| path::absolute(&directory).unwrap_or(directory));
+    let usual = || usual_directory(&env::current_exe().unwrap_or_default());
+    PLANNED.get_or_init(|| absolute(settings.output.clone().unwrap_or_else(usual)));
+    // Learns now what the child of a `fork` could not safely ask.
+    this_process();
     let output = begin(false);
     settings.output.is_none() || output.recorder().is_some()
 }
 
-pub fn after_fork() {
+/// Where a program of this name records when `output` is not set.
+pub fn usual_directory(program: &Path) -> PathBuf {
+    let name = program.file_name().unwrap_or_default().display();
+    format!("roctap-{name}-{}", std::process::id()).into()
+}
+
+/// Records to `directory` instead. Only the first request counts, and only until a file is made.
+pub fn redirect(directory: PathBuf) -> bool {
+    DIRECTORY.get().is_none() && REQUESTED.set(absolute(directory)).is_ok()
+}
+
+fn absolute(directory: PathBuf) -> PathBuf {
+    path::absolute(&directory).unwrap_or(directory)
+}
+
+fn directory() -> Option<&'static Path> {
+    *DIRECTORY.get_or_init(|| Some(REQUESTED.get().or(PLANNED.get())?))
+}
+
+/// This process's file, which is made if need be. If it cannot be, the user is told once.
+pub fn recorder() -> Option<&'static Recorder> {
+    current()?.recorder()
+}
+
+pub(crate) fn after_fork() {
     begin(true);
 }
 
 impl Output {
     pub fn recorder(&self) -> Option<&'static Recorder> {
         *self.recorder.get_or_init(|| {
-            let directory = DIRECTORY.get()?;
+            let directory = directory()?;
             let complain = |error: &_| {
                 let directory = directory.display();
                 say!("nothing is recorded: cannot write to {directory}: {error}; choose another directory with -o or {OUTPUT_VARIABLE}");
             };
-            let recorder = Recorder::open(directory, this_process(), PLUGIN_TAG).inspect_err(complain).ok()?;
+            let recorder = Recorder::open(directory, this_process(), PLUGIN.get()?.tag).inspect_err(complain).ok()?;
             if !recorder.is_mapped() {
                 let directory = directory.display();
                 say!("recording is slow, as files in {directory} cannot be mapped; a local disk is better");
@@ -106,6 +139,9 @@ pub fn note_event() {
 
 /// Notes that the program has called a runtime, though the settings may leave every event out. A
 /// file that is already there gets a stream, by which a reader can tell that.
+///
+/// # Safety
+/// None is needed: the signature is the host's.
 pub unsafe extern "C" fn on_runtime(
     _: rocprofiler_callback_tracing_record_t,
     _: *mut rocprofiler_user_data_t,
@@ -117,16 +153,17 @@ pub unsafe extern "C" fn on_runtime(
     }
 }
 
-/// This is async-signal-safe.
+/// Notes that the plugin ended in good order. This is async-signal-safe.
 pub extern "C" fn finish_immediately() {
     if let Some(&Some(recorder)) = current().and_then(|output| output.recorder.get()) {
         recorder.finish();
     }
 }
 
+/// Like [`finish_immediately`], and says what was recorded.
 pub fn finish() {
     finish_immediately();
-    let (Some(output), Some(directory)) = (current(), DIRECTORY.get()) else { return };
+    let (Some(output), Some(directory)) = (current(), directory()) else { return };
     if IS_QUIET.load(Relaxed) {
         return;
     }
@@ -152,6 +189,13 @@ fn explain_empty_trace() {
     let process = this_process();
     let reason = if process.filtered && HAS_RUNTIME.load(Relaxed) {
         NOTHING_LEFT
+    } else if PLUGIN.get().is_some_and(|plugin| plugin.traces_functions) {
+        match process.preloaded {
+            true => {
+                "it ran no function built with -finstrument-functions, began no region, and made no HIP, HSA, ROCTx or RCCL call"
+            }
+            false => "functions and regions are seen only with libroctap_preload.so in LD_PRELOAD",
+        }
     } else if process.preloaded {
         "it made no HIP, HSA, ROCTx or RCCL call"
     } else {

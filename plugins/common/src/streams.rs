@@ -14,6 +14,7 @@ thread_word!(mod own_stream: Stream);
 /// Its destructor unmaps the stream of a thread that ends.
 static KEY: OnceLock<libc::pthread_key_t> = OnceLock::new();
 
+/// Sets up the handlers for the end of a thread and for `fork`.
 pub fn prepare() {
     unsafe extern "C" fn at_thread_exit(_: *mut c_void) {
         let stream = own_stream::get();

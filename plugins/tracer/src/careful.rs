@@ -1,0 +1,74 @@
+//! Runs what is done only now and then, and makes system calls or allocates.
+//!
+//! Signals are blocked meanwhile, so no handler sees the work half done or jumps out of it. It has
+//! a stack of its own, as a hook may be on a thread's last pages or on a small signal stack.
+
+use std::cell::UnsafeCell;
+use std::mem::MaybeUninit;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use roctap_support::{guard, stack, with_signals_blocked};
+
+use crate::{memory, modules};
+
+/// Several times what making the process's file needs.
+const STACK_BYTES: usize = 96 << 10;
+
+type Stack = [MaybeUninit<u128>; STACK_BYTES / size_of::<u128>()];
+
+/// One thread's means of doing so.
+pub struct Careful {
+    stack: Box<UnsafeCell<Stack>>,
+    is_running: AtomicBool,
+}
+
+/// What the work may assume about the code that it interrupts.
+pub struct Surroundings<'a>(Option<&'a libc::sigset_t>);
+
+impl Careful {
+    pub fn new() -> Option<Self> {
+        // SAFETY: a stack needs no initializing.
+        let stack = unsafe { memory::try_zeroed()?.assume_init() };
+        Some(Self { stack, is_running: AtomicBool::new(false) })
+    }
+
+    /// If so, a hook comes from the tracer's own call of a function that the program replaces.
+    pub fn is_running(&self) -> bool {
+        self.is_running.load(Relaxed)
+    }
+
+    /// Keeps `errno`, and a panic gives `None`.
+    #[cold]
+    #[inline(never)]
+    pub fn run<R>(&self, body: impl FnOnce(Surroundings) -> Option<R>) -> Option<R> {
+        if self.is_running() {
+            return body(Surroundings(None));
+        }
+        with_signals_blocked(|mask| {
+            self.is_running.store(true, Relaxed);
+            let body = || guard(|| body(Surroundings(Some(mask))));
+            // SAFETY: the flag keeps the stack to one user, and it is large enough.
+            let result = unsafe { stack::run_on(&mut *self.stack.get(), body) };
+            self.is_running.store(false, Relaxed);
+            result.flatten()
+        })
+    }
+}
+
+impl Surroundings<'_> {
+    /// `pthread_create` calls `malloc`, which must not be what was interrupted. A handler is known
+    /// by its own signal being blocked.
+    pub fn may_start_thread(&self) -> bool {
+        let Some(mask) = self.0 else { return false };
+        let may_be_handling = |signal| {
+            let mut action = MaybeUninit::<libc::sigaction>::uninit();
+            // SAFETY: the set is valid, and the action is read only if it was written.
+            unsafe {
+                libc::sigismember(mask, signal) == 1
+                    && libc::sigaction(signal, std::ptr::null(), action.as_mut_ptr()) == 0
+                    && action.assume_init().sa_sigaction > libc::SIG_IGN
+            }
+        };
+        !modules::is_allocator_traced() && !(1..=libc::SIGRTMAX()).any(may_be_handling)
+    }
+}

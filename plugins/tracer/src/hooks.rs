@@ -1,0 +1,158 @@
+//! Hears the program's functions, regions and jumps from the host.
+//!
+//! The two function hooks make no call in the usual case, and so save no register.
+
+use std::ffi::{c_char, c_int, c_void};
+
+use roctap_plugin_api::program::*;
+use roctap_plugin_common::host::bytes_of;
+use roctap_support::guard;
+
+use crate::event::{Event, Hook, Name};
+use crate::thread::{self, Thread};
+use crate::tracker::Tracker;
+use crate::{liveness, modules, plan};
+
+pub const LISTENER: roctap_program_listener_t = roctap_program_listener_t {
+    size: size_of::<roctap_program_listener_t>(),
+    enter: Some(on_function::<ENTER>),
+    exit: Some(on_function::<EXIT>),
+    event: Some(on_event),
+};
+
+const ENTER: bool = true;
+const EXIT: bool = false;
+
+type Pointer = *mut c_void;
+
+/// # Safety
+/// `stack` is that of a hook that is running.
+#[inline(always)]
+unsafe fn hook_of(function: Pointer, call_site: Pointer, stack: *const Pointer) -> Hook {
+    // SAFETY: it points to the hook's return address.
+    let caller = unsafe { *stack }.addr();
+    Hook {
+        function: function.addr(),
+        call_site: call_site.addr(),
+        caller,
+        stack: stack.addr(),
+        slot: 0,
+    }
+}
+
+unsafe extern "C-unwind" fn on_function<const IS_ENTRY: bool>(
+    function: Pointer,
+    call_site: Pointer,
+    stack: *const Pointer,
+    word: *mut Pointer,
+) {
+    // SAFETY: the arguments are the host's, and the tracker is used only while it is held.
+    unsafe {
+        let Some(thread) = thread::from_word(*word).filter(|it| it.try_hold(stack.addr())) else {
+            return deliver::<IS_ENTRY>(function, call_site, stack, word);
+        };
+        let (hook, now_ns) = (hook_of(function, call_site, stack), || thread.try_now_ns());
+        let is_done = match IS_ENTRY {
+            ENTER => thread.tracker().try_enter(&hook, now_ns),
+            EXIT => thread.tracker().try_exit(&hook, now_ns),
+        };
+        if is_done {
+            thread.release()
+        } else {
+            apply::<IS_ENTRY>(function, call_site, stack, thread)
+        }
+    }
+}
+
+#[cold]
+#[inline(never)]
+unsafe extern "C-unwind" fn deliver<const IS_ENTRY: bool>(
+    function: Pointer,
+    call_site: Pointer,
+    stack: *const Pointer,
+    word: *mut Pointer,
+) {
+    // SAFETY: the arguments are the host's.
+    unsafe {
+        // A word that is set and leads to no state belongs to a thread that has ended.
+        if (*word).is_null() || thread::from_word(*word).is_some() {
+            thread::deliver(
+                &event_of(IS_ENTRY, function, call_site, stack),
+                stack.addr(),
+                word.as_mut(),
+            );
+        }
+    }
+}
+
+#[inline(never)]
+unsafe extern "C-unwind" fn apply<const IS_ENTRY: bool>(
+    function: Pointer,
+    call_site: Pointer,
+    stack: *const Pointer,
+    held: &Thread,
+) {
+    // SAFETY: the arguments are the host's.
+    held.apply_and_release(&unsafe { event_of(IS_ENTRY, function, call_site, stack) });
+}
+
+/// # Safety
+/// The arguments are those of a hook that is running.
+unsafe fn event_of(
+    is_entry: bool,
+    function: Pointer,
+    call_site: Pointer,
+    stack: *const Pointer,
+) -> Event {
+    // SAFETY: the caller vouches for them.
+    unsafe {
+        let hook = hook_of(function, call_site, stack);
+        match is_entry {
+            ENTER => Event::Enter(Hook {
+                slot: liveness::find_slot(stack.cast(), hook.call_site),
+                ..hook
+            }),
+            EXIT => Event::Exit(hook),
+        }
+    }
+}
+
+unsafe extern "C-unwind" fn on_event(event: *const roctap_program_event_t) -> c_int {
+    // SAFETY: the host passes an event, whose name is null or never freed. The layouts agree.
+    let (event, name) =
+        unsafe { (&*event, (*event).name.cast::<roctap_support::names::Name>().as_ref()) };
+    let may_throttle = event.flags & ROCTAP_PROGRAM_UNTHROTTLED == 0;
+    let event = match (event.kind, name.map(Name)) {
+        (ROCTAP_PROGRAM_PUSH, Some(name)) => Event::PushRegion { name, may_throttle },
+        (ROCTAP_PROGRAM_POP, Some(name)) => Event::PopRegion(name),
+        (ROCTAP_PROGRAM_RESET_THROTTLE, Some(name)) => Event::ResetThrottle(name),
+        (ROCTAP_PROGRAM_FINALIZE, _) => Event::PopRegions,
+        (ROCTAP_PROGRAM_JUMP, _) => Event::Jump(event.stack.addr()),
+        (ROCTAP_PROGRAM_IS_THROTTLED, Some(name)) => {
+            return thread::with_tracker(|tracker| tracker.is_throttled(name).into()).unwrap_or(0);
+        }
+        _ => return guard(|| on_change(event)).unwrap_or(false).into(),
+    };
+    thread::deliver(&event, thread::stack_pointer(), None);
+    0
+}
+
+/// Takes an event that concerns every thread. Gives `true` for a setting that is taken.
+fn on_change(event: &roctap_program_event_t) -> bool {
+    // SAFETY: the host's texts are null or C strings.
+    let text = |text: *const c_char| String::from_utf8_lossy(unsafe { bytes_of(text) });
+    let mut is_taken = false;
+    match event.kind {
+        ROCTAP_PROGRAM_INIT => plan::init(&text(event.key), &text(event.value)),
+        ROCTAP_PROGRAM_SET => is_taken = plan::set(&text(event.key), &text(event.value)),
+        ROCTAP_PROGRAM_ENVIRONMENT => plan::review(),
+        ROCTAP_PROGRAM_UNLOAD => {
+            modules::note_unload();
+            plan::invalidate();
+        }
+        _ => {}
+    }
+    // So that the file has the new settings, even if nothing more is recorded.
+    thread::with_tracker(Tracker::refresh);
+    is_taken
+}

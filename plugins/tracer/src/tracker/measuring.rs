@@ -1,0 +1,82 @@
+//! Takes the measurements of timed calls, besides their wall time.
+
+use roctap_config::measure::Measurement;
+use roctap_support::guard;
+
+use super::{Frame, Tracker};
+use crate::meter::{self, Meter};
+use crate::tree::Path;
+
+pub struct Measuring {
+    measurements: &'static [Measurement],
+    meter: Meter,
+    /// What the meter gave when each frame began, at the frame's index.
+    readings: Vec<[u64; meter::MAX]>,
+}
+
+impl Tracker {
+    /// Follows the plan. Calls that are open when it changes go unmeasured.
+    pub(super) fn choose_measurements(&mut self) {
+        let measurements = &self.plan.measurements[..];
+        if self.measuring.as_ref().map_or(&[][..], |now| now.measurements) != measurements {
+            self.frames.iter_mut().for_each(|frame| frame.flags &= !Frame::MEASURED);
+            let open = || Measuring {
+                measurements,
+                meter: Meter::open(measurements),
+                readings: Vec::new(),
+            };
+            self.measuring = (!measurements.is_empty()).then(open);
+        }
+    }
+
+    /// For the top frame. Gives `false` if it is not measured.
+    pub(super) fn start_measuring(&mut self) -> bool {
+        let Some(Measuring { meter, readings, .. }) = &mut self.measuring else { return false };
+        let index = self.frames.len() - 1;
+        if index >= readings.len() {
+            self.careful.run(|_| {
+                readings.try_reserve(2 * index - readings.len()).ok()?;
+                Some(readings.resize(2 * index, [0; _]))
+            });
+        }
+        readings.get_mut(index).and_then(|place| guard(|| *place = meter.read())).is_some()
+    }
+
+    /// Follows a frame that moves from `index` to the top.
+    pub(super) fn move_readings(&mut self, index: usize) {
+        let top = self.frames.len();
+        if let Some(Measuring { readings, .. }) = &mut self.measuring
+            && top <= index
+            && index < readings.len()
+        {
+            readings[top] = readings[index];
+        }
+    }
+
+    pub(super) fn end_measuring(&mut self, index: usize, home: &Path) -> Option<()> {
+        let Measuring { measurements, meter, readings } = self.measuring.as_ref()?;
+        let (before, after) = (readings.get(index)?, guard(|| meter.read())?);
+        for (at, measurement) in measurements.iter().enumerate().take(meter::MAX) {
+            if meter.is_available(at) {
+                let (tree, name) = (&mut self.tree, measurement.name());
+                let known = tree.find_measurement(home, name);
+                let spread =
+                    known.or_else(|| self.careful.run(|_| tree.add_measurement(home, name)))?;
+                spread.add(after[at].saturating_sub(before[at]));
+            }
+        }
+        Some(())
+    }
+
+    /// Records what the open calls have measured so far, for a process that ends inside them.
+    pub fn measure_open_calls(&mut self) {
+        for index in 1..self.frames.len() {
+            let frame = self.frames[index];
+            let home = if frame.has(Frame::CONTINUED) { frame.home } else { Some(frame.path) };
+            if let Some(home) = home.filter(|_| frame.has(Frame::MEASURED)) {
+                self.frames[index].flags &= !Frame::MEASURED;
+                self.end_measuring(index, home);
+            }
+        }
+    }
+}

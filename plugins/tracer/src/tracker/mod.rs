@@ -1,0 +1,229 @@
+//! One thread's open calls, call tree and timeline.
+//!
+//! [`Tracker::apply`] takes any event, and `quick` takes the usual ones in fewer steps. Neither
+//! panics, and only through [`Careful`] does either allocate, lock or change `errno`. A signal
+//! handler may jump out of the middle of either, which can spoil one call's figures and no more.
+
+mod closing;
+mod drawing;
+mod edges;
+mod frames;
+mod measuring;
+mod opening;
+mod placing;
+mod quick;
+#[cfg(test)]
+mod tests;
+
+use std::cell::Cell;
+use std::rc::Rc;
+
+use roctap_recording::Record;
+use roctap_recording::tree::SiteKind;
+use roctap_recording::write::{Recorder, Stream};
+
+use self::edges::Edges;
+pub use self::frames::Frame;
+use self::frames::Frames;
+use self::measuring::Measuring;
+use crate::careful::Careful;
+use crate::event::{Callee, Drawing, Event, Name};
+use crate::plan::{self, Plan};
+use crate::throttle::{Dice, Limits};
+use crate::tree::{Position, Site, Tree};
+use crate::{liveness, modules};
+
+/// A program that never pops would otherwise fill the memory. Further pushes are only counted.
+const MAX_OPEN_REGIONS: u32 = 1 << 16;
+
+pub struct Tracker {
+    frames: Frames,
+    edges: Box<Edges>,
+    /// What [`plan::generation`] gave when the fields that follow from the plan were set.
+    generation: u64,
+    /// Whether a timed call needs nothing but the clock, and is drawn at its entry.
+    times_quickly: bool,
+    timeline: Option<Stream>,
+    plan: &'static Plan,
+    unloads: u64,
+    measuring: Option<Measuring>,
+    dice: Dice,
+    /// Counts ranges too.
+    open_regions: u32,
+    uncounted_pops: u64,
+    /// The exact path under which the open folded frames are.
+    folded_under: Option<u32>,
+    tree: Tree,
+    careful: Rc<Careful>,
+    recorder: &'static Recorder,
+}
+
+/// The time of an event, which is read only if it is needed.
+pub struct Now<'a> {
+    read: &'a dyn Fn() -> u64,
+    known_ns: Cell<u64>,
+}
+
+impl<'a> Now<'a> {
+    pub fn new(read: &'a dyn Fn() -> u64) -> Self {
+        Self { read, known_ns: Cell::new(0) }
+    }
+
+    fn get(&self) -> u64 {
+        if self.known_ns.get() == 0 { self.afresh() } else { self.known_ns.get() }
+    }
+
+    /// For the start of a call, which is not to be charged for what the tracker has done since.
+    fn afresh(&self) -> u64 {
+        self.known_ns.update(|known_ns| (self.read)().max(known_ns).max(1));
+        self.known_ns.get()
+    }
+}
+
+impl Tracker {
+    /// To be called under `careful`.
+    pub fn new(
+        recorder: &'static Recorder,
+        plan: &'static Plan,
+        careful: Rc<Careful>,
+    ) -> Option<Self> {
+        let tree = Tree::new(recorder)?;
+        let mut timeline = (!plan.is_summary_only).then(|| Stream::new(recorder));
+        if let Some(stream) = &mut timeline {
+            stream.write(&Record::Tree { id: tree.table.id(), is_timeline: true });
+        }
+        let mut new = Self {
+            frames: Frames::new(tree.root())?,
+            edges: Edges::new()?,
+            generation: 0,
+            times_quickly: false,
+            timeline,
+            plan,
+            unloads: modules::unloads(),
+            measuring: None,
+            dice: Dice::default(),
+            open_regions: 0,
+            uncounted_pops: 0,
+            folded_under: None,
+            tree,
+            careful,
+            recorder,
+        };
+        new.adopt(plan);
+        Some(new)
+    }
+
+    pub fn apply(&mut self, event: &Event, now: &Now) {
+        if event.begins_something() {
+            self.refresh();
+        }
+        match *event {
+            Event::Enter(hook) => self.enter(&hook, now),
+            Event::Exit(hook) => self.close(liveness::exited(&self.frames, &hook), now),
+            Event::PushRegion { name, may_throttle } => {
+                self.push(Frame::REGION, SiteKind::Region, name, may_throttle, now);
+            }
+            Event::PushRange(name) => self.push(Frame::RANGE, SiteKind::Range, name, true, now),
+            Event::PopRegion(_) | Event::PopRange if self.uncounted_pops > 0 => {
+                self.uncounted_pops -= 1;
+            }
+            Event::PopRegion(name) => {
+                self.close(self.latest(Frame::REGION, Some(name.address())), now)
+            }
+            Event::PopRange => self.close(self.latest(Frame::RANGE, None), now),
+            Event::PopRegions => self.close_all(Frame::REGION, now),
+            Event::ResetThrottle(name) => self.reset_throttle(name),
+            Event::Call { operation, correlation_id, drawing } => {
+                let drawing = if self.plan.owns_api { drawing } else { Drawing::Never };
+                let frame = Frame::new(self.tree.root(), Frame::CALL, correlation_id as usize);
+                self.open(frame, Callee::Call(operation), drawing, drawing != Drawing::Always, now);
+            }
+            Event::Return { correlation_id } => {
+                self.close(self.latest(Frame::CALL, Some(correlation_id as usize)), now);
+            }
+            Event::Jump(target) => self.abandon(liveness::dead_at_jump(&self.frames, target), now),
+        }
+    }
+
+    /// Whether a region or a range of that name is throttled.
+    pub fn is_throttled(&mut self, name: Name) -> bool {
+        self.refresh();
+        self.sites_named(name).any(|site| site.throttle.is_throttled())
+    }
+
+    /// Where work belongs that the call with this correlation id has started, or else the thread has.
+    pub fn position_of(&self, correlation_id: u64) -> Position {
+        let is_call = |frame: &&Frame| frame.has(Frame::CALL);
+        let mut calls = self.frames.iter().rev().take_while(is_call);
+        let path = calls
+            .find(|call| call.key == correlation_id as usize)
+            .unwrap_or(self.frames.top())
+            .path;
+        self.tree.position(if path.is_hidden() { path.scope() } else { path })
+    }
+
+    pub fn name_thread(&mut self, name: &[u8]) {
+        let table = &mut self.tree.table;
+        self.careful.run(|_| Some(table.write(&Record::ThreadName(name))));
+    }
+
+    /// Takes up a new plan, a pause or a `dlclose`.
+    pub fn refresh(&mut self) {
+        let generation = plan::generation();
+        if self.generation == generation {
+            return;
+        }
+        self.edges.clear();
+        let (plan, unloads) = (plan::current(), modules::unloads());
+        if plan.revision > self.plan.revision || unloads != self.unloads {
+            self.carefully(|tracker| {
+                if std::mem::replace(&mut tracker.unloads, unloads) != unloads {
+                    tracker.tree.forget_addresses();
+                }
+                (plan.revision > tracker.plan.revision).then(|| tracker.adopt(plan))
+            });
+        }
+        self.generation = generation;
+    }
+
+    fn adopt(&mut self, plan: &'static Plan) {
+        let old = std::mem::replace(&mut self.plan, plan);
+        if (old.limits, old.throttles_regions) != (plan.limits, plan.throttles_regions) {
+            self.tree.restart(|site| Some(limits_of(plan, site)));
+        }
+        self.choose_measurements();
+        let draws_late = self.timeline.is_some() && plan.min_duration_ns > 0;
+        self.times_quickly = self.measuring.is_none() && !draws_late;
+        plan.write_once(&mut self.tree.table);
+    }
+
+    fn carefully<R>(&mut self, body: impl FnOnce(&mut Self) -> Option<R>) -> Option<R> {
+        Rc::clone(&self.careful).run(|_| body(self))
+    }
+
+    /// The innermost frame of a kind, with that key if one is given.
+    fn latest(&self, kind: u32, key: Option<usize>) -> Option<usize> {
+        let is_it = |frame: &Frame| frame.has(kind) && key.is_none_or(|key| frame.key == key);
+        let may_be_open = kind == Frame::CALL || self.open_regions > 0;
+        may_be_open.then(|| self.frames.iter().rposition(is_it))?.filter(|&index| index > 0)
+    }
+
+    fn sites_named(&self, name: Name) -> impl Iterator<Item = &'static Site> {
+        // ROCTx messages are interned by this library, and regions' names by the preload.
+        let message = roctap_support::names::find(name.0.bytes()).map(Name);
+        let range = message.and_then(|it| self.tree.find_site(Callee::Named(SiteKind::Range, it)));
+        self.tree.find_site(Callee::Named(SiteKind::Region, name)).into_iter().chain(range)
+    }
+
+    fn reset_throttle(&mut self, name: Name) {
+        for chosen in self.sites_named(name) {
+            self.tree.restart(|site| (site.id == chosen.id).then(|| limits_of(self.plan, site)));
+        }
+    }
+}
+
+fn limits_of(plan: &Plan, site: &Site) -> Limits {
+    let is_region = matches!(site.callee, Callee::Named(SiteKind::Region, _));
+    let is_exempt = !site.may_throttle.get() || is_region && !plan.throttles_regions;
+    Limits { count: if is_exempt { 0 } else { plan.limits.count }, ..plan.limits }
+}

@@ -1,0 +1,167 @@
+//! Opens frames: for a new call, or for one that goes on under another caller.
+
+use roctap_recording::tree::{OPEN, Role, SiteKind};
+
+use super::{Frame, MAX_OPEN_REGIONS, Now, Tracker, limits_of};
+use crate::event::{Callee, Drawing, Hook, Name};
+use crate::liveness;
+use crate::tree::Path;
+
+impl Tracker {
+    pub(super) fn enter(&mut self, hook: &Hook, now: &Now) {
+        let Hook { function, call_site, caller, stack, slot } = *hook;
+        let known = self.edges.find(self.frames.top(), hook).map(|(path, _)| path);
+        let path = known.or_else(|| {
+            self.abandon(liveness::dead_at_entry(&self.frames, hook), now);
+            let path = self.path_for(Callee::Function(function))?;
+            if path.scope().role == Role::Exact {
+                self.edges.insert(self.frames.top(), hook, path);
+            }
+            Some(path)
+        });
+        let frame = Frame::new(self.tree.root(), 0, function);
+        self.begin(Frame { call_site, caller, stack, slot, ..frame }, path, Drawing::Usual, now);
+    }
+
+    pub(super) fn push(
+        &mut self,
+        flag: u32,
+        kind: SiteKind,
+        name: Name,
+        may_throttle: bool,
+        now: &Now,
+    ) {
+        let callee = Callee::Named(kind, name);
+        if self.open_regions >= MAX_OPEN_REGIONS {
+            self.uncounted_pops += 1;
+            self.path_for(callee).inspect(|path| path.counters.skipped.update(|count| count + 1));
+            return;
+        }
+        let is_ours = flag == Frame::REGION || self.plan.owns_api;
+        let drawing = if is_ours { Drawing::Usual } else { Drawing::Never };
+        let frame = Frame::new(self.tree.root(), flag, name.address());
+        self.open(frame, callee, drawing, may_throttle, now);
+    }
+
+    /// For what is not a function.
+    pub(super) fn open(
+        &mut self,
+        frame: Frame,
+        callee: Callee,
+        drawing: Drawing,
+        may_throttle: bool,
+        now: &Now,
+    ) {
+        let path = self.path_for(callee);
+        if let Some(path) = path.filter(|path| !may_throttle && !path.is_hidden())
+            && path.site.may_throttle.replace(false)
+        {
+            self.tree.restart(|site| (site.id == path.site.id).then(|| limits_of(self.plan, site)));
+        }
+        self.begin(frame, path, drawing, now);
+    }
+
+    /// Counts a call, and times it unless it is throttled. With no path it is lost.
+    fn begin(&mut self, frame: Frame, path: Option<&'static Path>, drawing: Drawing, now: &Now) {
+        let Some(path) = self.place(frame, path) else { return };
+        if path.pace.skip() {
+            return path.counters.skipped.update(|count| count.wrapping_add(1));
+        }
+        let timing = path.site.throttle.begin(&path.pace, &mut self.dice);
+        let is_late = timing.is_probe || self.plan.min_duration_ns > 0;
+        let is_drawn_now = match drawing {
+            Drawing::Usual => !is_late,
+            Drawing::AtEntry => !timing.is_probe,
+            Drawing::Always => true,
+            Drawing::Never => false,
+        };
+        let waits = drawing == Drawing::Usual && is_late;
+        let flags = flag(Frame::WAITS, waits) | flag(Frame::PROBE, timing.is_probe);
+        let flags = flags | flag(Frame::MEASURED, self.start_measuring());
+        path.counters.entered.update(|count| count.wrapping_add(1));
+        self.start_top(flags, now.afresh()).run = timing.run;
+        if is_drawn_now {
+            self.draw_top(false);
+        }
+    }
+
+    /// Opens again a frame that was suspended, under what is now the top one.
+    pub(super) fn resume(&mut self, old: Frame, was_drawn: bool, now_ns: u64) {
+        let path =
+            if old.path.is_hidden() { self.hidden_path() } else { self.path_to(old.path.site) };
+        self.go_on(old, path, was_drawn, now_ns);
+    }
+
+    /// Opens the frames that the thread had in the parent of a `fork`. They were counted there.
+    pub fn inherit(&mut self, parents: &Self, forked_ns: u64) {
+        for old in &parents.frames[1..] {
+            let callee = match old.path.site.callee {
+                Callee::Function(_) => Callee::Function(old.key),
+                other => other,
+            };
+            let path = match old.path.is_hidden() {
+                true => self.hidden_path(),
+                false => self.site_for(callee).and_then(|site| self.path_to(site)),
+            };
+            let flags = old.flags & Frame::KINDS | Frame::CONTINUED;
+            // Even one that was skipped is timed here, where nothing could estimate it.
+            let start_ns = if old.path.is_hidden() { 0 } else { forked_ns };
+            let is_drawn = !old.has(Frame::CALL) && (self.plan.owns_api || !old.has(Frame::RANGE));
+            let frame = Frame { flags, start_ns, home: None, earlier_ns: 0, ..*old };
+            self.go_on(frame, path, is_drawn, forked_ns);
+        }
+        self.uncounted_pops = parents.uncounted_pops;
+    }
+
+    fn go_on(&mut self, old: Frame, path: Option<&'static Path>, is_drawn: bool, now_ns: u64) {
+        let flags = old.flags & !Frame::FOLDED | Frame::CONTINUED;
+        let Some(path) = self.place(Frame { flags, start_ns: 0, ..old }, path) else { return };
+        path.counters.continued.update(|count| count.wrapping_add(1));
+        if old.is_timed() && !path.is_hidden() {
+            self.start_top(0, now_ns);
+            if is_drawn {
+                self.draw_top(true);
+            }
+        }
+    }
+
+    /// Pushes a frame that is not timed yet, and gives the path that it is on.
+    fn place(&mut self, mut frame: Frame, path: Option<&'static Path>) -> Option<&'static Path> {
+        let frames = &mut self.frames;
+        let has_room = !frames.is_full() || self.careful.run(|_| frames.grow()).is_some();
+        if path.is_none() || !has_room {
+            self.count_lost();
+        }
+        // A frame is kept even so, or its exit would end another.
+        frame.path = path.or_else(|| self.hidden_path()).filter(|_| has_room)?;
+        if !frame.is_function() {
+            (frame.stack, frame.slot) = (self.frames.top().stack, self.frames.top().slot);
+        }
+        if frame.path.role != Role::Exact {
+            frame.flags |= Frame::FOLDED;
+            frame.path.site.open_folded.update(|open| open + 1);
+        }
+        self.open_regions += u32::from(frame.has(Frame::REGION | Frame::RANGE));
+        self.frames.push_with(|next| *next = frame);
+        Some(frame.path)
+    }
+
+    fn start_top(&mut self, flags: u32, now_ns: u64) -> &mut Frame {
+        let index = self.frames.len() - 1;
+        let frame = &mut self.frames[index];
+        (frame.start_ns, frame.flags) = (now_ns, frame.flags | flags | Frame::UNDRAWN);
+        let path = frame.path;
+        if !frame.has(Frame::FOLDED) || path.open.replace(path.open.get() + 1) == 0 {
+            path.counters.moment_ns.set(now_ns | OPEN);
+        }
+        frame
+    }
+
+    fn count_lost(&mut self) {
+        self.carefully(|tracker| Some(tracker.recorder.count_lost()));
+    }
+}
+
+fn flag(flag: u32, is_set: bool) -> u32 {
+    if is_set { flag } else { 0 }
+}
