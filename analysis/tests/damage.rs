@@ -3,16 +3,20 @@
 mod synthetic;
 
 use std::fs;
+use std::path::Path;
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
-use roctap_analysis::{Call, Outcome, Range, RangeKind, Recording, Summary, Visitor};
+use roctap_analysis::{
+    Call, Frame, FrameEnd, Outcome, Range, RangeKind, Recording, Summary, Visitor,
+};
 use roctap_recording::read::process_files;
 use tempfile::tempdir;
 
 #[derive(Default)]
 struct Nesting {
     calls: Vec<u64>,
+    frames: Vec<(usize, u64)>,
     pushed: u64,
     returned: u64,
 }
@@ -30,6 +34,19 @@ impl Visitor for Nesting {
         self.returned += u64::from(matches!(outcome, Outcome::Returned(_)));
     }
 
+    fn frame_entered(&mut self, frame: &Frame) {
+        assert!(frame.call_start_ns.is_none_or(|ns| ns <= frame.start_ns));
+        self.frames.push((frame.callee.index, frame.start_ns));
+    }
+
+    fn frame_ended(&mut self, frame: &Frame, end: FrameEnd) {
+        assert_eq!(self.frames.pop(), Some((frame.callee.index, frame.start_ns)));
+        if let FrameEnd::Ended(end_ns) | FrameEnd::Suspended(end_ns) | FrameEnd::Lost(end_ns) = end
+        {
+            assert!(end_ns >= frame.start_ns);
+        }
+    }
+
     fn range_pushed(&mut self, _range: &Range) {
         self.pushed += 1;
     }
@@ -44,7 +61,24 @@ impl Visitor for Nesting {
 fn overwritten_records_give_a_consistent_answer() {
     let directory = tempdir().unwrap();
     synthetic::sample(directory.path(), synthetic::process(100));
-    let path = process_files(directory.path()).unwrap().remove(0);
+    overwrite(directory.path(), |summary, returned| summary.api.total().calls == returned);
+}
+
+#[test]
+fn overwritten_trees_and_timelines_give_a_consistent_answer() {
+    let directory = tempdir().unwrap();
+    synthetic::tree::traced_sample(
+        directory.path(),
+        synthetic::process(100),
+        synthetic::tree::ALONE,
+        &["step"],
+    );
+    overwrite(directory.path(), |summary, _| summary.processes.len() == 1);
+}
+
+/// `holds` is given a summary, and how many calls returned.
+fn overwrite(directory: &Path, holds: fn(&Summary, u64) -> bool) {
+    let path = process_files(directory).unwrap().remove(0);
     let intact = fs::read(&path).unwrap();
     // Most of the file is padding, and its first page is the header.
     let used: Vec<_> = (4096..intact.len()).filter(|&at| intact[at] != 0).collect();
@@ -66,8 +100,8 @@ fn overwritten_records_give_a_consistent_answer() {
         let recording = Recording::open(&path)?;
         let mut nesting = Nesting::default();
         recording.images().next().unwrap()?.visit(&mut nesting)?;
-        prop_assert_eq!((nesting.calls.len(), nesting.pushed), (0, 0));
-        prop_assert_eq!(Summary::of(&recording).api.total().calls, nesting.returned);
+        prop_assert_eq!((nesting.calls.len(), nesting.frames.len(), nesting.pushed), (0, 0, 0));
+        prop_assert!(holds(&Summary::of(&recording), nesting.returned));
         Ok(())
     });
     outcome.unwrap();

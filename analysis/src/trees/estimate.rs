@@ -110,6 +110,18 @@ fn fit(branches: &mut [Branch], guesses: &[u64]) {
     }
 }
 
+/// Apart from [`settle`], since a caller's self time is exact again once an estimated callee is
+/// left out.
+pub(super) fn mark_self_times(branches: &mut [Branch]) {
+    for index in 0..branches.len() {
+        if branches[index].totals.estimated_ns > 0 {
+            for marked in caller(&branches[index]).into_iter().chain([index]) {
+                branches[marked].totals.self_is_estimated = true;
+            }
+        }
+    }
+}
+
 /// A skipped call that was continued is counted on another path, and leaves no time on this one.
 fn is_estimated(totals: &Totals) -> bool {
     totals.skipped_calls() > 0 || (totals.continued > 0 && totals.total_ns == 0)
@@ -124,7 +136,6 @@ fn subtract_children(branches: &mut [Branch]) {
     for index in 0..branches.len() {
         let (earlier, [branch, ..]) = branches.split_at_mut(index) else { return };
         branch.totals.self_ns = branch.totals.total_ns;
-        branch.totals.self_is_estimated = branch.totals.estimated_ns > 0;
         if let Some(parent) = caller(branch) {
             subtract(&mut earlier[parent].totals, &branch.totals, |_, whole| whole);
         }
@@ -148,6 +159,7 @@ fn subtract_gathered(branches: &mut [Branch]) {
     for branch in branches.iter_mut().filter(|branch| is_folded(branch)) {
         let Some(callees) = gathered.get(&key(branch)) else { continue };
         let (all, this) = (&folded[&key(branch)], branch.totals.clone());
+        branch.totals.self_is_estimated = callees.estimated_ns > 0;
         subtract(&mut branch.totals, callees, |name, whole| {
             let total = |of: &Totals| match name {
                 Some(name) => of.measured(name).map_or(0, |measured| measured.total),
@@ -162,7 +174,6 @@ fn subtract_gathered(branches: &mut [Branch]) {
 /// the time, and the callee's total of it.
 fn subtract(caller: &mut Totals, callee: &Totals, part: impl Fn(Option<&str>, u64) -> u64) {
     caller.self_ns = caller.self_ns.saturating_sub(part(None, callee.total_ns));
-    caller.self_is_estimated |= callee.estimated_ns > 0;
     for inner in &callee.measurements {
         if let Some(outer) = caller.measured_mut(&inner.name) {
             outer.own = outer.own.saturating_sub(part(Some(&inner.name), inner.total));

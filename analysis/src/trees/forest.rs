@@ -76,7 +76,9 @@ impl Forest {
 
     pub fn finish(mut self, catalog: &Catalog) -> Vec<CallTree> {
         estimate::settle(&mut self.branches);
-        self.spliced().ordered(catalog)
+        let mut kept = self.spliced();
+        estimate::mark_self_times(&mut kept.branches);
+        kept.ordered(catalog)
     }
 
     fn branch(&mut self, tree: u32, parent: Option<usize>, site: &Named, role: Role) -> usize {

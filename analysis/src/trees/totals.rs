@@ -126,7 +126,6 @@ impl Totals {
     /// Takes on what a callee that is left out spent itself.
     pub(super) fn absorb(&mut self, callee: &Self) {
         grow(&mut self.self_ns, callee.self_ns);
-        self.self_is_estimated |= callee.self_is_estimated;
         for other in &callee.measurements {
             if let Some(measured) = self.measured_mut(&other.name) {
                 measured.own = measured.own.saturating_add(other.own).min(measured.total);
