@@ -1,6 +1,6 @@
 //! Hears the program's functions, regions and jumps from the host.
 //!
-//! The two function hooks make no call in the usual case, and so save no register.
+//! In the usual cases the function hooks only jump on, and so need save no register.
 
 use std::ffi::{c_char, c_int, c_void};
 
@@ -11,12 +11,13 @@ use roctap_support::guard;
 use crate::event::{Event, Hook, Name};
 use crate::thread::{self, Thread};
 use crate::tracker::Tracker;
+use crate::tree::Path;
 use crate::{liveness, modules, plan};
 
 pub const LISTENER: roctap_program_listener_t = roctap_program_listener_t {
     size: size_of::<roctap_program_listener_t>(),
-    enter: Some(on_function::<ENTER>),
-    exit: Some(on_function::<EXIT>),
+    enter: Some(on_enter),
+    exit: Some(on_exit),
     event: Some(on_event),
 };
 
@@ -40,7 +41,7 @@ unsafe fn hook_of(function: Pointer, call_site: Pointer, stack: *const Pointer) 
     }
 }
 
-unsafe extern "C-unwind" fn on_function<const IS_ENTRY: bool>(
+unsafe extern "C-unwind" fn on_enter(
     function: Pointer,
     call_site: Pointer,
     stack: *const Pointer,
@@ -48,18 +49,68 @@ unsafe extern "C-unwind" fn on_function<const IS_ENTRY: bool>(
 ) {
     // SAFETY: the arguments are the host's, and the tracker is used only while it is held.
     unsafe {
-        let Some(thread) = thread::from_word(*word).filter(|it| it.try_hold(stack.addr())) else {
-            return deliver::<IS_ENTRY>(function, call_site, stack, word);
+        let Some(held) = thread::from_word(*word).filter(|it| it.try_hold(stack.addr())) else {
+            return deliver::<ENTER>(function, call_site, stack, word);
         };
-        let (hook, now_ns) = (hook_of(function, call_site, stack), || thread.try_now_ns());
-        let is_done = match IS_ENTRY {
-            ENTER => thread.tracker().try_enter(&hook, now_ns),
-            EXIT => thread.tracker().try_exit(&hook, now_ns),
+        let hook = hook_of(function, call_site, stack);
+        match held.tracker().recognize(&hook) {
+            Some(known) if held.tracker().try_skip(&hook, known) => held.release(),
+            Some((path, slot)) => enter_timed(function, call_site, stack, held, path, slot),
+            None => apply::<ENTER>(function, call_site, stack, held),
+        }
+    }
+}
+
+#[inline(never)]
+unsafe extern "C-unwind" fn enter_timed(
+    function: Pointer,
+    call_site: Pointer,
+    stack: *const Pointer,
+    held: &Thread,
+    path: &'static Path,
+    slot: usize,
+) {
+    // SAFETY: as for `on_enter`, which holds the tracker.
+    unsafe {
+        let (now_ns, hook) = (held.try_now_ns(), hook_of(function, call_site, stack));
+        match now_ns.is_some_and(|now_ns| held.tracker().try_time(&hook, (path, slot), now_ns)) {
+            true => held.release(),
+            false => apply::<ENTER>(function, call_site, stack, held),
+        }
+    }
+}
+
+unsafe extern "C-unwind" fn on_exit(
+    function: Pointer,
+    call_site: Pointer,
+    stack: *const Pointer,
+    word: *mut Pointer,
+) {
+    // SAFETY: the arguments are the host's, and the tracker is used only while it is held.
+    unsafe {
+        let Some(held) = thread::from_word(*word).filter(|it| it.try_hold(stack.addr())) else {
+            return deliver::<EXIT>(function, call_site, stack, word);
         };
-        if is_done {
-            thread.release()
-        } else {
-            apply::<IS_ENTRY>(function, call_site, stack, thread)
+        match held.tracker().ends_plain_top(&hook_of(function, call_site, stack)) {
+            true if held.tracker().try_end_skipped() => held.release(),
+            true => exit_timed(function, call_site, stack, held),
+            false => apply::<EXIT>(function, call_site, stack, held),
+        }
+    }
+}
+
+#[inline(never)]
+unsafe extern "C-unwind" fn exit_timed(
+    function: Pointer,
+    call_site: Pointer,
+    stack: *const Pointer,
+    held: &Thread,
+) {
+    // SAFETY: as for `on_exit`, which holds the tracker.
+    unsafe {
+        match held.try_now_ns().is_some_and(|now_ns| held.tracker().try_end_timed(now_ns)) {
+            true => held.release(),
+            false => apply::<EXIT>(function, call_site, stack, held),
         }
     }
 }
@@ -85,6 +136,7 @@ unsafe extern "C-unwind" fn deliver<const IS_ENTRY: bool>(
     }
 }
 
+#[cold]
 #[inline(never)]
 unsafe extern "C-unwind" fn apply<const IS_ENTRY: bool>(
     function: Pointer,

@@ -1,6 +1,7 @@
-//! The entry and the exit of a function in the usual case, with no call.
+//! The entry and the exit of a function in the usual cases, with no call.
 //!
-//! Each does all that [`Tracker::apply`] would, or changes nothing and gives `false`.
+//! A `try_` does all that [`Tracker::apply`] would, or changes nothing. Skipped and timed calls have
+//! separate steps, so that the first kind need not pay for the registers of the second.
 
 use roctap_recording::tree::OPEN;
 
@@ -9,65 +10,81 @@ use crate::event::Hook;
 use crate::tree::Path;
 use crate::{liveness, plan};
 
+/// Where a call goes that has been seen before: its path and its slot.
+pub type Known = (&'static Path, usize);
+
 impl Tracker {
     /// The hook's slot need not be known.
     #[inline(always)]
-    pub fn try_enter(&mut self, hook: &Hook, now_ns: impl FnOnce() -> Option<u64>) -> bool {
-        let Some((path, slot)) = self.edges.find(self.frames.top(), hook) else { return false };
-        if self.frames.is_full() || self.generation != plan::generation() {
-            return false;
-        }
-        let start_ns = if path.pace.skip() {
+    pub fn recognize(&self, hook: &Hook) -> Option<Known> {
+        let is_ready = !self.frames.is_full() && self.generation == plan::generation();
+        is_ready.then(|| self.edges.find(self.frames.top(), hook))?
+    }
+
+    #[inline(always)]
+    pub fn try_skip(&mut self, hook: &Hook, known @ (path, _): Known) -> bool {
+        let is_skipped = path.pace.skip();
+        if is_skipped {
+            self.push_plain(hook, known, 0);
             path.counters.skipped.update(|count| count.wrapping_add(1));
-            0
-        } else if let Some(start_ns) = self.try_time(path, now_ns) {
-            start_ns
-        } else {
-            return false;
-        };
+        }
+        is_skipped
+    }
+
+    #[inline(always)]
+    pub fn try_time(&mut self, hook: &Hook, known @ (path, _): Known, now_ns: u64) -> bool {
+        let (site, counters) = (path.site, path.counters);
+        let is_timed = self.times_quickly
+            && !site.throttle.is_throttled()
+            && self.timeline.as_mut().is_none_or(|stream| stream.try_enter_frame(site.id, now_ns));
+        if is_timed {
+            self.push_plain(hook, known, now_ns);
+            counters.entered.update(|count| count.wrapping_add(1));
+            counters.moment_ns.set(now_ns | OPEN);
+        }
+        is_timed
+    }
+
+    #[inline(always)]
+    fn push_plain(&mut self, hook: &Hook, (path, slot): Known, start_ns: u64) {
         self.frames.push_with(|frame| {
             (frame.path, frame.key, frame.call_site) = (path, hook.function, hook.call_site);
             (frame.caller, frame.stack, frame.slot) = (hook.caller, hook.stack, slot);
             (frame.start_ns, frame.flags, frame.run) = (start_ns, 0, 0);
         });
-        true
     }
 
+    /// Whether the hook ends the top frame, and that has no flags.
     #[inline(always)]
-    fn try_time(&mut self, path: &Path, now_ns: impl FnOnce() -> Option<u64>) -> Option<u64> {
-        if !self.times_quickly || path.site.throttle.is_throttled() {
-            return None;
-        }
-        let now_ns = now_ns()?;
-        if let Some(stream) = &mut self.timeline {
-            stream.try_enter_frame(path.site.id, now_ns).then_some(())?;
-        }
-        path.counters.entered.update(|count| count.wrapping_add(1));
-        path.counters.moment_ns.set(now_ns | OPEN);
-        Some(now_ns)
+    pub fn ends_plain_top(&self, hook: &Hook) -> bool {
+        self.frames.plain_top().is_some_and(|(frame, parent)| {
+            frame.key == hook.function && liveness::is_exit_of(frame, parent, hook)
+        })
     }
 
+    /// Only after [`Self::ends_plain_top`], as is the next.
     #[inline(always)]
-    pub fn try_exit(&mut self, hook: &Hook, now_ns: impl FnOnce() -> Option<u64>) -> bool {
-        let Some((frame, parent)) = self.frames.plain_top() else { return false };
-        if frame.key != hook.function || !liveness::is_exit_of(frame, parent, hook) {
-            return false;
-        }
-        let (path, start_ns) = (frame.path, frame.start_ns);
-        if start_ns == 0 {
+    pub fn try_end_skipped(&mut self) -> bool {
+        let is_skipped = !self.frames.top().is_timed();
+        if is_skipped {
             self.frames.pop_plain();
-            return true;
         }
-        let throttle = &path.site.throttle;
-        let Some(now_ns) = now_ns().filter(|_| throttle.is_mid_window()) else { return false };
-        let Some(ns) = now_ns.checked_sub(start_ns) else { return false };
-        if self.timeline.as_mut().is_some_and(|stream| !stream.try_exit_frame(now_ns)) {
-            return false;
+        is_skipped
+    }
+
+    #[inline(always)]
+    pub fn try_end_timed(&mut self, now_ns: u64) -> bool {
+        let frame = self.frames.top();
+        let (throttle, counters) = (&frame.path.site.throttle, frame.path.counters);
+        let Some(ns) = now_ns.checked_sub(frame.start_ns) else { return false };
+        let is_ended = throttle.is_mid_window()
+            && self.timeline.as_mut().is_none_or(|stream| stream.try_exit_frame(now_ns));
+        if is_ended {
+            self.frames.pop_plain();
+            counters.moment_ns.set(now_ns);
+            counters.timed.add(ns);
+            throttle.count(ns);
         }
-        self.frames.pop_plain();
-        path.counters.moment_ns.set(now_ns);
-        path.counters.timed.add(ns);
-        throttle.count(ns);
-        true
+        is_ended
     }
 }
