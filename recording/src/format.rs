@@ -90,6 +90,8 @@ pub mod tag {
     pub const FRAME_SUSPEND: u8 = 7;
     /// As [`FRAME_EXIT`], in a `u32`.
     pub const FRAME_QUICK_EXIT: u8 = 8;
+    /// As [`FRAME_ENTER`], in a `u32` with 12 bits for each.
+    pub const FRAME_QUICK_ENTER: u8 = 9;
     /// Plus the time: an exit.
     pub const QUICK_EXIT: u8 = 16;
     /// Plus the time: an entry of the same operation as the last.

@@ -15,7 +15,7 @@ use roctap_config::filter::{ASK_DOCTOR, NOTHING_LEFT};
 use roctap_plugin_api::abi::*;
 use roctap_recording::write::{Recorder, current_process};
 use roctap_recording::{OUTPUT_VARIABLE, Process};
-use roctap_support::say;
+use roctap_support::{guard, say};
 
 use crate::settings::Settings;
 use crate::streams;
@@ -101,6 +101,11 @@ fn directory() -> Option<&'static Path> {
 /// This process's file, which is made if need be. If it cannot be, the user is told once.
 pub fn recorder() -> Option<&'static Recorder> {
     current()?.recorder()
+}
+
+/// Counts an event that the plugin had no room for. This keeps `errno`.
+pub fn count_lost() {
+    guard(|| recorder().map(Recorder::count_lost));
 }
 
 pub(crate) fn after_fork() {

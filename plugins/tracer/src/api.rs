@@ -14,7 +14,7 @@ use roctap_plugin_common::settings::Filter;
 use roctap_plugin_common::{Contexts, Host, gpu, output, pause, streams};
 use roctap_recording::Record;
 use roctap_recording::tree::SiteKind;
-use roctap_support::{clock, guard, names};
+use roctap_support::{clock, names};
 
 use crate::detached::{self, StartedRange};
 use crate::event::{Callee, Drawing, Event, Name, Operation};
@@ -154,7 +154,7 @@ fn start_range(id: u64, text: &[u8], is_drawn: bool) {
     let (parent, name) = (position_of(0).unwrap_or(NOWHERE), intern(text));
     let range = StartedRange { parent, name, start_ns: clock::now_ns(), is_drawn };
     if !pause::is_paused() && !range.keep(id) {
-        guard(|| output::recorder().map(|recorder| recorder.count_lost()));
+        output::count_lost();
     }
 }
 

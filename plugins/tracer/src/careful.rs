@@ -40,9 +40,9 @@ impl Careful {
     /// Keeps `errno`, and a panic gives `None`.
     #[cold]
     #[inline(never)]
-    pub fn run<R>(&self, body: impl FnOnce(Surroundings) -> Option<R>) -> Option<R> {
+    pub fn run<R>(&self, body: impl FnOnce(Surroundings) -> R) -> Option<R> {
         if self.is_running() {
-            return body(Surroundings(None));
+            return Some(body(Surroundings(None)));
         }
         with_signals_blocked(|mask| {
             self.is_running.store(true, Relaxed);
@@ -50,8 +50,13 @@ impl Careful {
             // SAFETY: the flag keeps the stack to one user, and it is large enough.
             let result = unsafe { stack::run_on(&mut *self.stack.get(), body) };
             self.is_running.store(false, Relaxed);
-            result.flatten()
+            result
         })
+    }
+
+    /// Like [`Self::run`], for work that can fail.
+    pub fn attempt<R>(&self, body: impl FnOnce() -> Option<R>) -> Option<R> {
+        self.run(|_| body()).flatten()
     }
 }
 

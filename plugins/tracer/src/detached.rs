@@ -30,7 +30,8 @@ pub fn count(parent: Position, callee: Callee, ns: u64, bytes: Option<u64>) {
         if add(&mut tree, parent, callee, ns, bytes).is_none() {
             recorder.count_lost();
         }
-        Some(give_back(tree))
+        give_back(tree);
+        Some(())
     });
 }
 

@@ -42,6 +42,15 @@ pub fn is_allocator_traced() -> bool {
     IS_ALLOCATOR_TRACED.load(Relaxed)
 }
 
+/// Whether `address` is in this library's code.
+pub fn is_own(address: usize) -> bool {
+    unsafe extern "C" {
+        /// The linker puts this before the code, and the data after it.
+        static __ehdr_start: u8;
+    }
+    ((&raw const __ehdr_start).addr()..(&raw const UNLOADS).addr()).contains(&address)
+}
+
 /// Notes that any address may now stand for another function.
 pub fn note_unload() {
     UNLOADS.fetch_add(1, Release);

@@ -3,7 +3,6 @@
 use crate::Record;
 use crate::format::{MAX_OPERATIONS, kind, parse_body, tag, take_long, take_number};
 use crate::record::Malformed;
-use crate::tree::MAX_SITES;
 
 /// What a stream holds, with absolute times.
 ///
@@ -71,10 +70,15 @@ pub(super) fn decode(mut bytes: &[u8], visit: &mut impl FnMut(Event)) -> Result<
                 (true, take_number(&mut bytes).ok_or(Malformed)?)
             }
             tag::EXIT => (false, take_number(&mut bytes).ok_or(Malformed)?),
-            tag::FRAME_ENTER | tag::FRAME_CONTINUE => {
-                let word = take_word::<7>(&mut bytes)?;
-                (time_ns, frames) = (time_ns.wrapping_add(word >> 24), frames.wrapping_add(1));
-                let (site, is_continued) = (word as u32 % MAX_SITES, first == tag::FRAME_CONTINUE);
+            tag::FRAME_ENTER | tag::FRAME_CONTINUE | tag::FRAME_QUICK_ENTER => {
+                let (word, site_bits) = match first {
+                    tag::FRAME_QUICK_ENTER => (take_word::<3>(&mut bytes)?, 12),
+                    _ => (take_word::<7>(&mut bytes)?, 24),
+                };
+                (time_ns, frames) =
+                    (time_ns.wrapping_add(word >> site_bits), frames.wrapping_add(1));
+                let (site, is_continued) =
+                    (word as u32 % (1 << site_bits), first == tag::FRAME_CONTINUE);
                 visit(Event::FrameEnter { site, depth: frames, time_ns, is_continued });
                 continue;
             }

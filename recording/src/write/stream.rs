@@ -152,22 +152,32 @@ impl Stream {
 
     /// Records that a frame of a site begins or goes on, or counts that as lost.
     pub fn enter_frame(&mut self, site: u32, is_continued: bool, now_ns: u64) {
-        let tag = if is_continued { tag::FRAME_CONTINUE } else { tag::FRAME_ENTER };
-        self.put_frame_slowly(u64::from(site) << 8 | u64::from(tag), 32, now_ns);
-        self.position.frames = self.position.frames.wrapping_add(1);
+        if is_continued || !self.try_enter_frame(site, now_ns) {
+            let tag = if is_continued { tag::FRAME_CONTINUE } else { tag::FRAME_ENTER };
+            self.put_frame_slowly(u64::from(site) << 8 | u64::from(tag), 32, now_ns);
+            self.position.frames = self.position.frames.wrapping_add(1);
+        }
     }
 
     /// Like [`Self::enter_frame`], but makes no call, and so gives `false` where that would have to.
     #[inline(always)]
     pub fn try_enter_frame(&mut self, site: u32, now_ns: u64) -> bool {
         let delta_ns = now_ns.wrapping_sub(self.position.time_ns);
-        let is_ready = delta_ns >> 32 == 0 && self.is_quick();
-        if is_ready {
-            let word = delta_ns << 32 | u64::from(site << 8 | u32::from(tag::FRAME_ENTER));
+        if !self.is_quick() {
+            return false;
+        } else if (delta_ns | u64::from(site)) >> 12 == 0 {
+            let word = (delta_ns as u32) << 20 | site << 8 | u32::from(tag::FRAME_QUICK_ENTER);
             self.put_word(word, now_ns);
-            self.position.frames = self.position.frames.wrapping_add(1);
+        } else if delta_ns >> 32 == 0 {
+            self.put_word(
+                delta_ns << 32 | u64::from(site << 8 | u32::from(tag::FRAME_ENTER)),
+                now_ns,
+            );
+        } else {
+            return false;
         }
-        is_ready
+        self.position.frames = self.position.frames.wrapping_add(1);
+        true
     }
 
     /// Records that the innermost frame ends, or stops until it is continued.

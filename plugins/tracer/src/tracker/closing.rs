@@ -82,7 +82,7 @@ impl Tracker {
         let limits = limits_of(self.plan, home.site);
         let verdict = home.site.throttle.end(path, call, limits, &mut self.dice);
         if let Some(verdict) = verdict.filter(|_| self.plan.is_logging) {
-            self.careful.run(|_| Some(explain(home.site, verdict)));
+            self.careful.run(|_| explain(home.site, verdict));
         }
     }
 

@@ -96,7 +96,7 @@ impl Tracker {
         } else {
             self.careful.run(|surroundings| {
                 stream.let_start_pager(surroundings.may_start_thread());
-                Some(write(stream))
+                write(stream);
             });
         }
         true

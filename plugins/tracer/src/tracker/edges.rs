@@ -46,10 +46,11 @@ impl Edges {
         let is_it = ptr::eq(edge.parent, parent.path)
             && edge.signature == signature
             && edge.function == hook.function;
+        if !is_it {
+            return None;
+        }
         // SAFETY: an edge that has a parent has a path.
-        is_it.then(|| {
-            (unsafe { edge.path.unwrap_unchecked() }, hook.stack.wrapping_add(edge.frame_bytes))
-        })
+        Some((unsafe { edge.path.unwrap_unchecked() }, hook.stack.wrapping_add(edge.frame_bytes)))
     }
 
     pub fn insert(&mut self, parent: &Frame, hook: &Hook, path: &'static Path) {

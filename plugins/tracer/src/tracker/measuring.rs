@@ -35,8 +35,8 @@ impl Tracker {
         let index = self.frames.len() - 1;
         if index >= readings.len() {
             self.careful.run(|_| {
-                readings.try_reserve(2 * index - readings.len()).ok()?;
-                Some(readings.resize(2 * index, [0; _]))
+                let room = readings.try_reserve(2 * index - readings.len());
+                room.map(|()| readings.resize(2 * index, [0; _]))
             });
         }
         readings.get_mut(index).and_then(|place| guard(|| *place = meter.read())).is_some()
@@ -61,7 +61,7 @@ impl Tracker {
                 let (tree, name) = (&mut self.tree, measurement.name());
                 let known = tree.find_measurement(home, name);
                 let spread =
-                    known.or_else(|| self.careful.run(|_| tree.add_measurement(home, name)))?;
+                    known.or_else(|| self.careful.attempt(|| tree.add_measurement(home, name)))?;
                 spread.add(after[at].saturating_sub(before[at]));
             }
         }

@@ -131,7 +131,10 @@ impl Tracker {
                 self.close(self.latest(Frame::REGION, Some(name.address())), now)
             }
             Event::PopRange => self.close(self.latest(Frame::RANGE, None), now),
-            Event::PopRegions => self.close_all(Frame::REGION, now),
+            Event::PopRegions => {
+                self.uncounted_pops = 0;
+                self.close_all(Frame::REGION, now);
+            }
             Event::ResetThrottle(name) => self.reset_throttle(name),
             Event::Call { operation, correlation_id, drawing } => {
                 let drawing = if self.plan.owns_api { drawing } else { Drawing::Never };
@@ -164,7 +167,7 @@ impl Tracker {
 
     pub fn name_thread(&mut self, name: &[u8]) {
         let table = &mut self.tree.table;
-        self.careful.run(|_| Some(table.write(&Record::ThreadName(name))));
+        self.careful.run(|_| table.write(&Record::ThreadName(name)));
     }
 
     /// Takes up a new plan, a pause or a `dlclose`.
@@ -176,11 +179,13 @@ impl Tracker {
         self.edges.clear();
         let (plan, unloads) = (plan::current(), modules::unloads());
         if plan.revision > self.plan.revision || unloads != self.unloads {
-            self.carefully(|tracker| {
-                if std::mem::replace(&mut tracker.unloads, unloads) != unloads {
-                    tracker.tree.forget_addresses();
+            Rc::clone(&self.careful).run(|_| {
+                if std::mem::replace(&mut self.unloads, unloads) != unloads {
+                    self.tree.forget_addresses();
                 }
-                (plan.revision > tracker.plan.revision).then(|| tracker.adopt(plan))
+                if plan.revision > self.plan.revision {
+                    self.adopt(plan);
+                }
             });
         }
         self.generation = generation;
@@ -195,10 +200,6 @@ impl Tracker {
         let draws_late = self.timeline.is_some() && plan.min_duration_ns > 0;
         self.times_quickly = self.measuring.is_none() && !draws_late;
         plan.write_once(&mut self.tree.table);
-    }
-
-    fn carefully<R>(&mut self, body: impl FnOnce(&mut Self) -> Option<R>) -> Option<R> {
-        Rc::clone(&self.careful).run(|_| body(self))
     }
 
     /// The innermost frame of a kind, with that key if one is given.

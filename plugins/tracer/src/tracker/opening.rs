@@ -128,9 +128,9 @@ impl Tracker {
     /// Pushes a frame that is not timed yet, and gives the path that it is on.
     fn place(&mut self, mut frame: Frame, path: Option<&'static Path>) -> Option<&'static Path> {
         let frames = &mut self.frames;
-        let has_room = !frames.is_full() || self.careful.run(|_| frames.grow()).is_some();
+        let has_room = !frames.is_full() || self.careful.attempt(|| frames.grow()).is_some();
         if path.is_none() || !has_room {
-            self.count_lost();
+            self.careful.run(|_| self.recorder.count_lost());
         }
         // A frame is kept even so, or its exit would end another.
         frame.path = path.or_else(|| self.hidden_path()).filter(|_| has_room)?;
@@ -155,10 +155,6 @@ impl Tracker {
             path.counters.moment_ns.set(now_ns | OPEN);
         }
         frame
-    }
-
-    fn count_lost(&mut self) {
-        self.carefully(|tracker| Some(tracker.recorder.count_lost()));
     }
 }
 

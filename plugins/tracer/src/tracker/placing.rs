@@ -29,13 +29,13 @@ impl Tracker {
     pub(super) fn site_for(&mut self, callee: Callee) -> Option<&'static Site> {
         let (tree, plan) = (&mut self.tree, self.plan);
         let prepare = |site: &Site| site.throttle.restart(limits_of(plan, site));
-        tree.find_site(callee).or_else(|| self.careful.run(|_| tree.add_site(callee, prepare)))
+        tree.find_site(callee).or_else(|| self.careful.attempt(|| tree.add_site(callee, prepare)))
     }
 
     /// Stands for the top frame's callees that are not recorded. Their own callees may be.
     pub(super) fn hidden_path(&mut self) -> Option<&'static Path> {
         let (scope, tree) = (self.frames.top().path.scope(), &mut self.tree);
-        scope.find_hidden_child().or_else(|| self.careful.run(|_| tree.add_hidden_child(scope)))
+        scope.find_hidden_child().or_else(|| self.careful.attempt(|| tree.add_hidden_child(scope)))
     }
 
     pub(super) fn path_to(&mut self, site: &'static Site) -> Option<&'static Path> {
@@ -52,7 +52,9 @@ impl Tracker {
         };
         let tree = &mut self.tree;
         let known = tree.find_path(parent, site, role);
-        known.or_else(|| self.careful.run(|_| tree.add_path(parent, site, (role, scope.depth + 1))))
+        known.or_else(|| {
+            self.careful.attempt(|| tree.add_path(parent, site, (role, scope.depth + 1)))
+        })
     }
 
     /// The quick path keeps no count of a site's open frames, so the exact ones are marked here, once

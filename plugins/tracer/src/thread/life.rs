@@ -1,24 +1,19 @@
-//! Each thread's tracker, from its first event to its end, and the rule that keeps it to one user.
-//!
-//! A signal handler may interrupt the tracker, and have instrumented functions of its own. It finds
-//! the tracker held, and leaves its events for the holder. If it then jumps away or ends the process,
-//! the holder never comes back, and whoever can tell that takes its place.
+//! A thread's state, from its first event to its end, the process's end or a `fork`.
 
 use std::cell::{Cell, UnsafeCell};
 use std::ffi::c_void;
 use std::ptr;
 use std::rc::Rc;
 use std::sync::OnceLock;
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64, AtomicUsize, compiler_fence};
+use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use roctap_plugin_common::output;
 use roctap_support::{clock, guard, with_signals_blocked};
 
+use super::{Thread, stack_pointer};
 use crate::careful::Careful;
 use crate::deferred::Deferred;
 use crate::event::Event;
-use crate::liveness::{self, FAR_BYTES};
 use crate::tracker::{Now, Tracker};
 use crate::{detached, memory, plan};
 
@@ -27,19 +22,6 @@ const DESTRUCTOR_ROUNDS: u8 = 4;
 
 /// In place of a thread's state: its events are ignored, as it is starting, has ended or has no file.
 const IGNORED: *mut c_void = ptr::without_provenance_mut(1);
-
-pub struct Thread {
-    /// The stack pointer of the tracker's holder, or zero.
-    holder: AtomicUsize,
-    deferred: Deferred,
-    tracker: UnsafeCell<Tracker>,
-    careful: Rc<Careful>,
-    /// The word in which the function hooks keep a pointer to this.
-    word: Cell<*mut *mut c_void>,
-    rounds_left: Cell<u8>,
-    /// In the child of a `fork`, this is the parent's, and its file is not to be touched.
-    forked_ns: Cell<Option<u64>>,
-}
 
 /// Not a thread-local variable, whose first use in a library may call `malloc`.
 static KEY: OnceLock<libc::pthread_key_t> = OnceLock::new();
@@ -81,30 +63,17 @@ pub fn current<'a>() -> Option<&'a Thread> {
     unsafe { from_word(key_value()) }
 }
 
-/// Takes an event, from code whose stack pointer is about `stack`. A hook passes its word too.
-pub fn deliver(event: &Event, stack: usize, word: Option<&mut *mut c_void>) {
+/// The same, which is made if the event needs it. A hook's word is given a pointer to it.
+pub fn for_event<'a>(event: &Event, word: Option<&mut *mut c_void>) -> Option<&'a Thread> {
     if key_value().is_null() && (event.begins_something() || is_heir()) {
         attach();
     }
-    let Some(thread) = current() else { return };
+    let thread = current()?;
     if let Some(word) = word.filter(|word| word.is_null()) {
         *word = key_value();
         thread.word.set(word);
     }
-    if thread.try_hold(stack) || thread.take_over(event, stack) {
-        thread.apply_and_release(event);
-    } else if !thread.careful.is_running() && !thread.deferred.push(*event, clock::now_ns()) {
-        guard(|| output::recorder().map(|recorder| recorder.count_lost()));
-    }
-}
-
-/// Runs `body` on the calling thread's tracker, if it has one that is free.
-pub fn with_tracker<R>(body: impl FnOnce(&mut Tracker) -> R) -> Option<R> {
-    let thread = current().filter(|thread| thread.try_hold(stack_pointer()))?;
-    // SAFETY: the tracker is held.
-    let result = body(unsafe { thread.tracker() });
-    thread.release();
-    Some(result)
+    Some(thread)
 }
 
 /// For the thread that ends the process. What it interrupted will not go on.
@@ -120,110 +89,7 @@ pub fn settle() {
     }
 }
 
-#[inline(always)]
-pub fn stack_pointer() -> usize {
-    let local = 0u8;
-    ptr::from_ref(std::hint::black_box(&local)).addr()
-}
-
 impl Thread {
-    #[inline(always)]
-    pub fn try_hold(&self, stack: usize) -> bool {
-        let is_free = self.holder.load(Relaxed) == 0;
-        if is_free {
-            self.holder.store(stack, Relaxed);
-            compiler_fence(SeqCst);
-        }
-        is_free
-    }
-
-    /// # Safety
-    /// The caller holds the tracker, and uses this only until it releases that.
-    #[inline(always)]
-    #[allow(clippy::mut_from_ref)]
-    pub unsafe fn tracker(&self) -> &mut Tracker {
-        // SAFETY: there is one holder at a time.
-        unsafe { &mut *self.tracker.get() }
-    }
-
-    /// The time for the holder's event, unless finding it would take a call.
-    #[inline(always)]
-    pub fn try_now_ns(&self) -> Option<u64> {
-        let now_ns = clock::try_now_ns()?;
-        compiler_fence(SeqCst);
-        self.deferred.is_empty().then_some(now_ns)
-    }
-
-    #[inline(always)]
-    pub fn release(&self) {
-        compiler_fence(SeqCst);
-        self.holder.store(0, Relaxed);
-        compiler_fence(SeqCst);
-        if !self.deferred.is_empty() {
-            self.catch_up();
-        }
-    }
-
-    /// The caller holds the tracker.
-    pub fn apply_and_release(&self, event: &Event) {
-        let now_ns = || {
-            let now_ns = clock::now_ns();
-            compiler_fence(SeqCst);
-            self.deferred.first_time_ns().map_or(now_ns, |first_ns| first_ns.min(now_ns))
-        };
-        // SAFETY: the caller holds it.
-        unsafe { self.tracker() }.apply(event, &Now::new(&now_ns));
-        self.release();
-    }
-
-    #[cold]
-    #[inline(never)]
-    extern "C-unwind" fn catch_up(&self) {
-        while !self.deferred.is_empty() && self.try_hold(stack_pointer()) {
-            self.replay();
-            compiler_fence(SeqCst);
-            self.holder.store(0, Relaxed);
-            compiler_fence(SeqCst);
-        }
-    }
-
-    /// The caller holds the tracker.
-    fn replay(&self) {
-        while let Some((event, time_ns)) = self.deferred.pop() {
-            if self.forked_ns.get().is_none() {
-                // SAFETY: the caller holds it.
-                unsafe { self.tracker() }.apply(&event, &Now::new(&|| time_ns));
-            }
-        }
-    }
-
-    /// Takes the place of a holder that a signal handler has left, or is about to.
-    fn take_over(&self, event: &Event, stack: usize) -> bool {
-        let holder = self.holder.load(Relaxed);
-        let is_left = !self.careful.is_running()
-            && match *event {
-                Event::Jump(target) => liveness::has_left(holder, target),
-                _ => stack.wrapping_sub(holder) < FAR_BYTES && liveness::has_left(holder, stack),
-            };
-        if is_left {
-            self.seize(stack);
-        }
-        is_left
-    }
-
-    /// Holds the tracker, whose holder, if there is one, will never go on.
-    #[allow(clippy::mut_from_ref)]
-    fn seize(&self, stack: usize) -> &mut Tracker {
-        let was_held = self.holder.swap(stack, SeqCst) != 0;
-        if was_held {
-            // SAFETY: it is held now.
-            unsafe { self.tracker() }.recover(self.deferred.first_time_ns().unwrap_or(0));
-        }
-        self.replay();
-        // SAFETY: as above.
-        unsafe { self.tracker() }
-    }
-
     fn point_to(&self, value: *mut c_void) {
         set_key_value(value);
         // SAFETY: the word is null or the calling thread's, and lasts as long as the thread.
@@ -252,7 +118,7 @@ fn is_heir() -> bool {
 fn attach() {
     let start = || {
         let careful = Rc::new(Careful::new()?);
-        careful.run(|_| {
+        careful.attempt(|| {
             let mut tracker = Tracker::new(output::recorder()?, plan::begin(), careful.clone())?;
             output::note_event();
             let inherited =
@@ -268,6 +134,7 @@ fn attach() {
                 tracker: UnsafeCell::new(tracker),
                 careful: careful.clone(),
                 word: Cell::new(ptr::null_mut()),
+                own_calls: Cell::new(0),
                 rounds_left: Cell::new(DESTRUCTOR_ROUNDS),
                 forked_ns: Cell::new(None),
             })
