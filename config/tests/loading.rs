@@ -256,3 +256,25 @@ proptest! {
         prop_assert!(problems(&settings).split_terminator('\n').all(|line| line.starts_with("p:")));
     }
 }
+
+#[test]
+fn the_tracers_table_is_checked_and_its_patterns_are_not_taken_for_the_top_level_ones() {
+    let with = |line: &str| {
+        let text = format!("extends = 'functions'\n[tracer]\n{line}");
+        let settings = Place::with(&[("p.toml", text.as_bytes())]).load("p.toml");
+        assert_eq!(settings.check_placement(|_, _| false).len(), 0, "{line}");
+        problems(&settings)
+    };
+    assert_eq!(with("include = 'a'\nexclude = 'b'\nthrottle_count = 0\nmin_duration = '1us'"), "");
+    for (line, words) in [
+        ("throttle_count = -1", "-1 is negative"),
+        ("throttle_ns = -1e3", "-1000 is negative"),
+        ("max_depth = -2", "-2 is negative"),
+        ("measure = ['cpu_tme']", "the nearest is `cpu_time`"),
+        ("exclude = ['(']", "not a usable regular expression"),
+        ("inclde = 'a'", "the nearest valid key is `tracer.include`"),
+        ("domains = 'hip'", "`domains`, which goes above the first table"),
+    ] {
+        assert!(with(line).contains("p.toml:3") && with(line).contains(words), "{}", with(line));
+    }
+}

@@ -147,6 +147,35 @@ fn a_library_of_ours_is_missing_damaged_or_does_not_record() {
     fs::write(place.path(TRACER), tracer).unwrap();
     examine(&[]).passes("libraries").passes("self_test");
     examine(&["--virtual-gpu"]).has("libraries", "error", &["libroctap_virtual_gpu.so"]);
+    let missing = ["libroctap_tracer.so", "cargo build"];
+    examine(&["--profile", "functions"]).has("libraries", "error", &missing);
+    let record = ["record", "--profile", "functions", "--", "true"];
+    let refused = run(&mut place.command(place.path("roctap"), &record));
+    assert_eq!(refused.status.code(), Some(125));
+    assert!(missing.iter().all(|words| refused.stderr.contains(words)), "{}", refused.stderr);
+}
+
+#[test]
+fn the_tracer_needs_instrumented_functions_or_regions_and_no_gpu() {
+    let place = Place::new();
+    let with_tracer = |app| Findings::of(&mut doctor(&place, &["--profile", "functions"], app));
+    let build = program("listeners/instrumented.c").flags(["-finstrument-functions"]);
+    let instrumented = build.compile().unwrap();
+    let regions = program("regions/timemory.c").flags([release().join("libroctap_regions.so")]);
+    let regions = regions.flags([format!("-Wl,-rpath,{}", release().display())]).compile().unwrap();
+    for (app, words) in [(&instrumented, "-finstrument-functions"), (&regions, "has regions")] {
+        let found = with_tracer(app.clone());
+        found.has("functions", "ok", &[words]).passes("settings");
+        assert!(found.0.iter().all(|finding| finding["cure"].is_null()), "{:#?}", found.0);
+        let hint = [words, "--profile functions"];
+        Findings::of(&mut doctor(&place, &[], app)).has("functions", "note", &hint);
+    }
+    with_tracer("sh".into()).has("functions", "warning", &["not built with", "rebuild it"]);
+    with_tracer(app()).has("functions", "note", &["not built with"]);
+    let own_hooks = build.flags(["-rdynamic", "-DOWN_HOOKS", "tests/programs/listeners/early.c"]);
+    with_tracer(own_hooks.compile().unwrap()).has("functions", "warning", &["its own hooks"]);
+    let mut bare = doctor(&place, &["--no-record"], instrumented);
+    Findings::of(bare.env("ROCTAP_CONFIG", "functions")).has("functions", "error", &[PRELOAD]);
 }
 
 #[test]

@@ -37,11 +37,11 @@ bool roctap_region_is_throttled(const char *name);
 void roctap_region_reset_throttle(const char *name);
 
 /* Asks for a setting, such as "tracer.throttle_count", before the first push. What the user has
- * set wins. Gives false if there is no tracer, or if it does not take this key or value. */
+ * set wins. Gives false if it will have no effect, as when there is no tracer. */
 bool roctap_region_set(const char *key, const char *value);
 
-/* Optional, and counted. The first push initializes, and a later init takes over that count. After
- * the last finalize, regions are ignored until the next init. */
+/* Optional, and counted. The first push initializes, and a later init takes over that count. The
+ * last finalize ends its thread's regions, and pushes are then ignored until the next init. */
 void roctap_region_init(void);
 void roctap_region_finalize(void);
 bool roctap_region_is_initialized(void);

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 const UNUSED: i64 = 0;
 /// Begun by a push. It counts as one init, until an explicit one takes its place.
 const IMPLICIT: i64 = -1;
+/// The last finalize has come, and no init since.
 const OVER: i64 = -2;
 
 /// One of the above, or the number of explicit inits that are not yet finalized.
@@ -16,13 +17,7 @@ pub fn admits_push() -> bool {
     if STATE.load(Relaxed) == UNUSED {
         let _ = STATE.compare_exchange(UNUSED, IMPLICIT, Relaxed, Relaxed);
     }
-    !is_over()
-}
-
-/// Whether the last finalize has come, and no init since.
-#[inline(always)]
-pub fn is_over() -> bool {
-    STATE.load(Relaxed) == OVER
+    STATE.load(Relaxed) != OVER
 }
 
 pub fn is_initialized() -> bool {

@@ -53,11 +53,10 @@ fn push(flags: u32, name: impl FnOnce() -> Option<&'static Name>) {
     }
 }
 
+/// It is passed on even after the last finalize, when another thread may still have a region open.
 #[inline(always)]
 fn pop(flags: u32, name: impl FnOnce() -> Option<&'static Name>) {
-    if !lifetime::is_over() {
-        tell_of_name(ROCTAP_PROGRAM_POP, flags, name);
-    }
+    tell_of_name(ROCTAP_PROGRAM_POP, flags, name);
 }
 
 fn is_throttled(name: Text) -> bool {

@@ -79,7 +79,8 @@ fn inits_are_counted_and_take_over_from_the_first_push() {
         &native(),
         "lifetime",
         "at first 0, a push implicit, a pop implicit, after a push 1, a init, a init, one left 1, \
-         a push counted, a pop counted, a finalize, none left 0, a init, a push again, a pop again",
+         a push counted, a pop counted, a finalize, a pop ignored, none left 0, a init, \
+         a push again, a pop again",
     );
 }
 
@@ -112,7 +113,7 @@ fn timemorys_init_and_mpi_request_are_passed_on() {
         "a set timemory.use_mpi true, a set timemory.mpi_attached false, \
          a init wall_clock,peak_rss solver, a init, a push main unthrottled, \
          a push MPI_Finalize, a pop MPI_Finalize, a push afterwards, a pop afterwards, \
-         a push afterwards, a pop afterwards, a pop main unthrottled, a finalize",
+         a push afterwards, a pop afterwards, a pop main unthrottled, a finalize, a pop ignored",
     );
 }
 

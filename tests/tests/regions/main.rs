@@ -2,6 +2,7 @@
 //! prints each event, and under the tracer.
 
 mod events;
+mod traced;
 
 use std::path::PathBuf;
 
