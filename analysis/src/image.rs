@@ -73,7 +73,7 @@ impl Image {
         }
         let (tracer, trees, sites) = tables.finish(file.end_ns, &catalog, callees);
         Ok(Self {
-            tracer,
+            tracer: file.plugins.contains(&TRACER_TAG).then_some(tracer),
             trees,
             sites,
             process: file.process.clone(),
@@ -164,7 +164,7 @@ impl Image {
 fn timeline_of(file: &ProcessFile, stream: &StreamIndex) -> io::Result<Option<u32>> {
     let mut tree = None;
     if stream.plugin == TRACER_TAG {
-        file.read(&stream.clone(), |event| {
+        file.read(&stream.head(), |event| {
             if let Event::Record(Record::Tree { id, is_timeline: true }) = event {
                 tree = Some(id);
             }

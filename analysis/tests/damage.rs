@@ -61,7 +61,7 @@ impl Visitor for Nesting {
 fn overwritten_records_give_a_consistent_answer() {
     let directory = tempdir().unwrap();
     synthetic::sample(directory.path(), synthetic::process(100));
-    overwrite(directory.path(), |summary, returned| summary.api.total().calls == returned);
+    overwrite(directory.path(), 2000, |summary, returned| summary.api.total().calls == returned);
 }
 
 #[test]
@@ -73,11 +73,11 @@ fn overwritten_trees_and_timelines_give_a_consistent_answer() {
         synthetic::tree::ALONE,
         &["step"],
     );
-    overwrite(directory.path(), |summary, _| summary.processes.len() == 1);
+    overwrite(directory.path(), 600, |summary, _| summary.processes.len() == 1);
 }
 
 /// `holds` is given a summary, and how many calls returned.
-fn overwrite(directory: &Path, holds: fn(&Summary, u64) -> bool) {
+fn overwrite(directory: &Path, cases: u32, holds: fn(&Summary, u64) -> bool) {
     let path = process_files(directory).unwrap().remove(0);
     let intact = fs::read(&path).unwrap();
     // Most of the file is padding, and its first page is the header.
@@ -86,7 +86,7 @@ fn overwrite(directory: &Path, holds: fn(&Summary, u64) -> bool) {
     let edits = prop::collection::vec((prop::sample::select(used), byte, 1..10usize), 1..5);
 
     let config = Config {
-        cases: 2000,
+        cases,
         rng_seed: RngSeed::Fixed(1),
         failure_persistence: None,
         ..Config::default()

@@ -188,7 +188,10 @@ fn folded_calls_keep_their_flat_times() {
         tree.path(Some(gathering), g, Role::Folded).timed(&[200]);
     });
     assert_eq!(flat(&summary), ["main 1 1000 200", "f 3 800 600", "g 1 200 200"]);
-    assert_eq!(outline(&summary)[2], "f 0 1000 0");
+    assert_eq!(
+        outline(&summary)[1..],
+        [".f 1 800 300", "f 0 500 0", ".f 2 300 300", ".g 1 200 200"]
+    );
 }
 
 #[test]

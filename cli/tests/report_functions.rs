@@ -224,6 +224,9 @@ fn an_empty_trace_is_explained() {
         json_of(directory.path())["notes"][0].to_string()
     };
     assert!(note(&|_| {}).contains("Build it with -finstrument-functions"));
+    let idle = tempdir().unwrap();
+    traced_image(idle.path(), process(100)).finish();
+    assert_eq!(json_of(idle.path())["notes"][0].to_string(), note(&|_| {}));
     let all_excluded = |tree: &mut Tree| {
         let tracing = roctap_recording::tree::Tracing { revision: 2, ..ALONE };
         tree.settings(tracing, &[(TracingText::Exclude, ".")]);

@@ -4,7 +4,7 @@
 mod synthetic;
 
 use roctap_recording::tree::Tracing;
-use roctap_tests::{Place, csv_rows, run};
+use roctap_tests::{Place, csv_rows, program, run};
 use synthetic::tree::{ALONE, traced_sample};
 use synthetic::{image, process, thread};
 use xtask::perfetto::{PROBLEMS, query_all};
@@ -84,4 +84,36 @@ fn csv_has_whole_ranges_and_the_flat_table() {
         "hipDeviceSynchronize 1 0",
     ];
     assert_eq!(columns("function_stats.csv", ["Name", "Calls", "SelfNs"]), expected);
+}
+
+#[test]
+fn a_real_run_is_drawn_once_with_an_arrow_for_each_launch_that_was_timed() {
+    let drawn = program("drawn.hip").flags(["-finstrument-functions"]).compile().unwrap();
+    let frames = "select printf('%s|%s|%d|%s%s', t.name, s.name, depth, \
+        extract_arg(s.arg_set_id, 'debug.origin'), extract_arg(s.arg_set_id, 'debug.outcome')) line \
+        from slice s join track t on t.id = s.track_id \
+        where s.name in ('main', 'first', 'second', 'launch_all') order by ts, depth";
+    let counts = "select printf('%d', count(*)) line from slice where category = 'kernel' \
+        union all select printf('%d', count(*)) from slice where name = 'hipLaunchKernel' \
+        union all select printf('%d', count(*)) from flow join slice s on s.id = slice_in \
+            where category = 'kernel' \
+        union all select printf('%d', count(*)) from slice s where name = 'hipLaunchKernel' \
+            and 'launch_all' in (select name from ancestor_slice(s.id))";
+    for (profile, track) in [("functions", ""), ("full", "Functions")] {
+        let place = Place::new();
+        // Under a threshold of a minute, each function is throttled at its 100th call.
+        let throttle =
+            ["--set", "tracer.throttle_count=100", "--set", "tracer.throttle_ns=60000000000"];
+        let options = [&["--virtual-gpu", "--profile", profile], &throttle[..]].concat();
+        run(&mut place.record(&options, &drawn, &[])).success();
+        let [frames, counts] = perfetto(&place, [frames, counts]);
+        let expected =
+            ["main|0|", "first|1|", "second|2|suspended", "second|1|continued", "launch_all|2|"];
+        assert_eq!(frames, expected.map(|line| format!("{track}|{line}")));
+        let expected = if track.is_empty() { [500, 100, 100, 100] } else { [500, 500, 500, 0] };
+        assert_eq!(counts, expected.map(|count| count.to_string()), "{profile}");
+        let report = place.report();
+        assert!(roctap_tests::counts(&report, "api").contains(&("hipLaunchKernel", 500)));
+        assert_eq!(roctap_tests::counts(&report, "kernels"), [("nothing()", 500)]);
+    }
 }

@@ -50,6 +50,7 @@ pub(super) fn settle(branches: &mut [Branch]) {
     fit(branches, &guesses);
     subtract_children(branches);
     subtract_gathered(branches);
+    flatten_recursion(branches);
 }
 
 /// The time of each branch's skipped calls, by the probes alone.
@@ -167,6 +168,28 @@ fn subtract_gathered(branches: &mut [Branch]) {
             };
             share(whole, total(&this), total(all))
         });
+    }
+}
+
+/// The levels of a folded recursion share one branch, whose total would count each moment once for
+/// every level. Its callees are shown elsewhere, so it keeps only its self values.
+fn flatten_recursion(branches: &mut [Branch]) {
+    for index in 0..branches.len() {
+        if branches[index].role != Role::FoldedRecursive {
+            continue;
+        }
+        let totals = &mut branches[index].totals;
+        let repeated_ns = totals.total_ns - totals.self_ns;
+        totals.estimated_ns = share(totals.estimated_ns, totals.self_ns, totals.total_ns);
+        totals.total_ns = totals.self_ns;
+        totals.measurements.iter_mut().for_each(|measured| measured.total = measured.own);
+        if let Some(parent) =
+            caller(&branches[index]).filter(|&at| branches[at].role == Role::Gathering)
+        {
+            let totals = &mut branches[parent].totals;
+            totals.total_ns = totals.total_ns.saturating_sub(repeated_ns);
+            totals.estimated_ns = totals.estimated_ns.min(totals.total_ns);
+        }
     }
 }
 

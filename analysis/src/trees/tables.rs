@@ -123,8 +123,7 @@ impl Tables {
         end_ns: Option<u64>,
         catalog: &Catalog,
         callees: &mut Callees,
-    ) -> (Option<Tracer>, Vec<CallTree>, Sites) {
-        let was_loaded = self.settings.is_some() || !self.tables.is_empty();
+    ) -> (Tracer, Vec<CallTree>, Sites) {
         let mut tracer = Tracer::new(self.settings.unwrap_or_default());
         let unknown = Named { callee: callees.unknown(), is_detached: false, is_kept: true };
         let mut sites = Sites { known: HashMap::new(), unknown };
@@ -145,7 +144,7 @@ impl Tables {
         let latest_ns = paths.map(|(_, counters)| counters.moment_ns & !OPEN).max();
         let end_ns = end_ns.max(latest_ns).unwrap_or(0);
         let forest = Forest::new(self.tables, &sites, end_ns, tracer.throttle_ns);
-        (was_loaded.then_some(tracer), forest.finish(catalog), sites)
+        (tracer, forest.finish(catalog), sites)
     }
 }
 

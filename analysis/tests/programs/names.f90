@@ -1,26 +1,28 @@
 ! A procedure of each kind that gfortran names differently. It is never run.
 module Grid
+   implicit none
 contains
-   subroutine Step(x)
-      x = x + 1
+   subroutine Step()
    end subroutine
-   subroutine kept(x)
-      x = x + 2
+   subroutine kept()
    end subroutine
 end module
 
-subroutine outside(x)
-   x = x + 3
+subroutine outside()
 end subroutine
 
 program model
    use Grid
-   call step(x)
-   call kept(x)
-   call outside(x)
+   implicit none
+   interface
+      subroutine outside()
+      end subroutine
+   end interface
+   call step()
+   call kept()
+   call outside()
    call inner()
 contains
    subroutine inner()
-      x = 4
    end subroutine
 end program
