@@ -8,20 +8,27 @@ use roctap_recording::MAX_TEXT_BYTES;
 /// How many of the places where a template's name may end are tried.
 const MAX_NAME_ENDS: usize = 256;
 
+/// Suffixes that leave a function what it was. Others, such as `._omp_fn.0`, mark a piece of one.
+const NOISE: [&str; 6] = ["lto_priv", "llvm", "localalias", "__uniq", "constprop", "isra"];
+
 /// A symbol of no known language, or one that would expand too far, stays as it is.
 pub(super) fn function(symbol: &str) -> String {
-    let known = rust(symbol).or_else(|| {
-        let symbol = without_suffix(symbol);
-        let whole = cpp(symbol, &DemangleOptions::new());
-        whole.or_else(|| Some(template_name(symbol)? + "(...)")).or_else(|| fortran(symbol))
-    });
-    known.unwrap_or_else(|| without_suffix(symbol).into())
+    if let Some(name) = rust(symbol) {
+        return name;
+    }
+    let (stem, suffix) = split(symbol);
+    let whole = cpp(stem, &DemangleOptions::new());
+    let known = whole.or_else(|| Some(template_name(stem)? + "(...)")).or_else(|| fortran(stem));
+    let is_noise = |word: &str| NOISE.contains(&word) || word.bytes().all(|b| b.is_ascii_digit());
+    let suffix = if suffix.split('.').all(is_noise) { "" } else { suffix };
+    known.unwrap_or_else(|| stem.into()) + suffix
 }
 
-/// Compilers append `.0`, `.lto_priv.0` or `.llvm.42` to keep local symbols apart, and linkers
-/// append `@VERSION`.
-pub(super) fn without_suffix(symbol: &str) -> &str {
-    symbol.split(['.', '@']).next().filter(|stem| !stem.is_empty()).unwrap_or(symbol)
+/// The symbol proper and what a compiler has appended, without a linker's `@VERSION`.
+pub(super) fn split(symbol: &str) -> (&str, &str) {
+    let before = |text: &str, mark| text.find(mark).filter(|&at| at > 0).unwrap_or(text.len());
+    let symbol = &symbol[..before(symbol, '@')];
+    symbol.split_at(before(symbol, '.'))
 }
 
 pub(crate) fn cpp(symbol: &str, options: &DemangleOptions) -> Option<String> {
@@ -102,6 +109,8 @@ mod tests {
             ("__grid_MOD_step", "grid::step"),
             ("_QMgridPstep", "grid::step"),
             ("__IRQ_MOD_SET", "__IRQ_MOD_SET"),
+            ("__grid_MOD_step.localalias", "grid::step"),
+            ("_Z4stepv._omp_fn.0", "step()._omp_fn.0"),
             ("inner.0", "inner"),
             ("dgemm_", "dgemm_"),
             ("MAIN__", "MAIN__"),

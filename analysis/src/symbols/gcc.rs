@@ -38,7 +38,7 @@ struct Part<'a> {
 impl GccName {
     /// `None` for Rust, and for a symbol that has nothing of the name in it.
     pub fn of(symbol: &str) -> Option<Self> {
-        let stem = demangle::without_suffix(symbol);
+        let (stem, _) = demangle::split(symbol);
         if stem == "MAIN__" || demangle::rust(symbol).is_some() {
             return None;
         }
