@@ -3,7 +3,7 @@
 //! A stream may use a kernel or an agent that a later stream defines, and a kernel may finish in a
 //! stream before the one that launched it. So a first pass gathers these facts.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io;
 
 use roctap_recording::read::{Event, ProcessFile, StreamIndex};
@@ -23,6 +23,8 @@ pub struct Catalog {
     unknown_kernel: KernelSymbol,
     agents: HashMap<u64, Agent>,
     thread_names: HashMap<u32, String>,
+    /// A stream that begins after its thread was renamed may still open with the system's name.
+    renamed_threads: HashSet<u32>,
     /// A sparse bit set. Dispatch ids are consecutive, so most words are full.
     finished_dispatches: HashMap<u64, u64>,
     has_events: bool,
@@ -44,6 +46,7 @@ impl Catalog {
             unknown_kernel: KernelSymbol::new(Kernel::default(), b"unknown kernel"),
             agents: HashMap::new(),
             thread_names: HashMap::new(),
+            renamed_threads: HashSet::new(),
             finished_dispatches: HashMap::new(),
             has_events: false,
         }
@@ -95,7 +98,7 @@ impl Catalog {
         tables: &mut Tables,
     ) -> io::Result<Scanned> {
         tables.begin_stream(stream.thread);
-        let mut events = 0;
+        let (mut events, mut is_named) = (0, false);
         let (mut last_entered, mut names_thread) = (None, None);
         let damaged_chunks = file.read(stream, |event| {
             events += 1;
@@ -110,6 +113,13 @@ impl Catalog {
                 Event::Record(Record::Message(name)) => {
                     if names_thread.is_some() && names_thread == last_entered {
                         self.add(stream.thread, Record::ThreadName(name));
+                    }
+                }
+                Event::Record(Record::ThreadName(name)) if !is_named => {
+                    is_named = true;
+                    if !self.renamed_threads.contains(&stream.thread) {
+                        self.thread_names
+                            .insert(stream.thread, String::from_utf8_lossy(name).into());
                     }
                 }
                 Event::Record(record) => {
@@ -134,6 +144,7 @@ impl Catalog {
     fn add(&mut self, thread: u32, record: Record) {
         match record {
             Record::ThreadName(name) => {
+                self.renamed_threads.insert(thread);
                 self.thread_names.insert(thread, String::from_utf8_lossy(name).into());
             }
             Record::Agent(agent, _) => {

@@ -182,15 +182,15 @@ fn folded_calls_keep_their_flat_times() {
     let summary = summary_of(&[], |tree| {
         let main = tree.region(None, "main").timed(&[1000]);
         let [f, g] = ["f", "g"].map(|name| tree.site(SiteKind::Region, name, 0));
-        tree.path(Some(main), f, Role::Folded).timed(&[800]);
+        tree.path(Some(main), f, Role::Folded).timed(&[801]);
         let gathering = tree.path(None, f, Role::Gathering);
         tree.path(Some(gathering), f, Role::FoldedRecursive).timed(&[500, 300]);
         tree.path(Some(gathering), g, Role::Folded).timed(&[200]);
     });
-    assert_eq!(flat(&summary), ["main 1 1000 200", "f 3 800 600", "g 1 200 200"]);
+    assert_eq!(flat(&summary), ["main 1 1000 199", "f 3 801 601", "g 1 200 200"]);
     assert_eq!(
         outline(&summary)[1..],
-        [".f 1 800 300", "f 0 500 0", ".f 2 300 300", ".g 1 200 200"]
+        [".f 1 801 301", "f 0 500 0", ".f 2 300 300", ".g 1 200 200"]
     );
 }
 
@@ -275,4 +275,17 @@ fn a_summary_does_not_read_a_timeline_that_it_does_not_need() {
     let recording = Recording::open(directory.path()).unwrap();
     let found = [Summary::of, Summary::with_timelines].map(|of| of(&recording).open_kernels.len());
     assert_eq!(found, [0, 1]);
+}
+
+#[test]
+fn a_later_stream_does_not_undo_the_renaming_of_its_thread() {
+    let directory = tempdir().unwrap();
+    let recorder = traced_image(directory.path(), process(100));
+    thread(recorder, "first", |t| {
+        let mut tree = Tree::new(recorder);
+        tree.region(None, "f").timed(&[1]);
+        tree.table.write(&roctap_recording::Record::ThreadName(b"second"));
+        t.restart();
+    });
+    assert_eq!(summary(directory.path()).processes[0].trees[0].thread_name, "second");
 }

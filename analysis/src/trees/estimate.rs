@@ -157,16 +157,20 @@ fn subtract_gathered(branches: &mut [Branch]) {
             gathered.entry(key(&branches[parent])).or_default().merge(&branch.totals, false);
         }
     }
+    // Each share is the step between two running sums, so that rounding loses nothing.
+    let mut done = HashMap::<_, Totals>::new();
     for branch in branches.iter_mut().filter(|branch| is_folded(branch)) {
         let Some(callees) = gathered.get(&key(branch)) else { continue };
-        let (all, this) = (&folded[&key(branch)], branch.totals.clone());
+        let (all, done) = (&folded[&key(branch)], done.entry(key(branch)).or_default());
+        let before = done.clone();
+        done.merge(&branch.totals, false);
         branch.totals.self_is_estimated = callees.estimated_ns > 0;
         subtract(&mut branch.totals, callees, |name, whole| {
             let total = |of: &Totals| match name {
                 Some(name) => of.measured(name).map_or(0, |measured| measured.total),
                 None => of.total_ns,
             };
-            share(whole, total(&this), total(all))
+            share(whole, total(done), total(all)) - share(whole, total(&before), total(all))
         });
     }
 }

@@ -18,7 +18,7 @@ pub const NOT_LOADED: &str = "no process loaded roctap's libraries. The loader s
     for a statically linked or setuid program; record a dynamically linked build without setuid";
 
 const NO_HOOK: &str = "the program ran no instrumented function or region, and made no HIP, HSA, \
-    ROCTx or RCCL call. Build it with -finstrument-functions";
+    ROCTx or RCCL call. Build it with -finstrument-functions (for hipcc, after -Xarch_host)";
 
 const NO_HOOK_OR_NOTHING_LEFT: &str = "the program ran no instrumented function or region (build \
     it with -finstrument-functions), and no other event was among those that the settings choose \
