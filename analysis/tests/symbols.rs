@@ -131,9 +131,10 @@ fn instrumented(directory: &Path, compile: &str, list: &str) -> BTreeSet<String>
 fn gcc_leaves_out_each_function_by_its_entry() {
     let directory = tempdir().unwrap();
     let programs = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/programs");
+    let gfortran = format!("'{}'", xtask::setup::gfortran().unwrap().display());
     for (compiler, source, least, kept) in [
         ("g++", "names.cpp", 100, &["_ZN2ns5Plain4keptEv", "main"][..]),
-        ("gfortran", "names.f90", 5, &["MAIN__", "__grid_MOD_kept", "main"]),
+        (&gfortran, "names.f90", 5, &["MAIN__", "__grid_MOD_kept", "main"]),
     ] {
         fs::copy(programs.join(source), directory.path().join(source)).unwrap();
         let compile = format!("{compiler} {source}");
