@@ -154,6 +154,11 @@ impl Tree {
         self.paths.len()
     }
 
+    /// All but the hidden ones, in no order.
+    pub fn paths(&self) -> impl Iterator<Item = &'static Path> {
+        self.paths.values().copied()
+    }
+
     /// Where the callees of `path` go.
     pub fn position(&self, path: &Path) -> Position {
         Position { tree: self.table.id(), path: path.id }
@@ -164,7 +169,7 @@ impl Tree {
         for site in self.sites.iter() {
             limits_of(site).inspect(|&limits| site.throttle.restart(limits));
         }
-        let chosen = self.paths.values().filter(|path| limits_of(path.site).is_some());
+        let chosen = self.paths().filter(|path| limits_of(path.site).is_some());
         chosen.for_each(|path| path.pace.wake());
     }
 

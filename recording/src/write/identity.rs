@@ -47,10 +47,11 @@ fn image_id() -> u64 {
 }
 
 /// A thread's name, padded with NULs.
+#[derive(Clone, Copy, PartialEq)]
 pub(super) struct ThreadName([u8; 16]);
 
 impl ThreadName {
-    pub fn to_bytes(&self) -> &[u8] {
+    pub fn as_bytes(&self) -> &[u8] {
         self.0.split(|&byte| byte == 0).next().unwrap_or_default()
     }
 }

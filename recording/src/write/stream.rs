@@ -50,7 +50,7 @@ impl Stream {
             last_operation: NO_OPERATION,
             named: [false; MAX_OPERATIONS],
         };
-        new.try_write(&Record::ThreadName(name.to_bytes()).encode());
+        new.try_write(&Record::ThreadName(name.as_bytes()).encode());
         new
     }
 

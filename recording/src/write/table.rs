@@ -5,7 +5,7 @@ use std::ptr::NonNull;
 
 use super::Recorder;
 use super::chunks::{Chunks, Full};
-use super::identity::current_thread;
+use super::identity::{ThreadName, current_thread};
 use crate::Record;
 use crate::format::{Long, kind};
 use crate::tree::{Counters, Path, Spread};
@@ -13,27 +13,39 @@ use crate::tree::{Counters, Path, Spread};
 /// The writer for a table. What it hands out stays mapped until it is dropped.
 ///
 /// If the file cannot be mapped, counters reach it only when the recorder finishes.
-pub struct Table(Chunks);
+pub struct Table {
+    chunks: Chunks,
+    thread_name: ThreadName,
+}
 
 impl Table {
     /// Starts a tree for the calling thread, and records the thread's name.
     pub fn new(recorder: &'static Recorder) -> Self {
         let (thread, name) = current_thread();
-        let mut new = Self(Chunks::new(recorder, thread, Full::Kept(Vec::new())));
+        let chunks = Chunks::new(recorder, thread, Full::Kept(Vec::new()));
+        let mut new = Self { chunks, thread_name: name };
         new.write(&Record::Tree { id: new.id(), is_timeline: false });
-        new.write(&Record::ThreadName(name.to_bytes()));
+        new.write(&Record::ThreadName(name.as_bytes()));
         new
+    }
+
+    /// Records the calling thread's name again, if the system's has changed.
+    pub fn follow_thread_name(&mut self) {
+        let (_, name) = current_thread();
+        if std::mem::replace(&mut self.thread_name, name) != name {
+            self.write(&Record::ThreadName(name.as_bytes()));
+        }
     }
 
     /// What [`Record::Tree`] calls it.
     pub fn id(&self) -> u32 {
-        self.0.stream()
+        self.chunks.stream()
     }
 
     /// Gives `false` if the disk refuses.
     pub fn write(&mut self, record: &Record) -> bool {
         let record = record.encode();
-        self.make_room(record.bytes()) && self.0.append(&record)
+        self.make_room(record.bytes()) && self.chunks.append(&record)
     }
 
     /// Defines a path, unless the disk refuses.
@@ -54,13 +66,13 @@ impl Table {
         self.make_room(record.bytes() + size_of::<T>() + PADDING + 1).then_some(())?;
         (0..PADDING).find(|padding| {
             record.set_zeros(padding + size_of::<T>());
-            (self.0.next.addr() + record.bytes()).is_multiple_of(8)
+            (self.chunks.next.addr() + record.bytes()).is_multiple_of(8)
         })?;
-        self.0.append(&record).then_some(())?;
-        NonNull::new(self.0.next.wrapping_sub(size_of::<T>()).cast())
+        self.chunks.append(&record).then_some(())?;
+        NonNull::new(self.chunks.next.wrapping_sub(size_of::<T>()).cast())
     }
 
     fn make_room(&mut self, bytes: usize) -> bool {
-        self.0.free_bytes() >= bytes || self.0.change(bytes)
+        self.chunks.free_bytes() >= bytes || self.chunks.change(bytes)
     }
 }

@@ -82,9 +82,7 @@ pub fn settle() {
     if let Some(thread) = current().filter(is_usable)
         && std::process::id() == PID.load(Relaxed)
     {
-        let tracker = thread.seize(stack_pointer());
-        tracker.refresh();
-        tracker.measure_open_calls();
+        thread.seize(stack_pointer()).settle();
         thread.release();
     }
 }

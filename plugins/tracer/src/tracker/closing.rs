@@ -38,6 +38,7 @@ impl Tracker {
     /// For the end of the thread.
     pub fn close_everything(&mut self, now: &Now) {
         self.unwind(1, now, |_, _| false);
+        self.settle();
     }
 
     /// Takes the frames from `first` on off the stack, and puts back those that go on.
@@ -65,12 +66,10 @@ impl Tracker {
     fn end_top(&mut self, now: &Now) {
         let frame = *self.frames.top();
         let Some(ns) = self.leave_top(false, now) else { return };
-        let (home, whole_ns) = match frame.home {
-            _ if !frame.has(Frame::CONTINUED) => (frame.path, ns),
-            Some(home) => (home, frame.earlier_ns.saturating_add(ns)),
-            None => return shift(frame.path, ns),
-        };
+        let Some(home) = frame.counted_on() else { return shift(frame.path, ns) };
+        let mut whole_ns = ns;
         if frame.has(Frame::CONTINUED) {
+            whole_ns = frame.earlier_ns.saturating_add(ns);
             shift(frame.path, ns);
             shift(home, whole_ns.wrapping_neg());
         }

@@ -5,7 +5,7 @@
 
 use roctap_plugin_common::calls;
 use roctap_recording::Record;
-use roctap_recording::write::{Depth, Stream};
+use roctap_recording::write::Stream;
 
 use super::{Frame, Tracker};
 use crate::event::Callee;
@@ -53,18 +53,6 @@ impl Tracker {
         is_drawn && self.with_timeline(bytes, |stream| stream.write(record))
     }
 
-    /// Makes the timeline agree with the frames, after a signal handler has jumped out of the tracker.
-    pub fn recover(&mut self, now_ns: u64) {
-        let drawn = self.frames.iter().filter(|frame| frame.is_drawn());
-        let calls = drawn.clone().filter(|frame| frame.has(Frame::CALL)).count() as u32;
-        let frames = drawn.count() as u32 - calls;
-        let regions = self.frames.iter().filter(|frame| frame.has(Frame::REGION | Frame::RANGE));
-        self.open_regions = regions.count() as u32;
-        self.with_timeline(0, |stream| {
-            stream.restate(Depth(calls), frames, now_ns.max(stream.time_ns()))
-        });
-    }
-
     /// Nothing can be put before what the timeline already has.
     fn may_draw_late(&self, frame: &Frame) -> bool {
         let is_last = |stream: &Stream| stream.time_ns() <= frame.start_ns;
@@ -89,7 +77,11 @@ impl Tracker {
     }
 
     /// Gives `false` if there is none.
-    fn with_timeline(&mut self, text_bytes: usize, write: impl FnOnce(&mut Stream)) -> bool {
+    pub(super) fn with_timeline(
+        &mut self,
+        text_bytes: usize,
+        write: impl FnOnce(&mut Stream),
+    ) -> bool {
         let Some(stream) = &mut self.timeline else { return false };
         if stream.needs_only_stores(text_bytes) {
             write(stream);

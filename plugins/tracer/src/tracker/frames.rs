@@ -67,6 +67,11 @@ impl Frame {
         self.start_ns != 0
     }
 
+    /// The path that counted its call, unless that is another process's.
+    pub fn counted_on(&self) -> Option<&'static Path> {
+        if self.has(Self::CONTINUED) { self.home } else { Some(self.path) }
+    }
+
     pub fn is_drawn(&self) -> bool {
         self.is_timed() && !self.has(Self::UNDRAWN)
     }

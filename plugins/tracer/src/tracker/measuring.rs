@@ -69,11 +69,10 @@ impl Tracker {
     }
 
     /// Records what the open calls have measured so far, for a process that ends inside them.
-    pub fn measure_open_calls(&mut self) {
+    pub(super) fn measure_open_calls(&mut self) {
         for index in 1..self.frames.len() {
             let frame = self.frames[index];
-            let home = if frame.has(Frame::CONTINUED) { frame.home } else { Some(frame.path) };
-            if let Some(home) = home.filter(|_| frame.has(Frame::MEASURED)) {
+            if let Some(home) = frame.counted_on().filter(|_| frame.has(Frame::MEASURED)) {
                 self.frames[index].flags &= !Frame::MEASURED;
                 self.end_measuring(index, home);
             }

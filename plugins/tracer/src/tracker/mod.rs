@@ -12,6 +12,7 @@ mod measuring;
 mod opening;
 mod placing;
 mod quick;
+mod recovery;
 #[cfg(test)]
 mod tests;
 
@@ -167,7 +168,17 @@ impl Tracker {
 
     pub fn name_thread(&mut self, name: &[u8]) {
         let table = &mut self.tree.table;
-        self.careful.run(|_| table.write(&Record::ThreadName(name)));
+        self.careful.run(|_| {
+            table.follow_thread_name();
+            table.write(&Record::ThreadName(name))
+        });
+    }
+
+    /// Records what would otherwise be lost if the thread or the process ended now.
+    pub fn settle(&mut self) {
+        self.refresh();
+        self.measure_open_calls();
+        self.careful.run(|_| self.tree.table.follow_thread_name());
     }
 
     /// Takes up a new plan, a pause or a `dlclose`.

@@ -29,7 +29,13 @@ impl Tracker {
     pub(super) fn site_for(&mut self, callee: Callee) -> Option<&'static Site> {
         let (tree, plan) = (&mut self.tree, self.plan);
         let prepare = |site: &Site| site.throttle.restart(limits_of(plan, site));
-        tree.find_site(callee).or_else(|| self.careful.attempt(|| tree.add_site(callee, prepare)))
+        tree.find_site(callee).or_else(|| {
+            self.careful.attempt(|| {
+                // A thread's first hook comes before it can name itself.
+                tree.table.follow_thread_name();
+                tree.add_site(callee, prepare)
+            })
+        })
     }
 
     /// Stands for the top frame's callees that are not recorded. Their own callees may be.
