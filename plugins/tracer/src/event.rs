@@ -55,7 +55,7 @@ pub enum Drawing {
     Usual,
     /// At its entry, where its text is at hand, unless it is a probe.
     AtEntry,
-    /// At its entry, and the function is never throttled.
+    /// At its entry, and it is timed even if its function is throttled.
     Always,
     Never,
 }

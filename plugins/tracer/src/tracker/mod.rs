@@ -28,7 +28,7 @@ pub use self::frames::Frame;
 use self::frames::Frames;
 use self::measuring::Measuring;
 use crate::careful::Careful;
-use crate::event::{Callee, Drawing, Event, Name};
+use crate::event::{Callee, Event, Name};
 use crate::plan::{self, Plan};
 use crate::throttle::{Dice, Limits};
 use crate::tree::{Position, Site, Tree};
@@ -138,9 +138,7 @@ impl Tracker {
             }
             Event::ResetThrottle(name) => self.reset_throttle(name),
             Event::Call { operation, correlation_id, drawing } => {
-                let drawing = if self.plan.owns_api { drawing } else { Drawing::Never };
-                let frame = Frame::new(self.tree.root(), Frame::CALL, correlation_id as usize);
-                self.open(frame, Callee::Call(operation), drawing, drawing != Drawing::Always, now);
+                self.call(operation, correlation_id, drawing, now);
             }
             Event::Return { correlation_id } => {
                 self.close(self.latest(Frame::CALL, Some(correlation_id as usize)), now);

@@ -3,7 +3,7 @@
 use roctap_recording::tree::{OPEN, Role, SiteKind};
 
 use super::{Frame, MAX_OPEN_REGIONS, Now, Tracker, limits_of};
-use crate::event::{Callee, Drawing, Hook, Name};
+use crate::event::{Callee, Drawing, Hook, Name, Operation};
 use crate::liveness;
 use crate::tree::Path;
 
@@ -37,34 +37,33 @@ impl Tracker {
             self.path_for(callee).inspect(|path| path.counters.skipped.update(|count| count + 1));
             return;
         }
-        let is_ours = flag == Frame::REGION || self.plan.owns_api;
-        let drawing = if is_ours { Drawing::Usual } else { Drawing::Never };
-        let frame = Frame::new(self.tree.root(), flag, name.address());
-        self.open(frame, callee, drawing, may_throttle, now);
-    }
-
-    /// For what is not a function.
-    pub(super) fn open(
-        &mut self,
-        frame: Frame,
-        callee: Callee,
-        drawing: Drawing,
-        may_throttle: bool,
-        now: &Now,
-    ) {
         let path = self.path_for(callee);
         if let Some(path) = path.filter(|path| !may_throttle && !path.is_hidden())
             && path.site.may_throttle.replace(false)
         {
             self.tree.restart(|site| (site.id == path.site.id).then(|| limits_of(self.plan, site)));
         }
-        self.begin(frame, path, drawing, now);
+        let is_ours = flag == Frame::REGION || self.plan.owns_api;
+        let drawing = if is_ours { Drawing::Usual } else { Drawing::Never };
+        self.begin(Frame::new(self.tree.root(), flag, name.address()), path, drawing, now);
+    }
+
+    pub(super) fn call(
+        &mut self,
+        operation: Operation,
+        correlation_id: u64,
+        drawing: Drawing,
+        now: &Now,
+    ) {
+        let path = self.path_for(Callee::Call(operation));
+        let frame = Frame::new(self.tree.root(), Frame::CALL, correlation_id as usize);
+        self.begin(frame, path, if self.plan.owns_api { drawing } else { Drawing::Never }, now);
     }
 
     /// Counts a call, and times it unless it is throttled. With no path it is lost.
     fn begin(&mut self, frame: Frame, path: Option<&'static Path>, drawing: Drawing, now: &Now) {
         let Some(path) = self.place(frame, path) else { return };
-        if path.pace.skip() {
+        if (drawing != Drawing::Always || path.is_hidden()) && path.pace.skip() {
             return path.counters.skipped.update(|count| count.wrapping_add(1));
         }
         let timing = path.site.throttle.begin(&path.pace, &mut self.dice);
