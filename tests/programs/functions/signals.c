@@ -1,0 +1,77 @@
+/* Instrumented signal handlers. A storm prints its own count of each function's calls. */
+#include "traced.h"
+#include <setjmp.h>
+#include <signal.h>
+#include <sys/time.h>
+
+LEAF(leaf)
+LEAF(in_handler)
+LEAF_WITH_BIG_FRAME(afterwards)
+
+static volatile long handled;
+static volatile sig_atomic_t escapes;
+static sigjmp_buf target;
+
+static void handler(int number) {
+    (void)number;
+    handled++;
+    in_handler();
+    if (escapes) siglongjmp(target, 1);
+}
+
+APART static void interrupted(void) {
+    OK(raise(SIGALRM));
+    leaf();
+}
+
+static void raising(void) {
+    for (volatile int i = 0; i < 3; i++) interrupted();
+    afterwards();
+}
+
+APART static void escaping(void) {
+    escapes = 1;
+    for (volatile int i = 0; i < 3; i++) {
+        if (!sigsetjmp(target, 1)) interrupted();
+    }
+    afterwards();
+}
+
+APART static void work(void) { leaf(); }
+
+UNTRACED static void set_timer(long microseconds) {
+    struct itimerval timer = {{0, microseconds}, {0, microseconds}};
+    OK(setitimer(ITIMER_REAL, &timer, NULL));
+}
+
+/* The loop is nearly all hooks, so that is where the signals land. */
+APART static void storm(void) {
+    static volatile long calls;
+    if (!sigsetjmp(target, 1)) set_timer(100);
+    while (handled < 500) {
+        work();
+        calls++;
+    }
+    escapes = 0;
+    set_timer(0);
+    for (int i = 0; i < 1000; i++) afterwards();
+    printf("%ld %ld\n", handled, calls);
+}
+
+UNTRACED static void escaping_storm(void) {
+    escapes = 1;
+    storm();
+}
+
+UNTRACED int main(int argc, char **argv) {
+    /* The second argument puts the handler's stack above or below that of what it interrupts. */
+    static char below[1 << 16];
+    char above[sizeof below];
+    stack_t stack = {.ss_size = sizeof below};
+    if (!strcmp(argv[argc - 1], "above")) stack.ss_sp = above;
+    if (!strcmp(argv[argc - 1], "below")) stack.ss_sp = below;
+    if (stack.ss_sp) OK(sigaltstack(&stack, NULL));
+    struct sigaction action = {.sa_handler = handler, .sa_flags = SA_ONSTACK | SA_RESTART};
+    OK(sigaction(SIGALRM, &action, NULL));
+    RUN_SCENARIO(argc, argv, CASE(raising), CASE(escaping), CASE(storm), CASE(escaping_storm));
+}
