@@ -23,6 +23,9 @@ enum Task {
         /// Only count instructions, which does not need a quiet machine
         #[arg(long)]
         instructions: bool,
+        /// Only measure the function tracer
+        #[arg(long)]
+        functions: bool,
     },
     /// Run the formatter, linters and type checkers only
     Lint,
@@ -52,7 +55,7 @@ fn test() -> Result<()> {
     setup::all()?;
     static_checks()?;
     process::progress("\n$ cargo xtask bench --instructions");
-    bench::run(true)?;
+    bench::run(true, false)?;
     process::run_echoed(workspace::cargo().args(["test", "--workspace", "--no-fail-fast"]))
 }
 
@@ -60,7 +63,7 @@ fn main() -> ExitCode {
     let outcome = match Task::parse() {
         Task::Demo => demo::run(),
         Task::Test => test(),
-        Task::Bench { instructions } => bench::run(instructions),
+        Task::Bench { instructions, functions } => bench::run(instructions, functions),
         Task::Lint => static_checks(),
         Task::Generate { check } => generate(check),
         Task::Setup => setup::all(),

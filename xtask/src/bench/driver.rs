@@ -7,7 +7,9 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use serde_json::Value;
-use xtask::{Build, process, release_dir, setup, workspace};
+use xtask::{Build, process, release_dir, workspace};
+
+use super::measures::{Callgrind, directory_bytes, scratch};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Tool {
@@ -78,34 +80,23 @@ impl Driver {
     pub fn instructions(&self, tool: Tool) -> Result<f64> {
         const CALLS: [u32; 2] = [100_000, 300_000];
         let count = |calls: u32| -> Result<f64> {
-            let scratch = self.scratch()?;
-            let log = scratch.path().join("callgrind");
-            let mut valgrind = Command::new(setup::valgrind()?);
-            valgrind.args(["--tool=callgrind", "--toggle-collect=main", "--compress-strings=no"]);
-            valgrind.arg(format!("--callgrind-out-file={}", log.display())).arg(&self.program);
-            self.run_in(valgrind, tool, &["count", &calls.to_string()])?;
-            let log = fs::read_to_string(log)?;
+            let callgrind = Callgrind::new()?;
+            self.run_in(callgrind.command(&self.program)?, tool, &["count", &calls.to_string()])?;
             let expected = match tool {
                 Tool::Callback => 2 * u64::from(calls),
                 Tool::FourCallbacks => 8 * u64::from(calls),
                 _ => 0,
             };
-            let callbacks = calls_to("empty_callback", &log);
+            let callbacks = callgrind.calls_to("empty_callback")?;
             ensure!(callbacks == expected, "the callback ran {callbacks} times, not {expected}");
-            let total = log.lines().find_map(|line| line.strip_prefix("summary: "));
-            Ok(total.context("callgrind wrote no summary")?.trim().parse()?)
+            callgrind.instructions()
         };
         // The difference leaves start-up out.
         Ok((count(CALLS[1])? - count(CALLS[0])?) / f64::from(CALLS[1] - CALLS[0]))
     }
 
-    /// On the disk that holds the build, as `/tmp` may be memory.
-    fn scratch(&self) -> Result<tempfile::TempDir> {
-        Ok(tempfile::Builder::new().prefix("bench").tempdir_in(&self.release)?)
-    }
-
     fn run_in(&self, mut command: Command, tool: Tool, arguments: &[&str]) -> Result<Outcome> {
-        let recording = self.scratch()?;
+        let recording = scratch()?;
         command.env_remove("LD_LIBRARY_PATH").env_remove("ROCP_TOOL_LIBRARIES");
         if tool == Tool::Recorded {
             command.env("ROCP_TOOL_LIBRARIES", self.release.join("libroctap_api_trace.so"));
@@ -155,15 +146,7 @@ impl Driver {
             "{delivered} of {} calls were delivered",
             outcome.calls
         );
-        for file in fs::read_dir(recording.path())? {
-            outcome.recording_bytes += file?.metadata()?.len();
-        }
+        outcome.recording_bytes = directory_bytes(recording.path())?;
         Ok(outcome)
     }
-}
-
-/// How often a callgrind profile saw a function called.
-fn calls_to(function: &str, profile: &str) -> u64 {
-    let count = |rest: &str| rest.split(' ').next()?.parse::<u64>().ok();
-    profile.split(&format!("cfn={function}\ncalls=")).skip(1).filter_map(count).sum()
 }

@@ -1,13 +1,17 @@
 //! `cargo xtask bench`: what a traced call costs, against the project's targets.
 //!
-//! Instruction counts do not depend on the machine's load. Times are ratios within one round of
-//! one process, and the figure given is the median over rounds.
+//! Instruction counts do not depend on the machine's load. Times are ratios within one round,
+//! and the figure given is the median over rounds.
 
 mod driver;
+mod functions;
+mod measures;
 
 use anyhow::{Result, bail, ensure};
 
 use driver::{Driver, Round, Timing, Tool};
+use functions::Functions;
+use measures::median;
 
 const CALLS_PER_ROUND: &str = "500000";
 const ROUNDS: &str = "41";
@@ -29,7 +33,8 @@ impl Table {
             }
             None => String::new(),
         };
-        println!("{}", format!("{name:<38} {value:>9.2} {unit:<22} {verdict}").trim_end());
+        let digits = if value.abs() < 0.5 { 3 } else { 2 };
+        println!("{}", format!("{name:<38} {value:>9.digits$} {unit:<22} {verdict}").trim_end());
     }
 
     /// The targets are for the cost in clock reads, and for two threads against one.
@@ -49,12 +54,21 @@ impl Table {
     }
 }
 
-pub fn run(instructions_only: bool) -> Result<()> {
-    let (driver, mut table) = (Driver::build()?, Table::default());
-    count_instructions(&driver, &mut table)?;
+pub fn run(instructions_only: bool, functions_only: bool) -> Result<()> {
+    let mut table = Table::default();
+    if !functions_only {
+        let driver = Driver::build()?;
+        count_instructions(&driver, &mut table)?;
+        if !instructions_only {
+            time_calls(&driver, &mut table)?;
+            watch_memory(&driver, &mut table)?;
+        }
+    }
+    let functions = Functions::build()?;
+    functions.count_instructions(&mut table)?;
     if !instructions_only {
-        time_calls(&driver, &mut table)?;
-        watch_memory(&driver, &mut table)?;
+        functions.time_calls(&mut table)?;
+        functions.check_estimates(&mut table)?;
     }
     ensure!(table.missed.is_empty(), "targets missed: {}", table.missed.join(", "));
     Ok(())
@@ -72,12 +86,6 @@ fn count_instructions(driver: &Driver, table: &mut Table) -> Result<()> {
     let counted = driver.instructions(Tool::RustPlugin)? - untraced;
     table.row("Counted by a plugin in safe Rust", counted, "extra instructions", None);
     Ok(())
-}
-
-fn median<'a>(rounds: impl IntoIterator<Item = &'a Round>, value: impl Fn(&Round) -> f64) -> f64 {
-    let mut values: Vec<_> = rounds.into_iter().map(value).collect();
-    values.sort_by(f64::total_cmp);
-    values[values.len() / 2]
 }
 
 /// Whether two threads had two whole cores. A hypervisor may give them the halves of one.

@@ -1,0 +1,215 @@
+//! The function tracer beside uftrace, on one instrumented binary.
+//!
+//! A round runs the program once under each tracer. Every run checks that all its calls were counted.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use serde::Deserialize;
+use serde_json::Value;
+use xtask::{Build, process, release_dir, setup};
+
+use super::Table;
+use super::measures::{Callgrind, directory_bytes, median, scratch};
+
+const ROUNDS: usize = 15;
+/// Each has three calls.
+const LOOPS: &str = "1000000";
+
+#[derive(Clone, Copy, PartialEq)]
+enum Tracer {
+    /// The hooks are glibc's, which only return.
+    None,
+    Uftrace,
+    Timed,
+    Summary,
+    /// The default settings.
+    Throttled,
+    /// For valgrind, under which no call is short.
+    AlwaysThrottled,
+}
+
+#[derive(Deserialize)]
+struct Outcome {
+    loop_ns: f64,
+    loop_calls: f64,
+    /// With those of the warm-up.
+    calls: u64,
+    #[serde(skip)]
+    reported_ns: f64,
+    #[serde(skip)]
+    bytes: u64,
+}
+
+impl Outcome {
+    fn call_ns(&self) -> f64 {
+        self.loop_ns / self.loop_calls
+    }
+
+    fn event_bytes(&self) -> f64 {
+        self.bytes as f64 / (2 * self.calls) as f64
+    }
+}
+
+struct Round {
+    empty: Outcome,
+    uftrace: Outcome,
+    timed: Outcome,
+    throttled: Outcome,
+    summary: Outcome,
+    timed_regions: Outcome,
+    throttled_regions: Outcome,
+}
+
+pub struct Functions {
+    program: PathBuf,
+    roctap: PathBuf,
+}
+
+impl Functions {
+    pub fn build() -> Result<Self> {
+        let program = Build::new("xtask/src/bench/functions.c").flags(["-finstrument-functions"]);
+        Ok(Self { program: program.compile()?, roctap: release_dir()?.join("roctap") })
+    }
+
+    pub fn count_instructions(&self, table: &mut Table) -> Result<()> {
+        let count = |tracer| -> Result<f64> {
+            let run = |loops| -> Result<(f64, f64)> {
+                let callgrind = Callgrind::new()?;
+                let outcome =
+                    self.run_in(callgrind.command(&self.program)?, tracer, &["calls", loops])?;
+                Ok((callgrind.instructions()?, outcome.loop_calls))
+            };
+            // The difference leaves start-up out.
+            let (few, many) = (run("30000")?, run("130000")?);
+            Ok((many.0 - few.0) / (many.1 - few.1))
+        };
+        let empty = count(Tracer::None)?;
+        table.row("Function with empty hooks", empty, "instructions", None);
+        for (name, tracer) in
+            [("Timed function", Tracer::Timed), ("Throttled function", Tracer::AlwaysThrottled)]
+        {
+            table.row(name, count(tracer)? - empty, "extra instructions", None);
+        }
+        Ok(())
+    }
+
+    pub fn time_calls(&self, table: &mut Table) -> Result<()> {
+        let round = |_| {
+            Ok(Round {
+                empty: self.run(Tracer::None, &["calls", LOOPS])?,
+                timed: self.run(Tracer::Timed, &["calls", LOOPS])?,
+                uftrace: self.run(Tracer::Uftrace, &["calls", LOOPS])?,
+                throttled: self.run(Tracer::Throttled, &["calls", LOOPS])?,
+                summary: self.run(Tracer::Summary, &["calls", LOOPS])?,
+                timed_regions: self.run(Tracer::Timed, &["regions", LOOPS])?,
+                throttled_regions: self.run(Tracer::Throttled, &["regions", LOOPS])?,
+            })
+        };
+        let rounds = (0..ROUNDS).map(round).collect::<Result<Vec<_>>>()?;
+        let extra = |round: &Round, outcome: &Outcome| outcome.call_ns() - round.empty.call_ns();
+        table.row("Function with empty hooks", median(&rounds, |r| r.empty.call_ns()), "ns", None);
+        let uftrace = median(&rounds, |round| extra(round, &round.uftrace));
+        table.row("Function under uftrace", uftrace, "extra ns", None);
+        for (name, of, target) in [
+            ("Timed function", (|round| &round.timed) as fn(&Round) -> &Outcome, Some(0.45)),
+            ("Throttled function", |round| &round.throttled, Some(0.10)),
+            ("Timed function, summary only", |round| &round.summary, None),
+        ] {
+            table.row(name, median(&rounds, |round| extra(round, of(round))), "extra ns", None);
+            let share = median(&rounds, |r| extra(r, of(r)) / extra(r, &r.uftrace));
+            table.row(name, share, "of uftrace's", target);
+        }
+        let timed = median(&rounds, |round| round.timed_regions.call_ns());
+        table.row("Timed region, push and pop", timed, "ns", None);
+        let throttled = median(&rounds, |round| round.throttled_regions.call_ns());
+        table.row("Throttled region, push and pop", throttled, "ns", None);
+        let ours = median(&rounds, |round| round.timed.event_bytes());
+        table.row("Timeline", ours, "bytes an event", Some(8.0));
+        let theirs = median(&rounds, |round| round.uftrace.event_bytes());
+        table.row("uftrace's data", theirs, "bytes an event", None);
+        Ok(())
+    }
+
+    /// The program's clock covers the whole loop, hooks included.
+    pub fn check_estimates(&self, table: &mut Table) -> Result<()> {
+        for (call_ns, calls) in [("300", "1000000"), ("1000", "300000"), ("4000", "150000")] {
+            let runs = (0..7).map(|_| self.run(Tracer::Throttled, &["steady", calls, call_ns]));
+            let runs = runs.collect::<Result<Vec<_>>>()?;
+            let error = median(&runs, |run| (run.reported_ns / run.loop_ns - 1.0).abs() * 100.0);
+            table.row(&format!("Estimate for calls of {call_ns} ns"), error, "% off", Some(10.0));
+        }
+        Ok(())
+    }
+
+    fn run(&self, tracer: Tracer, arguments: &[&str]) -> Result<Outcome> {
+        self.run_in(Command::new(&self.program), tracer, arguments)
+    }
+
+    fn run_in(&self, traced: Command, tracer: Tracer, arguments: &[&str]) -> Result<Outcome> {
+        let scratch = scratch()?;
+        let recording = scratch.path().join("run");
+        let mut command = self.recorder(tracer, &recording)?;
+        command.arg(traced.get_program()).args(traced.get_args()).args(arguments);
+        for name in ["LD_LIBRARY_PATH", "LD_PRELOAD", "ROCP_TOOL_LIBRARIES"] {
+            command.env_remove(name);
+        }
+        let mut outcome: Outcome = serde_json::from_str(&process::capture(&mut command)?)?;
+        let delivered = match tracer {
+            Tracer::None => return Ok(outcome),
+            Tracer::Uftrace => calls_in_uftrace(&recording)?,
+            _ => self.read_report(tracer, &recording, &mut outcome)?,
+        };
+        ensure!(delivered == outcome.calls, "{delivered} of {} calls were counted", outcome.calls);
+        outcome.bytes = directory_bytes(&recording)?;
+        Ok(outcome)
+    }
+
+    /// A command that runs whatever is appended to it.
+    fn recorder(&self, tracer: Tracer, recording: &Path) -> Result<Command> {
+        let settings: &[&str] = match tracer {
+            Tracer::None => return Ok(Command::new("env")),
+            Tracer::Uftrace => {
+                let mut uftrace = Command::new(setup::uftrace()?);
+                uftrace.args(["record", "--no-libcall", "--no-event", "--data"]).arg(recording);
+                return Ok(uftrace);
+            }
+            Tracer::Timed => &["--set=tracer.throttle_count=0"],
+            Tracer::Summary => &["--set=tracer.throttle_count=0", "--set=tracer.summary_only=true"],
+            Tracer::Throttled => &[],
+            Tracer::AlwaysThrottled => &["--set=tracer.throttle_ns=1000000000"],
+        };
+        let mut roctap = Command::new(&self.roctap);
+        roctap
+            .args(["record", "--profile=functions", "-o"])
+            .arg(recording)
+            .args(settings)
+            .arg("--");
+        Ok(roctap)
+    }
+
+    /// Returns the count of calls, once it is sure that they were timed or throttled as meant.
+    fn read_report(&self, tracer: Tracer, recording: &Path, outcome: &mut Outcome) -> Result<u64> {
+        let report =
+            process::capture(Command::new(&self.roctap).args(["report", "--json"]).arg(recording))?;
+        let report: Value = serde_json::from_str(&report)?;
+        let rows = report["functions"].as_array().context("the report has no functions")?;
+        let sum = |field| rows.iter().filter_map(|row| row[field].as_u64()).sum::<u64>();
+        let (calls, timed) = (sum("calls"), sum("timed_calls"));
+        let is_as_meant = match tracer {
+            Tracer::Timed | Tracer::Summary => timed == calls,
+            _ => timed < calls / 4,
+        };
+        ensure!(is_as_meant, "{timed} of {calls} calls were timed");
+        outcome.reported_ns = sum("self_ns") as f64;
+        Ok(calls)
+    }
+}
+
+fn calls_in_uftrace(recording: &Path) -> Result<u64> {
+    let mut report = Command::new(setup::uftrace()?);
+    report.args(["report", "--no-pager", "--output-fields=call", "--data"]).arg(recording);
+    let calls = |line: &str| line.split_whitespace().next()?.parse::<u64>().ok();
+    Ok(process::capture(&mut report)?.lines().filter_map(calls).sum())
+}

@@ -1,0 +1,55 @@
+//! What the benchmarks share: medians, instruction counts and room on the disk.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use tempfile::TempDir;
+use xtask::{release_dir, setup};
+
+pub fn median<'a, T: 'a>(items: impl IntoIterator<Item = &'a T>, value: impl Fn(&T) -> f64) -> f64 {
+    let mut values: Vec<_> = items.into_iter().map(value).collect();
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}
+
+/// On the disk that holds the build, as `/tmp` may be memory.
+pub fn scratch() -> Result<TempDir> {
+    Ok(tempfile::Builder::new().prefix("bench").tempdir_in(release_dir()?)?)
+}
+
+pub fn directory_bytes(dir: &Path) -> Result<u64> {
+    fs::read_dir(dir)?.map(|file| Ok(file?.metadata()?.len())).sum()
+}
+
+/// One run under callgrind, which counts what happens within `main`.
+pub struct Callgrind(TempDir);
+
+impl Callgrind {
+    pub fn new() -> Result<Self> {
+        scratch().map(Self)
+    }
+
+    pub fn command(&self, program: &Path) -> Result<Command> {
+        let mut valgrind = Command::new(setup::valgrind()?);
+        valgrind.args(["--tool=callgrind", "--toggle-collect=main", "--compress-strings=no"]);
+        valgrind.arg(format!("--callgrind-out-file={}/log", self.0.path().display())).arg(program);
+        Ok(valgrind)
+    }
+
+    pub fn instructions(&self) -> Result<f64> {
+        let log = self.log()?;
+        let total = log.lines().find_map(|line| line.strip_prefix("summary: "));
+        Ok(total.context("callgrind wrote no summary")?.trim().parse()?)
+    }
+
+    pub fn calls_to(&self, function: &str) -> Result<u64> {
+        let count = |rest: &str| rest.split(' ').next()?.parse::<u64>().ok();
+        Ok(self.log()?.split(&format!("cfn={function}\ncalls=")).skip(1).filter_map(count).sum())
+    }
+
+    fn log(&self) -> Result<String> {
+        Ok(fs::read_to_string(self.0.path().join("log"))?)
+    }
+}
