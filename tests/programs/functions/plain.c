@@ -1,4 +1,5 @@
 /* Calls that all return: nested, inlined, recursive, on threads and on stacks of their own. */
+// cppcheck-suppress-file [swapcontextCalled, getcontextCalled, intToPointerCast]
 #define _GNU_SOURCE
 #include "traced.h"
 #include <errno.h>
