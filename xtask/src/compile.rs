@@ -153,7 +153,9 @@ impl Build {
         fs::write(&fat_binary, bundle::wrap(GPU_ARCH, &fs::read(&code)?))?;
         let host_side = ["--offload-host-only", "-Xclang", "-fcuda-include-gpubinary", "-Xclang"];
         process::capture(clang(&object)?.args(host_side).arg(&fat_binary))?;
-        self.link("g++".as_ref(), &object, output)?;
+        let mut linking = self.clone();
+        linking.flags.retain(|flag| flag != "-Xarch_host");
+        linking.link("g++".as_ref(), &object, output)?;
         Ok([code, fat_binary, object].iter().try_for_each(fs::remove_file)?)
     }
 

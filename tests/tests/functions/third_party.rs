@@ -14,7 +14,7 @@ fn the_calls_of_bzip2_equal_those_that_uftrace_counts() {
         ["blocksort", "huffman", "crctable", "randtable", "compress", "decompress", "bzlib"];
     let bzip2 = Build::new(sources.join("bzip2.c"))
         .flags(library.map(|name| sources.join(format!("{name}.c"))))
-        .flags(["-O1", "-w", "-finstrument-functions", "-fno-semantic-interposition"])
+        .flags(["-O1", "-w", "-finstrument-functions", "-fPIE"])
         .compile()
         .unwrap();
     let place = Place::new();

@@ -33,7 +33,9 @@ impl Toolchain {
     /// Starts building a file of `tests/programs/functions`.
     pub fn build(self, file: &str) -> Build {
         let build = program(&format!("functions/{file}"));
-        let build = build.flags([self.level, "-finstrument-functions"]);
+        // Device code has no hooks to call.
+        let host_only = file.ends_with(".hip").then_some("-Xarch_host");
+        let build = build.flags([self.level]).flags(host_only).flags(["-finstrument-functions"]);
         if self.is_clang { build.clang() } else { build }
     }
 
