@@ -31,7 +31,7 @@ fn kernels_are_under_the_region_that_launched_them_in_every_mode() {
               train
                 api:hipMalloc
                 api:hipMemcpy
-                  copy:HOST_TO_DEVICE
+                  copy:MEMORY_COPY_HOST_TO_DEVICE
                 range:step x3
                   launch x3
                     api:hipLaunchKernel x3
