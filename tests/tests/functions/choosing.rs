@@ -76,7 +76,10 @@ compute
     io_read
       leaf
   leaf";
-    let whole = format!("pausing\n  pauses\n    api:roctxProfilerPause\n  leaf x2{}", after.replace('\n', "\n  "));
+    let whole = format!(
+        "pausing\n  pauses\n    api:roctxProfilerPause\n  leaf x2{}",
+        after.replace('\n', "\n  ")
+    );
     phases(&[], "pausing").assert_trees(&whole);
     phases(&["api_trace.start_paused=true"], "pausing").assert_trees(&format!("leaf{after}"));
 }

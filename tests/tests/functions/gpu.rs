@@ -22,7 +22,15 @@ fn calls(traced: &Traced, table: &str, name: &str) -> u64 {
 
 #[test]
 fn kernels_are_under_the_region_that_launched_them_in_every_mode() {
-    for mode in ["tracer.summary_only=false", "tracer.summary_only=true", "--profile=full"] {
+    let together =
+        ["launch>hipLaunchKernel x9", "step>gradients x3", "step>launch x3", "train>step x3"];
+    // Beside the API tracer, its calls and its ranges have tracks of their own.
+    let apart = [">hipLaunchKernel x9", ">step x3", "train>gradients x3", "train>launch x3"];
+    for (mode, timeline) in [
+        ("tracer.summary_only=false", Some(together)),
+        ("tracer.summary_only=true", None),
+        ("--profile=full", Some(apart)),
+    ] {
         let traced = steps(&[mode], &[]);
         traced.assert_trees_of(
             is_the_programs,
@@ -50,20 +58,13 @@ fn kernels_are_under_the_region_that_launched_them_in_every_mode() {
         let nodes = traced.threads().iter().flat_map(|thread| thread["nodes"].as_array().unwrap());
         let kernels = nodes.filter(|node| node["kind"] == "kernel");
         assert_eq!(kernels.map(|node| number(node, "total_ns")).sum::<u64>(), 15 * MS);
-        if mode != "tracer.summary_only=true" {
-            assert_eq!(
-                traced.timeline(
-                    "name in ('step', 'gradients', 'launch', 'hipLaunchKernel', 'timed_forward')"
-                ),
-                [
-                    ">timed_forward x3",
-                    "gradients>launch x6",
-                    "launch>hipLaunchKernel x9",
-                    "step>gradients x3",
-                    "step>launch x3",
-                    "train>step x3",
-                ]
-            );
+        if let Some(timeline) = timeline {
+            let mut expected =
+                [&timeline[..], &[">timed_forward x3", "gradients>launch x6"]].concat();
+            expected.sort();
+            let names =
+                "name in ('step', 'gradients', 'launch', 'hipLaunchKernel', 'timed_forward')";
+            assert_eq!(traced.timeline(names), expected);
         }
     }
 }

@@ -62,6 +62,10 @@ struct Round {
     throttled_regions: Outcome,
 }
 
+fn program() -> Build {
+    Build::new("xtask/src/bench/functions.c").flags(["-finstrument-functions"])
+}
+
 pub struct Functions {
     program: PathBuf,
     roctap: PathBuf,
@@ -69,16 +73,16 @@ pub struct Functions {
 
 impl Functions {
     pub fn build() -> Result<Self> {
-        let program = Build::new("xtask/src/bench/functions.c").flags(["-finstrument-functions"]);
-        Ok(Self { program: program.compile()?, roctap: release_dir()?.join("roctap") })
+        Ok(Self { program: program().compile()?, roctap: release_dir()?.join("roctap") })
     }
 
     pub fn count_instructions(&self, table: &mut Table) -> Result<()> {
+        let program = program().flags(["-DQUICK_CLOCK"]).compile()?;
         let count = |tracer| -> Result<f64> {
             let run = |loops| -> Result<(f64, f64)> {
                 let callgrind = Callgrind::new()?;
                 let outcome =
-                    self.run_in(callgrind.command(&self.program)?, tracer, &["calls", loops])?;
+                    self.run_in(callgrind.command(&program)?, tracer, &["calls", loops])?;
                 Ok((callgrind.instructions()?, outcome.loop_calls))
             };
             // The difference leaves start-up out.
