@@ -86,6 +86,58 @@ static void thread_cancel(void) {
     leaf();
 }
 
+static volatile int is_spinning;
+
+static void *spin(void *unused) {
+    OK(pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, NULL));
+    is_spinning = 1;
+    while (is_spinning) leaf();
+    return unused;
+}
+
+UNTRACED static pthread_t start_spinning(void) {
+    pthread_t thread;
+    is_spinning = 0;
+    OK(pthread_create(&thread, NULL, spin, NULL));
+    while (!is_spinning) usleep(10);
+    return thread;
+}
+
+/* The loop is nearly all hooks, so that is where the threads are cancelled. */
+static void async_cancel(void) {
+    for (unsigned i = 0; i < 60; i++) {
+        pthread_t thread = start_spinning();
+        usleep(i * 10);
+        OK(pthread_cancel(thread));
+        OK(pthread_join(thread, NULL));
+    }
+}
+
+static void *quit(void *unused) {
+    (void)unused;
+    recover();
+    exit(0);
+}
+
+static void exit_on_a_thread(void) {
+    start_spinning();
+    on_a_thread(quit, NULL);
+}
+
+static void *outlive(void *first) {
+    OK(pthread_join(*(pthread_t *)first, NULL));
+    leaf();
+    return NULL;
+}
+
+static void main_thread_exit(void) {
+    static pthread_t first, second;
+    first = pthread_self();
+    OK(pthread_create(&second, NULL, outlive, &first));
+    leave = end_thread;
+    outer();
+}
+
 static void handler(void) { leaf(); }
 
 static const char *how;
@@ -134,5 +186,5 @@ UNTRACED int main(int argc, char **argv) {
     how = argv[argc - 1];
     RUN_SCENARIO(argc, argv, CASE(jumping), CASE(jumping_then_sleeping), CASE(jumping_in_recursion),
                  CASE(thread_exit), CASE(thread_cancel), CASE(process_end), CASE(unmatched),
-                 CASE(spanning));
+                 CASE(spanning), CASE(async_cancel), CASE(exit_on_a_thread), CASE(main_thread_exit));
 }

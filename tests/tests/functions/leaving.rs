@@ -2,7 +2,8 @@
 
 use std::os::unix::process::ExitStatusExt;
 
-use roctap_tests::{Place, run};
+use roctap_tests::{Place, counts, run};
+use serde_json::Value;
 
 use crate::traced::{GCC, MS, TOOLCHAINS, Traced, check_everywhere, record, trace};
 
@@ -47,6 +48,20 @@ fn an_exception_in_recursion_ends_the_right_calls() {
                   check()
           leaf()";
     check_everywhere("objects.cpp", &["throwing_in_recursion"], expected);
+}
+
+#[test]
+fn an_exception_from_the_standard_library_leaves_its_inlined_templates() {
+    for toolchain in TOOLCHAINS {
+        let traced = trace(&[], &toolchain.compile("containers.cpp"), &[]);
+        let is_own = |node: &Value| {
+            ["main", "lookup", "recover()"].contains(&node["name"].as_str().unwrap())
+        };
+        traced.assert_trees_of(is_own, "main\n  lookup x50\n  recover() x25");
+        let rows = counts(&traced.report, "functions");
+        let is_unread = |name: &str| name.starts_with("_Z") || name.contains("+0x");
+        assert!(rows.len() > 50 && !rows.iter().any(|row| is_unread(row.0)), "{rows:?}");
+    }
 }
 
 const JUMPING: &str = "
@@ -101,6 +116,25 @@ worker
         );
         check_everywhere("leaving.c", &[scenario], &expected);
     }
+}
+
+#[test]
+fn the_main_thread_may_end_first_and_another_may_end_the_process() {
+    let expected = "
+        main_thread_exit
+          outer
+            inner
+              leaf
+              inlined
+
+        outlive
+          leaf";
+    check_everywhere("leaving.c", &["main_thread_exit"], expected);
+    trace(&["tracer.throttle_count=0"], &GCC.compile("leaving.c"), &["exit_on_a_thread"])
+        .assert_trees_of(
+            |node| node["name"] != "leaf",
+            "exit_on_a_thread (open)\n\nspin (open)\n\nquit (open)\n  recover",
+        );
 }
 
 #[test]
