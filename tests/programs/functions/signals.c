@@ -12,9 +12,17 @@ static volatile long handled;
 static volatile sig_atomic_t escapes;
 static sigjmp_buf target;
 
+enum { STORM_SIGNALS = 500 };
+
+UNTRACED static void set_timer(long microseconds) {
+    struct itimerval timer = {{0, microseconds}, {0, microseconds}};
+    OK(setitimer(ITIMER_REAL, &timer, NULL));
+}
+
 static void handler(int number) {
     (void)number;
-    handled++;
+    /* On a slow machine, the signals may leave no time for anything else. */
+    if (++handled == STORM_SIGNALS) set_timer(0);
     in_handler();
     if (escapes) siglongjmp(target, 1);
 }
@@ -39,21 +47,20 @@ APART static void escaping(void) {
 
 APART static void work(void) { leaf(); }
 
-UNTRACED static void set_timer(long microseconds) {
-    struct itimerval timer = {{0, microseconds}, {0, microseconds}};
-    OK(setitimer(ITIMER_REAL, &timer, NULL));
-}
-
 /* The loop is nearly all hooks, so that is where the signals land. */
 APART static void storm(void) {
     static volatile long calls;
-    if (!sigsetjmp(target, 1)) set_timer(100);
-    while (handled < 500) {
+    /* If the jump restored the mask, the next signal could come before it had left the handler's
+     * stack, and so on until that was full. */
+    if (!sigsetjmp(target, 0)) set_timer(100);
+    sigset_t none;
+    OK(sigemptyset(&none));
+    OK(sigprocmask(SIG_SETMASK, &none, NULL));
+    while (handled < STORM_SIGNALS) {
         work();
         calls++;
     }
     escapes = 0;
-    set_timer(0);
     for (int i = 0; i < 1000; i++) afterwards();
     printf("%ld %ld\n", handled, calls);
 }
