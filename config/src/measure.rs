@@ -10,6 +10,9 @@ use crate::spelling;
 /// The most measurements at once, besides wall time.
 pub const MAX: usize = 8;
 
+const MAIN_NAMES: &str = "choose from `cpu_time`, `peak_rss`, `page_faults`, `context_switches` and \
+    perf's generic events, such as `cycles`, `instructions` and `cache-misses`";
+
 /// One thing to measure. Two names for the same event give equal values.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Measurement(u8);
@@ -207,9 +210,13 @@ fn add(chosen: &mut Vec<Measurement>, measurement: Measurement) {
 pub fn parse(name: &str) -> Result<Measurement, String> {
     find(name).ok_or_else(|| {
         let names = TABLE.iter().flat_map(|entry| entry.0).copied();
+        let names = names.filter(|known| spelling::resembles(name, known));
         let meant = find_component(name).map(Measurement::name);
-        let meant = meant.or_else(|| spelling::nearest(name, names)).unwrap_or_default();
-        format!("there is no measurement {}; the nearest is `{meant}`", quote(name))
+        let cure = match meant.or_else(|| spelling::nearest(name, names)) {
+            Some(meant) => format!("the nearest is `{meant}`"),
+            None => MAIN_NAMES.into(),
+        };
+        format!("there is no measurement {}; {cure}", quote(name))
     })
 }
 
@@ -309,6 +316,17 @@ mod tests {
             let message = format!("there is no measurement `{typed}`; the nearest is `{meant}`");
             assert_eq!(parse(typed), Err(message));
         }
+    }
+
+    #[test]
+    fn a_name_that_is_near_none_is_told_the_main_ones() {
+        for typed in ["bogus", "r01c2", "metrics", "e"] {
+            assert_eq!(
+                parse(typed),
+                Err(format!("there is no measurement `{typed}`; {MAIN_NAMES}"))
+            );
+        }
+        assert!(MAIN_NAMES.split('`').skip(1).step_by(2).all(|name| parse(name).is_ok()));
     }
 
     #[test]

@@ -49,6 +49,13 @@ pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
     })
 }
 
+/// Whether a word is a slip away from a candidate, or one is a telling part of the other.
+pub fn resembles(word: &str, candidate: &str) -> bool {
+    let (word, candidate) = (word.to_ascii_lowercase(), candidate.to_ascii_lowercase());
+    let is_part = |part: &str, whole: &str| part.len() >= 3 && whole.contains(part);
+    is_slip(&word, &candidate) || is_part(&word, &candidate) || is_part(&candidate, &word)
+}
+
 fn distance(word: &str, candidate: &str) -> usize {
     let word = &word[..word.floor_char_boundary(MAX_KEY_BYTES)];
     strsim::osa_distance(&word.to_ascii_lowercase(), &candidate.to_ascii_lowercase())
@@ -100,7 +107,11 @@ impl Settings {
             .iter()
             .map(|(table, (key, origin))| self.stray_table(table, key, origin, knows_plugins));
         let variables = self.variables.keys().filter_map(|name| self.stray_variable(name));
-        tables.chain(variables).chain(self.stray_templates()).collect()
+        tables
+            .chain(self.keys_for_no_tracer())
+            .chain(variables)
+            .chain(self.stray_templates())
+            .collect()
     }
 
     /// The keys of a plugin's table that are not among `names`.
@@ -186,6 +197,24 @@ impl Settings {
             let is_doubt = !(knows_plugins && matches!(origin, Origin::Option(_)));
             Problem { is_doubt, ..Problem::new(origin, message) }
         }
+    }
+
+    /// One doubt stands for all the keys.
+    fn keys_for_no_tracer(&self) -> Option<Problem> {
+        const TRACER: &str = "tracer";
+        let is_named =
+            self.texts(&schema::PLUGINS).iter().any(|it| it.eq_ignore_ascii_case(TRACER));
+        if is_named || self.plugin_tables.contains(TRACER) {
+            return None;
+        }
+        let mut keys = KEYS.iter().filter(|key| table_of(key.name) == Some(TRACER));
+        let key = keys.find(|key| self.origin(key) != Origin::Default)?;
+        let message = format!(
+            "`{}` has no effect, as the function tracer is not loaded; use the profile \
+             `functions`, or add `{TRACER}` to `plugins`",
+            key.name
+        );
+        Some(Problem::doubt(&self.origin(key), message))
     }
 
     /// Environment modules set names such as `ROCTAP_ROOT`, which must pass in silence.

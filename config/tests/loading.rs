@@ -278,3 +278,25 @@ fn the_tracers_table_is_checked_and_its_patterns_are_not_taken_for_the_top_level
         assert!(with(line).contains("p.toml:3") && with(line).contains(words), "{}", with(line));
     }
 }
+
+#[test]
+fn the_tracers_keys_are_doubted_once_if_it_is_not_loaded() {
+    let said = |profile: &str, assignments: &[&str], variables: &[(&str, &OsStr)]| {
+        let assignments: Vec<_> = assignments.iter().map(Into::into).collect();
+        let profile = Some(profile.as_ref());
+        let settings = Settings::for_command(environment(variables), profile, &assignments);
+        assert!(settings.check_names(true).iter().all(|problem| problem.is_doubt));
+        problems(&settings)
+    };
+    let keys = ["tracer.throttle_count=5", "tracer.max_depth=3"];
+    assert_eq!(
+        said("default", &keys, &[]),
+        "--set: `tracer.throttle_count` has no effect, as the function tracer is not loaded; use \
+         the profile `functions`, or add `tracer` to `plugins`"
+    );
+    let by_variable = said("hip", &[], &[("ROCTAP_TRACER_MAX_DEPTH", "3".as_ref())]);
+    assert!(by_variable.starts_with("ROCTAP_TRACER_MAX_DEPTH: `tracer.max_depth` has no effect"));
+    assert_eq!(said("functions", &keys, &[]) + &said("full", &keys, &[]), "");
+    let listed = [("ROCP_TOOL_LIBRARIES", "/lib/libroctap_tracer.so".as_ref())];
+    assert_eq!(said("default", &keys, &listed), "");
+}
