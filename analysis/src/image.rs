@@ -49,9 +49,10 @@ pub struct Image {
 }
 
 impl Image {
+    /// `successor_ns` is when the process's next image began, if it called `exec`.
     pub(crate) fn open(
         path: &Path,
-        has_successor: bool,
+        successor_ns: Option<u64>,
         timelines: Timelines,
         callees: &mut Callees,
     ) -> Result<Self, Unreadable> {
@@ -71,13 +72,14 @@ impl Image {
             damaged_chunks = damaged_chunks.saturating_add(scanned.damaged_chunks);
             events_by_stream.push(scanned.events);
         }
-        let (tracer, trees, sites) = tables.finish(file.end_ns, &catalog, callees);
+        let end_ns = file.end_ns.or(successor_ns);
+        let (tracer, trees, sites) = tables.finish(end_ns, &catalog, callees);
         Ok(Self {
             tracer: file.plugins.contains(&TRACER_TAG).then_some(tracer),
             trees,
             sites,
             process: file.process.clone(),
-            complete: has_successor || file.end_ns.is_some(),
+            complete: end_ns.is_some(),
             lost_events: file.lost_events,
             damaged_chunks,
             catalog,

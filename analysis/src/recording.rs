@@ -24,7 +24,7 @@ pub struct Recording {
 #[derive(Debug)]
 struct Listed {
     path: PathBuf,
-    has_successor: bool,
+    successor_ns: Option<u64>,
     rank: Option<u32>,
     has_streams: bool,
 }
@@ -74,19 +74,19 @@ impl Recording {
 
         let mut files = Vec::new();
         for (index, &(ref process, ref path, has_streams)) in readable.iter().enumerate() {
-            let has_successor = readable.get(index + 1).is_some_and(|(next, ..)| {
+            let successor = readable.get(index + 1).filter(|(next, ..)| {
                 next.same_process(process) && next.exec_count > process.exec_count
             });
             files.push(Listed {
                 path: path.clone(),
-                has_successor,
+                successor_ns: successor.map(|(next, ..)| next.start_ns),
                 rank: process.rank,
                 has_streams,
             });
         }
         files.sort_by_key(|file| file.rank);
         for Unreadable { path, .. } in unreadable {
-            files.push(Listed { path, has_successor: false, rank: None, has_streams: false });
+            files.push(Listed { path, successor_ns: None, rank: None, has_streams: false });
         }
         Ok(Self { files, callees: RefCell::default() })
     }
@@ -110,7 +110,7 @@ impl Recording {
     ) -> impl Iterator<Item = Result<Image, Unreadable>> {
         self.files.iter().map(move |file| {
             let callees = &mut self.callees.borrow_mut();
-            let mut image = Image::open(&file.path, file.has_successor, timelines, callees)?;
+            let mut image = Image::open(&file.path, file.successor_ns, timelines, callees)?;
             image.process.filtered &= file.has_streams;
             Ok(image)
         })

@@ -8,6 +8,7 @@ use std::path::Path;
 
 use roctap_analysis::trees::{Role, Totals};
 use roctap_analysis::{Recording, Summary, Table};
+use roctap_recording::Process;
 use roctap_recording::read::process_files;
 use roctap_recording::tree::{SiteKind, Tracing, TracingText};
 use synthetic::tree::{ALONE, Tree, traced_image, traced_sample};
@@ -288,4 +289,28 @@ fn a_later_stream_does_not_undo_the_renaming_of_its_thread() {
         t.restart();
     });
     assert_eq!(summary(directory.path()).processes[0].trees[0].thread_name, "second");
+}
+
+#[test]
+fn a_call_that_exec_cut_short_lasts_until_the_next_image_begins() {
+    let directory = tempdir().unwrap();
+    let mut tree = Tree::new(traced_image(directory.path(), process(100)));
+    tree.region(None, "replace").open_since(1000);
+    let next = Process { exec_count: 1, image_id: 1, start_ns: 8000, ..process(100) };
+    traced_image(directory.path(), next).finish();
+    assert_eq!(summary(directory.path()).functions.rows()[0].1.total_ns, 7000);
+}
+
+#[test]
+fn only_what_is_often_called_is_near_the_threshold() {
+    for (throttle_count, least) in [(10_000, 100), (0, 100), (20, 20)] {
+        let summary = summary_of(&[], |tree| {
+            tree.settings(Tracing { revision: 2, throttle_count, ..ALONE }, &[]);
+            tree.region(None, "rare").timed(&vec![50_000; least - 1]);
+            tree.region(None, "near").timed(&vec![50_000; least]);
+            tree.region(None, "slow").timed(&vec![100_000; least]);
+        });
+        let rows = summary.functions.rows().into_iter().filter(|row| row.1.is_near_threshold());
+        assert_eq!(rows.map(|(callee, _)| &callee.name).collect::<Vec<_>>(), ["near"]);
+    }
 }

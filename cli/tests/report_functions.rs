@@ -88,25 +88,19 @@ fn tables_mark_what_is_estimated_or_partial() {
     let [text, _] = report(sample().0.path(), &[]);
     let expected = r"
 Functions
-  Calls  Timed     Total      Self     Mean      Min      Max  Deviation           State    Kind  Name
-      1      1   8.00 us   3.30 us        -        -        -          -            open  region  main
-      1      1   4.00 us  ~1.30 us  4.00 us  4.00 us  4.00 us       0 ns            near   range  step
-    110     10  ~2.20 us  ~2.20 us    20 ns    20 ns    20 ns       0 ns       throttled     api  hipEventQuery
-      1      1    600 ns    600 ns   600 ns   600 ns   600 ns       0 ns  near,continued   range  late
-      1      1    500 ns    500 ns   500 ns   500 ns   500 ns       0 ns            near     api  hipLaunchKernel
-      1      1    300 ns    100 ns   300 ns   300 ns   300 ns       0 ns            near  region  =load\u{1b}[2J
-      1      1      0 ns      0 ns        -        -        -          -            open     api  hipDeviceSynchronize
+  Calls  Timed     Total      Self     Mean      Min      Max  Deviation      State    Kind  Name
+      1      1   8.00 us   3.30 us        -        -        -          -       open  region  main
+      1      1   4.00 us  ~1.30 us  4.00 us  4.00 us  4.00 us       0 ns              range  step
+    110     10  ~2.20 us  ~2.20 us    20 ns    20 ns    20 ns       0 ns  throttled     api  hipEventQuery
+      1      1    600 ns    600 ns   600 ns   600 ns   600 ns       0 ns  continued   range  late
+      1      1    500 ns    500 ns   500 ns   500 ns   500 ns       0 ns                api  hipLaunchKernel
+      1      1    300 ns    100 ns   300 ns   300 ns   300 ns       0 ns             region  =load\u{1b}[2J
+      1      1      0 ns      0 ns        -        -        -          -       open     api  hipDeviceSynchronize
 
-A throttled function is tiny and hot, so all its calls are counted and only some are timed: ~ marks an estimate. --exclude-list helps to build without them.
+What is throttled is tiny and hot, so all its calls are counted and only some are timed: ~ marks an estimate.
+  to spare an API call's cost, record with --set exclude=NAME
 
-Near the threshold: not throttled, with a mean under ten times tracer.throttle_ns
-  Calls     Mean  Name
-      1  4.00 us  step
-      1   600 ns  late
-      1   500 ns  hipLaunchKernel
-      1   300 ns  =load\u{1b}[2J
-
-cpu_time, in the timed calls that ended (> marks a total that lacks others)
+cpu_time, in timed calls (> marks a total that lacks others)
   Measured    Total     Self     Mean      Min      Max  Deviation  Name
          1  3.00 us  2.85 us  3.00 us  3.00 us  3.00 us       0 ns  step
         10  >150 ns   150 ns    15 ns    15 ns    15 ns       0 ns  hipEventQuery
@@ -122,17 +116,18 @@ fn the_tree_has_kernels_under_their_launch() {
     let expected = r" (main) of process 100: /opt/app (demo)
   Calls  Timed     Total      Self     Mean      Min      Max  Deviation      State    Kind     bytes  cpu_time  Name
       1      1   8.00 us   3.30 us        -        -        -          -       open  region         -         -  main
-      1      1   4.00 us  ~1.30 us  4.00 us  4.00 us  4.00 us       0 ns       near   range         -   3.00 us    step
+      1      1   4.00 us  ~1.30 us  4.00 us  4.00 us  4.00 us       0 ns              range         -   3.00 us    step
     110     10  ~2.20 us  ~2.20 us    20 ns    20 ns    20 ns       0 ns  throttled     api         -   >150 ns      hipEventQuery
-      1      1    500 ns    500 ns   500 ns   500 ns   500 ns       0 ns       near     api         -         -      hipLaunchKernel
+      1      1    500 ns    500 ns   500 ns   500 ns   500 ns       0 ns                api         -         -      hipLaunchKernel
       1      1   6.00 us   6.00 us  6.00 us  6.00 us  6.00 us       0 ns             kernel         -         -        scale(float*, int)
       1      1     50 ns     50 ns    50 ns    50 ns    50 ns       0 ns               copy  4.00 KiB         -        MEMORY_COPY_HOST_TO_DEVICE
       0      0    400 ns    400 ns        -        -        -          -  continued   range         -         -    late
-      1      1    300 ns    100 ns   300 ns   300 ns   300 ns       0 ns       near  region         -         -    =load\u{1b}[2J
-      1      1    200 ns    200 ns   600 ns   600 ns   600 ns       0 ns       near   range         -         -      late
+      1      1    300 ns    100 ns   300 ns   300 ns   300 ns       0 ns             region         -         -    =load\u{1b}[2J
+      1      1    200 ns    200 ns   600 ns   600 ns   600 ns       0 ns              range         -         -      late
       1      1      0 ns      0 ns        -        -        -          -       open     api         -         -    hipDeviceSynchronize
 ";
     assert!(text.starts_with(&format!("Thread {thread}{expected}")), "{text}");
+    assert!(text.contains("\nA continued call outlived its caller"), "{text}");
 }
 
 #[test]
@@ -176,7 +171,9 @@ fn the_exclude_list_builds_without_the_throttled_functions_and_names_the_others_
     );
     let warnings: Vec<_> = warnings.lines().collect();
     assert!(warnings[0].ends_with("`add` also leaves out add_all"), "{warnings:?}");
-    assert!(warnings[1].ends_with("the list lacks later") && warnings[2].contains("clang"));
+    assert!(warnings[1].ends_with("the list lacks later") && warnings[3].contains("clang"));
+    assert!(warnings[2].contains("only for functions; to spare a region's cost"), "{warnings:?}");
+    assert!(report(directory.path(), &[])[0].contains("\n  --exclude-list helps"));
     let script = format!(
         "g++ -finstrument-functions $('{}' report . --exclude-list) -S app.cpp; grep -c func_enter app.s",
         env!("CARGO_BIN_EXE_roctap"),
@@ -233,4 +230,61 @@ fn an_empty_trace_is_explained() {
         tree.region(None, "main").timed(&[1]);
     };
     assert!(note(&all_excluded).contains("`tracer.exclude` leave none"));
+}
+
+#[test]
+fn the_list_of_those_near_the_threshold_is_short() {
+    let directory = tempdir().unwrap();
+    record(directory.path(), |tree| {
+        for calls in 1..=130 {
+            tree.region(None, &format!("r{calls}")).timed(&vec![20_000; calls]);
+        }
+    });
+    let [text, _] = report(directory.path(), &[]);
+    assert!(
+        text.contains("near  region  r100\n") && !text.contains("near  region  r99\n"),
+        "{text}"
+    );
+    let near: Vec<_> = text.split_once("Near the threshold").unwrap().1.lines().collect();
+    assert_eq!(near[2], "    130  20.00 us  r130");
+    assert_eq!(near[12], "  and 21 more; --all or --json lists them");
+}
+
+#[test]
+fn throttled_regions_and_ranges_get_their_own_cure() {
+    for (kind, cure) in [(SiteKind::Region, "its push and pop"), (SiteKind::Range, "`domains`")] {
+        let directory = tempdir().unwrap();
+        record(directory.path(), |tree| _ = tree.named(None, kind, "hot").throttled(100, 10, 20));
+        for view in [&[][..], &["--tree"], &["--exclude-list"]] {
+            let said = report(directory.path(), view).concat();
+            assert!(said.contains(cure) && !said.contains("--exclude-list"), "{said}");
+        }
+    }
+}
+
+#[test]
+fn the_exclude_lists_warnings_are_short_unless_all_are_asked_for() {
+    let directory = tempdir().unwrap();
+    let class = "L".repeat(200);
+    let members: String =
+        (0..8).map(|i| format!("void f{i}() {{}} void f{i}_all() {{}} ")).collect();
+    let source = format!(
+        "struct {class}; template <class> struct T {{ {members} }}; template struct T<{class}>;
+        int main() {{}}"
+    );
+    fs::write(directory.path().join("app.cpp"), source).unwrap();
+    shell(directory.path(), "g++ app.cpp -o app");
+    let app = directory.path().join("app");
+    record(directory.path(), |tree| {
+        for i in 0..8 {
+            function(tree, &app, &format!("_ZN1TI200{class}E2f{i}Ev"), 0).throttled(100, 10, 20);
+            function(tree, &app, &format!("_ZN1TI200{class}E6f{i}_allEv"), 0).timed(&[20]);
+        }
+    });
+    let [option, warnings] = report(directory.path(), &["--exclude-list"]);
+    let warnings: Vec<_> = warnings.lines().collect();
+    assert!(warnings[4].ends_with("`>::f4` also leaves out T<>::f4_all()"), "{warnings:?}");
+    assert_eq!(warnings[5], "roctap: 3 more entries match other functions too; --all names them");
+    let [same, all] = report(directory.path(), &["--exclude-list", "--all"]);
+    assert!(same == option && all.contains(&format!("T<{class}>::f7_all()\n")), "{all}");
 }

@@ -144,7 +144,11 @@ impl Tables {
         let latest_ns = paths.map(|(_, counters)| counters.moment_ns & !OPEN).max();
         let end_ns = end_ns.max(latest_ns).unwrap_or(0);
         let forest = Forest::new(self.tables, &sites, end_ns, tracer.throttle_ns);
-        (tracer, forest.finish(catalog), sites)
+        let mut trees = forest.finish(catalog);
+        for node in trees.iter_mut().flat_map(|tree| &mut tree.nodes) {
+            node.totals.near_calls = tracer.near_calls;
+        }
+        (tracer, trees, sites)
     }
 }
 

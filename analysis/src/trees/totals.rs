@@ -30,13 +30,15 @@ pub struct Totals {
     pub throttled: bool,
     /// The mean below which it would be throttled. Zero for what never is.
     pub throttle_ns: u64,
+    /// How many calls it needs to be worth naming as near that threshold.
+    pub near_calls: u64,
     /// The durations of the timed calls that ended.
     pub ended: Statistics,
-    /// What else those calls measured.
+    /// What else timed calls measured.
     pub measurements: Vec<Measured>,
 }
 
-/// By how much something rose during timed calls. It says nothing of skipped or open ones.
+/// By how much something rose during timed calls. Of open ones, it has only the exiting thread's.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Measured {
     /// As in `tracer.measure`, or `bytes` for a copy.
@@ -69,10 +71,10 @@ impl Totals {
         self.calls.saturating_sub(self.timed_calls)
     }
 
-    /// Whether it is not throttled, and its mean is under ten times the threshold.
+    /// Whether it is often called and not throttled, and its mean is under ten times the threshold.
     pub fn is_near_threshold(&self) -> bool {
         let is_near = self.ended.mean_ns() < 10.0 * self.throttle_ns as f64;
-        !self.throttled && self.ended.calls > 0 && is_near
+        !self.throttled && self.ended.calls > 0 && self.calls >= self.near_calls && is_near
     }
 
     /// The measurement of this name.
@@ -103,6 +105,7 @@ impl Totals {
         self.self_is_estimated |= other.self_is_estimated;
         self.throttled |= other.throttled;
         self.throttle_ns = self.throttle_ns.max(other.throttle_ns);
+        self.near_calls = self.near_calls.max(other.near_calls);
         self.ended.merge(&other.ended);
         for measured in &other.measurements {
             self.measure(&Measured {

@@ -5,6 +5,9 @@ use std::fmt;
 use roctap_config::filter::Patterns;
 use roctap_recording::tree::{Tracing, TracingText};
 
+/// A function with fewer calls costs next to nothing, however short they are.
+const NEAR_CALLS: u64 = 100;
+
 /// The settings of the highest revision, as they are read.
 #[derive(Default)]
 pub(super) struct Recorded {
@@ -16,6 +19,8 @@ pub(super) struct Recorded {
 pub struct Tracer {
     /// The mean below which a function is throttled.
     pub throttle_ns: u64,
+    /// How many calls a function needs to be near that threshold.
+    pub near_calls: u64,
     /// Whether the API calls, ranges, kernels and copies are the tracer's. Otherwise the API tracer
     /// has recorded them whole.
     pub owns_api: bool,
@@ -39,6 +44,10 @@ impl Tracer {
         let patterns = |what| Patterns::new(&all(what)).ok();
         Self {
             throttle_ns: tracing.throttle_ns,
+            near_calls: match tracing.throttle_count {
+                0 => NEAR_CALLS,
+                count => count.min(NEAR_CALLS),
+            },
             owns_api: tracing.owns_api,
             is_summary_only: tracing.is_summary_only,
             label: all(TracingText::Label).pop(),

@@ -28,7 +28,7 @@ pub struct Args {
     /// Print gcc's option for building without the throttled functions
     #[arg(long, group = "view")]
     exclude_list: bool,
-    /// Do not cut long tables and trees short
+    /// Do not cut long tables, trees and warnings short
     #[arg(long)]
     all: bool,
 }
@@ -43,7 +43,7 @@ impl Args {
             json::write(&mut out, &summary, &notes)
         } else if self.exclude_list {
             notes.iter().for_each(terminal::say);
-            exclude_list::write(&mut out, &summary, io::stdout().is_terminal())
+            exclude_list::write(&mut out, &summary, io::stdout().is_terminal(), self.all)
         } else {
             let view = text::View { is_tree: self.tree, shows_all: self.all };
             text::write(&mut out, &summary, &notes, view)

@@ -7,6 +7,7 @@ use std::io::{self, Write};
 use roctap_analysis::symbols::GccName;
 use roctap_analysis::{Kind, Summary};
 
+use super::functions;
 use crate::terminal::{counted, say, shell_word};
 
 const OPTION: &str = "-finstrument-functions-exclude-function-list=";
@@ -14,11 +15,21 @@ const OPTION: &str = "-finstrument-functions-exclude-function-list=";
 const CLANG: &str = "clang has no such option: give these functions \
     __attribute__((no_instrument_function)), or build with -finstrument-functions-after-inlining";
 
+/// Unless all are asked for, further entries that match other functions are only counted.
+const MAX_WIDE_ENTRIES: usize = 5;
+const MAX_NAMES: usize = 3;
+const MAX_NAME_CHARS: usize = 60;
+
 /// Writes the option, or nothing if it would be empty, and says the rest on stderr.
 ///
 /// A shell takes the output of `$(...)` as it is and parses what is pasted, so the option is quoted
 /// only `for_terminal`.
-pub fn write(out: &mut impl Write, summary: &Summary, for_terminal: bool) -> io::Result<()> {
+pub fn write(
+    out: &mut impl Write,
+    summary: &Summary,
+    for_terminal: bool,
+    shows_all: bool,
+) -> io::Result<()> {
     let mut entries = BTreeSet::new();
     let (mut others, mut nameless, mut turned_slow) = (Vec::new(), Vec::new(), Vec::new());
     for (callee, totals) in summary.functions.rows() {
@@ -34,13 +45,27 @@ pub fn write(out: &mut impl Write, summary: &Summary, for_terminal: bool) -> io:
             None => {}
         }
     }
-    for entry in &entries {
+    let mention = |words: &str, names: &[&str]| mention(words, names, shows_all);
+    let mut wide = entries.iter().filter_map(|entry| {
         let caught = others.iter().filter(|(whole, _)| whole.contains(entry));
         let caught: Vec<_> = caught.map(|&(_, name)| name).collect();
+        (!caught.is_empty()).then_some((entry, caught))
+    });
+    for (entry, caught) in wide.by_ref().take(if shows_all { usize::MAX } else { MAX_WIDE_ENTRIES })
+    {
         mention(&format!("gcc matches parts of names, so `{entry}` also leaves out"), &caught);
+    }
+    if let more @ 1.. = wide.count() {
+        let more = counted(more as u64, "more entry matches", "more entries match");
+        say(format_args!("{more} other functions too; --all names them"));
     }
     mention("as its mean is not under tracer.throttle_ns, the list lacks", &turned_slow);
     mention("for want of a name that gcc knows, the list lacks", &nameless);
+    for (kind, cure) in functions::cures(&summary.functions.rows()) {
+        if kind != Kind::Function {
+            say(format_args!("the list is only for functions; {cure}"));
+        }
+    }
     if entries.is_empty() {
         say("there is no throttled function to list");
         return Ok(());
@@ -52,14 +77,36 @@ pub fn write(out: &mut impl Write, summary: &Summary, for_terminal: bool) -> io:
     out.write_all(&[OPTION.as_bytes(), &list, b"\n"].concat())
 }
 
-fn mention(words: &str, names: &[&str]) {
-    const NAMED: usize = 3;
-    let Some(named) = names.chunks(NAMED).next() else { return };
+fn mention(words: &str, names: &[&str], shows_all: bool) {
+    let named: Vec<_> = match shows_all {
+        true => names.iter().map(|&name| name.into()).collect(),
+        false => names.iter().take(MAX_NAMES).map(|name| shortened(name)).collect(),
+    };
     match names.len() - named.len() {
+        _ if names.is_empty() => {}
         0 => say(format_args!("{words} {}", named.join("; "))),
         more => {
             let more = counted(more as u64, "other", "others");
             say(format_args!("{words} {}; and {more}", named.join("; ")));
         }
+    }
+}
+
+/// A long name loses its template arguments, and then its end.
+fn shortened(name: &str) -> String {
+    if name.chars().count() <= MAX_NAME_CHARS {
+        return name.into();
+    }
+    let (mut short, mut depth) = (String::new(), 0u32);
+    for character in name.chars() {
+        let is_operator = || short.trim_end_matches('<').ends_with("operator");
+        let opens = character == '<' && (depth > 0 || !is_operator());
+        depth = depth.saturating_sub((character == '>').into());
+        short.extend((depth == 0).then_some(character));
+        depth += u32::from(opens);
+    }
+    match short.char_indices().nth(MAX_NAME_CHARS) {
+        Some((end, _)) => format!("{}...", &short[..end]),
+        None => short,
     }
 }

@@ -5,15 +5,26 @@ use std::collections::{BTreeSet, HashMap};
 use std::io;
 
 use roctap_analysis::trees::{Measured, Totals};
-use roctap_analysis::{Callee, Statistics, Summary};
+use roctap_analysis::{Callee, Kind, Statistics, Summary};
 
 use super::grid::{Page, duration, total};
 
 /// A list of hints, which the flat table also has.
 const MAX_NEAR_ROWS: usize = 10;
 
-pub const THROTTLED: &str = "A throttled function is tiny and hot, so all its calls are counted \
-    and only some are timed: ~ marks an estimate. --exclude-list helps to build without them.";
+const THROTTLED: &str = "What is throttled is tiny and hot, so all its calls are counted and only \
+    some are timed: ~ marks an estimate.";
+
+/// How to be rid of what throttled calls still cost.
+const CURES: [(Kind, &str); 4] = [
+    (Kind::Function, "--exclude-list helps to build without such functions"),
+    (Kind::Region, "to spare a region's cost, move its push and pop out of the loop"),
+    (
+        Kind::Range,
+        "to spare a range's cost, move it out of the loop, or take roctx out of `domains`",
+    ),
+    (Kind::Api, "to spare an API call's cost, record with --set exclude=NAME"),
+];
 
 pub const HEADINGS: [&str; 10] =
     ["Calls", "Timed", "Total", "Self", "Mean", "Min", "Max", "Deviation", "State", "Kind"];
@@ -54,7 +65,7 @@ pub fn write(page: &mut Page, summary: &Summary) -> io::Result<()> {
     let lines = near.into_iter().map(|(callee, totals)| {
         [totals.calls.to_string(), duration(totals.ended.mean_ns()), names.of(callee)]
     });
-    let title = "Near the threshold: not throttled, with a mean under ten times tracer.throttle_ns";
+    let title = "Near the threshold: often called and not throttled, with a mean under ten times tracer.throttle_ns";
     page.table_of(MAX_NEAR_ROWS, title, &["Calls", "Mean", "Name"], lines)?;
 
     for name in measurement_names(rows.iter().map(|(_, totals)| *totals)) {
@@ -65,9 +76,17 @@ pub fn write(page: &mut Page, summary: &Summary) -> io::Result<()> {
 
 pub fn explain_throttling(page: &mut Page, rows: &[(&Callee, &Totals)]) -> io::Result<()> {
     if rows.iter().any(|(_, totals)| totals.throttled) {
-        writeln!(page.out, "{THROTTLED}\n")?;
+        writeln!(page.out, "{THROTTLED}")?;
+        cures(rows).try_for_each(|(_, cure)| writeln!(page.out, "  {cure}"))?;
+        writeln!(page.out)?;
     }
     Ok(())
+}
+
+/// One for each kind of which something is throttled.
+pub fn cures(rows: &[(&Callee, &Totals)]) -> impl Iterator<Item = (Kind, &'static str)> {
+    let has = |kind| rows.iter().any(|(callee, totals)| totals.throttled && callee.kind == kind);
+    CURES.into_iter().filter(move |&(kind, _)| has(kind))
 }
 
 /// One for each of [`HEADINGS`].
@@ -119,8 +138,7 @@ fn measurement(
         let (calls, total) = (measured.values.calls.to_string(), measured_total(totals, measured));
         [calls, total, show(measured.own as f64), mean, min, max, deviation, names.of(callee)]
     });
-    let title =
-        format!("{name}, in the timed calls that ended (> marks a total that lacks others)");
+    let title = format!("{name}, in timed calls (> marks a total that lacks others)");
     let headings = ["Measured", "Total", "Self", "Mean", "Min", "Max", "Deviation", "Name"];
     page.table(&title, &headings, lines)
 }

@@ -22,6 +22,10 @@ const NO_TREE: &str = "There is no call tree. `roctap record --profile functions
 const FOLDED: &str = "A folded call lies beyond the limits of the tracer's tree. What it called is \
     at the end of the tree, under \"called by\", for all folded calls of that function together.";
 
+const CONTINUED: &str = "A continued call outlived its caller, or began before a fork. Calls, Mean, Min \
+    and Max count it whole, on the row where it began; Total and Self have only the time that it spent \
+    on each row.";
+
 pub fn write(page: &mut Page, summary: &Summary) -> io::Result<()> {
     let rows = summary.functions.rows();
     let names = Names::new(&rows);
@@ -37,7 +41,12 @@ pub fn write(page: &mut Page, summary: &Summary) -> io::Result<()> {
         }
         _ => {}
     }
-    if trees().flat_map(|(_, tree)| &tree.nodes).any(|node| node.role != Role::Exact) {
+    let shown = page.limit(MAX_TREES);
+    let nodes = || trees().take(shown).flat_map(|(_, tree)| &tree.nodes);
+    if nodes().any(|node| node.totals.continued > 0) {
+        writeln!(page.out, "{CONTINUED}\n")?;
+    }
+    if nodes().any(|node| node.role != Role::Exact) {
         writeln!(page.out, "{FOLDED}\n")?;
     }
     functions::explain_throttling(page, &rows)
