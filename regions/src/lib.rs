@@ -1,11 +1,12 @@
 //! `libroctap_regions.so`, which a program links for `roctap/regions.h` and `roctap/timemory.h`.
 //!
 //! The preload is built from the same `api`, and under roctap its definitions come first. So this
-//! copy runs only where there is no profiler, and has nobody to tell.
+//! copy runs only where the preload is absent, and has nobody to tell.
 
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
 mod api;
+mod unheard;
 
 /// What `api` needs of the library that it is part of.
 mod listeners {
@@ -13,9 +14,9 @@ mod listeners {
 
     use roctap_plugin_api::program::roctap_program_event_t;
 
-    pub const MAY_EXIST: bool = false;
+    pub use crate::unheard::explain_once as start;
 
-    pub fn start() {}
+    pub const MAY_EXIST: bool = false;
 
     pub fn timemorys_own(_: &str, _: &AtomicUsize) -> Option<usize> {
         None

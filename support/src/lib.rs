@@ -64,8 +64,13 @@ pub fn write_line(message: fmt::Arguments) {
         }
     }
     line.push('\n');
+    write_text(&line);
+}
+
+/// Writes to stderr without allocating or locking. It may change `errno`.
+pub fn write_text(text: &str) {
     with_signals_blocked(|_| {
-        let written = RawStderr.write_all(line.as_bytes());
+        let written = RawStderr.write_all(text.as_bytes());
         if written.is_err_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
             discard_pending(libc::SIGPIPE);
         }

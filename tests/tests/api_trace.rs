@@ -45,7 +45,10 @@ fn the_variable_alone_is_enough_where_the_runtime_registers() {
 fn an_empty_trace_is_explained_and_leaves_no_directory() {
     let (place, user) = (Place::new(), program("tool_user.c").host().unwrap().compile().unwrap());
     for (mut command, reason) in [
-        (with_preload(place.command(&user, &[])), "it made no HIP, HSA, ROCTx or RCCL call"),
+        (
+            with_preload(place.command(&user, &[])),
+            "RCCL call. For its own functions and regions, set ROCTAP_CONFIG=functions",
+        ),
         (with_plugin(place.command(&user, &["search"])), "add libroctap_preload.so to LD_PRELOAD"),
     ] {
         let stderr = run(&mut command).success().stderr;

@@ -17,6 +17,9 @@ pub const SIMULATED: &str =
 pub const NOT_LOADED: &str = "no process loaded roctap's libraries. The loader skips LD_PRELOAD \
     for a statically linked or setuid program; record a dynamically linked build without setuid";
 
+const NO_CALL: &str = "the program made no HIP, HSA, ROCTx or RCCL call. For its own functions and \
+    regions, record with `--profile functions`";
+
 const NO_HOOK: &str = "the program ran no instrumented function or region, and made no HIP, HSA, \
     ROCTx or RCCL call. Build it with -finstrument-functions (for hipcc, after -Xarch_host)";
 
@@ -132,7 +135,7 @@ fn no_events(summary: &Summary) -> Option<String> {
     } else if processes.iter().any(|entry| entry.process.filtered) {
         if has_tracer { NO_HOOK_OR_NOTHING_LEFT } else { NOTHING_LEFT }
     } else if processes.iter().all(|entry| entry.process.preloaded) {
-        if has_tracer { NO_HOOK } else { "the program made no HIP, HSA, ROCTx or RCCL call" }
+        if has_tracer { NO_HOOK } else { NO_CALL }
     } else if has_tracer {
         "libroctap_preload.so was not loaded, and the hooks of -finstrument-functions are in it. \
          Set LD_PRELOAD as `roctap env` shows, or use `roctap record`"

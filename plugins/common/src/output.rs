@@ -18,7 +18,7 @@ use roctap_recording::{OUTPUT_VARIABLE, Process};
 use roctap_support::{guard, say};
 
 use crate::settings::Settings;
-use crate::streams;
+use crate::{host, streams};
 
 /// What differs between the plugins' outputs.
 #[derive(Clone, Copy)]
@@ -39,8 +39,12 @@ static REQUESTED: OnceLock<PathBuf> = OnceLock::new();
 /// The one of them that the first file went to. Children of `fork` use it too.
 static DIRECTORY: OnceLock<Option<&Path>> = OnceLock::new();
 
+/// This image as it started. A reader takes that moment for the end of the one that called `exec`.
+static AT_START: OnceLock<Process> = OnceLock::new();
+
 static IS_QUIET: AtomicBool = AtomicBool::new(false);
 static LEAVES_EVENTS_OUT: AtomicBool = AtomicBool::new(false);
+static HAS_TRACER: AtomicBool = AtomicBool::new(false);
 static HAS_RUNTIME: AtomicBool = AtomicBool::new(false);
 
 /// The state of one process. The child of a `fork` starts another.
@@ -71,17 +75,23 @@ pub fn prepare(plugin: Plugin, settings: &Settings) -> bool {
     PLUGIN.get_or_init(|| plugin);
     IS_QUIET.store(settings.is_quiet, Relaxed);
     LEAVES_EVENTS_OUT.store(settings.leaves_events_out(), Relaxed);
-    let usual = || usual_directory(&env::current_exe().unwrap_or_default());
+    let usual = || usual_directory(Path::new(""));
     PLANNED.get_or_init(|| absolute(settings.output.clone().unwrap_or_else(usual)));
-    // Learns now what the child of a `fork` could not safely ask.
-    this_process();
+    HAS_TRACER.store(host::has_plugin(c"tracer"), Relaxed);
+    // This also learns what the child of a `fork` could not safely ask.
+    AT_START.get_or_init(current_process);
     let output = begin(false);
     settings.output.is_none() || output.recorder().is_some()
 }
 
-/// Where a program of this name records when `output` is not set.
+/// Where a program of this name records when `output` is not set. A path with no file name, such
+/// as `..` or an empty one, stands for this program.
 pub fn usual_directory(program: &Path) -> PathBuf {
-    let name = program.file_name().unwrap_or_default().display();
+    // A file's name has at most 255 bytes.
+    const MAX_NAME_BYTES: usize = 200;
+    let own = env::current_exe().unwrap_or_default();
+    let name = program.file_name().or(own.file_name()).unwrap_or_default().to_string_lossy();
+    let name = name[..name.floor_char_boundary(MAX_NAME_BYTES)].replace(char::is_control, "_");
     format!("roctap-{name}-{}", std::process::id()).into()
 }
 
@@ -187,14 +197,22 @@ pub fn finish() {
 }
 
 fn this_process() -> Process {
-    Process { filtered: LEAVES_EVENTS_OUT.load(Relaxed), ..current_process() }
+    let now = current_process();
+    let &Process { start_ns, start_unix_ns, .. } =
+        AT_START.get().filter(|first| first.pid == now.pid).unwrap_or(&now);
+    Process { filtered: LEAVES_EVENTS_OUT.load(Relaxed), start_ns, start_unix_ns, ..now }
 }
 
 fn explain_empty_trace() {
+    let traces_functions = PLUGIN.get().is_some_and(|plugin| plugin.traces_functions);
+    // The function tracer sees all that the API tracer does, and more, so it speaks for both.
+    if !traces_functions && HAS_TRACER.load(Relaxed) {
+        return;
+    }
     let process = this_process();
     let reason = if process.filtered && HAS_RUNTIME.load(Relaxed) {
         NOTHING_LEFT
-    } else if PLUGIN.get().is_some_and(|plugin| plugin.traces_functions) {
+    } else if traces_functions {
         match process.preloaded {
             true => {
                 "it ran no function built with -finstrument-functions, began no region, and made no HIP, HSA, ROCTx or RCCL call"
@@ -202,7 +220,7 @@ fn explain_empty_trace() {
             false => "functions and regions are seen only with libroctap_preload.so in LD_PRELOAD",
         }
     } else if process.preloaded {
-        "it made no HIP, HSA, ROCTx or RCCL call"
+        "it made no HIP, HSA, ROCTx or RCCL call. For its own functions and regions, set ROCTAP_CONFIG=functions"
     } else {
         "no runtime reported a call. If its runtime lacks rocprofiler-register, add libroctap_preload.so to LD_PRELOAD"
     };

@@ -42,6 +42,7 @@ const TIMEMORY_VARIABLES: [(&Key, &str); 3] = [
     (&MEASURE, "TIMEMORY_TRACE_COMPONENTS"),
 ];
 const TIMEMORY_MODE: &str = "TIMEMORY_INSTRUMENTATION_MODE";
+const MAX_LABEL_BYTES: usize = 1024;
 
 /// Values by the names of their keys. The last for a key holds.
 type Layer = Vec<(&'static str, Value)>;
@@ -66,6 +67,7 @@ struct Sources {
     users: Layer,
     /// Kept as text too, so that a bad value is complained of once.
     variables: [Option<OsString>; TIMEMORY_VARIABLES.len()],
+    mode: OsString,
     timemorys: Layer,
     programs: Layer,
     label: Option<String>,
@@ -122,6 +124,7 @@ pub fn init(components: &str, label: &str) {
     if !label.is_empty() && current().may_choose_output() {
         output::redirect(output::usual_directory(label.as_ref()));
     }
+    let label = &label[..label.floor_char_boundary(MAX_LABEL_BYTES)];
     change(|sources| {
         measurements.iter().for_each(|value| put(&mut sources.programs, &MEASURE, value.clone()));
         sources.label = sources.label.take().or((!label.is_empty()).then(|| label.into()));
@@ -189,6 +192,15 @@ impl Sources {
     }
 
     fn read_variables(&mut self) {
+        let mode = env::var_os(TIMEMORY_MODE).unwrap_or_default();
+        let is_known = ["", "trace", "region"].iter().any(|known| mode.eq_ignore_ascii_case(known));
+        if !is_known && mode != self.mode {
+            say!(
+                "{TIMEMORY_MODE} is ignored: `{}` is neither `trace` nor `region`",
+                mode.display()
+            );
+        }
+        self.mode = mode;
         for ((key, name), seen) in TIMEMORY_VARIABLES.into_iter().zip(&mut self.variables) {
             let Some(text) = env::var_os(name).filter(|text| !text.is_empty()) else { continue };
             if seen.replace(text.clone()).as_ref() == Some(&text) {
@@ -223,10 +235,9 @@ impl Plan {
             (TracingText::Label, Vec::from_iter(sources.label.clone())),
         ];
         let each = |(what, all): (_, Vec<_>)| all.into_iter().map(move |text| (what, text));
-        let mode = env::var_os(TIMEMORY_MODE).unwrap_or_default();
         Self {
             limits: Limits { count: number(&THROTTLE_COUNT), mean_ns: number(&THROTTLE_NS) },
-            throttles_regions: !mode.eq_ignore_ascii_case("region"),
+            throttles_regions: !sources.mode.eq_ignore_ascii_case("region"),
             measurements: measure::parse_all(&list(&MEASURE)).unwrap_or_default(),
             is_summary_only: number(&SUMMARY_ONLY) != 0,
             max_depth: Some(number(&MAX_DEPTH) as usize).filter(|&depth| depth > 0),

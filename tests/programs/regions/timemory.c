@@ -104,7 +104,22 @@ static void instrumented(void) {
     repeat("ignored", 1);
 }
 
+static void labelled(void) {
+    timemory_trace_init("", false, getenv("LABEL"));
+    repeat("work", 1);
+}
+
+/* The new image is idle for much longer than the old one before it has anything to record. */
+static void execing(void) {
+    timemory_push_trace("replace");
+    usleep(10000);
+    execl("/proc/self/exe", "timemory", "idle_at_first", (char *)NULL);
+}
+
+static void idle_at_first(void) { sleep(2), repeat("work", 1); }
+
 int main(int argc, char **argv) {
     RUN_SCENARIO(argc, argv, {"overlap", overlap}, {"aliases", aliases}, {"variables", variables}, {"hot", hot},
-                 {"hot_after_set_env", hot_after_set_env}, {"no_malloc", no_malloc}, {"instrumented", instrumented});
+                 {"hot_after_set_env", hot_after_set_env}, {"no_malloc", no_malloc}, {"instrumented", instrumented},
+                 {"labelled", labelled}, {"execing", execing}, {"idle_at_first", idle_at_first});
 }

@@ -162,17 +162,97 @@ fn init_names_the_process_and_chooses_components_unless_the_environment_does() {
     assert_eq!(traced.measurements("main"), ["cpu_time"]);
 }
 
+/// Runs a scenario with no `record` and no `output`. Gives the directory's name, less its process
+/// id, with what the program said and the report.
+#[track_caller]
+fn preloaded(variables: &[(&str, &str)], scenario: &str) -> (String, String, Value) {
+    let place = Place::new();
+    let mut command = place.command(timemory(), &[scenario]);
+    command.env("LD_PRELOAD", release().join("libroctap_preload.so"));
+    command.env("ROCTAP_CONFIG", "functions").envs(variables.iter().copied());
+    let stderr = run(&mut command).success().stderr;
+    let made: Vec<_> = place.root().read_dir().unwrap().map(|it| it.unwrap().file_name()).collect();
+    assert_eq!(made.len(), 1, "{made:?} {stderr}");
+    std::fs::rename(place.root().join(&made[0]), place.path("run")).unwrap();
+    let (name, _) = made[0].to_str().unwrap().rsplit_once('-').unwrap();
+    (name.into(), stderr, place.report())
+}
+
+fn usual_directory() -> String {
+    format!("roctap-{}", timemory().file_name().unwrap().display())
+}
+
 #[test]
 fn cmd_names_the_directory_where_nothing_else_does() {
+    for (cmd, expected) in [
+        ("./bin/solver", "roctap-solver".into()),
+        ("..", usual_directory()),
+        ("/", usual_directory()),
+        ("two\nlines", "roctap-two_lines".into()),
+        (&"€".repeat(40_000), format!("roctap-{}", "€".repeat(66))),
+    ] {
+        let (directory, _, report) = preloaded(&[("LABEL", cmd)], "labelled");
+        assert_eq!((directory, counts(&report, "functions")), (expected, vec![("work", 1)]));
+        assert_eq!(report["processes"][0]["label"], cmd[..cmd.floor_char_boundary(1024)]);
+    }
+}
+
+#[test]
+fn beside_the_api_tracer_cmd_is_only_a_label_and_regions_alone_are_a_trace() {
+    let (directory, said, report) = preloaded(&[("ROCTAP_CONFIG", "full")], "instrumented");
+    assert_eq!(
+        (directory, &report["processes"][0]["label"]),
+        (usual_directory(), &json!("solver"))
+    );
+    assert!(said.starts_with("roctap: recorded to") && said.lines().count() == 1, "{said}");
+}
+
+#[test]
+fn a_region_that_is_open_at_exec_lasts_until_the_new_image_starts() {
+    let (.., report) = preloaded(&[], "execing");
+    assert_eq!(counts(&report, "functions"), [("replace", 1), ("work", 1)]);
+    let total_ns = report["functions"][0]["total_ns"].as_u64().unwrap();
+    assert!((10_000_000..2_000_000_000).contains(&total_ns), "{report}");
+}
+
+#[test]
+fn an_unknown_instrumentation_mode_is_said_once() {
+    for (mode, count) in [("regoin", 1), ("trace", 0), ("REGION", 0), ("", 0)] {
+        let (_, said, _) =
+            preloaded(&[("TIMEMORY_INSTRUMENTATION_MODE", mode)], "hot_after_set_env");
+        assert_eq!(said.matches("is neither `trace` nor `region`").count(), count, "{said}");
+    }
+}
+
+#[test]
+fn the_tracers_keys_without_the_tracer_are_warned_of_once() {
+    const WARNING: &str = "`tracer.max_depth` has no effect";
     let place = Place::new();
-    let mut command = place.command(timemory(), &["instrumented"]);
-    command.env("LD_PRELOAD", release().join("libroctap_preload.so"));
-    run(command.env("ROCTAP_CONFIG", "functions")).success();
-    let made: Vec<_> = place.root().read_dir().unwrap().map(|it| it.unwrap().file_name()).collect();
-    assert!(made.len() == 1 && made[0].to_str().unwrap().starts_with("roctap-solver-"), "{made:?}");
-    std::fs::rename(place.root().join(&made[0]), place.path("run")).unwrap();
-    let expected = [("MPI_Finalize", 1), ("afterwards", 2), ("main", 1)];
-    assert_eq!(counts(&place.report(), "functions"), expected);
+    let mut recorded = place.record(&[], &timemory(), &["aliases"]);
+    let mut direct = place.command(timemory(), &["aliases"]);
+    direct.env("LD_PRELOAD", release().join("libroctap_preload.so")).env("ROCTAP_CONFIG", "hip");
+    for command in [&mut recorded, &mut direct] {
+        let said = run(command.env("ROCTAP_TRACER_MAX_DEPTH", "3")).success().stderr;
+        assert_eq!(said.matches(WARNING).count(), 1, "{said}");
+    }
+}
+
+#[test]
+fn without_the_preload_the_library_says_so_once_if_the_tracer_is_wanted() {
+    let tracer = release().join("libroctap_tracer.so");
+    for (name, value, lines) in [
+        ("ROCP_TOOL_LIBRARIES", tracer.to_str().unwrap(), 1),
+        ("ROCTAP_CONFIG", "functions", 1),
+        ("ROCTAP_PLUGINS", "api-trace,tracer", 1),
+        ("ROCP_TOOL_LIBRARIES", "libother.so", 0),
+        ("ROCTAP_CONFIG", "", 0),
+    ] {
+        let place = Place::new();
+        let finished = run(place.command(timemory(), &["no_malloc"]).env(name, value)).success();
+        assert_eq!(joined(&finished.stdout), "allocations 0, allocations 0");
+        let said: Vec<_> = finished.stderr.lines().collect();
+        assert!(said.len() == lines && said.iter().all(|it| it.contains("LD_PRELOAD")), "{said:?}");
+    }
 }
 
 #[test]
