@@ -18,7 +18,7 @@ use roctap_recording::{OUTPUT_VARIABLE, Process};
 use roctap_support::{guard, say};
 
 use crate::settings::Settings;
-use crate::{host, streams};
+use crate::streams;
 
 /// What differs between the plugins' outputs.
 #[derive(Clone, Copy)]
@@ -44,7 +44,6 @@ static AT_START: OnceLock<Process> = OnceLock::new();
 
 static IS_QUIET: AtomicBool = AtomicBool::new(false);
 static LEAVES_EVENTS_OUT: AtomicBool = AtomicBool::new(false);
-static HAS_TRACER: AtomicBool = AtomicBool::new(false);
 static HAS_RUNTIME: AtomicBool = AtomicBool::new(false);
 
 /// The state of one process. The child of a `fork` starts another.
@@ -77,7 +76,6 @@ pub fn prepare(plugin: Plugin, settings: &Settings) -> bool {
     LEAVES_EVENTS_OUT.store(settings.leaves_events_out(), Relaxed);
     let usual = || usual_directory(Path::new(""));
     PLANNED.get_or_init(|| absolute(settings.output.clone().unwrap_or_else(usual)));
-    HAS_TRACER.store(host::has_plugin(c"tracer"), Relaxed);
     // This also learns what the child of a `fork` could not safely ask.
     AT_START.get_or_init(current_process);
     let output = begin(false);
@@ -204,15 +202,10 @@ fn this_process() -> Process {
 }
 
 fn explain_empty_trace() {
-    let traces_functions = PLUGIN.get().is_some_and(|plugin| plugin.traces_functions);
-    // The function tracer sees all that the API tracer does, and more, so it speaks for both.
-    if !traces_functions && HAS_TRACER.load(Relaxed) {
-        return;
-    }
     let process = this_process();
     let reason = if process.filtered && HAS_RUNTIME.load(Relaxed) {
         NOTHING_LEFT
-    } else if traces_functions {
+    } else if PLUGIN.get().is_some_and(|plugin| plugin.traces_functions) {
         match process.preloaded {
             true => {
                 "it ran no function built with -finstrument-functions, began no region, and made no HIP, HSA, ROCTx or RCCL call"
