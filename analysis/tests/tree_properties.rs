@@ -91,7 +91,14 @@ fn any_counters_and_links_give_a_tree_in_order() {
             let at = tree.path_under(Some((parent_tree, parent)), site, role);
             let c = at.counters;
             let cells = [&c.skipped, &c.entered, &c.moment_ns, &c.timed.count, &c.timed.total];
-            let more = [&c.continued, &c.shifted_ns, &c.probes, &c.probed_ns, &c.timed.max];
+            let more = [
+                &c.continued,
+                &c.shifted_ns,
+                &c.sampled,
+                &c.sampled_ns,
+                &c.continued_skipped,
+                &c.timed.max,
+            ];
             cells.into_iter().chain(more).zip(words).for_each(|(cell, word)| cell.set(word));
             tree.measure(at, "cpu_time", &words[..2]);
         }

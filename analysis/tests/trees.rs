@@ -121,21 +121,36 @@ fn an_open_call_ends_with_an_image_that_ended() {
 }
 
 #[test]
-fn a_path_with_few_probes_goes_by_its_function() {
+fn a_path_with_no_probe_goes_by_its_function_or_its_timed_calls() {
     let summary = summary_of(&[], |tree| {
         let [a, b] = ["a", "b"].map(|name| tree.region(None, name).timed(&[1_000_000]));
         tree.region(Some(a), "f").throttled(1000, 8, 100);
-        tree.region(Some(b), "f").throttled(1000, 2, 600);
+        tree.region(Some(b), "f").timed(&[600]).throttled(100, 0, 0);
         tree.region(None, "unprobed").timed(&[10, 30]).throttled(50, 0, 0);
         tree.region(None, "once slow").timed(&[900_000]).throttled(2, 0, 0);
     });
     let expected = [
         "a 1 1000000 899200",
         ".f 1008 100800 100800 ~100000",
-        "b 1 1000000 798800",
-        ".f 1002 201200 201200 ~200000",
+        "b 1 1000000 989400",
+        ".f 101 10600 10600 ~10000",
         "once slow 3 920000 920000 ~20000",
         "unprobed 52 1040 1040 ~1000",
+    ];
+    assert_eq!(outline(&summary), expected);
+}
+
+#[test]
+fn what_is_too_much_is_taken_evenly_from_each_skipped_call() {
+    let summary = summary_of(&[], |tree| {
+        let main = tree.region(None, "main").timed(&[300_000 + 2030]);
+        tree.region(Some(main), "steady").throttled(100, 1, 2000);
+        tree.region(Some(main), "tiny").throttled(9900, 1, 30);
+    });
+    let expected = [
+        "main 1 302030 0",
+        ".steady 101 200030 200030 ~198030",
+        ".tiny 9901 102000 102000 ~101970",
     ];
     assert_eq!(outline(&summary), expected);
 }
@@ -153,10 +168,10 @@ fn estimates_fit_what_was_measured_around_and_inside_them() {
     });
     let expected = [
         "measured 1 10000 0",
-        ".outer 410 4400 0 ~4000",
-        "..inner 410 4400 4400 ~4200",
+        ".outer 410 6400 0 ~6000",
+        "..inner 410 6400 6400 ~6200",
         ".plain 1 3400 3400",
-        ".other 410 2200 2200 ~2000",
+        ".other 410 200 200",
         "skipped 20 5000 0 ~4900",
         ".rare 1 5000 5000",
     ];

@@ -24,6 +24,9 @@ use roctap_plugin_api::abi::rocprofiler_status_t;
 
 use settings::settings;
 
+#[global_allocator]
+static ALLOCATOR: roctap_support::MallocWithReserve = roctap_support::MallocWithReserve;
+
 /// What a request came to: its value, or the status that the tool is given.
 type Result<T = ()> = std::result::Result<T, rocprofiler_status_t>;
 

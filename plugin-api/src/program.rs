@@ -28,7 +28,7 @@ pub const ROCTAP_PROGRAM_SET: u32 = 7;
 pub const ROCTAP_PROGRAM_ENVIRONMENT: u32 = 8;
 /// `longjmp` is about to go to the stack pointer `stack`.
 pub const ROCTAP_PROGRAM_JUMP: u32 = 9;
-/// `dlclose` has succeeded.
+/// `dlclose` has unloaded a library.
 pub const ROCTAP_PROGRAM_UNLOAD: u32 = 10;
 
 /// In the flags of a push or a pop: every call of this region is to be timed.

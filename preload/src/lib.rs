@@ -23,3 +23,6 @@ mod process;
 #[path = "../../regions/src/api/mod.rs"]
 mod regions;
 mod roctx;
+
+#[global_allocator]
+static ALLOCATOR: roctap_support::MallocWithReserve = roctap_support::MallocWithReserve;

@@ -8,7 +8,7 @@ use std::ffi::{CStr, c_char, c_int, c_void};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use roctap_plugin_api::program::{ROCTAP_PROGRAM_UNLOAD, roctap_program_event_t};
-use roctap_support::guard;
+use roctap_support::{guard, link_map};
 
 use crate::{binding, listeners, originals, process};
 
@@ -105,12 +105,12 @@ unsafe extern "C" fn dlclose(handle: *mut c_void) -> c_int {
         }
         originals::address(c"dlclose")
     });
+    let unloads = link_map::unloads();
     // SAFETY: the address is the next `dlclose`, and the handle is the program's own.
     let result = next.flatten().map_or(0, |next| unsafe {
         std::mem::transmute::<usize, unsafe extern "C" fn(*mut c_void) -> c_int>(next)(handle)
     });
-    // A failure has unloaded nothing, and has a message for `dlerror` that a listener might lose.
-    if result == 0 {
+    if link_map::unloads() != unloads {
         listeners::tell(|| Some(roctap_program_event_t::new(ROCTAP_PROGRAM_UNLOAD)));
     }
     result

@@ -92,9 +92,9 @@ pub mod tag {
     pub const FRAME_QUICK_EXIT: u8 = 8;
     /// As [`FRAME_ENTER`], in a `u32` with 12 bits for each.
     pub const FRAME_QUICK_ENTER: u8 = 9;
-    /// Plus the time: an exit.
+    /// Plus the time: an exit. Where the sync says so, this and the next are for frames.
     pub const QUICK_EXIT: u8 = 16;
-    /// Plus the time: an entry of the same operation as the last.
+    /// Plus the time: an entry of the same operation as the last, or of the site in the next `u16`.
     pub const QUICK_REPEAT: u8 = QUICK_EXIT + QUICK_LIMIT_NS as u8;
     pub const QUICK_LIMIT_NS: u64 = 120;
 }

@@ -135,7 +135,7 @@ pub struct Spread<Word = u64> {
 /// What a [`Path`] has counted.
 ///
 /// The time spent on the path is `timed.total + shifted_ns`, plus that of an open call, plus that of
-/// the `skipped` calls, which can only be estimated.
+/// the calls that were not timed, which can only be estimated.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[repr(C)]
 pub struct Counters<Word = u64> {
@@ -153,12 +153,16 @@ pub struct Counters<Word = u64> {
     /// The time that such calls spent here, less what calls from here spent elsewhere or have not
     /// yet added to `timed`. It wraps, as an `i64` does.
     pub shifted_ns: Word,
-    /// How many timed calls stand as a sample of the skipped ones.
-    pub probes: Word,
-    /// Their time, with each cut to ten times the threshold.
-    pub probed_ns: Word,
+    /// How many of the calls that were here untimed have a sample: a timed call that ended their run.
+    pub sampled: Word,
+    /// Their time here, by those samples.
+    pub sampled_ns: Word,
     /// How often a call on this path led to its site being throttled.
     pub throttlings: Word,
+    /// How often one led to the end of that, since the site had become slow.
+    pub resumptions: Word,
+    /// How many of `continued` were not timed.
+    pub continued_skipped: Word,
 }
 
 /// See [`Counters::moment_ns`].
@@ -277,8 +281,10 @@ impl Counters {
     }
 
     pub(crate) fn from_words(words: [u64; Self::WORDS]) -> Self {
-        let [skipped, entered, moment_ns, timed @ .., continued, shifted_ns, a, b, c] = words;
-        let (timed, probes, probed_ns, throttlings) = (Spread::from_words(timed), a, b, c);
+        let [skipped, entered, moment_ns, rest @ ..] = words;
+        let [timed @ .., continued, shifted_ns, _, _, _, _, _] = rest;
+        let [.., sampled, sampled_ns, throttlings, resumptions, continued_skipped] = rest;
+        let timed = Spread::from_words(timed);
         Self {
             skipped,
             entered,
@@ -286,9 +292,11 @@ impl Counters {
             timed,
             continued,
             shifted_ns,
-            probes,
-            probed_ns,
+            sampled,
+            sampled_ns,
             throttlings,
+            resumptions,
+            continued_skipped,
         }
     }
 }

@@ -29,12 +29,13 @@ proptest! {
 
     #[test]
     fn any_frames_read_back_exactly(steps in prop::collection::vec((
-        prop::option::of(prop_oneof![1..9u64, near(12), Just(u64::from(MAX_SITES) - 1)]),
+        prop::option::of(prop_oneof![1..9u64, near(12), near(16), Just(u64::from(MAX_SITES) - 1)]),
         prop::bool::weighted(0.2),
-        prop_oneof![4 => 0..100u64, 1 => near(12), 1 => near(24), 1 => near(32)],
+        prop_oneof![4 => 0..130u64, 1 => near(12), 1 => near(24), 1 => near(32)],
     ), 0..4000)) {
         let directory = tempfile::tempdir().unwrap();
-        let mut stream = Stream::new(recorder(directory.path()));
+        let mut stream = Stream::for_frames(recorder(directory.path()));
+        stream.name(7, b"D:f");
         let (mut expected, mut depth, mut time_ns) = (Vec::new(), 0, 1 << 57);
         for (site, is_split, gap_ns) in steps {
             time_ns += gap_ns;
@@ -42,6 +43,13 @@ proptest! {
                 depth += 1;
                 stream.enter_frame(site, is_split, time_ns);
                 expected.push(Event::FrameEnter { site, depth, time_ns, is_continued: is_split });
+                if site == 1 {
+                    let correlation_id = expected.len() as u64;
+                    let call = stream.enter(7, correlation_id, time_ns);
+                    stream.exit(call, time_ns);
+                    expected.push(Event::Enter { operation: 7, correlation_id, depth: 1, time_ns });
+                    expected.push(Event::Exit { depth: 1, time_ns });
+                }
             } else if depth > 0 {
                 stream.exit_frame(is_split, time_ns);
                 expected.push(Event::FrameExit { depth, time_ns, is_suspended: is_split });

@@ -32,14 +32,43 @@ pub fn allocate(layout: Layout) -> Option<NonNull<u8>> {
         {
             return NonNull::new(chunk.cast::<u8>().wrapping_add(start(before)));
         }
-        let fresh = map(CHUNK)?.cast::<AtomicUsize>();
-        // SAFETY: the mapping is ours alone.
-        unsafe { fresh.write(AtomicUsize::new(size_of::<AtomicUsize>())) };
-        if CURRENT.compare_exchange(chunk, fresh.as_ptr(), AcqRel, Acquire).is_err() {
-            // SAFETY: nothing else has seen it.
-            unsafe { unmap(fresh.as_ptr().cast(), CHUNK) };
+        if !renew(chunk) && !use_reserve(chunk) {
+            return None;
         }
     }
+}
+
+/// Whether the arena has more than its reserve. Work that allocates in ways that cannot fail is
+/// safe to begin if so.
+pub fn has_room() -> bool {
+    let chunk = CURRENT.load(Acquire);
+    chunk != reserve() || renew(chunk)
+}
+
+fn renew(full: *mut AtomicUsize) -> bool {
+    let Some(fresh) = map(CHUNK).map(NonNull::cast::<AtomicUsize>) else { return false };
+    // SAFETY: the mapping is ours alone.
+    unsafe { fresh.write(AtomicUsize::new(size_of::<AtomicUsize>())) };
+    if CURRENT.compare_exchange(full, fresh.as_ptr(), AcqRel, Acquire).is_err() {
+        // SAFETY: nothing else has seen it.
+        unsafe { unmap(fresh.as_ptr().cast(), CHUNK) };
+    }
+    true
+}
+
+/// A chunk for when the kernel has no more to give. It costs nothing until then.
+fn reserve() -> *mut AtomicUsize {
+    #[repr(align(4096))]
+    struct Chunk([AtomicUsize; CHUNK / size_of::<usize>()]);
+    static RESERVE: Chunk = Chunk([const { AtomicUsize::new(0) }; _]);
+    RESERVE.0.as_ptr().cast_mut()
+}
+
+fn use_reserve(full: *mut AtomicUsize) -> bool {
+    // SAFETY: it is a static.
+    unsafe { &*reserve() }.fetch_max(size_of::<AtomicUsize>(), Relaxed);
+    let _ = CURRENT.compare_exchange(full, reserve(), AcqRel, Acquire);
+    full != reserve()
 }
 
 /// Moves `value` into the arena. It is never dropped.

@@ -4,6 +4,7 @@
 
 pub mod arena;
 pub mod clock;
+mod fallback;
 pub mod link_map;
 pub mod names;
 pub mod stack;
@@ -17,6 +18,7 @@ use std::panic::{self, AssertUnwindSafe};
 use std::time::{Duration, Instant};
 use std::{fmt, io, ptr, thread};
 
+pub use fallback::MallocWithReserve;
 pub use worker::{Job, Moment, Worker, observe_threads};
 
 /// How many plugins the host lets listen to the program, and so how many words the preload keeps
@@ -27,10 +29,41 @@ unsafe extern "C" {
     fn pthread_setcancelstate(state: libc::c_int, previous: *mut libc::c_int) -> libc::c_int;
 }
 
+unsafe extern "C-unwind" {
+    fn poll(files: *mut libc::pollfd, count: libc::nfds_t, timeout: libc::c_int) -> libc::c_int;
+    fn pthread_setcanceltype(kind: libc::c_int, previous: *mut libc::c_int) -> libc::c_int;
+}
+
+/// Holds off asynchronous cancellation, whose signal cannot be blocked, until `body` has returned.
+#[inline(always)]
+fn with_cancellation_deferred<R>(body: impl FnOnce() -> R) -> R {
+    const DEFERRED: libc::c_int = 0;
+    let mut kind = DEFERRED;
+    // SAFETY: the place is valid for writing.
+    unsafe { pthread_setcanceltype(DEFERRED, &mut kind) };
+    if kind != DEFERRED {
+        // A signal that is on its way would act in the next system call, even with cancellation
+        // disabled. glibc waits for it at a cancellation point.
+        // SAFETY: with no descriptors and no timeout, this does nothing else.
+        unsafe { poll(ptr::null_mut(), 0, 0) };
+    }
+    let result = body();
+    if kind != DEFERRED {
+        // SAFETY: as above.
+        unsafe { pthread_setcanceltype(kind, &mut kind) };
+    }
+    result
+}
+
 /// Runs the body of a function that C calls. It keeps `errno`, and a panic gives `None`.
 ///
 /// A request to cancel the thread waits for the program's own next cancellation point.
 pub fn guard<R>(body: impl FnOnce() -> R) -> Option<R> {
+    with_cancellation_deferred(|| guard_deferred(body))
+}
+
+#[inline(never)]
+fn guard_deferred<R>(body: impl FnOnce() -> R) -> Option<R> {
     const CANCEL_DISABLE: libc::c_int = 1;
     let mut cancel_state = 0;
     // SAFETY: the address is the calling thread's `errno`, and the state is valid for writing.
@@ -69,10 +102,11 @@ pub fn write_line(message: fmt::Arguments) {
 
 /// Writes to stderr without allocating or locking. It may change `errno`.
 pub fn write_text(text: &str) {
-    with_signals_blocked(|_| {
-        let written = RawStderr.write_all(text.as_bytes());
-        if written.is_err_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
-            discard_pending(libc::SIGPIPE);
+    with_signals_blocked(|| {
+        match RawStderr.write_all(text.as_bytes()).map_err(|error| error.kind()) {
+            Err(io::ErrorKind::BrokenPipe) => discard_pending(libc::SIGPIPE),
+            Err(io::ErrorKind::FileTooLarge) => discard_pending(libc::SIGXFSZ),
+            _ => {}
         }
     });
 }
@@ -106,8 +140,13 @@ fn discard_pending(signal: libc::c_int) {
     }
 }
 
-/// Runs `body`, which is given the mask that the thread had, with every signal blocked.
-pub fn with_signals_blocked<R>(body: impl FnOnce(&libc::sigset_t) -> R) -> R {
+/// Runs `body` with every signal blocked.
+pub fn with_signals_blocked<R>(body: impl FnOnce() -> R) -> R {
+    with_cancellation_deferred(|| block_signals(body))
+}
+
+#[inline(never)]
+fn block_signals<R>(body: impl FnOnce() -> R) -> R {
     let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::zeroed());
     // SAFETY: `sigfillset` initializes `all`, and zeros are a valid set.
     let before = unsafe {
@@ -115,7 +154,7 @@ pub fn with_signals_blocked<R>(body: impl FnOnce(&libc::sigset_t) -> R) -> R {
         libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
         before.assume_init_ref()
     };
-    let result = body(before);
+    let result = body();
     // SAFETY: the set is valid.
     unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, before, ptr::null_mut()) };
     result

@@ -46,6 +46,19 @@ pub fn for_each(mut visit: impl FnMut(&Object)) {
     unsafe { libc::dl_iterate_phdr(Some(step), (&raw mut visit).cast()) };
 }
 
+/// A count that rises whenever an object is unloaded.
+pub fn unloads() -> u64 {
+    unsafe extern "C" fn first(info: *mut dl_phdr_info, _: usize, count: *mut c_void) -> c_int {
+        // SAFETY: the loader describes an object, and `count` is the variable below.
+        unsafe { *count.cast() = (*info).dlpi_subs };
+        1
+    }
+    let mut count = 0u64;
+    // SAFETY: `first` gets the pointer only while the variable is alive.
+    unsafe { libc::dl_iterate_phdr(Some(first), (&raw mut count).cast()) };
+    count
+}
+
 /// The first answer that `ask` gives, in load order. It must not call `dlopen` or `dlclose`.
 pub fn find_map<R>(mut ask: impl FnMut(&Object) -> Option<R>) -> Option<R> {
     let mut found = None;

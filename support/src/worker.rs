@@ -93,14 +93,6 @@ impl Worker {
         self.thread.load(Relaxed) == current_thread()
     }
 
-    /// Like [`Job::wake`], but never starts the thread. This is async-signal-safe.
-    pub fn wake_if_started(&self) {
-        let wake = |state| (state != STOPPED).then_some(WOKEN);
-        if self.state.fetch_update(SeqCst, SeqCst, wake) == Ok(ASLEEP) {
-            futex(&self.state, libc::FUTEX_WAKE, 1);
-        }
-    }
-
     /// For the child of `fork`, which does not have the thread.
     pub fn forget_thread(&self) {
         self.thread.store(0, Relaxed);
@@ -136,7 +128,7 @@ fn start<J: Job>(job: &'static J) -> bool {
     let (mut thread, job) = (MaybeUninit::uninit(), ptr::from_ref(job).cast_mut().cast());
     OBSERVER.get().inspect(|observe| observe(Moment::Before));
     // SAFETY: the job lives for ever, and a thread that was created has its id written.
-    let is_started = with_signals_blocked(|_| unsafe {
+    let is_started = with_signals_blocked(|| unsafe {
         libc::pthread_create(thread.as_mut_ptr(), ptr::null(), serve::<J>, job) == 0
             && libc::pthread_detach(thread.assume_init()) == 0
     });

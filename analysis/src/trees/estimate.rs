@@ -1,9 +1,9 @@
 //! Gives skipped calls a time that fits what was measured around and inside them, and then finds
 //! the self times.
 //!
-//! Probes say what a skipped call takes. A probe includes a reading of the clock, which a skipped
-//! call does not, so the estimates of tiny functions run high. A measured caller bounds them: they
-//! shrink, in proportion, to what it has left.
+//! Probes say what skipped calls take, to within some nanoseconds each. A measured caller bounds the
+//! estimates. What is too much is taken evenly from each skipped call, and so mostly from tiny
+//! functions, whose estimates are the least sure.
 
 use std::collections::HashMap;
 
@@ -11,28 +11,37 @@ use super::forest::Branch;
 use super::{Role, Totals};
 use crate::statistics::grow;
 
-/// A path with fewer probes than this goes by those of its callee on the whole thread.
-const ENOUGH_PROBES: u64 = 8;
-
-/// Some timed calls that stand for skipped ones.
+/// Some calls, and their time.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Probes {
-    count: u64,
-    total_ns: u64,
+pub(super) struct Calls {
+    pub count: u64,
+    pub total_ns: u64,
 }
 
-impl Probes {
-    pub fn add(&mut self, count: u64, total_ns: u64) {
-        grow(&mut self.count, count);
-        grow(&mut self.total_ns, total_ns);
+impl Calls {
+    pub fn add(&mut self, other: Self) {
+        grow(&mut self.count, other.count);
+        grow(&mut self.total_ns, other.total_ns);
     }
+
+    /// The time of `count` calls like these, if there are any.
+    fn scaled_to(self, count: u64) -> Option<u64> {
+        (self.count > 0).then(|| share(self.total_ns, count, self.count))
+    }
+}
+
+/// A branch's calls that were not timed, with the parts of those that began elsewhere.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Untimed {
+    pub count: u64,
+    /// Those that a probe stands for.
+    pub sampled: Calls,
 }
 
 /// What one thread knows of one callee.
 #[derive(Default)]
 struct OnThread {
-    probes: Probes,
-    ended: Probes,
+    sampled: Calls,
     throttled: bool,
 }
 
@@ -43,6 +52,8 @@ struct Bounds {
     least_ns: u64,
     /// What the probes would add to that.
     more_ns: u64,
+    /// The number of calls that this is spread over.
+    weight: u64,
 }
 
 pub(super) fn settle(branches: &mut [Branch]) {
@@ -58,23 +69,26 @@ fn guess(branches: &mut [Branch]) -> Vec<u64> {
     let key = |branch: &Branch| (branch.tree, branch.site.callee.index, branch.site.is_detached);
     let mut callees = HashMap::<_, OnThread>::new();
     for branch in &*branches {
-        let (callee, ended) = (callees.entry(key(branch)).or_default(), &branch.totals.ended);
-        callee.probes.add(branch.probes.count, branch.probes.total_ns);
-        callee.ended.add(ended.calls, ended.total_ns);
+        let callee = callees.entry(key(branch)).or_default();
+        callee.sampled.add(branch.untimed.sampled);
         callee.throttled |= branch.totals.throttled;
     }
     let guess = |branch: &mut Branch| {
-        let (callee, skipped) = (&callees[&key(branch)], branch.totals.skipped_calls());
-        branch.totals.throttled = callee.throttled;
-        let by = |sample: Probes| share(sample.total_ns, skipped, sample.count);
-        if branch.probes.count >= ENOUGH_PROBES {
-            by(branch.probes)
-        } else if callee.probes.count > 0 {
-            by(callee.probes)
-        } else {
-            // Earlier calls may have been slow, but not the ones that led to the throttling.
-            by(callee.ended).min(skipped.saturating_mul(branch.totals.throttle_ns))
-        }
+        let (callee, totals) = (&callees[&key(branch)], &mut branch.totals);
+        totals.throttled = callee.throttled;
+        let Untimed { count, sampled } = branch.untimed;
+        let Some(rest) = count.checked_sub(sampled.count) else {
+            return sampled.scaled_to(count).unwrap_or(0);
+        };
+        // The calls of the last run have no probe, and were not slow.
+        let timed = totals.calls.saturating_add(totals.continued).saturating_sub(count);
+        let others = [Calls { count: timed, total_ns: totals.total_ns }, callee.sampled];
+        let rest_ns = sampled
+            .scaled_to(rest)
+            .or_else(|| others.iter().filter_map(|it| it.scaled_to(rest)).min());
+        sampled
+            .total_ns
+            .saturating_add(rest_ns.unwrap_or(0).min(rest.saturating_mul(totals.throttle_ns)))
     };
     branches.iter_mut().map(guess).collect()
 }
@@ -82,32 +96,52 @@ fn guess(branches: &mut [Branch]) -> Vec<u64> {
 /// Sets each total. It is at least its children's, and those fit a total that was measured.
 fn fit(branches: &mut [Branch], guesses: &[u64]) {
     let mut own = vec![Bounds::default(); branches.len()];
-    let mut below = own.clone();
+    let (mut below, mut children) = (own.clone(), vec![Vec::new(); branches.len()]);
     for (index, branch) in branches.iter().enumerate().rev() {
-        let (measured_ns, children) = (branch.totals.total_ns, below[index]);
-        let least_ns = measured_ns.max(children.least_ns);
-        let mut more_ns = 0;
-        if is_estimated(&branch.totals) || branch.role == Role::Gathering {
-            let children_ns = children.least_ns.saturating_add(children.more_ns);
-            more_ns = measured_ns.saturating_add(guesses[index]).max(children_ns) - least_ns;
-        }
-        own[index] = Bounds { least_ns, more_ns };
+        let (measured_ns, inside) = (branch.totals.total_ns, below[index]);
+        let Untimed { count, sampled } = branch.untimed;
+        let least_ns = measured_ns.max(inside.least_ns);
+        let guess_ns = measured_ns.saturating_add(guesses[index]).max(least_ns);
+        let inside_ns = inside.least_ns.saturating_add(inside.more_ns);
+        let (total_ns, weight) = match count {
+            0 if branch.role != Role::Gathering => (least_ns, 0),
+            // Its own probes are surer than those of its callees, which are shorter.
+            _ if sampled.count > count / 2 || guess_ns >= inside_ns => (guess_ns, count),
+            _ => (inside_ns, count.saturating_add(inside.weight)),
+        };
+        own[index] = Bounds { least_ns, more_ns: total_ns - least_ns, weight: weight.max(1) };
         if let Some(parent) = caller(branch) {
             grow(&mut below[parent].least_ns, least_ns);
-            grow(&mut below[parent].more_ns, more_ns);
+            grow(&mut below[parent].more_ns, own[index].more_ns);
+            grow(&mut below[parent].weight, own[index].weight);
+            children[parent].push(index);
         }
     }
-    for index in 0..branches.len() {
-        let Bounds { least_ns, mut more_ns } = own[index];
-        if let Some(parent) = caller(&branches[index]) {
-            let left_ns = branches[parent].totals.total_ns - below[parent].least_ns;
-            more_ns = more_ns.min(share(more_ns, left_ns, below[parent].more_ns));
+    for (index, Branch { totals, untimed, .. }) in branches.iter_mut().enumerate() {
+        let total_ns = own[index].least_ns + own[index].more_ns;
+        if untimed.count > 0 {
+            totals.estimated_ns = total_ns - totals.total_ns;
         }
-        let totals = &mut branches[index].totals;
-        if is_estimated(totals) {
-            totals.estimated_ns = least_ns + more_ns - totals.total_ns;
-        }
-        totals.total_ns = least_ns + more_ns;
+        totals.total_ns = total_ns;
+        trim(&mut children[index], &mut own, total_ns - below[index].least_ns);
+    }
+}
+
+/// Makes the estimates of some siblings fit in `room_ns`.
+fn trim(siblings: &mut [usize], bounds: &mut [Bounds], room_ns: u64) {
+    let sum = |of: fn(&Bounds) -> u64| {
+        siblings.iter().map(|&at| u128::from(of(&bounds[at]))).sum::<u128>()
+    };
+    let (mut excess, mut weight) =
+        (sum(|it| it.more_ns).saturating_sub(room_ns.into()), sum(|it| it.weight));
+    // Those that cannot give their share come first, so that the others make up for them.
+    siblings
+        .sort_by_key(|&at| (u128::from(bounds[at].more_ns) << 64) / u128::from(bounds[at].weight));
+    for &at in &*siblings {
+        let Bounds { more_ns, weight: own, .. } = &mut bounds[at];
+        let taken = excess.saturating_mul((*own).into()).div_ceil(weight).min((*more_ns).into());
+        (excess, weight) = (excess - taken, weight - u128::from(*own));
+        *more_ns -= taken as u64;
     }
 }
 
@@ -121,11 +155,6 @@ pub(super) fn mark_self_times(branches: &mut [Branch]) {
             }
         }
     }
-}
-
-/// A skipped call that was continued is counted on another path, and leaves no time on this one.
-fn is_estimated(totals: &Totals) -> bool {
-    totals.skipped_calls() > 0 || (totals.continued > 0 && totals.total_ns == 0)
 }
 
 /// The branch whose time includes this one's.

@@ -5,9 +5,10 @@ use std::collections::{BTreeMap, HashMap};
 
 use roctap_recording::tree::{Counters, OPEN, Path};
 
-use super::estimate::{self, Probes};
+use super::estimate::{self, Calls, Untimed};
 use super::tables::{Named, Sites, Table};
 use super::{CallTree, Node, Role, Totals};
+use crate::statistics::grow;
 use crate::{Catalog, Statistics};
 
 /// A node whose place in the order is not yet known.
@@ -19,7 +20,7 @@ pub(super) struct Branch {
     pub role: Role,
     /// Until they are estimated, its times are only those that were measured.
     pub totals: Totals,
-    pub probes: Probes,
+    pub untimed: Untimed,
 }
 
 /// The branches of all threads. Those of one parent differ in their callee or role.
@@ -55,7 +56,14 @@ impl Forest {
                     branch
                         .totals
                         .merge(&Totals { throttle_ns, ..measured(counters, end_ns) }, false);
-                    branch.probes.add(counters.probes, counters.probed_ns);
+                    grow(
+                        &mut branch.untimed.count,
+                        counters.skipped.saturating_add(counters.continued_skipped),
+                    );
+                    branch
+                        .untimed
+                        .sampled
+                        .add(Calls { count: counters.sampled, total_ns: counters.sampled_ns });
                     by_path.insert((own_tree, path.id), index);
                 }
             }
@@ -84,8 +92,8 @@ impl Forest {
     fn branch(&mut self, tree: u32, parent: Option<usize>, site: &Named, role: Role) -> usize {
         let key = (tree, parent, site.callee.index, site.is_detached, role as u8);
         *self.indices.entry(key).or_insert_with(|| {
-            let (site, (totals, probes)) = (site.clone(), Default::default());
-            self.branches.push(Branch { tree, parent, site, role, totals, probes });
+            let (site, (totals, untimed)) = (site.clone(), Default::default());
+            self.branches.push(Branch { tree, parent, site, role, totals, untimed });
             self.branches.len() - 1
         })
     }
@@ -184,6 +192,7 @@ fn measured(counters: &Counters, end_ns: u64) -> Totals {
         continued: counters.continued,
         total_ns: closed_ns.saturating_add(open_ns),
         throttled: counters.throttlings > 0 || counters.skipped > 0,
+        turned_slow: counters.resumptions > 0,
         ended: Statistics::of_spread(&timed),
         ..Totals::default()
     }

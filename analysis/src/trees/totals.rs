@@ -28,6 +28,8 @@ pub struct Totals {
     pub self_is_estimated: bool,
     /// Whether the callee was ever throttled on the thread.
     pub throttled: bool,
+    /// Whether its throttling was ever ended, since it had become slow.
+    pub turned_slow: bool,
     /// The mean below which it would be throttled. Zero for what never is.
     pub throttle_ns: u64,
     /// How many calls it needs to be worth naming as near that threshold.
@@ -104,6 +106,7 @@ impl Totals {
         self.open_since_ns = self.open_since_ns.max(other.open_since_ns);
         self.self_is_estimated |= other.self_is_estimated;
         self.throttled |= other.throttled;
+        self.turned_slow |= other.turned_slow;
         self.throttle_ns = self.throttle_ns.max(other.throttle_ns);
         self.near_calls = self.near_calls.max(other.near_calls);
         self.ended.merge(&other.ended);

@@ -131,8 +131,8 @@ impl At {
     pub fn throttled(self, skipped: u64, probes: u64, probe_ns: u64) -> Self {
         self.counters.throttlings.set(1);
         self.counters.skipped.set(skipped);
-        self.counters.probes.set(probes);
-        self.counters.probed_ns.set(probes * probe_ns);
+        self.counters.sampled.set(if probes > 0 { skipped } else { 0 });
+        self.counters.sampled_ns.set(if probes > 0 { skipped * probe_ns } else { 0 });
         self.timed(&vec![probe_ns; probes as usize])
     }
 

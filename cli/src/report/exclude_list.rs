@@ -34,7 +34,8 @@ pub fn write(
     let (mut others, mut nameless, mut turned_slow) = (Vec::new(), Vec::new(), Vec::new());
     for (callee, totals) in summary.functions.rows() {
         let (name, gcc) = (&*callee.name, callee.mangled.as_deref().and_then(GccName::of));
-        let is_tiny = totals.total_ns / totals.calls.max(1) < totals.throttle_ns;
+        let is_tiny =
+            !totals.turned_slow && totals.total_ns / totals.calls.max(1) < totals.throttle_ns;
         match gcc {
             Some(gcc) if totals.throttled && is_tiny => drop(entries.insert(gcc.entry)),
             Some(gcc) => {
@@ -59,7 +60,7 @@ pub fn write(
         let more = counted(more as u64, "more entry matches", "more entries match");
         say(format_args!("{more} other functions too; --all names them"));
     }
-    mention("as its mean is not under tracer.throttle_ns, the list lacks", &turned_slow);
+    mention("as its mean was not always under tracer.throttle_ns, the list lacks", &turned_slow);
     mention("for want of a name that gcc knows, the list lacks", &nameless);
     for (kind, cure) in functions::cures(&summary.functions.rows()) {
         if kind != Kind::Function {

@@ -34,7 +34,7 @@ typedef enum {
     ROCTAP_PROGRAM_SET,            /* The program gives `key` a `value`. Return 1 to take it. */
     ROCTAP_PROGRAM_ENVIRONMENT,    /* The program has set a variable through timemory's API. */
     ROCTAP_PROGRAM_JUMP,           /* longjmp is about to go to the stack pointer `stack`. */
-    ROCTAP_PROGRAM_UNLOAD          /* dlclose has succeeded. */
+    ROCTAP_PROGRAM_UNLOAD          /* dlclose has unloaded a library. */
 } roctap_program_event_kind_t;
 
 /* In the flags of a push or a pop: every call of this region is to be timed. */

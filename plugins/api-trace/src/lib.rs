@@ -11,6 +11,9 @@ use roctap_plugin_common::settings::Settings;
 use roctap_plugin_common::{Contexts, Host, export_tool, gpu, host, output, streams};
 use roctap_support::clock;
 
+#[global_allocator]
+static ALLOCATOR: roctap_support::MallocWithReserve = roctap_support::MallocWithReserve;
+
 export_tool!("api-trace", start, output::finish);
 
 fn start(host: &'static Host) -> Result<(), String> {

@@ -24,19 +24,20 @@ pub fn prepare() {
             guard(|| drop(unsafe { Box::from_raw(stream) }));
         }
     }
-    /// The inherited streams map the parent's file, so the child must never touch them.
-    extern "C" fn in_child() {
-        own_stream::set(ptr::null_mut());
-        guard(output::after_fork);
-    }
     let mut key = 0;
     // SAFETY: `key` is valid for writing, and this library is never unloaded.
     unsafe {
         if libc::pthread_key_create(&mut key, Some(at_thread_exit)) == 0 {
             KEY.get_or_init(|| key);
         }
-        libc::pthread_atfork(None, None, Some(in_child));
+        libc::pthread_atfork(None, None, Some(after_fork));
     }
+}
+
+/// The inherited streams map the parent's file, so the child must never touch them.
+pub extern "C" fn after_fork() {
+    own_stream::set(ptr::null_mut());
+    guard(output::after_fork);
 }
 
 /// Runs `write` on the thread's stream if it has one. `write` must not panic.

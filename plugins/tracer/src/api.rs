@@ -18,6 +18,7 @@ use roctap_support::{clock, names};
 
 use crate::detached::{self, StartedRange};
 use crate::event::{Callee, Drawing, Event, Name, Operation};
+use crate::generation;
 use crate::tree::Position;
 use crate::{plan, thread};
 
@@ -78,10 +79,11 @@ unsafe extern "C" fn on_control(record: CallRecord, _: UserData, first_id: *mut 
     if calls::is_control_recorded(&record) {
         deliver_call(&record, first_id, Drawing::Usual);
     }
+    thread::notice_fork();
     let was_paused = pause::is_paused();
     pause::follow(&record);
     if pause::is_paused() != was_paused {
-        plan::invalidate();
+        generation::advance();
     }
 }
 

@@ -7,9 +7,9 @@ use std::cell::UnsafeCell;
 use std::mem::MaybeUninit;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use roctap_support::{guard, stack, with_signals_blocked};
+use roctap_support::{arena, guard, stack, with_signals_blocked};
 
-use crate::{memory, modules};
+use crate::memory;
 
 /// Several times what making the process's file needs.
 const STACK_BYTES: usize = 96 << 10;
@@ -21,9 +21,6 @@ pub struct Careful {
     stack: Box<UnsafeCell<Stack>>,
     is_running: AtomicBool,
 }
-
-/// What the work may assume about the code that it interrupts.
-pub struct Surroundings<'a>(Option<&'a libc::sigset_t>);
 
 impl Careful {
     pub fn new() -> Option<Self> {
@@ -40,13 +37,13 @@ impl Careful {
     /// Keeps `errno`, and a panic gives `None`.
     #[cold]
     #[inline(never)]
-    pub fn run<R>(&self, body: impl FnOnce(Surroundings) -> R) -> Option<R> {
+    pub fn run<R>(&self, body: impl FnOnce() -> R) -> Option<R> {
         if self.is_running() {
-            return Some(body(Surroundings(None)));
+            return Some(body());
         }
-        with_signals_blocked(|mask| {
+        with_signals_blocked(|| {
             self.is_running.store(true, Relaxed);
-            let body = || guard(|| body(Surroundings(Some(mask))));
+            let body = || guard(body);
             // SAFETY: the flag keeps the stack to one user, and it is large enough.
             let result = unsafe { stack::run_on(&mut *self.stack.get(), body) };
             self.is_running.store(false, Relaxed);
@@ -54,26 +51,8 @@ impl Careful {
         })
     }
 
-    /// Like [`Self::run`], for work that can fail.
+    /// Like [`Self::run`], for work that makes the state grow. It is not begun if memory is short.
     pub fn attempt<R>(&self, body: impl FnOnce() -> Option<R>) -> Option<R> {
-        self.run(|_| body()).flatten()
-    }
-}
-
-impl Surroundings<'_> {
-    /// `pthread_create` calls `malloc`, which must not be what was interrupted. A handler is known
-    /// by its own signal being blocked.
-    pub fn may_start_thread(&self) -> bool {
-        let Some(mask) = self.0 else { return false };
-        let may_be_handling = |signal| {
-            let mut action = MaybeUninit::<libc::sigaction>::uninit();
-            // SAFETY: the set is valid, and the action is read only if it was written.
-            unsafe {
-                libc::sigismember(mask, signal) == 1
-                    && libc::sigaction(signal, std::ptr::null(), action.as_mut_ptr()) == 0
-                    && action.assume_init().sa_sigaction > libc::SIG_IGN
-            }
-        };
-        !modules::is_allocator_traced() && !(1..=libc::SIGRTMAX()).any(may_be_handling)
+        self.run(|| arena::has_room().then(body)?).flatten()
     }
 }

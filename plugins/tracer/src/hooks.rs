@@ -9,8 +9,9 @@ use roctap_plugin_common::host::bytes_of;
 use roctap_support::guard;
 
 use crate::event::{Event, Hook, Name};
+use crate::generation;
 use crate::thread::{self, Thread};
-use crate::tracker::Tracker;
+use crate::tracker::{Known, Tracker};
 use crate::tree::Path;
 use crate::{liveness, modules, plan};
 
@@ -53,10 +54,43 @@ unsafe extern "C-unwind" fn on_enter(
             return deliver::<ENTER>(function, call_site, stack, word);
         };
         let hook = hook_of(function, call_site, stack);
+        match held.tracker().recognize_latest(&hook) {
+            Some(known) => enter_known(function, call_site, stack, held, (&hook, known)),
+            None => enter_searching(function, call_site, stack, held),
+        }
+    }
+}
+
+#[inline(never)]
+unsafe extern "C-unwind" fn enter_searching(
+    function: Pointer,
+    call_site: Pointer,
+    stack: *const Pointer,
+    held: &Thread,
+) {
+    // SAFETY: as for `on_enter`, which holds the tracker.
+    unsafe {
+        let hook = hook_of(function, call_site, stack);
         match held.tracker().recognize(&hook) {
-            Some(known) if held.tracker().try_skip(&hook, known) => held.release(),
-            Some((path, slot)) => enter_timed(function, call_site, stack, held, path, slot),
+            Some(known) => enter_known(function, call_site, stack, held, (&hook, known)),
             None => apply::<ENTER>(function, call_site, stack, held),
+        }
+    }
+}
+
+#[inline(always)]
+unsafe fn enter_known(
+    function: Pointer,
+    call_site: Pointer,
+    stack: *const Pointer,
+    held: &Thread,
+    (hook, known): (&Hook, Known),
+) {
+    // SAFETY: as for `on_enter`, which holds the tracker.
+    unsafe {
+        match held.tracker().try_skip(hook, known) {
+            true => held.release(),
+            false => enter_timed(function, call_site, stack, held, known.path, known.frame_bytes),
         }
     }
 }
@@ -68,12 +102,13 @@ unsafe extern "C-unwind" fn enter_timed(
     stack: *const Pointer,
     held: &Thread,
     path: &'static Path,
-    slot: usize,
+    frame_bytes: usize,
 ) {
     // SAFETY: as for `on_enter`, which holds the tracker.
     unsafe {
         let (now_ns, hook) = (held.try_now_ns(), hook_of(function, call_site, stack));
-        match now_ns.is_some_and(|now_ns| held.tracker().try_time(&hook, (path, slot), now_ns)) {
+        let known = Known { path, counters: path.counters, frame_bytes };
+        match now_ns.is_some_and(|now_ns| held.tracker().try_time(&hook, known, now_ns)) {
             true => held.release(),
             false => apply::<ENTER>(function, call_site, stack, held),
         }
@@ -145,7 +180,12 @@ unsafe extern "C-unwind" fn apply<const IS_ENTRY: bool>(
     held: &Thread,
 ) {
     // SAFETY: the arguments are the host's.
-    held.apply_and_release(&unsafe { event_of(IS_ENTRY, function, call_site, stack) });
+    let event = unsafe { event_of(IS_ENTRY, function, call_site, stack) };
+    if generation::current() == generation::FORKED {
+        held.give_up();
+        return thread::deliver(&event, stack.addr(), None);
+    }
+    held.apply_and_release(&event, stack.addr());
 }
 
 /// # Safety
@@ -193,6 +233,7 @@ unsafe extern "C-unwind" fn on_event(event: *const roctap_program_event_t) -> c_
 fn on_change(event: &roctap_program_event_t) -> bool {
     // SAFETY: the host's texts are null or C strings.
     let text = |text: *const c_char| String::from_utf8_lossy(unsafe { bytes_of(text) });
+    thread::notice_fork();
     let mut is_taken = false;
     match event.kind {
         ROCTAP_PROGRAM_INIT => plan::init(&text(event.key), &text(event.value)),
@@ -200,7 +241,7 @@ fn on_change(event: &roctap_program_event_t) -> bool {
         ROCTAP_PROGRAM_ENVIRONMENT => plan::review(),
         ROCTAP_PROGRAM_UNLOAD => {
             modules::note_unload();
-            plan::invalidate();
+            generation::advance();
         }
         _ => {}
     }

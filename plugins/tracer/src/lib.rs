@@ -14,6 +14,7 @@ mod careful;
 mod deferred;
 mod detached;
 mod event;
+mod generation;
 mod hooks;
 mod liveness;
 mod memory;
@@ -42,9 +43,9 @@ fn start(host: &'static Host) -> Result<(), String> {
     }
     let owns_api = !host::has_plugin(c"api-trace");
     plan::prepare(host, owns_api);
+    generation::prepare();
     clock::calibrate();
     streams::prepare();
-    modules::prepare();
     thread::prepare()?;
     host.at_immediate_exit(finish_immediately);
     let contexts = Contexts::new(host)?;

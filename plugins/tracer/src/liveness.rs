@@ -9,6 +9,7 @@
 
 use std::mem::MaybeUninit;
 use std::ops::Range;
+use std::slice;
 
 use crate::event::Hook;
 use crate::tracker::Frame;
@@ -54,7 +55,7 @@ pub fn dead_at_entry(frames: &[Frame], hook: &Hook) -> Option<usize> {
 
 /// The first frame that `longjmp` leaves, on its way to the stack pointer `target`.
 pub fn dead_at_jump(frames: &[Frame], target: usize) -> Option<usize> {
-    let dead = dead_at(frames, target);
+    let dead = dead_at(frames, target.wrapping_sub(1));
     // A function that calls `setjmp` is never inlined, but what it has called since may be.
     let live = frames[..dead.unwrap_or(frames.len())].iter().enumerate();
     let mut functions = live.rev().filter(|(_, frame)| frame.is_function()).peekable();
@@ -63,6 +64,41 @@ pub fn dead_at_jump(frames: &[Frame], target: usize) -> Option<usize> {
         .take_while(|(_, frame)| Some(frame.call_site) == call_site && frame.stack < target);
     let host = alike.filter(|(_, frame)| frame.stack + size_of::<usize>() == target).last();
     host.map(|(index, _)| index + 1).filter(|&next| next < frames.len()).or(dead)
+}
+
+/// The first frame that the stack no longer holds, for an event whose own place on it says little: it
+/// comes through other code, or has arguments on the stack.
+///
+/// # Safety
+/// `stack` is the calling thread's stack pointer, now or a few calls ago.
+pub unsafe fn overwritten(frames: &[Frame], stack: usize) -> Option<usize> {
+    /// No stack is this small, so what lies this near above its pointer is not on another.
+    const REACH_BYTES: usize = 4096;
+    /// Arguments that were still on the stack when an inlined caller began.
+    const SLACK_BYTES: usize = 256;
+    const MOST_FRAMES: usize = 16;
+
+    let is_overwritten = |index: usize| {
+        let (frame, below) = (&frames[index], frames[..index].iter().rev());
+        // SAFETY: only addresses within the reach are passed.
+        let holds = |at: usize| unsafe { (at as *const usize).read_volatile() } == frame.call_site;
+        if frame.call_site == 0 || holds(frame.slot) {
+            return false;
+        }
+        // The slot may have been too low.
+        let caller = below
+            .take(MOST_FRAMES)
+            .find(|below| below.call_site != frame.call_site && below.is_function());
+        caller.is_some_and(|caller| {
+            let end = caller.slot.min(caller.stack.saturating_add(SLACK_BYTES));
+            end.wrapping_sub(stack) < REACH_BYTES && !(frame.slot..end).step_by(8).any(holds)
+        })
+    };
+    let above = (1..frames.len()).rev().filter(|&index| frames[index].is_function());
+    let near = above
+        .take(MOST_FRAMES)
+        .take_while(|&index| frames[index].slot.abs_diff(stack) < REACH_BYTES);
+    near.filter(|&index| frames[index].slot >= stack && is_overwritten(index)).last()
 }
 
 /// The frame that an exit hook ends.
@@ -113,11 +149,23 @@ fn dead_at(frames: &[Frame], here: usize) -> Option<usize> {
     (was_handler || is_near(&frames[first]) || is_near(&frames[first - 1])).then_some(first)
 }
 
-/// Whether the hook is in the function's own code. Through a pointer, one call site can lead to many
-/// functions, which would otherwise pass for inlined into the first.
+/// Whether the hook is the first in the function's own code. Through a pointer, one call site can lead
+/// to many functions, which would otherwise pass for inlined into the first.
 fn is_own_entry(hook: &Hook, host: &Frame) -> bool {
-    hook.caller.wrapping_sub(hook.function) < PROLOGUE_BYTES
-        && !(hook.function..hook.caller).contains(&host.caller)
+    let bytes = hook.caller.wrapping_sub(hook.function);
+    if hook.caller == host.caller || bytes >= PROLOGUE_BYTES {
+        return false;
+    }
+    // SAFETY: both ends are in code, and they are less than a page apart.
+    let code = unsafe { slice::from_raw_parts(hook.function as *const u8, bytes) };
+    // Where a call that ends at `end` leads, or the word that it goes through.
+    let target = |end: usize| match *code.get(..end)? {
+        [.., 0xe8, a, b, c, d] | [.., 0xff, 0x15, a, b, c, d] => {
+            Some(end.wrapping_add_signed(i32::from_le_bytes([a, b, c, d]) as isize))
+        }
+        _ => None,
+    };
+    target(bytes).is_some() && (0..bytes).all(|end| target(end) != target(bytes))
 }
 
 fn signal_stack() -> Range<usize> {

@@ -9,13 +9,13 @@ use std::io::{BufRead, BufReader};
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize};
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::{AtomicPtr, AtomicU64};
 use std::{iter, slice};
 
 use libc::{Elf64_Ehdr, Elf64_Phdr};
 use roctap_recording::tree::Module;
-use roctap_support::{arena, link_map};
+use roctap_support::arena;
 
 struct Mapping {
     addresses: Range<usize>,
@@ -29,18 +29,6 @@ struct Mapping {
 
 static LATEST: AtomicPtr<Mapping> = AtomicPtr::new(std::ptr::null_mut());
 static UNLOADS: AtomicU64 = AtomicU64::new(0);
-
-static ALLOCATOR: AtomicUsize = AtomicUsize::new(0);
-static IS_ALLOCATOR_TRACED: AtomicBool = AtomicBool::new(false);
-
-pub fn prepare() {
-    ALLOCATOR.store(link_map::find(c"calloc").unwrap_or(0), Relaxed);
-}
-
-/// Whether `malloc` is in a file that has instrumented functions.
-pub fn is_allocator_traced() -> bool {
-    IS_ALLOCATOR_TRACED.load(Relaxed)
-}
 
 /// Whether `address` is in this library's code.
 pub fn is_own(address: usize) -> bool {
@@ -75,7 +63,6 @@ fn all() -> impl Iterator<Item = &'static Mapping> {
 }
 
 fn publish(mapping: Mapping) -> Option<&'static Mapping> {
-    IS_ALLOCATOR_TRACED.fetch_or(mapping.addresses.contains(&ALLOCATOR.load(Relaxed)), Relaxed);
     let new = std::ptr::from_mut(arena::keep(mapping)?);
     // SAFETY: the entry is not shared until the update succeeds, and entries are never freed.
     unsafe {

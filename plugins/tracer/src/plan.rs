@@ -21,6 +21,7 @@ use roctap_recording::tree::{Tracing, TracingText};
 use roctap_recording::write::Table;
 use roctap_support::say;
 
+use crate::generation;
 use crate::throttle::Limits;
 
 const KEYS: [&Key; 10] = [
@@ -74,7 +75,6 @@ struct Sources {
 }
 
 static CURRENT: AtomicPtr<Plan> = AtomicPtr::new(std::ptr::null_mut());
-static GENERATION: AtomicU64 = AtomicU64::new(1);
 
 /// Whether anything has been recorded. After that, a recording cannot gain or lose its timelines.
 static HAS_BEGUN: AtomicBool = AtomicBool::new(false);
@@ -94,16 +94,6 @@ pub fn begin() -> &'static Plan {
         HAS_BEGUN.store(true, Relaxed);
     }
     current()
-}
-
-/// Changes whenever what a tracker has worked out about a call may no longer hold.
-#[inline(always)]
-pub fn generation() -> u64 {
-    GENERATION.load(Acquire)
-}
-
-pub fn invalidate() {
-    GENERATION.fetch_add(1, Release);
 }
 
 pub fn prepare(host: &Host, owns_api: bool) {
@@ -155,7 +145,7 @@ fn change(edit: impl Fn(&mut Sources)) {
         let new = Box::into_raw(Box::new(Plan { revision: old.revision + 1, ..new }));
         let old = std::ptr::from_ref(old).cast_mut();
         if CURRENT.compare_exchange(old, new, AcqRel, Acquire).is_ok() {
-            return invalidate();
+            return generation::advance();
         }
     }
 }

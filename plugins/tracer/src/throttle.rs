@@ -1,28 +1,26 @@
 //! Decides which calls are timed.
 //!
 //! A function is throttled, on one thread, by the mean of a window of timed calls. From then on each
-//! of its call paths skips a run of calls and times one, the *probe*. The runs vary in length, so
-//! that a program's own rhythm cannot hide from them. A slow probe has its path timed until it is
-//! fast again, and the probes' mean can end the throttling.
+//! of its call paths skips a *run* of calls and times one, the *probe*, which stands for the run. Runs
+//! vary in length, so that a program's own rhythm cannot hide from them. Between the *strides* of a
+//! run the clock is read, and a stride that took long ends the run. A slow probe has its path timed
+//! until it is fast again, and the probes' mean can end the throttling.
 
 use std::cell::Cell;
 
-use roctap_recording::tree::Counters;
+/// A whole run is at least this long, and less than three times as long.
+const SHORTEST_RUN: u32 = 64;
 
-/// A run of skipped calls is at least this long, and less than three times as long.
-pub const SHORTEST_RUN: u32 = 64;
+/// The calls between two looks at the clock.
+pub const STRIDE: u32 = 16;
 
-/// A path that was slow is skipped again after this many fast calls in a row.
-const CALM_CALLS: u8 = 16;
+/// The timed calls after a slow one for which a path skips none, and those within which another slow
+/// one is taken as a habit, and not as a thread that lost its processor.
+const WARY_CALLS: u8 = 16;
+const HABIT_CALLS: u8 = 64;
 
 /// The number of timed calls after which a throttled function is judged again.
 const PROBES_PER_WINDOW: u32 = 32;
-
-/// A probe stands for over a hundred calls, so one that lost its processor would swamp the estimate.
-const PROBE_CAP: u64 = 10;
-
-/// The window that throttled a function counts as this many probes, so that there is an estimate.
-const PROBES_FROM_WINDOW: u64 = 4;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct Limits {
@@ -45,11 +43,24 @@ pub struct Throttle {
 /// The state of one call path.
 #[derive(Default)]
 pub struct Pace {
+    /// The calls that are left of the stride.
     to_skip: Cell<u64>,
-    /// The length of the run that the next timed call ends.
-    run: Cell<u32>,
-    /// The fast calls that are still to be seen since a slow one.
-    wary: Cell<u8>,
+    /// The calls of the run in the strides so far, and in those to come.
+    planned: Cell<u32>,
+    to_plan: Cell<u32>,
+    stride_began_ns: Cell<u64>,
+    run_began_ns: Cell<u64>,
+    /// All the time that passed during the last run.
+    run_ns: Cell<u64>,
+    /// Counts down from `HABIT_CALLS` after a slow call.
+    since_slow: Cell<u8>,
+}
+
+/// The time of a path's skipped calls, by its probes.
+#[derive(Default)]
+pub struct Estimate {
+    probed_ns: Cell<u64>,
+    passed_ns: Cell<u64>,
 }
 
 /// What a timed call was chosen as.
@@ -59,6 +70,15 @@ pub struct Timing {
     pub run: u32,
     /// Whether it is timed only to keep an eye on a throttled function.
     pub is_probe: bool,
+}
+
+/// A timed call that is over.
+#[derive(Clone, Copy)]
+pub struct Ended {
+    /// See [`Timing::run`].
+    pub run: u32,
+    pub ns: u64,
+    pub end_ns: u64,
 }
 
 /// A change in a function's state, with the mean that caused it.
@@ -98,15 +118,59 @@ impl Pace {
         self.to_skip.get().checked_sub(1).map(|left| self.to_skip.set(left)).is_some()
     }
 
-    /// Has the next call timed.
-    pub fn wake(&self) {
-        self.to_skip.set(0);
-        self.run.set(0);
+    /// Whether a call that is not skipped may only have come to the end of a stride.
+    #[inline(always)]
+    pub fn is_in_run(&self) -> bool {
+        self.to_plan.get() > 0
     }
 
-    fn start_run(&self, dice: &mut Dice) {
-        self.run.set(dice.run());
-        self.to_skip.set(self.run.get().into());
+    /// Skips this call after all, as the first of a stride, unless the last may have been slow.
+    #[inline(always)]
+    pub fn stride_on(&self, now_ns: u64, limits: Limits) -> bool {
+        let stride_ns = now_ns.wrapping_sub(self.stride_began_ns.get());
+        let goes_on = self.is_in_run() && stride_ns / u64::from(STRIDE) < limits.mean_ns;
+        goes_on && self.start_stride(now_ns).skip()
+    }
+
+    /// Has the next call timed, and gives the length of the run that it ends.
+    pub fn wake(&self) -> u32 {
+        self.to_plan.set(0);
+        self.planned.take().saturating_sub(self.to_skip.take() as u32)
+    }
+
+    fn is_lone_slow(&self, ns: u64, limits: Limits) -> bool {
+        ns >= limits.mean_ns && self.since_slow.get() == 0
+    }
+
+    fn start_run(&self, now_ns: u64, dice: &mut Dice) {
+        self.planned.set(0);
+        self.to_plan.set(dice.run());
+        self.run_began_ns.set(now_ns);
+        self.start_stride(now_ns);
+    }
+
+    #[inline(always)]
+    fn start_stride(&self, now_ns: u64) -> &Self {
+        let calls = self.to_plan.get().min(STRIDE);
+        self.to_plan.update(|left| left.wrapping_sub(calls));
+        self.planned.update(|planned| planned.wrapping_add(calls));
+        self.to_skip.set(calls.into());
+        self.stride_began_ns.set(now_ns);
+        self
+    }
+}
+
+impl Estimate {
+    /// Adds a `run` of calls whose probe took `ns`, and gives the new total.
+    ///
+    /// All runs together cannot have taken more than had passed, which in a tight loop is much surer
+    /// than a probe. Nor can one whose probe was slow for once, as it may have lost its processor.
+    pub fn add(&self, pace: &Pace, run: u32, ns: u64, limits: Limits) -> u64 {
+        let passed_ns = pace.run_ns.get();
+        let most_ns = if pace.is_lone_slow(ns, limits) { passed_ns } else { u64::MAX };
+        self.probed_ns.update(|sum| sum.saturating_add(ns.saturating_mul(run.into()).min(most_ns)));
+        self.passed_ns.update(|sum| sum.saturating_add(passed_ns));
+        self.probed_ns.get().min(self.passed_ns.get())
     }
 }
 
@@ -121,13 +185,16 @@ impl Throttle {
         self.left.get() == 0
     }
 
-    /// For a call that [`Pace::skip`] has let through.
-    pub fn begin(&self, pace: &Pace, dice: &mut Dice) -> Timing {
-        let is_probe = self.is_throttled() && pace.wary.get() == 0;
-        let timing = Timing { run: pace.run.take(), is_probe };
-        if is_probe {
+    /// For a call that is not skipped.
+    pub fn begin(&self, pace: &Pace, dice: &mut Dice, now_ns: impl Fn() -> u64) -> Timing {
+        let is_wary = pace.since_slow.get() > HABIT_CALLS - WARY_CALLS;
+        let timing = Timing { run: pace.wake(), is_probe: self.is_throttled() && !is_wary };
+        if timing.run > 0 {
+            pace.run_ns.set(now_ns().saturating_sub(pace.run_began_ns.get()));
+        }
+        if timing.is_probe {
             // Now and not at the exit, or a recursion would be timed all the way down.
-            pace.start_run(dice);
+            pace.start_run(now_ns(), dice);
         }
         timing
     }
@@ -144,26 +211,18 @@ impl Throttle {
         self.sum_ns.update(|sum| sum.wrapping_add(ns));
     }
 
-    /// Takes a timed call that lasted `ns`, and adds to its path's counters what an estimate needs.
+    /// Takes a timed call that has ended.
     pub fn end(
         &self,
-        (pace, counters): (&Pace, &Counters<Cell<u64>>),
-        (run, ns): (u32, u64),
+        pace: &Pace,
+        call: Ended,
         limits: Limits,
         dice: &mut Dice,
     ) -> Option<Verdict> {
-        let add_probes = |count: u64, ns: u64| {
-            let ns = ns.min(limits.mean_ns.saturating_mul(PROBE_CAP)).saturating_mul(count);
-            counters.probed_ns.update(|sum| sum.saturating_add(ns));
-            counters.probes.update(|probes| probes + count);
-        };
-        if run > 0 {
-            add_probes(1, ns);
-        }
         if self.is_throttled() {
-            return self.watch(pace, run, ns, limits);
+            return self.watch(pace, call, limits);
         }
-        self.count(ns);
+        self.count(call.ns);
         if self.left.get() > 0 {
             return None;
         }
@@ -173,23 +232,19 @@ impl Throttle {
             return None;
         }
         self.start_window(0);
-        pace.wary.set(0);
-        pace.start_run(dice);
-        add_probes(PROBES_FROM_WINDOW, mean_ns);
-        counters.throttlings.update(|count| count + 1);
+        pace.since_slow.set(0);
+        pace.start_run(call.end_ns, dice);
         Some(Verdict::Throttled(mean_ns))
     }
 
-    fn watch(&self, pace: &Pace, run: u32, ns: u64, limits: Limits) -> Option<Verdict> {
-        // A slow call stands only for itself: the calls after it are timed, and speak for theirs.
-        let weight = if ns >= limits.mean_ns {
+    fn watch(&self, pace: &Pace, Ended { run, ns, .. }: Ended, limits: Limits) -> Option<Verdict> {
+        let weight = if pace.is_lone_slow(ns, limits) { 1 } else { u64::from(run) + 1 };
+        if ns >= limits.mean_ns {
             pace.wake();
-            pace.wary.set(CALM_CALLS);
-            1
+            pace.since_slow.set(HABIT_CALLS);
         } else {
-            pace.wary.update(|wary| wary.saturating_sub(1));
-            u64::from(run) + 1
-        };
+            pace.since_slow.update(|calls| calls.saturating_sub(1));
+        }
         self.sum_ns.update(|sum| sum.saturating_add(ns.saturating_mul(weight)));
         self.weight.update(|sum| sum + weight);
         self.probes.update(|probes| probes + 1);

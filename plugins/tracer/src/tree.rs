@@ -14,7 +14,7 @@ use roctap_recording::write::{Recorder, Table};
 use rustc_hash::FxHashMap;
 
 use crate::event::Callee;
-use crate::throttle::{Limits, Pace, Throttle};
+use crate::throttle::{Estimate, Limits, Pace, Throttle};
 use crate::{memory, modules};
 
 pub struct Site {
@@ -34,6 +34,7 @@ pub struct Path {
     pub counters: &'static Counters<Cell<u64>>,
     pub site: &'static Site,
     pub pace: Pace,
+    pub estimate: Estimate,
     pub role: Role,
     pub depth: u32,
     /// How many timed frames are open on it. Only a folded path keeps this.
@@ -104,8 +105,8 @@ impl Site {
 
 impl Path {
     fn new(id: u32, counters: &'static Counters<Cell<u64>>, site: &'static Site) -> Self {
-        let (pace, role, open, hidden_child) = Default::default();
-        Self { id, counters, site, pace, role, depth: 0, open, scope: None, hidden_child }
+        let (pace, estimate, role, open, hidden_child) = Default::default();
+        Self { id, counters, site, pace, estimate, role, depth: 0, open, scope: None, hidden_child }
     }
 
     /// The path whose children its callees are.
@@ -170,7 +171,7 @@ impl Tree {
             limits_of(site).inspect(|&limits| site.throttle.restart(limits));
         }
         let chosen = self.paths().filter(|path| limits_of(path.site).is_some());
-        chosen.for_each(|path| path.pace.wake());
+        chosen.for_each(|path| _ = path.pace.wake());
     }
 
     /// After `dlclose`. This frees nothing.

@@ -57,8 +57,21 @@ pub enum Event<'a> {
 /// Visits the events in the bytes that follow a chunk's header, up to any damage.
 pub(super) fn decode(mut bytes: &[u8], visit: &mut impl FnMut(Event)) -> Result<(), Malformed> {
     let (mut time_ns, mut correlation_id, mut depth) = (0u64, 0u64, 0u32);
-    let (mut last_operation, mut frames) = (None, 0u32);
+    let (mut last_operation, mut frames, mut frames_are_short) = (None, 0u32, false);
     while let Some(&first) = bytes.split_off_first() {
+        if let Some((site, delta_ns)) = take_frame(first, &mut bytes, frames_are_short)? {
+            time_ns = time_ns.wrapping_add(delta_ns);
+            if let Some(site) = site {
+                frames = frames.wrapping_add(1);
+                let is_continued = first == tag::FRAME_CONTINUE;
+                visit(Event::FrameEnter { site, depth: frames, time_ns, is_continued });
+            } else {
+                let is_suspended = first == tag::FRAME_SUSPEND;
+                visit(Event::FrameExit { depth: frames, time_ns, is_suspended });
+                frames = frames.wrapping_sub(1);
+            }
+            continue;
+        }
         let (is_entry, delta_ns) = match first {
             tag::QUICK_REPEAT.. => (true, u64::from(first - tag::QUICK_REPEAT)),
             tag::QUICK_EXIT.. => (false, u64::from(first - tag::QUICK_EXIT)),
@@ -70,34 +83,13 @@ pub(super) fn decode(mut bytes: &[u8], visit: &mut impl FnMut(Event)) -> Result<
                 (true, take_number(&mut bytes).ok_or(Malformed)?)
             }
             tag::EXIT => (false, take_number(&mut bytes).ok_or(Malformed)?),
-            tag::FRAME_ENTER | tag::FRAME_CONTINUE | tag::FRAME_QUICK_ENTER => {
-                let (word, site_bits) = match first {
-                    tag::FRAME_QUICK_ENTER => (take_word::<3>(&mut bytes)?, 12),
-                    _ => (take_word::<7>(&mut bytes)?, 24),
-                };
-                (time_ns, frames) =
-                    (time_ns.wrapping_add(word >> site_bits), frames.wrapping_add(1));
-                let (site, is_continued) =
-                    (word as u32 % (1 << site_bits), first == tag::FRAME_CONTINUE);
-                visit(Event::FrameEnter { site, depth: frames, time_ns, is_continued });
-                continue;
-            }
-            tag::FRAME_EXIT | tag::FRAME_SUSPEND | tag::FRAME_QUICK_EXIT => {
-                time_ns = time_ns.wrapping_add(match first {
-                    tag::FRAME_QUICK_EXIT => take_word::<3>(&mut bytes)?,
-                    _ => take_word::<7>(&mut bytes)?,
-                });
-                let is_suspended = first == tag::FRAME_SUSPEND;
-                visit(Event::FrameExit { depth: frames, time_ns, is_suspended });
-                frames = frames.wrapping_sub(1);
-                continue;
-            }
             tag::LONG => {
                 let (kind, body) = take_long(&mut bytes).ok_or(Malformed)?;
                 if kind == kind::SYNC {
-                    let (numbers, _) = parse_body::<4>(body).ok_or(Malformed)?;
+                    let (numbers, _) = parse_body::<5>(body).ok_or(Malformed)?;
                     [time_ns, correlation_id, ..] = numbers;
-                    [.., depth, frames] = numbers.map(|open| open as u32);
+                    [.., depth, frames, _] = numbers.map(|open| open as u32);
+                    frames_are_short = numbers[4] != 0;
                 } else if let Some(record) = Record::decode(kind, body)? {
                     visit(Event::Record(record));
                 }
@@ -122,6 +114,27 @@ pub(super) fn decode(mut bytes: &[u8], visit: &mut impl FnMut(Event)) -> Result<
         }
     }
     Ok(())
+}
+
+/// The rest of a frame's record, if `first` starts one: the site of an entry, and the time.
+#[inline(always)]
+fn take_frame(
+    first: u8,
+    bytes: &mut &[u8],
+    are_short: bool,
+) -> Result<Option<(Option<u32>, u64)>, Malformed> {
+    let split = |word: u64, bits: u32| (Some(word as u32 % (1 << bits)), word >> bits);
+    Ok(Some(match first {
+        tag::QUICK_REPEAT.. if are_short => {
+            (Some(take_word::<2>(bytes)? as u32), (first - tag::QUICK_REPEAT).into())
+        }
+        tag::QUICK_EXIT.. if are_short => (None, (first - tag::QUICK_EXIT).into()),
+        tag::FRAME_QUICK_ENTER => split(take_word::<3>(bytes)?, 12),
+        tag::FRAME_ENTER | tag::FRAME_CONTINUE => split(take_word::<7>(bytes)?, 24),
+        tag::FRAME_QUICK_EXIT => (None, take_word::<3>(bytes)?),
+        tag::FRAME_EXIT | tag::FRAME_SUSPEND => (None, take_word::<7>(bytes)?),
+        _ => return Ok(None),
+    }))
 }
 
 #[inline(always)]

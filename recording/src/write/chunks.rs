@@ -21,6 +21,8 @@ const EVENTS_BETWEEN_RETRIES: u32 = 4096;
 pub(super) enum Full {
     /// It is unmapped, by the pager once the stream is busy.
     Released(Option<Supply>),
+    /// It is unmapped by the writer, which starts no thread.
+    Dropped,
     /// It stays mapped, since its records still change.
     Kept(Vec<Mapping>),
 }
@@ -30,7 +32,6 @@ pub(super) struct Chunks {
     pub next: *mut u8,
     pub end: *mut u8,
     pub recorder: &'static Recorder,
-    pub may_start_pager: bool,
     chunk: Option<Mapping>,
     header: chunk::Header,
     full: Full,
@@ -45,7 +46,6 @@ impl Chunks {
             next: ptr::null_mut(),
             end: ptr::null_mut(),
             recorder,
-            may_start_pager: true,
             chunk: None,
             header: chunk::Header { bytes: 0, stream, sequence: 0, thread, plugin },
             full,
@@ -95,6 +95,18 @@ impl Chunks {
         true
     }
 
+    /// Whether the disk has refused, and the next few events will be lost with no system call.
+    pub fn is_resting(&self) -> bool {
+        const CHANGES_PER_EVENT: u32 = 4;
+        self.events_until_retry > CHANGES_PER_EVENT && self.recorder.is_mapped()
+    }
+
+    /// Puts private memory in place of the chunks, so that no write reaches the file any more.
+    pub fn forsake(&self) {
+        let kept = if let Full::Kept(kept) = &self.full { &kept[..] } else { &[] };
+        kept.iter().chain(&self.chunk).for_each(Mapping::forsake);
+    }
+
     /// Leaves the current chunk for one with `bytes` free, or for none if the disk refuses.
     #[cold]
     pub fn change(&mut self, bytes: usize) -> bool {
@@ -132,14 +144,18 @@ impl Chunks {
         let claim = |wanted| recorder.claim(wanted).or_else(|| recorder.claim(least));
         match &mut self.full {
             Full::Released(Some(supply)) => {
-                supply.exchange(full, self.may_start_pager).or_else(|| claim(chunk::MAX_BYTES))
+                supply.exchange(full).or_else(|| claim(chunk::MAX_BYTES))
             }
             Full::Released(supply) => {
                 let mapping = claim(doubled)?;
                 if mapping.bytes() >= BUSY_CHUNK_BYTES && recorder.is_mapped() {
-                    *supply = Some(Supply::connect(recorder, self.may_start_pager));
+                    *supply = Some(Supply::connect(recorder));
                 }
                 Some(mapping)
+            }
+            Full::Dropped => {
+                drop(full);
+                claim(doubled)
             }
             Full::Kept(kept) => {
                 kept.extend(full);

@@ -65,6 +65,14 @@ impl Mapping {
         [Self { ..self }, self]
     }
 
+    /// Replaces the memory with private zeros.
+    pub fn forsake(&self) {
+        let (access, start) = (libc::PROT_READ | libc::PROT_WRITE, self.start().cast());
+        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_FIXED;
+        // SAFETY: the range is ours, and stays readable and writable.
+        unsafe { libc::mmap(start, self.bytes, access, flags, -1, 0) };
+    }
+
     pub fn is_private(&self) -> bool {
         self.stands_for.is_some()
     }

@@ -57,25 +57,21 @@ pub(super) struct Supply {
 
 impl Supply {
     /// Asks for a first chunk.
-    pub fn connect(recorder: &'static Recorder, may_start: bool) -> Self {
+    pub fn connect(recorder: &'static Recorder) -> Self {
         let trays = Arc::default();
         let arrivals = &recorder.pager.arrivals;
         arrivals.lock().unwrap_or_else(PoisonError::into_inner).push(Arc::downgrade(&trays));
         let supply = Self { trays, recorder };
-        supply.exchange(None, may_start);
+        supply.exchange(None);
         supply
     }
 
     /// Hands over a used chunk, asks for another, and takes the one that is ready, if any.
-    pub fn exchange(&self, full: Option<Mapping>, may_start: bool) -> Option<Mapping> {
+    pub fn exchange(&self, full: Option<Mapping>) -> Option<Mapping> {
         let fresh = self.trays.fresh.swap(None);
         self.trays.full.swap(full);
         self.trays.wanted.store(true, SeqCst);
-        if may_start {
-            self.recorder.wake();
-        } else {
-            self.recorder.pager.worker.wake_if_started();
-        }
+        self.recorder.wake();
         fresh
     }
 }

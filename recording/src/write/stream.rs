@@ -10,7 +10,7 @@ use crate::format::{Long, MAX_OPERATIONS, NUMBER_BYTES, kind, put_number, tag};
 
 /// Room for the largest entry or exit, and for the largest sync record.
 const CALL_BYTES: usize = 3 + NUMBER_BYTES;
-const SYNC_BYTES: usize = 4 + 4 * NUMBER_BYTES;
+const SYNC_BYTES: usize = 4 + 5 * NUMBER_BYTES;
 
 /// Matches no operation.
 const NO_OPERATION: u32 = u32::MAX;
@@ -34,6 +34,9 @@ pub struct Stream {
     /// Below this, an entry or exit fits and needs only storing. Null if the file is not mapped.
     quick_end: *mut u8,
     position: Position,
+    /// The times below which calls, and frames, have the shortest forms. One of them is zero.
+    short_call_ns: u64,
+    short_frame_ns: u64,
     /// That of the chunk's last entry.
     last_operation: u32,
     named: [bool; MAX_OPERATIONS],
@@ -42,11 +45,27 @@ pub struct Stream {
 impl Stream {
     /// Starts a stream for the calling thread, and records the thread's name.
     pub fn new(recorder: &'static Recorder) -> Self {
+        Self::start(recorder, Full::Released(None), [tag::QUICK_LIMIT_NS, 0])
+    }
+
+    /// Like [`Self::new`], for mostly frames. Those come where no thread can be started, such as in a
+    /// signal handler, so it changes its own chunks.
+    pub fn for_frames(recorder: &'static Recorder) -> Self {
+        Self::start(recorder, Full::Dropped, [0, tag::QUICK_LIMIT_NS])
+    }
+
+    fn start(
+        recorder: &'static Recorder,
+        full: Full,
+        [short_call_ns, short_frame_ns]: [u64; 2],
+    ) -> Self {
         let (thread, name) = current_thread();
         let mut new = Self {
-            chunks: Chunks::new(recorder, thread, Full::Released(None)),
+            chunks: Chunks::new(recorder, thread, full),
             quick_end: ptr::null_mut(),
             position: Position::default(),
+            short_call_ns,
+            short_frame_ns,
             last_operation: NO_OPERATION,
             named: [false; MAX_OPERATIONS],
         };
@@ -54,9 +73,9 @@ impl Stream {
         new
     }
 
-    /// Whether a change of chunk may start a thread, which is unsafe in a signal handler.
-    pub fn let_start_pager(&mut self, may: bool) {
-        self.chunks.may_start_pager = may;
+    /// For a child of `fork` that is in the middle of a write: the rest of it goes nowhere.
+    pub fn forsake(&self) {
+        self.chunks.forsake();
     }
 
     /// Whether an operation has been given its name in this stream.
@@ -145,9 +164,10 @@ impl Stream {
         self.position.time_ns
     }
 
-    /// Whether an event and `text_bytes` of text with it can be written by stores alone.
+    /// Whether an event and `text_bytes` of text with it can be written, or lost, with no system call.
     pub fn needs_only_stores(&self, text_bytes: usize) -> bool {
-        self.quick_end.addr().saturating_sub(self.chunks.next.addr()) > 2 * SYNC_BYTES + text_bytes
+        let free_bytes = self.quick_end.addr().saturating_sub(self.chunks.next.addr());
+        free_bytes > 2 * SYNC_BYTES + text_bytes || self.chunks.is_resting()
     }
 
     /// Records that a frame of a site begins or goes on, or counts that as lost.
@@ -165,14 +185,14 @@ impl Stream {
         let delta_ns = now_ns.wrapping_sub(self.position.time_ns);
         if !self.is_quick() {
             return false;
+        } else if delta_ns < self.short_frame_ns && site >> 16 == 0 {
+            self.put_word(site << 8 | u32::from(tag::QUICK_REPEAT + delta_ns as u8), 3, now_ns);
         } else if (delta_ns | u64::from(site)) >> 12 == 0 {
             let word = (delta_ns as u32) << 20 | site << 8 | u32::from(tag::FRAME_QUICK_ENTER);
-            self.put_word(word, now_ns);
+            self.put_word(word, 4, now_ns);
         } else if delta_ns >> 32 == 0 {
-            self.put_word(
-                delta_ns << 32 | u64::from(site << 8 | u32::from(tag::FRAME_ENTER)),
-                now_ns,
-            );
+            let word = delta_ns << 32 | u64::from(site << 8 | u32::from(tag::FRAME_ENTER));
+            self.put_word(word, 8, now_ns);
         } else {
             return false;
         }
@@ -195,7 +215,11 @@ impl Stream {
         let delta_ns = now_ns.wrapping_sub(self.position.time_ns);
         let is_ready = delta_ns >> 24 == 0 && self.is_quick();
         if is_ready {
-            self.put_word((delta_ns as u32) << 8 | u32::from(tag::FRAME_QUICK_EXIT), now_ns);
+            let (word, bytes) = match delta_ns < self.short_frame_ns {
+                true => (delta_ns as u32 + u32::from(tag::QUICK_EXIT), 1),
+                false => ((delta_ns as u32) << 8 | u32::from(tag::FRAME_QUICK_EXIT), 4),
+            };
+            self.put_word(word, bytes, now_ns);
             self.position.frames = self.position.frames.wrapping_sub(1);
         }
         is_ready
@@ -218,20 +242,20 @@ impl Stream {
         }
         let start = self.chunks.next;
         if self.has_room() {
-            self.put_word(now_ns.wrapping_sub(self.position.time_ns) << shift | word, now_ns);
+            self.put_word(now_ns.wrapping_sub(self.position.time_ns) << shift | word, 8, now_ns);
             self.chunks.write_through(start);
         } else {
             self.chunks.recorder.count_lost();
         }
     }
 
-    /// Writes a whole record with one store. There must be `CALL_BYTES` free.
+    /// Writes a record of `bytes`, and any zeros after it, with one store. There must be `CALL_BYTES` free.
     #[inline(always)]
-    fn put_word<Word: Into<u64>>(&mut self, word: Word, now_ns: u64) {
+    fn put_word<Word: Into<u64>>(&mut self, word: Word, bytes: usize, now_ns: u64) {
         let at = self.chunks.next;
         // SAFETY: a word fits in the free bytes, which no other thread writes.
         unsafe { at.cast::<Word>().write_unaligned(word) };
-        self.chunks.next = at.wrapping_add(size_of::<Word>());
+        self.chunks.next = at.wrapping_add(bytes);
         self.position.time_ns = now_ns;
     }
 
@@ -239,7 +263,7 @@ impl Stream {
     #[inline(always)]
     fn put_enter(&mut self, operation: u16, now_ns: u64) -> Option<Depth> {
         let delta_ns = now_ns.wrapping_sub(self.position.time_ns);
-        if u32::from(operation) == self.last_operation && delta_ns < tag::QUICK_LIMIT_NS {
+        if u32::from(operation) == self.last_operation && delta_ns < self.short_call_ns {
             self.push(tag::QUICK_REPEAT + delta_ns as u8, [], None);
         } else if self.knows(operation) {
             self.last_operation = operation.into();
@@ -257,7 +281,7 @@ impl Stream {
     #[inline(always)]
     fn put_exit(&mut self, now_ns: u64) {
         match now_ns.wrapping_sub(self.position.time_ns) {
-            delta_ns @ ..tag::QUICK_LIMIT_NS => {
+            delta_ns if delta_ns < self.short_call_ns => {
                 self.push(tag::QUICK_EXIT + delta_ns as u8, [], None)
             }
             delta_ns => self.push(tag::EXIT, [], Some(delta_ns)),
@@ -304,7 +328,13 @@ impl Stream {
 
     fn write_sync(&mut self) {
         let Position { time_ns, next_correlation_id, depth, frames } = self.position;
-        let numbers = [time_ns, next_correlation_id, depth.into(), frames.into()];
+        let numbers = [
+            time_ns,
+            next_correlation_id,
+            depth.into(),
+            frames.into(),
+            (self.short_frame_ns > 0).into(),
+        ];
         self.chunks.append(&Long::new(kind::SYNC, numbers, &[]));
     }
 

@@ -42,6 +42,11 @@ impl Table {
         self.chunks.stream()
     }
 
+    /// See [`Stream::forsake`](super::Stream::forsake).
+    pub fn forsake(&self) {
+        self.chunks.forsake();
+    }
+
     /// Gives `false` if the disk refuses.
     pub fn write(&mut self, record: &Record) -> bool {
         let record = record.encode();

@@ -104,7 +104,51 @@ static void throwing_in_recursion() {
     leaf();
 }
 
+APART static void fails_plainly() {
+    if (fails) throw 1;
+}
+
+APART static void fails_too() {
+    if (fails) throw 2;
+}
+
+// One call site leads to both.
+APART static void attempt() {
+    static void (*volatile all[])() = {fails_plainly, fails_too};
+    for (volatile int i = 0; i < 2; i = i + 1) {
+        try {
+            all[i]();
+        } catch (int) {
+        }
+    }
+}
+
+APART void many(long a, long b, long c, long d, long e, long f, long g, long h) {
+    __asm__ volatile("" : : "r"(a + b + c + d + e + f + g + h));
+}
+
+APART static int compare(const void *, const void *) { return 0; }
+
+#define SWALLOW(call) \
+    try {             \
+        call;         \
+    } catch (int) {   \
+    }
+
+// Each of these comes further down the stack than the function that threw was.
+static void after_catching() {
+    int pair[2] = {0, 0};
+    attempt();
+    SWALLOW(fails_plainly())
+    many(fails, fails, fails, fails, fails, fails, fails, fails);
+    SWALLOW(fails_plainly())
+    qsort(pair, 2, sizeof *pair, compare);
+    SWALLOW(fails_plainly())
+    PUSH("recovering");
+    POP("recovering");
+}
+
 UNTRACED int main(int argc, char **argv) {
     RUN_SCENARIO(argc, argv, CASE(names), CASE(throwing), CASE(swallowing),
-                 CASE(throwing_in_recursion));
+                 CASE(throwing_in_recursion), CASE(after_catching));
 }

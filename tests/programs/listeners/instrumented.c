@@ -41,6 +41,8 @@ void jumps(void) {
 }
 
 void unloading(void) {
+    /* This unloads nothing, and so is not heard. */
+    EXPECT(!dlclose(dlopen("libc.so.6", RTLD_NOW)));
     void *library = dlopen("libm.so.6", RTLD_NOW);
     errno = EDOM;
     EXPECT(library && !dlclose(library) && errno == EDOM && !dlerror());

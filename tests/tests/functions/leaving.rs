@@ -119,6 +119,17 @@ worker
 }
 
 #[test]
+fn asynchronous_cancellation_inside_a_hook_ends_only_that_thread() {
+    for setting in ["tracer.throttle_count=0", "tracer.measure=cpu_time", "tracer.min_duration=1us"]
+    {
+        trace(&[setting], &GCC.compile("leaving.c"), &["async_cancel"]).assert_trees_of(
+            |node| node["name"] != "leaf",
+            &format!("async_cancel{}", "\n\nspin".repeat(60)),
+        );
+    }
+}
+
+#[test]
 fn the_main_thread_may_end_first_and_another_may_end_the_process() {
     let expected = "
         main_thread_exit

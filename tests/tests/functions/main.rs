@@ -1,5 +1,6 @@
 //! The function tracer, on small real programs built with `-finstrument-functions`.
 
+mod awkward;
 mod choosing;
 mod compilers;
 mod gpu;

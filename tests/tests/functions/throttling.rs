@@ -112,7 +112,7 @@ fn throttling_between_a_push_and_its_pop_keeps_the_tree() {
 }
 
 #[test]
-fn a_function_that_turns_slow_is_timed_again_within_191_calls() {
+fn a_function_that_turns_slow_is_timed_again_within_31_calls() {
     let settings = ["tracer.throttle_count=20000", "tracer.throttle_ns=2000000"];
     let traced = hot(&settings, "slowing_down", 30_000);
     let [threads] = traced.query([
@@ -120,7 +120,7 @@ fn a_function_that_turns_slow_is_timed_again_within_191_calls() {
          and s.name = 'phased' and s.ts >= mark.ts where mark.name = 'turns_slow' group by mark.id",
     ]);
     let missed: Vec<_> = threads.iter().map(|thread| 200 - number(thread, "drawn")).collect();
-    assert!(missed.len() == 24 && missed.iter().all(|&missed| missed <= 191), "{missed:?}");
+    assert!(missed.len() == 24 && missed.iter().all(|&missed| missed <= 31), "{missed:?}");
     assert!(missed.iter().any(|&missed| missed > 0), "it was never throttled");
     let timed_slow = 24 * 200 - missed.iter().sum::<u64>();
     assert!(traced.get("phased", "total_ns") >= timed_slow * 2 * MS);

@@ -7,13 +7,14 @@ use std::rc::Rc;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64, AtomicUsize, Ordering::Relaxed};
 
-use roctap_plugin_common::output;
-use roctap_support::{clock, guard, with_signals_blocked};
+use roctap_plugin_common::{output, streams};
+use roctap_support::{arena, clock, guard, with_signals_blocked};
 
 use super::{Thread, stack_pointer};
 use crate::careful::Careful;
 use crate::deferred::Deferred;
 use crate::event::Event;
+use crate::generation;
 use crate::tracker::{Now, Tracker};
 use crate::{detached, memory, plan};
 
@@ -65,6 +66,7 @@ pub fn current<'a>() -> Option<&'a Thread> {
 
 /// The same, which is made if the event needs it. A hook's word is given a pointer to it.
 pub fn for_event<'a>(event: &Event, word: Option<&mut *mut c_void>) -> Option<&'a Thread> {
+    notice_fork();
     if key_value().is_null() && (event.begins_something() || is_heir()) {
         attach();
     }
@@ -115,7 +117,7 @@ fn is_heir() -> bool {
 #[cold]
 fn attach() {
     let start = || {
-        let careful = Rc::new(Careful::new()?);
+        let careful = arena::has_room().then(Careful::new)?.map(Rc::new)?;
         careful.attempt(|| {
             let mut tracker = Tracker::new(output::recorder()?, plan::begin(), careful.clone())?;
             output::note_event();
@@ -133,30 +135,37 @@ fn attach() {
                 careful: careful.clone(),
                 word: Cell::new(ptr::null_mut()),
                 own_calls: Cell::new(0),
-                rounds_left: Cell::new(DESTRUCTOR_ROUNDS),
+                rounds: Cell::new(0),
                 forked_ns: Cell::new(None),
             })
         })
     };
-    with_signals_blocked(|_| {
+    with_signals_blocked(|| {
         // A handler may have come first.
         if key_value().is_null() {
             guard(|| {
                 set_key_value(IGNORED);
-                start().map(|thread| set_key_value(Box::into_raw(thread).cast()))
+                match start() {
+                    Some(thread) => set_key_value(Box::into_raw(thread).cast()),
+                    None => output::count_lost(),
+                }
             });
         }
     });
 }
 
-/// Waits for the last round, since other keys' destructors may be instrumented.
+/// Other keys' destructors may be instrumented, so this waits for a round in which no hook has run. It
+/// cannot simply wait for the last, as the thread's first hook may have been in one of them.
 unsafe extern "C" fn at_thread_exit(value: *mut c_void) {
     set_key_value(value);
     // SAFETY: it is the key's value.
     let Some(thread) = (unsafe { from_word(value) }) else { return };
-    thread.rounds_left.update(|left| left - 1);
-    if thread.rounds_left.get() == 0 {
-        with_signals_blocked(|_| {
+    thread.rounds.update(|rounds| rounds + 1);
+    // SAFETY: the word is null or the calling thread's.
+    let was_hooked = unsafe { thread.word.get().as_mut() }
+        .is_some_and(|word| !std::mem::replace(word, ptr::null_mut()).is_null());
+    if !was_hooked && thread.rounds.get() > 1 || thread.rounds.get() == DESTRUCTOR_ROUNDS {
+        with_signals_blocked(|| {
             guard(|| {
                 thread.seize(stack_pointer()).close_everything(&Now::new(&clock::now_ns));
                 thread.point_to(IGNORED);
@@ -167,11 +176,26 @@ unsafe extern "C" fn at_thread_exit(value: *mut c_void) {
     }
 }
 
+/// Does what the handler would have, after `_Fork` or the bare system call.
+pub fn notice_fork() {
+    if generation::current() == generation::FORKED {
+        with_signals_blocked(|| {
+            streams::after_fork();
+            in_child();
+        });
+    }
+}
+
 /// The inherited trackers map the parent's file, so the child must never write through them.
 extern "C" fn in_child() {
+    generation::advance();
     PID.store(std::process::id(), Relaxed);
     detached::after_fork();
     if let Some(thread) = current() {
+        if thread.holder.load(Relaxed) != 0 {
+            // SAFETY: its holder is interrupted, and this changes none of its fields.
+            guard(|| unsafe { thread.tracker() }.forsake());
+        }
         thread.forked_ns.set(Some(clock::now_ns()));
         INHERITED.store(ptr::from_ref(thread).cast_mut(), Relaxed);
         // SAFETY: takes no argument.

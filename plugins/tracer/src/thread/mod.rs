@@ -17,7 +17,7 @@ use roctap_plugin_common::output;
 use roctap_support::clock;
 
 use self::life::current;
-pub use self::life::{from_word, prepare, settle};
+pub use self::life::{from_word, notice_fork, prepare, settle};
 use crate::careful::Careful;
 use crate::deferred::Deferred;
 use crate::event::Event;
@@ -35,7 +35,8 @@ pub struct Thread {
     word: Cell<*mut *mut c_void>,
     /// How many functions are open that the holder has called, and that the program replaces.
     own_calls: Cell<u32>,
-    rounds_left: Cell<u8>,
+    /// How often its key's destructor has run.
+    rounds: Cell<u8>,
     /// In the child of a `fork`, this is the parent's, and its file is not to be touched.
     forked_ns: Cell<Option<u64>>,
 }
@@ -44,7 +45,7 @@ pub struct Thread {
 pub fn deliver(event: &Event, stack: usize, word: Option<&mut *mut c_void>) {
     let Some(thread) = life::for_event(event, word) else { return };
     if thread.try_hold(stack) || thread.take_over(event, stack) {
-        thread.apply_and_release(event);
+        thread.apply_and_release(event, stack);
     } else if !thread.is_own_call(event) && !thread.deferred.push(*event, clock::now_ns()) {
         output::count_lost();
     }
@@ -52,6 +53,7 @@ pub fn deliver(event: &Event, stack: usize, word: Option<&mut *mut c_void>) {
 
 /// Runs `body` on the calling thread's tracker, if it has one that is free.
 pub fn with_tracker<R>(body: impl FnOnce(&mut Tracker) -> R) -> Option<R> {
+    life::notice_fork();
     let thread = current().filter(|thread| thread.try_hold(stack_pointer()))?;
     // SAFETY: the tracker is held.
     let result = body(unsafe { thread.tracker() });
@@ -104,15 +106,30 @@ impl Thread {
     }
 
     /// The caller holds the tracker.
-    pub fn apply_and_release(&self, event: &Event) {
+    pub fn apply_and_release(&self, event: &Event, stack: usize) {
         let now_ns = || {
             let now_ns = clock::now_ns();
             compiler_fence(SeqCst);
             self.deferred.first_time_ns().map_or(now_ns, |first_ns| first_ns.min(now_ns))
         };
         // SAFETY: the caller holds it.
-        unsafe { self.tracker() }.apply(event, &Now::new(&now_ns));
+        let (tracker, now) = (unsafe { self.tracker() }, Now::new(&now_ns));
+        let is_placed = match event {
+            Event::Enter(hook) => tracker.recognize(hook).is_some(),
+            Event::Exit(_) | Event::Return { .. } | Event::Jump(_) => true,
+            _ => false,
+        };
+        if !is_placed {
+            // SAFETY: the event is happening now, on this stack.
+            unsafe { tracker.abandon_overwritten(stack, &now) };
+        }
+        tracker.apply(event, &now);
         self.release();
+    }
+
+    /// For a holder that finds itself in the child of a `fork` that ran no handler.
+    pub fn give_up(&self) {
+        self.holder.store(0, Relaxed);
     }
 
     #[cold]

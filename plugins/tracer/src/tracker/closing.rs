@@ -5,11 +5,11 @@
 
 use roctap_support::say;
 
-use super::{Frame, Now, Tracker, limits_of};
+use super::{CLOCK_READINGS, Frame, Now, Tracker, limits_of};
 use crate::event::Callee;
-use crate::modules;
-use crate::throttle::Verdict;
+use crate::throttle::{Ended, Verdict};
 use crate::tree::{Path, Site};
+use crate::{liveness, modules};
 
 const OPEN_ENDED: u32 = Frame::REGION | Frame::RANGE;
 
@@ -19,6 +19,22 @@ impl Tracker {
         let Some(index) = index else { return };
         let is_region = self.frames.get(index).is_some_and(|frame| frame.has(OPEN_ENDED));
         self.unwind(index, now, |at, frame| at > index && (is_region || frame.has(OPEN_ENDED)));
+    }
+
+    /// Ends the latest region of that name, or the latest range.
+    pub(super) fn pop(&mut self, kind: u32, key: Option<usize>, now: &Now) {
+        if !self.unstacked.take(kind, key) {
+            self.close(self.latest(kind, key), now);
+        }
+    }
+
+    /// Ends the calls that an exception has left, going by the stack of the code that is running.
+    ///
+    /// # Safety
+    /// `stack` is the calling thread's stack pointer, now or a few calls ago.
+    pub unsafe fn abandon_overwritten(&mut self, stack: usize, now: &Now) {
+        // SAFETY: the caller vouches for it.
+        self.abandon(unsafe { liveness::overwritten(&self.frames, stack) }, now);
     }
 
     /// Ends the calls from `first` on, which will never return.
@@ -77,11 +93,17 @@ impl Tracker {
         if frame.has(Frame::MEASURED) {
             self.end_measuring(self.frames.len() - 1, home);
         }
-        let (path, call) = ((&home.pace, home.counters), (frame.run, whole_ns));
+        let call = Ended { run: frame.run, ns: whole_ns, end_ns: now.get() };
         let limits = limits_of(self.plan, home.site);
-        let verdict = home.site.throttle.end(path, call, limits, &mut self.dice);
-        if let Some(verdict) = verdict.filter(|_| self.plan.is_logging) {
-            self.careful.run(|_| explain(home.site, verdict));
+        let Some(verdict) = home.site.throttle.end(&home.pace, call, limits, &mut self.dice) else {
+            return;
+        };
+        match verdict {
+            Verdict::Throttled(_) => home.counters.throttlings.update(|count| count + 1),
+            Verdict::Resumed(_) => home.counters.resumptions.update(|count| count + 1),
+        }
+        if self.plan.is_logging {
+            self.careful.run(|| explain(home.site, verdict));
         }
     }
 
@@ -115,7 +137,14 @@ impl Tracker {
             path.counters.moment_ns.set(now_ns);
         }
         self.draw_end_of_top(is_suspended, now_ns);
-        Some(now_ns - frame.start_ns)
+        let ns = now_ns - frame.start_ns;
+        if let Some(home) = frame.counted_on().filter(|_| frame.run > 0) {
+            let each_ns = ns.saturating_sub(self.clock_cost / CLOCK_READINGS);
+            let total_ns = path.estimate.add(&home.pace, frame.run, each_ns, self.plan.limits);
+            path.counters.sampled_ns.set(total_ns);
+            path.counters.sampled.update(|count| count.wrapping_add(frame.run.into()));
+        }
+        Some(ns)
     }
 }
 

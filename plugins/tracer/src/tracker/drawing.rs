@@ -86,10 +86,7 @@ impl Tracker {
         if stream.needs_only_stores(text_bytes) {
             write(stream);
         } else {
-            self.careful.run(|surroundings| {
-                stream.let_start_pager(surroundings.may_start_thread());
-                write(stream);
-            });
+            self.careful.run(|| write(stream));
         }
         true
     }

@@ -10,8 +10,24 @@ use crate::tree::Path;
 pub struct Measuring {
     measurements: &'static [Measurement],
     meter: Meter,
+    /// The least that a reading has been seen to add to each measurement.
+    own_cost: [u64; meter::MAX],
     /// What the meter gave when each frame began, at the frame's index.
     readings: Vec<[u64; meter::MAX]>,
+}
+
+impl Measuring {
+    fn new(measurements: &'static [Measurement]) -> Self {
+        const TRIALS: usize = 8;
+        let (meter, mut own_cost) = (Meter::open(measurements), [u64::MAX; _]);
+        for _ in 0..TRIALS {
+            let rises = meter.read().into_iter().zip(meter.read());
+            for (least, (before, after)) in own_cost.iter_mut().zip(rises) {
+                *least = after.saturating_sub(before).min(*least);
+            }
+        }
+        Self { measurements, meter, own_cost, readings: Vec::new() }
+    }
 }
 
 impl Tracker {
@@ -20,12 +36,7 @@ impl Tracker {
         let measurements = &self.plan.measurements[..];
         if self.measuring.as_ref().map_or(&[][..], |now| now.measurements) != measurements {
             self.frames.iter_mut().for_each(|frame| frame.flags &= !Frame::MEASURED);
-            let open = || Measuring {
-                measurements,
-                meter: Meter::open(measurements),
-                readings: Vec::new(),
-            };
-            self.measuring = (!measurements.is_empty()).then(open);
+            self.measuring = (!measurements.is_empty()).then(|| Measuring::new(measurements));
         }
     }
 
@@ -34,7 +45,7 @@ impl Tracker {
         let Some(Measuring { meter, readings, .. }) = &mut self.measuring else { return false };
         let index = self.frames.len() - 1;
         if index >= readings.len() {
-            self.careful.run(|_| {
+            self.careful.run(|| {
                 let room = readings.try_reserve(2 * index - readings.len());
                 room.map(|()| readings.resize(2 * index, [0; _]))
             });
@@ -54,7 +65,7 @@ impl Tracker {
     }
 
     pub(super) fn end_measuring(&mut self, index: usize, home: &Path) -> Option<()> {
-        let Measuring { measurements, meter, readings } = self.measuring.as_ref()?;
+        let Measuring { measurements, meter, own_cost, readings } = self.measuring.as_ref()?;
         let (before, after) = (readings.get(index)?, guard(|| meter.read())?);
         for (at, measurement) in measurements.iter().enumerate().take(meter::MAX) {
             if meter.is_available(at) {
@@ -62,7 +73,7 @@ impl Tracker {
                 let known = tree.find_measurement(home, name);
                 let spread =
                     known.or_else(|| self.careful.attempt(|| tree.add_measurement(home, name)))?;
-                spread.add(after[at].saturating_sub(before[at]));
+                spread.add(after[at].saturating_sub(before[at]).saturating_sub(own_cost[at]));
             }
         }
         Some(())

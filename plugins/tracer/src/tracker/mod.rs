@@ -24,11 +24,13 @@ use roctap_recording::tree::SiteKind;
 use roctap_recording::write::{Recorder, Stream};
 
 use self::edges::Edges;
+pub use self::edges::Known;
 pub use self::frames::Frame;
 use self::frames::Frames;
 use self::measuring::Measuring;
 use crate::careful::Careful;
 use crate::event::{Callee, Event, Name};
+use crate::generation;
 use crate::plan::{self, Plan};
 use crate::throttle::{Dice, Limits};
 use crate::tree::{Position, Site, Tree};
@@ -37,10 +39,33 @@ use crate::{liveness, modules};
 /// A program that never pops would otherwise fill the memory. Further pushes are only counted.
 const MAX_OPEN_REGIONS: u32 = 1 << 16;
 
+/// How many recent readings of the clock its cost is averaged over.
+const CLOCK_READINGS: u64 = 32;
+
+/// The pushes that had no room, by the kind and the key of the latest.
+#[derive(Clone, Copy, Default)]
+struct Unstacked {
+    count: u64,
+    latest: (u32, usize),
+}
+
+impl Unstacked {
+    fn add(&mut self, kind: u32, key: usize) {
+        *self = Self { count: self.count + 1, latest: (kind, key) };
+    }
+
+    /// Gives `true` for a pop that belongs to one.
+    fn take(&mut self, kind: u32, key: Option<usize>) -> bool {
+        let is_it = self.count > 0 && (kind, key.unwrap_or(self.latest.1)) == self.latest;
+        self.count -= u64::from(is_it);
+        is_it
+    }
+}
+
 pub struct Tracker {
     frames: Frames,
     edges: Box<Edges>,
-    /// What [`plan::generation`] gave when the fields that follow from the plan were set.
+    /// What [`generation::current`] gave when the fields that follow from the plan were set.
     generation: u64,
     /// Whether a timed call needs nothing but the clock, and is drawn at its entry.
     times_quickly: bool,
@@ -51,7 +76,9 @@ pub struct Tracker {
     dice: Dice,
     /// Counts ranges too.
     open_regions: u32,
-    uncounted_pops: u64,
+    unstacked: Unstacked,
+    /// `CLOCK_READINGS` times what one costs, in nanoseconds.
+    clock_cost: u64,
     /// The exact path under which the open folded frames are.
     folded_under: Option<u32>,
     tree: Tree,
@@ -89,14 +116,14 @@ impl Tracker {
         careful: Rc<Careful>,
     ) -> Option<Self> {
         let tree = Tree::new(recorder)?;
-        let mut timeline = (!plan.is_summary_only).then(|| Stream::new(recorder));
+        let mut timeline = (!plan.is_summary_only).then(|| Stream::for_frames(recorder));
         if let Some(stream) = &mut timeline {
             stream.write(&Record::Tree { id: tree.table.id(), is_timeline: true });
         }
         let mut new = Self {
             frames: Frames::new(tree.root())?,
             edges: Edges::new()?,
-            generation: 0,
+            generation: u64::MAX,
             times_quickly: false,
             timeline,
             plan,
@@ -104,7 +131,8 @@ impl Tracker {
             measuring: None,
             dice: Dice::default(),
             open_regions: 0,
-            uncounted_pops: 0,
+            unstacked: Unstacked::default(),
+            clock_cost: 0,
             folded_under: None,
             tree,
             careful,
@@ -125,15 +153,10 @@ impl Tracker {
                 self.push(Frame::REGION, SiteKind::Region, name, may_throttle, now);
             }
             Event::PushRange(name) => self.push(Frame::RANGE, SiteKind::Range, name, true, now),
-            Event::PopRegion(_) | Event::PopRange if self.uncounted_pops > 0 => {
-                self.uncounted_pops -= 1;
-            }
-            Event::PopRegion(name) => {
-                self.close(self.latest(Frame::REGION, Some(name.address())), now)
-            }
-            Event::PopRange => self.close(self.latest(Frame::RANGE, None), now),
+            Event::PopRegion(name) => self.pop(Frame::REGION, Some(name.address()), now),
+            Event::PopRange => self.pop(Frame::RANGE, None, now),
             Event::PopRegions => {
-                self.uncounted_pops = 0;
+                self.unstacked = Unstacked::default();
                 self.close_all(Frame::REGION, now);
             }
             Event::ResetThrottle(name) => self.reset_throttle(name),
@@ -166,7 +189,7 @@ impl Tracker {
 
     pub fn name_thread(&mut self, name: &[u8]) {
         let table = &mut self.tree.table;
-        self.careful.run(|_| {
+        self.careful.run(|| {
             table.follow_thread_name();
             table.write(&Record::ThreadName(name))
         });
@@ -176,19 +199,31 @@ impl Tracker {
     pub fn settle(&mut self) {
         self.refresh();
         self.measure_open_calls();
-        self.careful.run(|_| self.tree.table.follow_thread_name());
+        self.careful.run(|| self.tree.table.follow_thread_name());
+    }
+
+    /// For the child of a `fork` that was called in the middle of one of the tracker's steps.
+    pub fn forsake(&self) {
+        self.tree.table.forsake();
+        self.timeline.iter().for_each(Stream::forsake);
     }
 
     /// Takes up a new plan, a pause or a `dlclose`.
     pub fn refresh(&mut self) {
-        let generation = plan::generation();
-        if self.generation == generation {
-            return;
+        let generation = generation::current();
+        if self.generation != generation {
+            self.catch_up_with(generation);
         }
+    }
+
+    /// Apart, as asynchronous cancellation aborts in a function that has something to drop.
+    #[cold]
+    #[inline(never)]
+    fn catch_up_with(&mut self, generation: u64) {
         self.edges.clear();
         let (plan, unloads) = (plan::current(), modules::unloads());
         if plan.revision > self.plan.revision || unloads != self.unloads {
-            Rc::clone(&self.careful).run(|_| {
+            Rc::clone(&self.careful).run(|| {
                 if std::mem::replace(&mut self.unloads, unloads) != unloads {
                     self.tree.forget_addresses();
                 }

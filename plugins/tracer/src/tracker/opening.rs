@@ -2,7 +2,7 @@
 
 use roctap_recording::tree::{OPEN, Role, SiteKind};
 
-use super::{Frame, MAX_OPEN_REGIONS, Now, Tracker, limits_of};
+use super::{CLOCK_READINGS, Frame, MAX_OPEN_REGIONS, Now, Tracker, limits_of};
 use crate::event::{Callee, Drawing, Hook, Name, Operation};
 use crate::liveness;
 use crate::tree::Path;
@@ -10,7 +10,7 @@ use crate::tree::Path;
 impl Tracker {
     pub(super) fn enter(&mut self, hook: &Hook, now: &Now) {
         let Hook { function, call_site, caller, stack, slot } = *hook;
-        let known = self.edges.find(self.frames.top(), hook).map(|(path, _)| path);
+        let known = self.edges.find(self.frames.top(), hook).map(|known| known.path);
         let path = known.or_else(|| {
             self.abandon(liveness::dead_at_entry(&self.frames, hook), now);
             let path = self.path_for(Callee::Function(function))?;
@@ -33,7 +33,7 @@ impl Tracker {
     ) {
         let callee = Callee::Named(kind, name);
         if self.open_regions >= MAX_OPEN_REGIONS {
-            self.uncounted_pops += 1;
+            self.unstacked.add(flag, name.address());
             self.path_for(callee).inspect(|path| path.counters.skipped.update(|count| count + 1));
             return;
         }
@@ -63,10 +63,16 @@ impl Tracker {
     /// Counts a call, and times it unless it is throttled. With no path it is lost.
     fn begin(&mut self, frame: Frame, path: Option<&'static Path>, drawing: Drawing, now: &Now) {
         let Some(path) = self.place(frame, path) else { return };
-        if (drawing != Drawing::Always || path.is_hidden()) && path.pace.skip() {
+        let (pace, throttle) = (&path.pace, &path.site.throttle);
+        let strides_on = || {
+            pace.is_in_run()
+                && throttle.is_throttled()
+                && pace.stride_on(now.get(), self.plan.limits)
+        };
+        if (drawing != Drawing::Always || path.is_hidden()) && (pace.skip() || strides_on()) {
             return path.counters.skipped.update(|count| count.wrapping_add(1));
         }
-        let timing = path.site.throttle.begin(&path.pace, &mut self.dice);
+        let timing = throttle.begin(pace, &mut self.dice, || now.get());
         let is_late = timing.is_probe || self.plan.min_duration_ns > 0;
         let is_drawn_now = match drawing {
             Drawing::Usual => !is_late,
@@ -78,10 +84,21 @@ impl Tracker {
         let flags = flag(Frame::WAITS, waits) | flag(Frame::PROBE, timing.is_probe);
         let flags = flags | flag(Frame::MEASURED, self.start_measuring());
         path.counters.entered.update(|count| count.wrapping_add(1));
+        if timing.run > 0 {
+            self.time_the_clock(now);
+        }
         self.start_top(flags, now.afresh()).run = timing.run;
         if is_drawn_now {
             self.draw_top(false);
         }
+    }
+
+    /// A probe includes a reading of the clock, which the calls that it stands for do not.
+    fn time_the_clock(&mut self, now: &Now) {
+        const INTERRUPTED_NS: u64 = 200;
+        let before_ns = now.afresh();
+        let ns = (now.afresh() - before_ns).min(INTERRUPTED_NS);
+        self.clock_cost = self.clock_cost - self.clock_cost / CLOCK_READINGS + ns;
     }
 
     /// Opens again a frame that was suspended, under what is now the top one.
@@ -106,17 +123,19 @@ impl Tracker {
             // Even one that was skipped is timed here, where nothing could estimate it.
             let start_ns = if old.path.is_hidden() { 0 } else { forked_ns };
             let is_drawn = !old.has(Frame::CALL) && (self.plan.owns_api || !old.has(Frame::RANGE));
-            let frame = Frame { flags, start_ns, home: None, earlier_ns: 0, ..*old };
+            let frame = Frame { flags, start_ns, run: 0, home: None, earlier_ns: 0, ..*old };
             self.go_on(frame, path, is_drawn, forked_ns);
         }
-        self.uncounted_pops = parents.uncounted_pops;
+        self.unstacked = parents.unstacked;
     }
 
     fn go_on(&mut self, old: Frame, path: Option<&'static Path>, is_drawn: bool, now_ns: u64) {
         let flags = old.flags & !Frame::FOLDED | Frame::CONTINUED;
         let Some(path) = self.place(Frame { flags, start_ns: 0, ..old }, path) else { return };
         path.counters.continued.update(|count| count.wrapping_add(1));
-        if old.is_timed() && !path.is_hidden() {
+        if !old.is_timed() {
+            path.counters.continued_skipped.update(|count| count.wrapping_add(1));
+        } else if !path.is_hidden() {
             self.start_top(0, now_ns);
             if is_drawn {
                 self.draw_top(true);
@@ -129,7 +148,7 @@ impl Tracker {
         let frames = &mut self.frames;
         let has_room = !frames.is_full() || self.careful.attempt(|| frames.grow()).is_some();
         if path.is_none() || !has_room {
-            self.careful.run(|_| self.recorder.count_lost());
+            self.careful.run(|| self.recorder.count_lost());
         }
         // A frame is kept even so, or its exit would end another.
         frame.path = path.or_else(|| self.hidden_path()).filter(|_| has_room)?;

@@ -5,37 +5,49 @@
 
 use roctap_recording::tree::OPEN;
 
-use super::Tracker;
+use super::{Known, Tracker};
 use crate::event::Hook;
-use crate::tree::Path;
-use crate::{liveness, plan};
-
-/// Where a call goes that has been seen before: its path and its slot.
-pub type Known = (&'static Path, usize);
+use crate::generation;
+use crate::liveness;
 
 impl Tracker {
     /// The hook's slot need not be known.
     #[inline(always)]
-    pub fn recognize(&self, hook: &Hook) -> Option<Known> {
-        let is_ready = !self.frames.is_full() && self.generation == plan::generation();
-        is_ready.then(|| self.edges.find(self.frames.top(), hook))?
+    pub fn recognize_latest(&self, hook: &Hook) -> Option<Known> {
+        self.is_ready().then(|| self.edges.find_latest(self.frames.top(), hook).copied())?
+    }
+
+    /// The same, among many more calls.
+    #[inline(always)]
+    pub fn recognize(&mut self, hook: &Hook) -> Option<Known> {
+        self.is_ready().then(|| self.edges.find(self.frames.top(), hook))?
     }
 
     #[inline(always)]
-    pub fn try_skip(&mut self, hook: &Hook, known @ (path, _): Known) -> bool {
-        let is_skipped = path.pace.skip();
-        if is_skipped {
-            self.push_plain(hook, known, 0);
-            path.counters.skipped.update(|count| count.wrapping_add(1));
+    fn is_ready(&self) -> bool {
+        self.generation == generation::current() && !self.frames.is_full()
+    }
+
+    #[inline(always)]
+    pub fn try_skip(&mut self, hook: &Hook, known: Known) -> bool {
+        known.path.pace.skip().then(|| self.push_skipped(hook, known)).is_some()
+    }
+
+    #[inline(always)]
+    fn push_skipped(&mut self, hook: &Hook, known: Known) {
+        self.push_plain(hook, known, 0);
+        known.counters.skipped.update(|count| count.wrapping_add(1));
+    }
+
+    /// For a call that needs the clock, though it may then be skipped.
+    #[inline(always)]
+    pub fn try_time(&mut self, hook: &Hook, known: Known, now_ns: u64) -> bool {
+        let (Known { path, counters, .. }, site) = (known, known.path.site);
+        if site.throttle.is_throttled() {
+            let is_skipped = path.pace.stride_on(now_ns, self.plan.limits);
+            return is_skipped.then(|| self.push_skipped(hook, known)).is_some();
         }
-        is_skipped
-    }
-
-    #[inline(always)]
-    pub fn try_time(&mut self, hook: &Hook, known @ (path, _): Known, now_ns: u64) -> bool {
-        let (site, counters) = (path.site, path.counters);
         let is_timed = self.times_quickly
-            && !site.throttle.is_throttled()
             && self.timeline.as_mut().is_none_or(|stream| stream.try_enter_frame(site.id, now_ns));
         if is_timed {
             self.push_plain(hook, known, now_ns);
@@ -46,7 +58,8 @@ impl Tracker {
     }
 
     #[inline(always)]
-    fn push_plain(&mut self, hook: &Hook, (path, slot): Known, start_ns: u64) {
+    fn push_plain(&mut self, hook: &Hook, known: Known, start_ns: u64) {
+        let (path, slot) = (known.path, hook.stack.wrapping_add(known.frame_bytes));
         self.frames.push_with(|frame| {
             (frame.path, frame.key, frame.call_site) = (path, hook.function, hook.call_site);
             (frame.caller, frame.stack, frame.slot) = (hook.caller, hook.stack, slot);
@@ -78,6 +91,7 @@ impl Tracker {
         let (throttle, counters) = (&frame.path.site.throttle, frame.path.counters);
         let Some(ns) = now_ns.checked_sub(frame.start_ns) else { return false };
         let is_ended = throttle.is_mid_window()
+            && self.generation == generation::current()
             && self.timeline.as_mut().is_none_or(|stream| stream.try_exit_frame(now_ns));
         if is_ended {
             self.frames.pop_plain();

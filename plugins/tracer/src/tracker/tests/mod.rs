@@ -63,9 +63,9 @@ impl Program {
         let hook = Hook { function, call_site, caller: function + 20, stack, slot };
         self.stack.push(hook);
         let tracker = &mut self.tracker;
-        if !tracker.recognize(&hook).is_some_and(|known| {
-            tracker.try_skip(&hook, known) || tracker.try_time(&hook, known, self.now_ns)
-        }) {
+        if !tracker.recognize_latest(&hook).or_else(|| tracker.recognize(&hook)).is_some_and(
+            |known| tracker.try_skip(&hook, known) || tracker.try_time(&hook, known, self.now_ns),
+        ) {
             self.apply(Event::Enter(hook));
         }
     }

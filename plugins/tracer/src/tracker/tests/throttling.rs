@@ -1,9 +1,15 @@
 //! When calls are timed, and how near the estimates come.
 
 use super::*;
-use crate::throttle::SHORTEST_RUN;
+use crate::throttle::STRIDE;
 
-const LONGEST_RUN: u64 = 3 * SHORTEST_RUN as u64 - 1;
+/// The most slow calls that can pass before one is timed.
+const BOUND: u64 = 2 * STRIDE as u64 - 1;
+
+/// Below 4,096, in no simple order.
+fn scatter(call: u64) -> u64 {
+    call.wrapping_mul(call).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 52
+}
 
 fn only_row(mut program: Program) -> Totals {
     let functions = program.functions();
@@ -31,14 +37,52 @@ fn a_function_is_throttled_only_by_a_whole_window_under_the_threshold() {
 }
 
 #[test]
-fn a_function_that_becomes_slow_is_timed_again_within_the_longest_run() {
-    const SLOW_NS: u64 = 1_000_000;
-    let missed = (0..2000).step_by(7).map(|fast| {
-        let durations_ns = [vec![10; 100 + fast], vec![SLOW_NS; 400]].concat();
-        400 - after(throttling(100, 1000), durations_ns).ended.total_ns / SLOW_NS
-    });
-    let most = missed.max().unwrap();
-    assert!((LONGEST_RUN - 20..=LONGEST_RUN).contains(&most), "{most}");
+fn a_function_that_becomes_slow_is_timed_again_within_the_bound() {
+    for (slow_ns, expected_most) in [(1000, BOUND), (1_000_000, STRIDE.into())] {
+        let missed = (0..400).map(|fast| {
+            let row =
+                after(throttling(100, 1000), [vec![0; 100 + fast], vec![slow_ns; 60]].concat());
+            // Even those that were missed have most of their time.
+            assert!(
+                slow_ns == 1000 || row.total_ns.abs_diff(60 * slow_ns) <= 6 * slow_ns,
+                "{row:?}"
+            );
+            60 - row.ended.total_ns / slow_ns
+        });
+        assert_eq!(missed.max(), Some(expected_most));
+    }
+}
+
+#[test]
+fn a_function_whose_rare_calls_make_its_mean_slow_is_timed_again() {
+    let pattern =
+        |call: u64| if call >= 20_000 && scatter(call).is_multiple_of(20) { 1_000_000 } else { 50 };
+    let row = after(throttling(10_000, 10_000), (0..60_000).map(pattern));
+    let true_ns: u64 = (0..60_000).map(pattern).sum();
+    assert!(row.turned_slow && row.total_ns.abs_diff(true_ns) < true_ns / 10, "{true_ns}, {row:?}");
+}
+
+#[test]
+fn a_region_that_outlives_its_caller_is_estimated_where_it_spent_its_time() {
+    let (mut program, name) = (Program::new(throttling(100, 10_000)), interned("scope"));
+    program.enter(1);
+    for _ in 0..20_000 {
+        program.enter(2);
+        program.apply(Event::PushRegion { name, may_throttle: true });
+        program.now_ns += 10;
+        program.exit();
+        program.call(3, 2000);
+        program.now_ns += 100;
+        program.enter(4);
+        program.apply(Event::PopRegion(name));
+        program.now_ns += 30;
+        program.exit();
+    }
+    let functions = program.functions();
+    let each =
+        |name: &str| [functions[name].total_ns, functions[name].self_ns].map(|ns| ns / 20_000);
+    let found = ["0x1000", "0x2000", "scope", "0x3000", "0x4000"].map(each);
+    assert_eq!(found, [[2140, 0], [10, 0], [2110, 110], [2000, 2000], [30, 30]]);
 }
 
 #[test]
@@ -56,14 +100,14 @@ fn a_slow_phase_ends_the_throttling_and_one_slow_call_does_not() {
     for _ in 0..200 {
         assert!(is_throttled_after(997, &|call| if call == 0 { 200_000 } else { 10 }));
     }
-    assert!(!is_throttled_after(LONGEST_RUN + 64, &|_| 1000));
+    assert!(!is_throttled_after(BOUND + 64, &|_| 1000));
     assert!(is_throttled_after(200, &|_| 10));
     assert!(!is_throttled_after(3000, &|call| call % 2 * 3000));
 }
 
 #[test]
 fn the_estimate_of_a_steady_function_is_within_a_tenth() {
-    let scattered = |call: u64| 100 + (call.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 52);
+    let scattered = |call: u64| 100 + scatter(call);
     let patterns: [&dyn Fn(u64) -> u64; 5] = [
         &|_| 700,
         &scattered,
