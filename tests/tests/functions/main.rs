@@ -1,6 +1,7 @@
 //! The function tracer, on small real programs built with `-finstrument-functions`.
 
 mod awkward;
+mod calls;
 mod choosing;
 mod compilers;
 mod gpu;
