@@ -18,9 +18,8 @@ use roctap_support::{clock, names};
 
 use crate::detached::{self, StartedRange};
 use crate::event::{Callee, Drawing, Event, Name, Operation};
-use crate::generation;
 use crate::tree::Position;
-use crate::{plan, thread};
+use crate::{generation, plan, thread};
 
 type UserData = *mut rocprofiler_user_data_t;
 

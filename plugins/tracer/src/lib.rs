@@ -1,6 +1,6 @@
 //! Times every function, region and API call of a program, and only counts the tiny, hot ones.
 //!
-//! `hooks` and `api` turn what the host reports into an `Event`, and `thread` hands that to the
+//! `hooks`, `listener` and `api` turn what the host reports into an `Event`, and `thread` hands that to the
 //! thread's `tracker`, one at a time even if a signal handler interrupts. The tracker keeps a call
 //! tree whose counters are in the mapped file, and writes timed calls to a timeline.
 //!
@@ -16,6 +16,7 @@ mod detached;
 mod event;
 mod generation;
 mod hooks;
+mod listener;
 mod liveness;
 mod memory;
 mod meter;
@@ -51,7 +52,7 @@ fn start(host: &'static Host) -> Result<(), String> {
     let contexts = Contexts::new(host)?;
     api::subscribe(host, contexts, &settings.filter, owns_api)?;
     contexts.start(host, settings.starts_paused)?;
-    if let Err(why) = host.listen_to_program(&hooks::LISTENER) {
+    if let Err(why) = host.listen_to_program(&listener::LISTENER) {
         say!("tracer records API calls, but no functions or regions: {why}");
     }
     Ok(())

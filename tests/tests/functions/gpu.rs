@@ -4,7 +4,7 @@ use roctap_tests::counts;
 use serde_json::Value;
 
 use crate::traced::{GCC, MS, THROTTLE_ALL, Traced, trace};
-use crate::tree::number;
+use crate::tree::{Node, number};
 
 fn steps(settings: &[&str], args: &[&str]) -> Traced {
     trace(&[&["--virtual-gpu"], settings].concat(), &GCC.compile("steps.hip"), args)
@@ -58,6 +58,11 @@ fn kernels_are_under_the_region_that_launched_them_in_every_mode() {
         let nodes = traced.threads().iter().flat_map(|thread| thread["nodes"].as_array().unwrap());
         let kernels = nodes.filter(|node| node["kind"] == "kernel");
         assert_eq!(kernels.map(|node| number(node, "total_ns")).sum::<u64>(), 15 * MS);
+        let main = Node::roots(&traced.threads()[0]).remove(0);
+        let mut calls = main.children.iter().flat_map(|train| &train.children);
+        let allocating = calls.find(|call| call.row["name"] == "hipMalloc").unwrap();
+        let mut inside = allocating.children.iter().map(|call| &call.row["name"]);
+        assert!(inside.any(|name| name == "hsa_amd_memory_pool_allocate"));
         if let Some(timeline) = timeline {
             let mut expected =
                 [&timeline[..], &[">timed_forward x3", "gradients>launch x6"]].concat();

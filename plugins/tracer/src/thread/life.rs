@@ -14,9 +14,8 @@ use super::{Thread, stack_pointer};
 use crate::careful::Careful;
 use crate::deferred::Deferred;
 use crate::event::Event;
-use crate::generation;
 use crate::tracker::{Now, Tracker};
-use crate::{detached, memory, plan};
+use crate::{detached, generation, memory, plan};
 
 /// glibc runs the destructors of a thread's keys up to this many times.
 const DESTRUCTOR_ROUNDS: u8 = 4;

@@ -30,11 +30,10 @@ use self::frames::Frames;
 use self::measuring::Measuring;
 use crate::careful::Careful;
 use crate::event::{Callee, Event, Name};
-use crate::generation;
 use crate::plan::{self, Plan};
 use crate::throttle::{Dice, Limits};
 use crate::tree::{Position, Site, Tree};
-use crate::{liveness, modules};
+use crate::{generation, liveness, modules};
 
 /// A program that never pops would otherwise fill the memory. Further pushes are only counted.
 const MAX_OPEN_REGIONS: u32 = 1 << 16;

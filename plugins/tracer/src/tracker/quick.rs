@@ -7,8 +7,7 @@ use roctap_recording::tree::OPEN;
 
 use super::{Known, Tracker};
 use crate::event::Hook;
-use crate::generation;
-use crate::liveness;
+use crate::{generation, liveness};
 
 impl Tracker {
     /// The hook's slot need not be known.
