@@ -6,7 +6,7 @@
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
-/// What a child sees until it has advanced the word.
+/// What a child sees until it has restarted the word.
 pub const FORKED: u64 = 0;
 
 #[repr(align(4096))]
@@ -25,6 +25,11 @@ pub fn prepare() {
 #[inline(always)]
 pub fn current() -> u64 {
     WORD.0.load(Acquire)
+}
+
+/// Gives the child of a `fork` a value that no tracker of its parent has.
+pub fn restart() {
+    WORD.0.store(u64::from(std::process::id()) << 32, Release);
 }
 
 pub fn advance() {

@@ -6,10 +6,10 @@
 use std::ffi::c_void;
 
 use crate::event::{Event, Hook};
+use crate::liveness;
 use crate::thread::{self, Thread};
 use crate::tracker::Known;
 use crate::tree::Path;
-use crate::{generation, liveness};
 
 const ENTER: bool = true;
 const EXIT: bool = false;
@@ -170,8 +170,7 @@ unsafe extern "C-unwind" fn apply<const IS_ENTRY: bool>(
 ) {
     // SAFETY: the arguments are the host's.
     let event = unsafe { event_of(IS_ENTRY, function, call_site, stack) };
-    if generation::current() == generation::FORKED {
-        held.give_up();
+    if held.give_up_if_inherited() {
         return thread::deliver(&event, stack.addr(), None);
     }
     held.apply_and_release(&event, stack.addr());

@@ -51,7 +51,7 @@ static volatile sig_atomic_t forks, is_child;
 
 UNTRACED static void fork_here(int signal) {
     (void)signal;
-    pid_t child = forks < 40 ? fork() : -1;
+    pid_t child = forks < 150 ? fork() : -1;
     if (child == 0) is_child = 1;
     if (child > 0) wait_for(child), forks++;
 }
@@ -60,7 +60,7 @@ static void forking_in_a_handler(void) {
     long calls = 0;
     signal(SIGPROF, fork_here);
     OK(setitimer(ITIMER_PROF, &(struct itimerval){{0, 1000}, {0, 1000}}, NULL));
-    for (; forks < 40; calls++) {
+    for (; forks < 150; calls++) {
         leaf();
         if (is_child) _exit(0);
     }

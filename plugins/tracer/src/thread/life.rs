@@ -187,7 +187,7 @@ pub fn notice_fork() {
 
 /// The inherited trackers map the parent's file, so the child must never write through them.
 extern "C" fn in_child() {
-    generation::advance();
+    generation::restart();
     PID.store(std::process::id(), Relaxed);
     detached::after_fork();
     if let Some(thread) = current() {

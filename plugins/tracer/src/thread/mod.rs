@@ -22,8 +22,8 @@ use crate::careful::Careful;
 use crate::deferred::Deferred;
 use crate::event::Event;
 use crate::liveness::{self, FAR_BYTES};
-use crate::modules;
 use crate::tracker::{Now, Tracker};
+use crate::{generation, modules};
 
 pub struct Thread {
     /// The stack pointer of the tracker's holder, or zero.
@@ -45,7 +45,11 @@ pub struct Thread {
 pub fn deliver(event: &Event, stack: usize, word: Option<&mut *mut c_void>) {
     let Some(thread) = life::for_event(event, word) else { return };
     if thread.try_hold(stack) || thread.take_over(event, stack) {
-        thread.apply_and_release(event, stack);
+        // A signal handler may have forked since the state was looked up.
+        match thread.give_up_if_inherited() {
+            true => deliver(event, stack, None),
+            false => thread.apply_and_release(event, stack),
+        }
     } else if !thread.is_own_call(event) && !thread.deferred.push(*event, clock::now_ns()) {
         output::count_lost();
     }
@@ -127,9 +131,14 @@ impl Thread {
         self.release();
     }
 
-    /// For a holder that finds itself in the child of a `fork` that ran no handler.
-    pub fn give_up(&self) {
-        self.holder.store(0, Relaxed);
+    /// Lets go, and gives `true`, if the holder finds that the tracker is its parent process's.
+    pub fn give_up_if_inherited(&self) -> bool {
+        let is_inherited =
+            self.forked_ns.get().is_some() || generation::current() == generation::FORKED;
+        if is_inherited {
+            self.holder.store(0, Relaxed);
+        }
+        is_inherited
     }
 
     #[cold]
