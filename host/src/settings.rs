@@ -125,9 +125,8 @@ fn doubts(all: &roctap_config::Settings) -> Vec<Problem> {
     }
     let mut all = all.clone();
     link_map::for_each(|object| {
-        if let Some(name) = object.symbol(c"roctap_plugin_info") {
-            // SAFETY: the symbol is a plugin's name, as a C string.
-            all.add_plugin_table(&unsafe { CStr::from_ptr(name as _) }.to_string_lossy());
+        if let Some(name) = object.plugin_name() {
+            all.add_plugin_table(&name.to_string_lossy());
         }
     });
     let names = all.check_names(false).into_iter();

@@ -16,6 +16,9 @@ use std::cell::Cell;
 /// The tag of the function tracer's chunks.
 pub const TRACER_TAG: [u8; 4] = *b"func";
 
+/// The name of the measurement that holds the sizes of copies.
+pub const COPIED_BYTES: &str = "bytes";
+
 /// Site ids are below this.
 pub const MAX_SITES: u32 = 1 << 24;
 

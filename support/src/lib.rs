@@ -147,16 +147,15 @@ pub fn with_signals_blocked<R>(body: impl FnOnce() -> R) -> R {
 
 #[inline(never)]
 fn block_signals<R>(body: impl FnOnce() -> R) -> R {
-    let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::zeroed());
-    // SAFETY: `sigfillset` initializes `all`, and zeros are a valid set.
-    let before = unsafe {
+    let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+    // SAFETY: `sigfillset` initializes `all`, and `pthread_sigmask` initializes `before`.
+    unsafe {
         libc::sigfillset(all.as_mut_ptr());
         libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
-        before.assume_init_ref()
-    };
+    }
     let result = body();
-    // SAFETY: the set is valid.
-    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, before, ptr::null_mut()) };
+    // SAFETY: `before` was initialized above.
+    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), ptr::null_mut()) };
     result
 }
 

@@ -120,6 +120,12 @@ impl<'a> Object<'a> {
         loaded.any(|segment| offset.wrapping_sub(segment.p_vaddr) < segment.p_memsz)
     }
 
+    /// What it calls itself, if it is a roctap plugin.
+    pub fn plugin_name(&self) -> Option<&'a CStr> {
+        // SAFETY: the ABI makes the symbol a C string, which lasts as long as the object.
+        self.symbol(c"roctap_plugin_info").map(|name| unsafe { CStr::from_ptr(name as _) })
+    }
+
     /// Whether it was linked against a library whose name starts with `prefix`.
     pub fn needs(&self, prefix: &str) -> bool {
         let Some(strings) = self.table::<c_char>(DT_STRTAB) else { return false };

@@ -55,7 +55,7 @@ pub struct Measured {
 
 impl Measured {
     /// The name under which a copy has its size.
-    pub const COPIED_BYTES: &str = "bytes";
+    pub const COPIED_BYTES: &str = roctap_recording::tree::COPIED_BYTES;
 
     /// `ns`, `bytes` or `count`.
     pub fn unit(&self) -> &'static str {

@@ -54,9 +54,7 @@ pub(crate) fn connect(address: usize) -> Result<&'static Host, String> {
 
 /// Whether the plugin of that name is loaded. All are by the time that any is initialized.
 pub fn has_plugin(name: &CStr) -> bool {
-    // SAFETY: the symbol is a plugin's name, as a C string.
-    let is_it = |&address: &usize| unsafe { CStr::from_ptr(address as _) } == name;
-    link_map::find_map(|object| object.symbol(c"roctap_plugin_info").filter(is_it)).is_some()
+    link_map::find_map(|object| (object.plugin_name()? == name).then_some(())).is_some()
 }
 
 /// # Safety

@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize};
 
 use roctap_plugin_common::output;
-use roctap_recording::tree::Role;
+use roctap_recording::tree::{COPIED_BYTES, Role};
 use roctap_support::guard;
 
 use crate::event::{Callee, Name};
@@ -48,8 +48,8 @@ fn add(
     path.counters.timed.add(ns);
     path.counters.entered.update(|count| count + 1);
     if let Some(bytes) = bytes {
-        let known = tree.find_measurement(path, "bytes");
-        known.or_else(|| tree.add_measurement(path, "bytes"))?.add(bytes);
+        let known = tree.find_measurement(path, COPIED_BYTES);
+        known.or_else(|| tree.add_measurement(path, COPIED_BYTES))?.add(bytes);
     }
     Some(())
 }

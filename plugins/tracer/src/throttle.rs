@@ -38,6 +38,7 @@ pub struct Throttle {
     /// While it is throttled: the timed calls in the window, and how many calls they stand for.
     probes: Cell<u32>,
     weight: Cell<u64>,
+    was_ever_throttled: Cell<bool>,
 }
 
 /// The state of one call path.
@@ -185,6 +186,10 @@ impl Throttle {
         self.left.get() == 0
     }
 
+    pub fn was_ever_throttled(&self) -> bool {
+        self.was_ever_throttled.get()
+    }
+
     /// For a call that is not skipped.
     pub fn begin(&self, pace: &Pace, dice: &mut Dice, now_ns: impl Fn() -> u64) -> Timing {
         let is_wary = pace.since_slow.get() > HABIT_CALLS - WARY_CALLS;
@@ -232,6 +237,7 @@ impl Throttle {
             return None;
         }
         self.start_window(0);
+        self.was_ever_throttled.set(true);
         pace.since_slow.set(0);
         pace.start_run(call.end_ns, dice);
         Some(Verdict::Throttled(mean_ns))

@@ -165,13 +165,20 @@ impl Tree {
         Position { tree: self.table.id(), path: path.id }
     }
 
-    /// Ends the throttling of the chosen sites, which get the limits that `limits_of` gives.
-    pub fn restart(&self, limits_of: impl Fn(&Site) -> Option<Limits>) {
-        for site in self.sites.iter() {
-            limits_of(site).inspect(|&limits| site.throttle.restart(limits));
+    /// Ends all throttling. Each site gets the limits that `limits_of` gives.
+    pub fn restart_all(&self, limits_of: impl Fn(&Site) -> Limits) {
+        self.sites.iter().for_each(|site| site.throttle.restart(limits_of(site)));
+        self.paths().for_each(|path| _ = path.pace.wake());
+    }
+
+    /// The same for one site. Its paths are searched for only if they may be skipping calls.
+    pub fn restart(&self, site: &Site, limits: Limits) {
+        site.throttle.restart(limits);
+        if site.throttle.was_ever_throttled() {
+            self.paths()
+                .filter(|path| path.site.id == site.id)
+                .for_each(|path| _ = path.pace.wake());
         }
-        let chosen = self.paths().filter(|path| limits_of(path.site).is_some());
-        chosen.for_each(|path| _ = path.pace.wake());
     }
 
     /// After `dlclose`. This frees nothing.

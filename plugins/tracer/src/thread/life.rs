@@ -66,12 +66,15 @@ pub fn current<'a>() -> Option<&'a Thread> {
 /// The same, which is made if the event needs it. A hook's word is given a pointer to it.
 pub fn for_event<'a>(event: &Event, word: Option<&mut *mut c_void>) -> Option<&'a Thread> {
     notice_fork();
-    if key_value().is_null() && (event.begins_something() || is_heir()) {
+    let mut value = key_value();
+    if value.is_null() && (event.begins_something() || is_heir()) {
         attach();
+        value = key_value();
     }
-    let thread = current()?;
+    // SAFETY: it is the key's value.
+    let thread = unsafe { from_word(value) }?;
     if let Some(word) = word.filter(|word| word.is_null()) {
-        *word = key_value();
+        *word = value;
         thread.word.set(word);
     }
     Some(thread)

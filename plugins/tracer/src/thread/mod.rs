@@ -100,10 +100,16 @@ impl Thread {
     }
 
     #[inline(always)]
-    pub fn release(&self) {
+    fn let_go(&self) {
         compiler_fence(SeqCst);
         self.holder.store(0, Relaxed);
         compiler_fence(SeqCst);
+    }
+
+    /// Lets go, and takes what signal handlers have left meanwhile.
+    #[inline(always)]
+    pub fn release(&self) {
+        self.let_go();
         if !self.deferred.is_empty() {
             self.catch_up();
         }
@@ -136,7 +142,7 @@ impl Thread {
         let is_inherited =
             self.forked_ns.get().is_some() || generation::current() == generation::FORKED;
         if is_inherited {
-            self.holder.store(0, Relaxed);
+            self.let_go();
         }
         is_inherited
     }
@@ -146,9 +152,7 @@ impl Thread {
     extern "C-unwind" fn catch_up(&self) {
         while !self.deferred.is_empty() && self.try_hold(stack_pointer()) {
             self.replay();
-            compiler_fence(SeqCst);
-            self.holder.store(0, Relaxed);
-            compiler_fence(SeqCst);
+            self.let_go();
         }
     }
 

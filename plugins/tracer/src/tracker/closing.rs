@@ -11,14 +11,14 @@ use crate::throttle::{Ended, Verdict};
 use crate::tree::{Path, Site};
 use crate::{liveness, modules};
 
-const OPEN_ENDED: u32 = Frame::REGION | Frame::RANGE;
-
 impl Tracker {
     /// Ends the frame at `index`. The calls that a function or an API call made end with it.
     pub(super) fn close(&mut self, index: Option<usize>, now: &Now) {
         let Some(index) = index else { return };
-        let is_region = self.frames.get(index).is_some_and(|frame| frame.has(OPEN_ENDED));
-        self.unwind(index, now, |at, frame| at > index && (is_region || frame.has(OPEN_ENDED)));
+        let is_region = self.frames.get(index).is_some_and(|frame| frame.has(Frame::OPEN_ENDED));
+        self.unwind(index, now, |at, frame| {
+            at > index && (is_region || frame.has(Frame::OPEN_ENDED))
+        });
     }
 
     /// Ends the latest region of that name, or the latest range.
@@ -39,7 +39,7 @@ impl Tracker {
 
     /// Ends the calls from `first` on, which will never return.
     pub(super) fn abandon(&mut self, first: Option<usize>, now: &Now) {
-        let is_call = |&at: &usize| !self.frames[at].has(OPEN_ENDED);
+        let is_call = |&at: &usize| !self.frames[at].has(Frame::OPEN_ENDED);
         let first_call = first.and_then(|first| (first..self.frames.len()).find(is_call));
         self.close(first_call, now);
     }
@@ -122,7 +122,7 @@ impl Tracker {
     fn leave_top(&mut self, is_suspended: bool, now: &Now) -> Option<u64> {
         let frame = *self.frames.top();
         let path = frame.path;
-        self.open_regions = self.open_regions.saturating_sub(frame.has(OPEN_ENDED).into());
+        self.open_regions = self.open_regions.saturating_sub(frame.has(Frame::OPEN_ENDED).into());
         if frame.has(Frame::FOLDED) {
             path.site.open_folded.update(|open| open.saturating_sub(1));
         }

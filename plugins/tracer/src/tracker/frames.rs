@@ -35,6 +35,8 @@ impl Frame {
     pub const RANGE: u32 = 1 << 1;
     pub const CALL: u32 = 1 << 2;
     pub const KINDS: u32 = Self::REGION | Self::RANGE | Self::CALL;
+    /// The kinds that end only when they are popped.
+    pub const OPEN_ENDED: u32 = Self::REGION | Self::RANGE;
     /// Its path is not exact.
     pub const FOLDED: u32 = 1 << 3;
     /// It began on another path.

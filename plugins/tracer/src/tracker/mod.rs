@@ -237,7 +237,7 @@ impl Tracker {
     fn adopt(&mut self, plan: &'static Plan) {
         let old = std::mem::replace(&mut self.plan, plan);
         if (old.limits, old.throttles_regions) != (plan.limits, plan.throttles_regions) {
-            self.tree.restart(|site| Some(limits_of(plan, site)));
+            self.tree.restart_all(|site| limits_of(plan, site));
         }
         self.choose_measurements();
         let draws_late = self.timeline.is_some() && plan.min_duration_ns > 0;
@@ -260,9 +260,7 @@ impl Tracker {
     }
 
     fn reset_throttle(&mut self, name: Name) {
-        for chosen in self.sites_named(name) {
-            self.tree.restart(|site| (site.id == chosen.id).then(|| limits_of(self.plan, site)));
-        }
+        self.sites_named(name).for_each(|site| self.tree.restart(site, limits_of(self.plan, site)));
     }
 }
 

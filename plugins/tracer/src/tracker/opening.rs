@@ -31,21 +31,18 @@ impl Tracker {
         may_throttle: bool,
         now: &Now,
     ) {
-        let callee = Callee::Named(kind, name);
+        let path = self.path_for(Callee::Named(kind, name));
         if self.open_regions >= MAX_OPEN_REGIONS {
             self.unstacked.add(flag, name.address());
-            self.path_for(callee).inspect(|path| path.counters.skipped.update(|count| count + 1));
+            path.inspect(|path| path.counters.skipped.update(|count| count + 1));
             return;
         }
-        let path = self.path_for(callee);
         if let Some(path) = path.filter(|path| !may_throttle && !path.is_hidden())
             && path.site.may_throttle.replace(false)
         {
-            self.tree.restart(|site| (site.id == path.site.id).then(|| limits_of(self.plan, site)));
+            self.tree.restart(path.site, limits_of(self.plan, path.site));
         }
-        let is_ours = flag == Frame::REGION || self.plan.owns_api;
-        let drawing = if is_ours { Drawing::Usual } else { Drawing::Never };
-        self.begin(Frame::new(self.tree.root(), flag, name.address()), path, drawing, now);
+        self.begin(Frame::new(self.tree.root(), flag, name.address()), path, Drawing::Usual, now);
     }
 
     pub(super) fn call(
@@ -57,11 +54,12 @@ impl Tracker {
     ) {
         let path = self.path_for(Callee::Call(operation));
         let frame = Frame::new(self.tree.root(), Frame::CALL, correlation_id as usize);
-        self.begin(frame, path, if self.plan.owns_api { drawing } else { Drawing::Never }, now);
+        self.begin(frame, path, drawing, now);
     }
 
     /// Counts a call, and times it unless it is throttled. With no path it is lost.
     fn begin(&mut self, frame: Frame, path: Option<&'static Path>, drawing: Drawing, now: &Now) {
+        let drawing = if self.is_ours_to_draw(&frame) { drawing } else { Drawing::Never };
         let Some(path) = self.place(frame, path) else { return };
         let (pace, throttle) = (&path.pace, &path.site.throttle);
         let strides_on = || {
@@ -93,6 +91,11 @@ impl Tracker {
         }
     }
 
+    /// The API tracer, if it is loaded, has the calls and the ranges.
+    fn is_ours_to_draw(&self, frame: &Frame) -> bool {
+        self.plan.owns_api || !frame.has(Frame::CALL | Frame::RANGE)
+    }
+
     /// A probe includes a reading of the clock, which the calls that it stands for do not.
     fn time_the_clock(&mut self, now: &Now) {
         const INTERRUPTED_NS: u64 = 200;
@@ -122,7 +125,7 @@ impl Tracker {
             let flags = old.flags & Frame::KINDS | Frame::CONTINUED;
             // Even one that was skipped is timed here, where nothing could estimate it.
             let start_ns = if old.path.is_hidden() { 0 } else { forked_ns };
-            let is_drawn = !old.has(Frame::CALL) && (self.plan.owns_api || !old.has(Frame::RANGE));
+            let is_drawn = !old.has(Frame::CALL) && self.is_ours_to_draw(old);
             let frame = Frame { flags, start_ns, run: 0, home: None, earlier_ns: 0, ..*old };
             self.go_on(frame, path, is_drawn, forked_ns);
         }
@@ -159,7 +162,7 @@ impl Tracker {
             frame.flags |= Frame::FOLDED;
             frame.path.site.open_folded.update(|open| open + 1);
         }
-        self.open_regions += u32::from(frame.has(Frame::REGION | Frame::RANGE));
+        self.open_regions += u32::from(frame.has(Frame::OPEN_ENDED));
         self.frames.push_with(|next| *next = frame);
         Some(frame.path)
     }

@@ -48,7 +48,7 @@ impl Tracker {
         // The outermost frame on a path comes last, and so sets its moment.
         for frame in self.frames.iter().rev() {
             let (path, is_folded) = (frame.path, u32::from(frame.path.role != Role::Exact));
-            self.open_regions += u32::from(frame.has(Frame::REGION | Frame::RANGE));
+            self.open_regions += u32::from(frame.has(Frame::OPEN_ENDED));
             path.site.open_folded.update(|open| open + is_folded);
             if frame.is_timed() {
                 path.open.update(|open| open + is_folded);
