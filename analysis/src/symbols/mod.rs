@@ -8,14 +8,19 @@
 mod demangle;
 mod elf;
 mod gcc;
+mod location;
 
 use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use roctap_recording::Process;
 
 pub(crate) use demangle::cpp as demangle_cpp;
 use elf::SymbolFile;
 pub use gcc::GccName;
+pub use location::{Location, strip_suffix};
 
 /// An executable or shared library, as it was when the program ran.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -93,6 +98,23 @@ impl Symbols {
                 Symbol { name: format!("{file}+{offset:#x}"), mangled: None, offset }
             }
         }
+    }
+
+    /// The functions at a sampled `offset`, outermost first. There is at least one.
+    pub fn locate(&mut self, module: &Module, offset: u64) -> Rc<[Location]> {
+        [Location::named(self.find(module, offset).name)].into()
+    }
+
+    /// Like [`locate`](Self::locate), for an address in no file. `process_file` is where `process`
+    /// was recorded, and `end_ns` is when it ended, if that is known.
+    pub fn locate_generated(
+        &mut self,
+        _process: &Process,
+        _process_file: &Path,
+        _end_ns: Option<u64>,
+        _address: u64,
+    ) -> Rc<[Location]> {
+        [Location::named("[unknown]")].into()
     }
 
     /// The files in which a lookup has failed.

@@ -1,0 +1,49 @@
+//! What a frame of a sampled stack is called, and which frames are the profiler's.
+
+use std::borrow::Cow;
+use std::rc::Rc;
+
+use super::{Module, demangle};
+
+/// Dyninst appends this to the instrumented copy of a function.
+const INSTRUMENTER_SUFFIX: &str = "_dyninst";
+
+/// One function at an address. There are several where some were inlined.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Location {
+    /// Demangled, or `file+0xOFFSET`.
+    pub name: Rc<str>,
+    /// The source file of `line`.
+    pub file: Option<Rc<str>>,
+    /// Where this function is at: in all but the innermost, the call of the next.
+    pub line: Option<u32>,
+    /// Whether it was inlined into the one before.
+    pub is_inlined: bool,
+}
+
+impl Location {
+    pub(super) fn named(name: impl Into<Rc<str>>) -> Self {
+        Self { name: name.into(), file: None, line: None, is_inlined: false }
+    }
+}
+
+impl Module {
+    /// Whether it is one of the libraries that roctap puts into a program to profile it.
+    pub fn is_own(&self) -> bool {
+        let name = self.path.file_name().unwrap_or_default().to_string_lossy();
+        let Some((stem, _)) = name.split_once(".so") else { return false };
+        stem == "librocprofiler-sdk" || (stem.starts_with("libroctap_") && stem != VIRTUAL_GPU)
+    }
+}
+
+/// It stands for the driver and the GPU, whose time is the program's and not the profiler's.
+const VIRTUAL_GPU: &str = "libroctap_virtual_gpu";
+
+/// The name that a function had before an instrumenter rewrote it.
+pub fn strip_suffix(name: &str) -> Cow<'_, str> {
+    match name.strip_suffix(INSTRUMENTER_SUFFIX) {
+        // The suffix has kept a mangled name from being demangled.
+        Some(stem) if !stem.is_empty() => demangle::function(stem).into(),
+        _ => name.into(),
+    }
+}
