@@ -119,6 +119,10 @@ pub mod kind {
     pub const MEASUREMENT: u8 = 15;
     pub const TRACING: u8 = 16;
     pub const TRACING_TEXT: u8 = 17;
+    pub const SAMPLING: u8 = 18;
+    pub const SAMPLED_THREAD: u8 = 19;
+    pub const SAMPLE: u8 = 20;
+    pub const READING: u8 = 21;
 }
 
 /// The longest encoding of a number.

@@ -13,6 +13,7 @@ mod format;
 mod process;
 pub mod read;
 mod record;
+pub mod samples;
 pub mod tree;
 #[allow(unsafe_code)]
 pub mod write;

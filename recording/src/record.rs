@@ -1,6 +1,7 @@
 //! Everything in a stream other than the entry and exit of a call, and how it is encoded.
 
 use crate::format::{Long, kind, parse_body};
+use crate::samples::SamplerRecord;
 use crate::tree::{Counters, Module, Path, Site, Spread, Tracing, TracingText, split_words};
 
 /// A fact that a plugin records. Text is whatever bytes the program supplied.
@@ -36,7 +37,7 @@ pub enum Record<'a> {
         /// Whether this is the timeline.
         is_timeline: bool,
     },
-    /// A file that holds some of this tree's functions.
+    /// A file that holds some of this stream's code.
     Module(Module<'a>),
     /// Something that this tree's thread called, and its name if its kind has one.
     Site(Site, &'a [u8]),
@@ -56,6 +57,8 @@ pub enum Record<'a> {
     Tracing(Tracing),
     /// One of their texts, after them.
     TracingText(TracingText, &'a [u8]),
+    /// One of the sampler's.
+    Sampler(SamplerRecord<'a>),
 }
 
 /// A CPU or GPU.
@@ -269,6 +272,7 @@ impl<'a> Record<'a> {
             }
             Self::Tracing(tracing) => Long::new(kind::TRACING, tracing.to_numbers(), &[]),
             Self::TracingText(what, text) => Long::new(kind::TRACING_TEXT, [what as u64], text),
+            Self::Sampler(record) => record.encode(),
         }
     }
 
@@ -327,7 +331,7 @@ impl<'a> Record<'a> {
                 let ([what], text) = parse(body)?;
                 return Ok(TracingText::from_number(what).map(|it| Self::TracingText(it, text)));
             }
-            _ => return Ok(None),
+            _ => return Ok(SamplerRecord::decode(kind, body)?.map(Self::Sampler)),
         }))
     }
 }

@@ -5,12 +5,14 @@
 
 mod events;
 mod file;
+mod samples;
 
 use std::path::{Path, PathBuf};
 use std::{fmt, fs, io};
 
 pub use events::Event;
 pub use file::{ProcessFile, StreamIndex};
+pub use samples::SampleReader;
 
 use crate::{FILE_EXTENSION, VERSION};
 

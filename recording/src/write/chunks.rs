@@ -21,8 +21,8 @@ const EVENTS_BETWEEN_RETRIES: u32 = 4096;
 pub(super) enum Full {
     /// It is unmapped, by the pager once the stream is busy.
     Released(Option<Supply>),
-    /// It is unmapped by the writer, which starts no thread.
-    Dropped,
+    /// It is unmapped by the writer, which starts no thread. No chunk grows past `largest` bytes.
+    Dropped { largest: usize },
     /// It stays mapped, since its records still change.
     Kept(Vec<Mapping>),
 }
@@ -107,6 +107,11 @@ impl Chunks {
         kept.iter().chain(&self.chunk).for_each(Mapping::forsake);
     }
 
+    /// Gives `false` if that needs another chunk, and the disk refuses.
+    pub fn make_room(&mut self, bytes: usize) -> bool {
+        self.free_bytes() >= bytes || self.change(bytes)
+    }
+
     /// Leaves the current chunk for one with `bytes` free, or for none if the disk refuses.
     #[cold]
     pub fn change(&mut self, bytes: usize) -> bool {
@@ -153,9 +158,9 @@ impl Chunks {
                 }
                 Some(mapping)
             }
-            Full::Dropped => {
+            Full::Dropped { largest } => {
                 drop(full);
-                claim(doubled)
+                claim(doubled.min(*largest).max(least))
             }
             Full::Kept(kept) => {
                 kept.extend(full);

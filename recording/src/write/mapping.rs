@@ -12,12 +12,29 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
 use std::ptr::{self, NonNull};
-use std::sync::atomic::{AtomicI32, AtomicU8, Ordering::Relaxed};
+use std::sync::atomic::{AtomicI32, AtomicU8, AtomicU32, Ordering::Relaxed};
+
+use roctap_support::thread_id;
 
 use crate::format::chunk;
 
 /// Programs and shells assume that low descriptors are theirs to number.
 const LOWEST_DESCRIPTOR: RawFd = 512;
+
+/// The thread that has a descriptor table of its own, or zero.
+static THREAD_APART: AtomicU32 = AtomicU32::new(0);
+
+/// Says that the calling thread no longer shares the program's descriptors or, with `false`, that no
+/// thread is so any more. There may be one such thread at a time.
+pub fn note_own_descriptors(has_own: bool) {
+    THREAD_APART.store(if has_own { thread_id() } else { 0 }, Relaxed);
+}
+
+/// Which descriptor table the calling thread has.
+fn table() -> usize {
+    let apart = THREAD_APART.load(Relaxed);
+    usize::from(apart != 0 && apart == thread_id())
+}
 
 /// Part of the file, mapped until this is dropped.
 pub(super) struct Mapping {
@@ -109,7 +126,8 @@ impl Drop for Mapping {
 pub(super) struct Backing {
     path: CString,
     identity: (u64, u64),
-    descriptor: AtomicI32,
+    /// One for each [`table`].
+    descriptors: [AtomicI32; 2],
 }
 
 impl Backing {
@@ -117,7 +135,7 @@ impl Backing {
         Ok(Self {
             path: CString::new(path.as_os_str().as_bytes())?,
             identity: identity(&file)?,
-            descriptor: AtomicI32::new(move_up(file)),
+            descriptors: [move_up(file); 2].map(AtomicI32::new),
         })
     }
 
@@ -165,7 +183,8 @@ impl Backing {
 
     /// Reopens the file if the program closed our descriptor, and perhaps reused its number.
     fn descriptor(&self) -> io::Result<RawFd> {
-        let known = self.descriptor.load(Relaxed);
+        let descriptor = &self.descriptors[table()];
+        let known = descriptor.load(Relaxed);
         if identity(&borrow(known)).is_ok_and(|found| found == self.identity) {
             return Ok(known);
         }
@@ -180,7 +199,7 @@ impl Backing {
             return Err(io::ErrorKind::NotFound.into());
         }
         let reopened = move_up(file);
-        self.descriptor.store(reopened, Relaxed);
+        descriptor.store(reopened, Relaxed);
         Ok(reopened)
     }
 }

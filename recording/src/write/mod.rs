@@ -11,10 +11,13 @@ mod identity;
 mod mapping;
 mod pager;
 mod recorder;
+mod samples;
 mod stream;
 mod table;
 
 pub use identity::current_process;
+pub use mapping::note_own_descriptors;
 pub use recorder::Recorder;
+pub use samples::SampleStream;
 pub use stream::{Depth, Stream};
 pub use table::Table;

@@ -50,7 +50,7 @@ impl Table {
     /// Gives `false` if the disk refuses.
     pub fn write(&mut self, record: &Record) -> bool {
         let record = record.encode();
-        self.make_room(record.bytes()) && self.chunks.append(&record)
+        self.chunks.make_room(record.bytes()) && self.chunks.append(&record)
     }
 
     /// Defines a path, unless the disk refuses.
@@ -68,16 +68,12 @@ impl Table {
     fn add_words<T>(&mut self, mut record: Long) -> Option<NonNull<T>> {
         // Each zero adds a byte, but one of them may add two, as the length grows a digit.
         const PADDING: usize = 16;
-        self.make_room(record.bytes() + size_of::<T>() + PADDING + 1).then_some(())?;
+        self.chunks.make_room(record.bytes() + size_of::<T>() + PADDING + 1).then_some(())?;
         (0..PADDING).find(|padding| {
             record.set_zeros(padding + size_of::<T>());
             (self.chunks.next.addr() + record.bytes()).is_multiple_of(8)
         })?;
         self.chunks.append(&record).then_some(())?;
         NonNull::new(self.chunks.next.wrapping_sub(size_of::<T>()).cast())
-    }
-
-    fn make_room(&mut self, bytes: usize) -> bool {
-        self.chunks.free_bytes() >= bytes || self.chunks.change(bytes)
     }
 }

@@ -8,7 +8,7 @@ use super::Recorder;
 use super::chunks::{Chunks, Full};
 use super::identity::current_thread;
 use crate::Record;
-use crate::format::{Long, MAX_OPERATIONS, NUMBER_BYTES, kind, put_number, tag};
+use crate::format::{Long, MAX_OPERATIONS, NUMBER_BYTES, chunk, kind, put_number, tag};
 
 /// Room for the largest entry or exit, and for the largest sync record.
 const CALL_BYTES: usize = 3 + NUMBER_BYTES;
@@ -53,7 +53,7 @@ impl Stream {
     /// Like [`Self::new`], for mostly frames. Those come where no thread can be started, such as in a
     /// signal handler, so it changes its own chunks.
     pub fn for_frames(recorder: &'static Recorder) -> Self {
-        Self::start(recorder, Full::Dropped, [0, tag::QUICK_LIMIT_NS])
+        Self::start(recorder, Full::Dropped { largest: chunk::MAX_BYTES }, [0, tag::QUICK_LIMIT_NS])
     }
 
     fn start(
