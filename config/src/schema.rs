@@ -5,6 +5,7 @@
 
 use std::ffi::OsStr;
 
+use crate::problem::quote;
 use crate::value::Kind;
 use crate::{filter, measure, plugin, spelling};
 
@@ -19,7 +20,7 @@ pub struct Key {
     pub default: Option<&'static str>,
     /// For the reference, in Markdown.
     pub description: &'static str,
-    /// What the items of a list, or a single text or integer, must also satisfy.
+    /// What the items of a list, or a single text or number, must also satisfy.
     pub check: fn(&[String]) -> Result<(), String>,
 }
 
@@ -98,13 +99,47 @@ keys! {
 
     MIN_DURATION "tracer.min_duration": Duration = "0";
     /// Shorter calls are left out of the timeline, and still counted.
+
+    FREQUENCY "sampler.frequency_hz": Number = "300", check check_rate;
+    /// Samples for each second of a thread's user time, from 0.1 to 5000.
+
+    WALL_FREQUENCY "sampler.wall_frequency_hz": Number = "100", check check_rate;
+    /// Samples for each second of wall time, from 0.1 to 5000. If it is not given and the clock is
+    /// `wall`, a given `sampler.frequency_hz` is used.
+
+    CLOCK "sampler.clock": Text = "cpu", check check_clock;
+    /// `cpu` samples running threads. `wall` samples running and blocked threads at the wall rate.
+    /// `both` samples each kind at its own rate.
+
+    DELAY "sampler.delay_s": Number = "0", check not_negative;
+    /// The seconds that pass in each process before sampling starts.
+
+    SAMPLER_DEPTH "sampler.max_depth": Integer = "128", check |depth| within(depth, 1.0, 4096.0);
+    /// The most frames in a stack, from 1 to 4096. The innermost are kept.
+
+    SAMPLER_MEASURE "sampler.measure": List = "", check measure::check;
+    /// What each sample carries besides wall time and thread CPU time, by the names of
+    /// `tracer.measure`.
+
+    SERIES_FREQUENCY "sampler.series_hz": Number = "10", check |rate| within(rate, 0.0, 1000.0);
+    /// Readings a second of the process's memory and CPU use and of each GPU, up to 1000. With 0,
+    /// there are none.
+
+    PERF_EVENTS "sampler.perf_events": Switch = "true";
+    /// Samples with perf events where they are allowed. If it is off, timers are used.
+
+    KEEP_SUFFIXES "sampler.keep_suffixes": Switch = "false";
+    /// Keeps the suffixes that instrumenters add to names, such as `_dyninst`.
 }
 
 /// The values of [`DOMAINS`].
 pub const DOMAIN_NAMES: [&str; 6] = ["hip", "hsa", "roctx", "rccl", "kernels", "copies"];
 
+/// The values of [`CLOCK`], in any case.
+pub const CLOCK_NAMES: [&str; 3] = ["cpu", "wall", "both"];
+
 /// The plugins that come with roctap.
-pub const BUNDLED_PLUGINS: [&str; 2] = ["api-trace", "tracer"];
+pub const BUNDLED_PLUGINS: [&str; 3] = ["api-trace", "tracer", "sampler"];
 
 macro_rules! profiles {
     ($($name:literal),*) => {
@@ -159,6 +194,24 @@ fn not_negative(numbers: &[String]) -> Result<(), String> {
     negative.map_or(Ok(()), |number| Err(format!("{number} is negative; write 0 or more")))
 }
 
+fn within(numbers: &[String], least: f64, most: f64) -> Result<(), String> {
+    let is_within = |number: &&String| number.parse().is_ok_and(|it| (least..=most).contains(&it));
+    numbers.iter().find(|number| !is_within(number)).map_or(Ok(()), |number| {
+        Err(format!("{number} is out of range; write from {least} to {most}"))
+    })
+}
+
+fn check_rate(rates: &[String]) -> Result<(), String> {
+    within(rates, 0.1, 5000.0)
+}
+
+fn check_clock(names: &[String]) -> Result<(), String> {
+    let unknown = names.iter().find(|name| !CLOCK_NAMES.contains(&&*name.to_ascii_lowercase()));
+    unknown.map_or(Ok(()), |name| {
+        Err(format!("there is no clock {}; write `cpu`, `wall` or `both`", quote(name)))
+    })
+}
+
 fn check_domains(names: &[String]) -> Result<(), String> {
     let all = DOMAIN_NAMES.join(", ");
     match names.iter().find(|name| !DOMAIN_NAMES.contains(&&*name.to_ascii_lowercase())) {
@@ -166,7 +219,7 @@ fn check_domains(names: &[String]) -> Result<(), String> {
         None => Ok(()),
         Some(name) => Err(format!(
             "there is no domain {}; the nearest is `{}`, of {all}",
-            crate::problem::quote(name),
+            quote(name),
             spelling::nearest(name, DOMAIN_NAMES).unwrap_or_default()
         )),
     }

@@ -108,7 +108,8 @@ impl Settings {
             .map(|(table, (key, origin))| self.stray_table(table, key, origin, knows_plugins));
         let variables = self.variables.keys().filter_map(|name| self.stray_variable(name));
         tables
-            .chain(self.keys_for_no_tracer())
+            .chain(self.keys_for_absent("tracer", "the function tracer", "functions"))
+            .chain(self.keys_for_absent("sampler", "the sampler", "sampling"))
             .chain(variables)
             .chain(self.stray_templates())
             .collect()
@@ -199,19 +200,18 @@ impl Settings {
         }
     }
 
-    /// One doubt stands for all the keys.
-    fn keys_for_no_tracer(&self) -> Option<Problem> {
-        const TRACER: &str = "tracer";
+    /// One doubt stands for all the keys of a bundled plugin that is not loaded.
+    fn keys_for_absent(&self, plugin: &str, title: &str, profile: &str) -> Option<Problem> {
         let is_named =
-            self.texts(&schema::PLUGINS).iter().any(|it| it.eq_ignore_ascii_case(TRACER));
-        if is_named || self.plugin_tables.contains(TRACER) {
+            self.texts(&schema::PLUGINS).iter().any(|it| it.eq_ignore_ascii_case(plugin));
+        if is_named || self.plugin_tables.contains(plugin) {
             return None;
         }
-        let mut keys = KEYS.iter().filter(|key| table_of(key.name) == Some(TRACER));
+        let mut keys = KEYS.iter().filter(|key| table_of(key.name) == Some(plugin));
         let key = keys.find(|key| self.origin(key) != Origin::Default)?;
         let message = format!(
-            "`{}` has no effect, as the function tracer is not loaded; use the profile \
-             `functions`, or add `{TRACER}` to `plugins`",
+            "`{}` has no effect, as {title} is not loaded; use the profile `{profile}`, or add \
+             `{plugin}` to `plugins`",
             key.name
         );
         Some(Problem::doubt(&self.origin(key), message))

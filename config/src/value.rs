@@ -100,10 +100,14 @@ impl Raw {
 }
 
 impl Value {
-    /// The items of a list, or a text or an integer alone.
+    /// The items of a list, or a text or a number alone.
     pub fn texts(&self) -> Vec<String> {
         let items = match self {
             Self::Integer(integer) => return vec![integer.to_string()],
+            // Adding zero drops the sign of -0, and this form keeps 1e300 short.
+            Self::Number(number) => {
+                return vec![format!("{:?}", number + 0.0).trim_end_matches(".0").into()];
+            }
             Self::List(items) => &items[..],
             Self::Text(text) => std::slice::from_ref(text),
             _ => &[],

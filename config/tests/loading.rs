@@ -59,7 +59,7 @@ fn the_shipped_profiles_and_the_defaults_are_valid_and_agree() {
         assert_eq!(none.value(key), default.value(key));
     }
     assert_eq!(place.load("full").texts(&DOMAINS), DOMAIN_NAMES);
-    assert_eq!(place.load("full").texts(&PLUGINS), BUNDLED_PLUGINS);
+    assert_eq!(place.load("full").texts(&PLUGINS), BUNDLED_PLUGINS[..2]);
 }
 
 #[test]
@@ -299,4 +299,35 @@ fn the_tracers_keys_are_doubted_once_if_it_is_not_loaded() {
     assert_eq!(said("functions", &keys, &[]) + &said("full", &keys, &[]), "");
     let listed = [("ROCP_TOOL_LIBRARIES", "/lib/libroctap_tracer.so".as_ref())];
     assert_eq!(said("default", &keys, &listed), "");
+}
+
+#[test]
+fn the_samplers_keys_are_held_to_their_ranges() {
+    let said = |assignment: &str| {
+        let assignments = ["plugins=sampler".into(), format!("sampler.{assignment}").into()];
+        problems(&Settings::for_command(environment(&[]), None, &assignments))
+    };
+    let good = "frequency_hz=0.1 frequency_hz=5_000 wall_frequency_hz=1e3 clock=WALL clock=both \
+        delay_s=-0 delay_s=0.25 max_depth=1 max_depth=4096 series_hz=0 series_hz=1000 \
+        measure=wall_time,cpu_time,peak_rss";
+    good.split(' ').for_each(|assignment| assert_eq!(said(assignment), "", "{assignment}"));
+    for (assignment, words) in [
+        ("frequency_hz=0", "in `sampler.frequency_hz`, 0 is out of range; write from 0.1 to 5000"),
+        ("frequency_hz=5000.5", "5000.5 is out of range"),
+        ("frequency_hz=nan", "cannot be `nan`; write a number"),
+        ("wall_frequency_hz=1e300", ", 1e300 is out of range"),
+        ("clock=real", "there is no clock `real`; write `cpu`, `wall` or `both`"),
+        ("delay_s=-0.5", "-0.5 is negative"),
+        ("delay_s=inf", "cannot be `inf`; write a number"),
+        ("max_depth=0", "0 is out of range; write from 1 to 4096"),
+        ("max_depth=4097", "4097 is out of range"),
+        ("series_hz=-1", "-1 is out of range; write from 0 to 1000"),
+        ("frequency=1", "the nearest valid key is `sampler.frequency_hz`"),
+    ] {
+        assert!(said(assignment).contains(words), "{}", said(assignment));
+    }
+    let unloaded = Settings::for_command(environment(&[]), None, &["sampler.clock=wall".into()]);
+    assert!(
+        problems(&unloaded).contains("as the sampler is not loaded; use the profile `sampling`")
+    );
 }
