@@ -6,6 +6,8 @@
 pub mod calls;
 pub mod gpu;
 pub mod host;
+pub mod maps;
+pub mod meter;
 pub mod output;
 pub mod pause;
 pub mod settings;

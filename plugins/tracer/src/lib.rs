@@ -19,7 +19,6 @@ mod hooks;
 mod listener;
 mod liveness;
 mod memory;
-mod meter;
 mod modules;
 mod plan;
 mod thread;
@@ -28,7 +27,7 @@ mod tracker;
 mod tree;
 
 use roctap_plugin_common::settings::Settings;
-use roctap_plugin_common::{Contexts, Host, export_tool, host, output, streams};
+use roctap_plugin_common::{Contexts, Host, export_tool, host, meter, output, streams};
 use roctap_recording::tree::TRACER_TAG;
 use roctap_support::{arena, clock, say};
 
@@ -39,6 +38,7 @@ export_tool!("tracer", start, finish);
 
 fn start(host: &'static Host) -> Result<(), String> {
     let settings = Settings::read(host, "tracer")?;
+    meter::watch_forks();
     if !output::prepare(output::Plugin { tag: TRACER_TAG, traces_functions: true }, &settings) {
         return Ok(());
     }

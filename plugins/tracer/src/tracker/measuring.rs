@@ -1,10 +1,10 @@
 //! Takes the measurements of timed calls, besides their wall time.
 
 use roctap_config::measure::Measurement;
+use roctap_plugin_common::meter::{self, Meter};
 use roctap_support::guard;
 
 use super::{Frame, Tracker};
-use crate::meter::{self, Meter};
 use crate::tree::Path;
 
 pub struct Measuring {

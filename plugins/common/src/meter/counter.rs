@@ -3,6 +3,7 @@
 //! A descriptor is read or closed only after the kernel has confirmed the event's id. Events count
 //! user code alone wherever that makes sense, so that root and other users get the same figures.
 
+use std::sync::Once;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU64};
 use std::{fmt, io};
@@ -18,16 +19,13 @@ const DESCRIPTORS: usize = 1 << 14;
 static IDS: [AtomicU64; DESCRIPTORS] = [const { AtomicU64::new(0) }; DESCRIPTORS];
 static HIGHEST: AtomicI32 = AtomicI32::new(-1);
 
-/// Registering takes a lock, so it cannot wait for the first event.
-#[used]
-#[unsafe(link_section = ".init_array")]
-static WATCH_FORKS: extern "C" fn() = {
-    extern "C" fn watch() {
-        // SAFETY: the handler is async-signal-safe, and glibc forgets it if this library is closed.
-        unsafe { libc::pthread_atfork(None, None, Some(close_inherited)) };
-    }
-    watch
-};
+/// Has the child of a `fork` close the descriptors of every thread. Registering takes a lock, so it
+/// cannot wait for the first event.
+pub fn watch_forks() {
+    static ONCE: Once = Once::new();
+    // SAFETY: the handler is async-signal-safe, and glibc forgets it if this library is closed.
+    ONCE.call_once(|| _ = unsafe { libc::pthread_atfork(None, None, Some(close_inherited)) });
+}
 
 extern "C" fn close_inherited() {
     guard(|| {
@@ -303,6 +301,7 @@ mod tests {
 
     #[test]
     fn a_child_closes_its_copies_and_the_parent_counts_on() {
+        watch_forks();
         let Some(counter) = task_clock() else { return };
         let descriptor = counter.descriptor();
         let mut status = -1;

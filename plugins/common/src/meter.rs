@@ -1,7 +1,8 @@
 //! Reads one thread's measurements other than wall time.
 //!
-//! Everything here may run in a signal handler: it takes no lock and has no cancellation point, and
-//! only a complaint allocates. The caller keeps `errno`. In a forked child, open a new meter.
+//! A plugin calls [`watch_forks`] as it starts, before it registers fork handlers of its own. All
+//! else may run in a signal handler: it takes no lock and has no cancellation point, and only a
+//! complaint allocates. The caller keeps `errno`. In a forked child, open a new meter.
 
 mod counter;
 
@@ -11,6 +12,7 @@ use roctap_config::measure::{self, Measurement, Source, Usage};
 use roctap_support::clock_ns;
 
 use counter::Counter;
+pub use counter::watch_forks;
 
 /// The most measurements in one meter.
 pub const MAX: usize = measure::MAX;
