@@ -9,6 +9,7 @@
 pub mod csv;
 mod output;
 pub mod perfetto;
+mod protobuf;
 
 use std::{fmt, io};
 

@@ -6,7 +6,6 @@
 mod device;
 mod lanes;
 mod processes;
-mod protobuf;
 mod threads;
 mod writer;
 

@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 use std::io::{self, Write};
 
-use super::protobuf::Message;
+use crate::protobuf::Message;
 
 /// Field numbers and values from Perfetto's `.proto` files, named `MESSAGE_FIELD`.
 mod field {
