@@ -23,6 +23,21 @@ pub enum Origin {
     Option(String),
 }
 
+/// What comes before a shipped profile's name, where that stands for a file.
+pub(crate) const SHIPPED_PREFIX: &str = "profile ";
+
+impl Origin {
+    /// Whether the value is a default or a shipped profile's, and so not the user's.
+    pub fn is_shipped(&self) -> bool {
+        match self {
+            Self::Profile { file, .. } => file
+                .strip_prefix(SHIPPED_PREFIX)
+                .is_some_and(|name| crate::schema::shipped_profile(name.as_ref()).is_some()),
+            other => *other == Self::Default,
+        }
+    }
+}
+
 impl fmt::Display for Origin {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {

@@ -6,7 +6,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use crate::document::{self, Assignment};
-use crate::problem::{Origin, Problem, quote};
+use crate::problem::{Origin, Problem, SHIPPED_PREFIX, quote};
 use crate::schema::{MAX_PROFILE_BYTES, MAX_PROFILES, PROFILES, shipped_profile};
 use crate::value::Raw;
 use crate::{spelling, template};
@@ -79,7 +79,7 @@ fn read(
     home: Option<&Path>,
 ) -> Result<Profile, Problem> {
     if let Some((name, text)) = shipped_profile(reference.name) {
-        let file = format!("profile {name}");
+        let file = format!("{SHIPPED_PREFIX}{name}");
         let assignments = document::parse(&file, text.as_bytes())?;
         return Ok(Profile { file, path: None, assignments });
     }

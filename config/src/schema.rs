@@ -149,7 +149,7 @@ macro_rules! profiles {
 
 /// The name and text of each shipped profile. Its first line says what it is for.
 pub const PROFILES: &[(&str, &str)] =
-    profiles!["default", "full", "hip", "gpu", "markers", "functions"];
+    profiles!["default", "full", "hip", "gpu", "markers", "functions", "sampling"];
 
 /// The largest profile file.
 pub const MAX_PROFILE_BYTES: usize = 256 << 10;

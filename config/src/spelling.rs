@@ -208,7 +208,8 @@ impl Settings {
             return None;
         }
         let mut keys = KEYS.iter().filter(|key| table_of(key.name) == Some(plugin));
-        let key = keys.find(|key| self.origin(key) != Origin::Default)?;
+        // A shipped profile's keys are no mistake in a run that leaves one of its plugins out.
+        let key = keys.find(|key| !self.origin(key).is_shipped())?;
         let message = format!(
             "`{}` has no effect, as {title} is not loaded; use the profile `{profile}`, or add \
              `{plugin}` to `plugins`",

@@ -59,7 +59,7 @@ fn the_shipped_profiles_and_the_defaults_are_valid_and_agree() {
         assert_eq!(none.value(key), default.value(key));
     }
     assert_eq!(place.load("full").texts(&DOMAINS), DOMAIN_NAMES);
-    assert_eq!(place.load("full").texts(&PLUGINS), BUNDLED_PLUGINS[..2]);
+    assert_eq!(place.load("full").texts(&PLUGINS), BUNDLED_PLUGINS);
 }
 
 #[test]
@@ -326,6 +326,11 @@ fn the_samplers_keys_are_held_to_their_ranges() {
     ] {
         assert!(said(assignment).contains(words), "{}", said(assignment));
     }
+    let fewer = ["plugins=tracer".into()];
+    assert_eq!(
+        problems(&Settings::for_command(environment(&[]), Some("full".as_ref()), &fewer)),
+        ""
+    );
     let unloaded = Settings::for_command(environment(&[]), None, &["sampler.clock=wall".into()]);
     assert!(
         problems(&unloaded).contains("as the sampler is not loaded; use the profile `sampling`")
