@@ -5,6 +5,7 @@
 
 use std::ffi::{c_int, c_void};
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use roctap_plugin_api::abi::ROCPROFILER_STATUS_ERROR_OUT_OF_RESOURCES;
 use roctap_plugin_api::program::*;
@@ -14,25 +15,30 @@ use crate::Result;
 use crate::sync::Shared;
 
 /// The preload's function. Its hooks pass the first of a thread's [`MAX_PROGRAM_LISTENERS`] words.
-pub type Watcher = extern "C" fn(all: &roctap_program_listener_t);
+pub type Watcher = extern "C" fn(all: &roctap_program_listener_t, wants_regions: bool);
 
 static LISTENERS: [OnceLock<roctap_program_listener_t>; MAX_PROGRAM_LISTENERS] =
     [const { OnceLock::new() }; _];
 
-/// Its lock also orders the changes to [`LISTENERS`].
+/// Its lock also orders the changes to [`LISTENERS`] and [`WANTS_REGIONS`].
 static WATCHER: Shared<Option<Watcher>> = Shared::new(None);
+static WANTS_REGIONS: AtomicBool = AtomicBool::new(false);
 
 pub fn listen(listener: roctap_program_listener_t) -> Result {
+    let question = roctap_program_event_t::new(ROCTAP_PROGRAM_IGNORES_REGIONS);
+    // SAFETY: a listener takes any kind of event.
+    let wants_regions = listener.event.is_some_and(|hook| unsafe { hook(&question) } != 1);
     WATCHER.with(|watcher| {
         let is_added = LISTENERS.iter().any(|slot| slot.set(listener).is_ok());
-        watcher.inspect(|watcher| watcher(&combined()));
+        WANTS_REGIONS.fetch_or(is_added && wants_regions, Relaxed);
+        watcher.inspect(|watcher| watcher(&combined(), WANTS_REGIONS.load(Relaxed)));
         is_added.then_some(()).ok_or(ROCPROFILER_STATUS_ERROR_OUT_OF_RESOURCES)
     })
 }
 
 /// Tells `watcher` of the listeners, now and after each change.
 pub fn watch(watcher: Watcher) {
-    WATCHER.with(|known| known.insert(watcher)(&combined()));
+    WATCHER.with(|known| known.insert(watcher)(&combined(), WANTS_REGIONS.load(Relaxed)));
 }
 
 fn listeners() -> impl DoubleEndedIterator<Item = (usize, &'static roctap_program_listener_t)> {

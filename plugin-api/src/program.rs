@@ -1,4 +1,5 @@
-//! The types of `roctap/program.h`, through which a plugin hears the program's functions and regions.
+//! The types of `roctap/program.h`, through which a plugin hears the program's functions, regions
+//! and threads.
 //!
 //! A listener is called directly on the program's thread, perhaps in a signal handler, and also
 //! after its plugin was finalized. It must keep `errno` and must not panic.
@@ -30,6 +31,16 @@ pub const ROCTAP_PROGRAM_ENVIRONMENT: u32 = 8;
 pub const ROCTAP_PROGRAM_JUMP: u32 = 9;
 /// `dlclose` has unloaded a library.
 pub const ROCTAP_PROGRAM_UNLOAD: u32 = 10;
+/// This thread is new, and is about to run `function`.
+pub const ROCTAP_PROGRAM_THREAD: u32 = 11;
+/// An `unshare` or `setns` follows that fails if there are other threads. The listener ends its own,
+/// and waits until the kernel has let them go.
+pub const ROCTAP_PROGRAM_ALONE: u32 = 12;
+/// That call has returned, so they may start again.
+pub const ROCTAP_PROGRAM_ALONE_END: u32 = 13;
+/// Asked as the listener is added, which returns 1 if it has no use for regions. While all say so,
+/// a real timemory keeps its calls.
+pub const ROCTAP_PROGRAM_IGNORES_REGIONS: u32 = 14;
 
 /// In the flags of a push or a pop: every call of this region is to be timed.
 pub const ROCTAP_PROGRAM_UNTHROTTLED: u32 = 1;
@@ -62,13 +73,16 @@ pub struct roctap_program_event_t {
     pub value: *const c_char,
     /// Where a jump leads.
     pub stack: *const c_void,
+    /// A new thread's start routine.
+    pub function: *const c_void,
 }
 
 impl roctap_program_event_t {
     /// An event of that kind, with no other field set.
     pub const fn new(kind: u32) -> Self {
-        let (name, key, value, stack) = (ptr::null(), ptr::null(), ptr::null(), ptr::null());
-        Self { size: size_of::<Self>(), kind, flags: 0, name, key, value, stack }
+        let (name, key, value) = (ptr::null(), ptr::null(), ptr::null());
+        let (stack, function) = (ptr::null(), ptr::null());
+        Self { size: size_of::<Self>(), kind, flags: 0, name, key, value, stack, function }
     }
 }
 

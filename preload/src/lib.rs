@@ -5,7 +5,7 @@
 //! its own table to any library that asks, in `hsa`.
 //!
 //! It also passes what the program itself does to `listeners`: calls of instrumented functions in
-//! `hooks`, `longjmp` in `jumps`, and named regions in `regions`.
+//! `hooks`, `longjmp` in `jumps`, new threads in `threads`, and named regions in `regions`.
 
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
@@ -23,6 +23,7 @@ mod process;
 #[path = "../../regions/src/api/mod.rs"]
 mod regions;
 mod roctx;
+mod threads;
 
 #[global_allocator]
 static ALLOCATOR: roctap_support::MallocWithReserve = roctap_support::MallocWithReserve;

@@ -2,8 +2,8 @@
 
 use std::ffi::{CStr, c_int};
 use std::mem::transmute;
-use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use roctap_plugin_api::program::*;
 use roctap_support::{guard, link_map};
@@ -15,18 +15,25 @@ use crate::{hooks, originals};
 pub const MAY_EXIST: bool = true;
 
 static EVENT: AtomicUsize = AtomicUsize::new(0);
+static WANTS_REGIONS: AtomicBool = AtomicBool::new(false);
 
 /// Asks the host to say who listens. AMD's host has no such function.
 pub fn follow() {
-    type Watcher = extern "C" fn(&roctap_program_listener_t);
-    extern "C" fn update(all: &roctap_program_listener_t) {
+    type Watcher = extern "C" fn(&roctap_program_listener_t, bool);
+    extern "C" fn update(all: &roctap_program_listener_t, wants_regions: bool) {
         EVENT.store(all.event.map_or(0, |event| event as usize), Release);
+        WANTS_REGIONS.store(wants_regions, Release);
         hooks::lead_to(all.enter, all.exit);
     }
     if let Some(address) = link_map::find(c"roctap_private_watch_listeners") {
         // SAFETY: the host's function has this type.
         unsafe { transmute::<usize, extern "C" fn(Watcher)>(address)(update) };
     }
+}
+
+/// Whether anyone listens for events.
+pub fn exist() -> bool {
+    EVENT.load(Acquire) != 0
 }
 
 /// Tells the listeners, and gives their answer. The event is made only if there are any.
@@ -39,8 +46,8 @@ pub fn tell(event: impl FnOnce() -> Option<roctap_program_event_t>) -> c_int {
     }
 }
 
-/// The address of a real timemory's function, if there is one and nobody listens. `name` ends with
-/// a NUL, and `cache` is zero until it has been looked up.
+/// The address of a real timemory's function, if there is one and no listener wants regions.
+/// `name` ends with a NUL, and `cache` is zero until it has been looked up.
 #[inline(always)]
 pub fn timemorys_own(name: &str, cache: &AtomicUsize) -> Option<usize> {
     const ABSENT: usize = 1;
@@ -55,7 +62,7 @@ pub fn timemorys_own(name: &str, cache: &AtomicUsize) -> Option<usize> {
         found.inspect(|(_, path)| link_map::pin(path)).map(|(address, _)| address)
     }
     start();
-    if EVENT.load(Acquire) != 0 {
+    if WANTS_REGIONS.load(Acquire) {
         return None;
     }
     if cache.load(Acquire) == 0 {

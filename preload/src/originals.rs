@@ -1,7 +1,8 @@
 //! Finds the definitions that this library's exports stand in front of.
 
 use std::ffi::CStr;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use roctap_support::link_map::{self, Object};
 
@@ -54,18 +55,31 @@ fn in_glibc(name: &CStr) -> Option<usize> {
 pub struct Next {
     name: &'static CStr,
     address: AtomicUsize,
+    is_glibcs: AtomicBool,
 }
 
 impl Next {
     pub const fn new(name: &'static CStr) -> Self {
-        Self { name, address: AtomicUsize::new(0) }
+        Self { name, address: AtomicUsize::new(0), is_glibcs: AtomicBool::new(false) }
     }
 
     pub fn address(&self) -> usize {
-        if self.address.load(Relaxed) == 0 {
-            let found = address(self.name).or_else(|| in_glibc(self.name));
-            self.address.store(found.unwrap_or(0), Relaxed);
+        if self.address.load(Acquire) == 0 {
+            self.find();
         }
         self.address.load(Relaxed)
+    }
+
+    /// Whether no other library comes between.
+    pub fn is_glibcs(&self) -> bool {
+        self.address() != 0 && self.is_glibcs.load(Relaxed)
+    }
+
+    #[cold]
+    fn find(&self) {
+        let glibcs = in_glibc(self.name);
+        let found = address(self.name).or(glibcs);
+        self.is_glibcs.store(found == glibcs, Relaxed);
+        self.address.store(found.unwrap_or(0), Release);
     }
 }

@@ -1,4 +1,4 @@
-/* Lets a plugin hear what the program itself does: its instrumented functions and its regions.
+/* Lets a plugin hear what the program itself does: its instrumented functions, regions and threads.
  *
  * It needs the preload. AMD's host has none of this, so a plugin looks the function up with dlsym.
  *
@@ -34,7 +34,13 @@ typedef enum {
     ROCTAP_PROGRAM_SET,            /* The program gives `key` a `value`. Return 1 to take it. */
     ROCTAP_PROGRAM_ENVIRONMENT,    /* The program has set a variable through timemory's API. */
     ROCTAP_PROGRAM_JUMP,           /* longjmp is about to go to the stack pointer `stack`. */
-    ROCTAP_PROGRAM_UNLOAD          /* dlclose has unloaded a library. */
+    ROCTAP_PROGRAM_UNLOAD,         /* dlclose has unloaded a library. */
+    ROCTAP_PROGRAM_THREAD,         /* This thread is new, and is about to run `function`. */
+    ROCTAP_PROGRAM_ALONE,          /* An unshare or setns follows that fails if there are other
+                                      threads. End yours, and wait until the kernel has let them go. */
+    ROCTAP_PROGRAM_ALONE_END,      /* That call has returned, so they may start again. */
+    ROCTAP_PROGRAM_IGNORES_REGIONS /* Asked as the listener is added. Return 1 if it has no use for
+                                      regions. While all say so, a real timemory keeps its calls. */
 } roctap_program_event_kind_t;
 
 /* In the flags of a push or a pop: every call of this region is to be timed. */
@@ -49,6 +55,7 @@ typedef struct {
     const char *key;
     const char *value;
     const void *stack;
+    const void *function;
 } roctap_program_event_t;
 
 /* `function` and `call_site` are the compiler's arguments. `stack` is the hook's own stack pointer,

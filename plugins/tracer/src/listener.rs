@@ -32,7 +32,14 @@ unsafe extern "C-unwind" fn on_event(event: *const roctap_program_event_t) -> c_
         (ROCTAP_PROGRAM_IS_THROTTLED, Some(name)) => {
             return thread::with_tracker(|tracker| tracker.is_throttled(name).into()).unwrap_or(0);
         }
-        _ => return guard(|| on_change(event)).unwrap_or(false).into(),
+        (
+            ROCTAP_PROGRAM_INIT
+            | ROCTAP_PROGRAM_SET
+            | ROCTAP_PROGRAM_ENVIRONMENT
+            | ROCTAP_PROGRAM_UNLOAD,
+            _,
+        ) => return guard(|| on_change(event)).unwrap_or(false).into(),
+        _ => return 0,
     };
     thread::deliver(&event, thread::stack_pointer(), None);
     0

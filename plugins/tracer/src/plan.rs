@@ -159,11 +159,7 @@ fn put(layer: &mut Layer, key: &Key, value: Value) {
 
 fn read(key: &Key, text: OsString) -> Result<Value, String> {
     let value = Raw::One(text.clone()).read(key.name, key.kind)?;
-    let items = match value {
-        Value::Integer(number) => vec![number.to_string()],
-        _ => value.texts(),
-    };
-    (key.check)(&items).map(|()| value).map_err(|why| format!("in `{}`, {why}", key.name))
+    (key.check)(&value.texts()).map(|()| value).map_err(|why| format!("in `{}`, {why}", key.name))
 }
 
 fn from_components(components: &str) -> Value {

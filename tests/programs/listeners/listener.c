@@ -50,7 +50,11 @@ static void leave(void *function, void *call_site, void *const *stack, void **wo
 static int hear(const roctap_program_event_t *event) {
     static const char *const kinds[] = {"",         "push", "pop",         "is_throttled", "reset", "init",
                                         "finalize", "set",  "environment", "jump",         "unload"};
-    EXPECT(event->size == sizeof *event && event->kind >= 1 && event->kind <= ROCTAP_PROGRAM_UNLOAD);
+    EXPECT(event->size == sizeof *event && event->kind >= 1);
+#ifdef NO_REGIONS
+    if (event->kind == ROCTAP_PROGRAM_IGNORES_REGIONS) return 1;
+#endif
+    if (event->kind > ROCTAP_PROGRAM_UNLOAD) return 0;
     const char *kind = kinds[event->kind];
     if (event->kind == ROCTAP_PROGRAM_JUMP) {
         size_t depth = 0;

@@ -1,0 +1,190 @@
+//! Tells the listeners of each new thread, and of the calls for which a process must have only one.
+//!
+//! With no listener, a call is passed on as it came. With one, a new thread begins in
+//! [`trampoline`], which jumps to the program's routine and so leaves no frame on its stack. Nothing
+//! here calls `malloc` or `free`, which would give the thread an arena of glibc's. Once [`prepare`]
+//! has run, nothing takes a lock either.
+
+use std::alloc::{GlobalAlloc, Layout};
+use std::arch::naked_asm;
+use std::ffi::{c_int, c_void};
+use std::mem::transmute;
+use std::ptr;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use libc::{CLONE_NEWNS, CLONE_NEWTIME, CLONE_NEWUSER, CLONE_SIGHAND, CLONE_THREAD, CLONE_VM};
+use roctap_plugin_api::program::*;
+use roctap_support::{arena, guard};
+
+use crate::listeners;
+use crate::originals::Next;
+
+static PTHREAD_CREATE: Next = Next::new(c"pthread_create");
+static THRD_CREATE: Next = Next::new(c"thrd_create");
+static UNSHARE: Next = Next::new(c"unshare");
+static SETNS: Next = Next::new(c"setns");
+
+/// Finds the next definitions, which takes a lock.
+pub fn prepare() {
+    for next in [&PTHREAD_CREATE, &THRD_CREATE, &UNSHARE, &SETNS] {
+        next.address();
+    }
+}
+
+/// What a thread is to run. It is returned in `rax` and `rdx`.
+#[repr(C)]
+#[derive(Clone, Copy)]
+struct Start {
+    routine: usize,
+    argument: usize,
+}
+
+/// Carries a [`Start`] to the new thread. It is free while the routine is zero.
+#[derive(Default)]
+struct Parcel {
+    routine: AtomicUsize,
+    argument: AtomicUsize,
+}
+
+/// Leak checkers and garbage collectors search static data, so they find an argument that is on its
+/// way. The arena serves when more threads than this have yet to run.
+static PARCELS: [Parcel; 256] =
+    [const { Parcel { routine: AtomicUsize::new(0), argument: AtomicUsize::new(0) } }; _];
+
+impl Parcel {
+    fn pack(start: Start) -> Option<*const Self> {
+        let claim = |parcel: &&Self| {
+            parcel.routine.load(Relaxed) == 0
+                && parcel.routine.compare_exchange(0, start.routine, Acquire, Relaxed).is_ok()
+        };
+        let parcel = PARCELS.iter().find(claim).or_else(|| {
+            // SAFETY: the layout has a size, and zeros are a free parcel.
+            unsafe { arena::Allocator.alloc_zeroed(Layout::new::<Self>()).cast::<Self>().as_ref() }
+                .filter(claim)
+        })?;
+        parcel.argument.store(start.argument, Relaxed);
+        Some(parcel)
+    }
+
+    /// # Safety
+    /// `parcel` comes from [`Self::pack`], and is not used again.
+    unsafe fn unpack(parcel: *const Self) -> Start {
+        // SAFETY: the caller vouches for it, and what is not static is the arena's.
+        unsafe {
+            let argument = (*parcel).argument.swap(0, Relaxed);
+            let routine = (*parcel).routine.swap(0, Release);
+            if !PARCELS.as_ptr_range().contains(&parcel) {
+                arena::Allocator.dealloc(parcel.cast_mut().cast(), Layout::new::<Self>());
+            }
+            Start { routine, argument }
+        }
+    }
+}
+
+/// Calls `create`, which gives zero if it has made a thread, with the start that announces it.
+#[inline(always)]
+fn announced(start: Start, create: impl FnOnce(Start) -> c_int) -> c_int {
+    let is_wanted = listeners::exist() && start.routine != 0;
+    let Some(parcel) = is_wanted.then(|| Parcel::pack(start)).flatten() else {
+        return create(start);
+    };
+    let routine = trampoline as *const () as usize;
+    let result = create(Start { routine, argument: parcel as usize });
+    if result != 0 {
+        // SAFETY: no thread has it.
+        unsafe { Parcel::unpack(parcel) };
+    }
+    result
+}
+
+#[unsafe(naked)]
+unsafe extern "C" fn trampoline() {
+    naked_asm!(
+        ".cfi_startproc",
+        "push rax",
+        ".cfi_adjust_cfa_offset 8",
+        "call {announce}",
+        "pop rdi",
+        ".cfi_adjust_cfa_offset -8",
+        "mov rdi, rdx",
+        "jmp rax",
+        ".cfi_endproc",
+        announce = sym announce,
+    )
+}
+
+unsafe extern "C" fn announce(parcel: *const Parcel) -> Start {
+    // SAFETY: the parcel was packed for this thread.
+    let start = unsafe { Parcel::unpack(parcel) };
+    tell(ROCTAP_PROGRAM_THREAD, start.routine as _);
+    start
+}
+
+/// The guard keeps a request to cancel the thread for the program's own first cancellation point.
+fn tell(kind: u32, function: *const c_void) {
+    let event = roctap_program_event_t { function, ..roctap_program_event_t::new(kind) };
+    guard(|| listeners::tell(|| Some(event)));
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C-unwind" fn pthread_create(
+    thread: *mut c_void,
+    attributes: *const c_void,
+    routine: usize,
+    argument: usize,
+) -> c_int {
+    type Create = unsafe extern "C-unwind" fn(*mut c_void, *const c_void, usize, usize) -> c_int;
+    // SAFETY: the next definition has this type, and is given the program's own arguments.
+    announced(Start { routine, argument }, |start| unsafe {
+        let next = transmute::<usize, Create>(PTHREAD_CREATE.address());
+        next(thread, attributes, start.routine, start.argument)
+    })
+}
+
+/// glibc's does not go through `pthread_create`. Other libraries' do, and some of those report
+/// success with another number, so they are left alone.
+#[unsafe(no_mangle)]
+unsafe extern "C-unwind" fn thrd_create(
+    thread: *mut c_void,
+    routine: usize,
+    argument: usize,
+) -> c_int {
+    type Create = unsafe extern "C-unwind" fn(*mut c_void, usize, usize) -> c_int;
+    const THRD_ERROR: c_int = 2;
+    // SAFETY: as in `pthread_create`. Before 2.28, glibc has no such function.
+    let create = |start: Start| unsafe {
+        let next = transmute::<usize, Option<Create>>(THRD_CREATE.address());
+        next.map_or(THRD_ERROR, |next| next(thread, start.routine, start.argument))
+    };
+    let start = Start { routine, argument };
+    if THRD_CREATE.is_glibcs() { announced(start, create) } else { create(start) }
+}
+
+fn alone_if(is_needed: impl FnOnce() -> bool, call: impl FnOnce() -> c_int) -> c_int {
+    if !(listeners::exist() && is_needed()) {
+        return call();
+    }
+    tell(ROCTAP_PROGRAM_ALONE, ptr::null());
+    let result = call();
+    tell(ROCTAP_PROGRAM_ALONE_END, ptr::null());
+    result
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn unshare(flags: c_int) -> c_int {
+    // SAFETY: the next definition has this type.
+    let next = unsafe { transmute::<usize, extern "C" fn(c_int) -> c_int>(UNSHARE.address()) };
+    let is_needed = || flags & (CLONE_NEWUSER | CLONE_THREAD | CLONE_SIGHAND | CLONE_VM) != 0;
+    alone_if(is_needed, || next(flags))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn setns(file: c_int, kinds: c_int) -> c_int {
+    // SAFETY: the next definition has this type.
+    let next = unsafe { transmute::<usize, extern "C" fn(c_int, c_int) -> c_int>(SETNS.address()) };
+    // SAFETY: the request takes no argument. Its failure gives -1, which stands for every kind.
+    let ask = || unsafe { libc::syscall(libc::SYS_ioctl, file, libc::NS_GET_NSTYPE) as c_int };
+    let actual = || if kinds == 0 { guard(ask).unwrap_or(-1) } else { kinds };
+    alone_if(|| actual() & (CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWTIME) != 0, || next(file, kinds))
+}
