@@ -11,6 +11,9 @@ const MAX_NAME_ENDS: usize = 256;
 /// Suffixes that leave a function what it was. Others, such as `._omp_fn.0`, mark a piece of one.
 const NOISE: [&str; 6] = ["lto_priv", "llvm", "localalias", "__uniq", "constprop", "isra"];
 
+/// Suffixes of the pieces and copies into which an optimiser turns one function.
+const CLONES: [&str; 5] = ["cold", "part", "clone", "specialized", "argelim"];
+
 /// A symbol of no known language, or one that would expand too far, stays as it is.
 pub(super) fn function(symbol: &str) -> String {
     if let Some(name) = rust(symbol) {
@@ -22,6 +25,22 @@ pub(super) fn function(symbol: &str) -> String {
     let is_noise = |word: &str| NOISE.contains(&word) || word.bytes().all(|b| b.is_ascii_digit());
     let suffix = if suffix.split('.').all(is_noise) { "" } else { suffix };
     known.unwrap_or_else(|| stem.into()) + suffix
+}
+
+/// Like [`function`], but a piece or a copy has the name of the function that it was made from.
+pub(super) fn source_function(mut symbol: &str) -> String {
+    while let Some((stem, word)) = symbol.rsplit_once('.').filter(|(stem, _)| !stem.is_empty()) {
+        let (stem, word) = match stem.rsplit_once('.') {
+            Some(numbered) if word.bytes().all(|byte| byte.is_ascii_digit()) => numbered,
+            _ => (stem, word),
+        };
+        if stem.is_empty() || !(CLONES.contains(&word) || NOISE.contains(&word)) {
+            break;
+        }
+        symbol = stem;
+    }
+    // glibc's name for a function when it calls it itself.
+    function(symbol.strip_prefix("__GI_").unwrap_or(symbol))
 }
 
 /// The symbol proper and what a compiler has appended, without a linker's `@VERSION`.
@@ -116,6 +135,22 @@ mod tests {
             ("MAIN__", "MAIN__"),
         ] {
             assert_eq!(function(symbol), name);
+        }
+    }
+
+    #[test]
+    fn a_clone_joins_its_function_and_an_outlined_region_does_not() {
+        for (symbol, name) in [
+            ("step.cold", "step"),
+            ("step.cold.12", "step"),
+            ("_Z4stepi.part.0.constprop.0.isra.0.cold", "step(int)"),
+            ("_ZN3app16Vec$LT$a..b$GT$x17h0123456789abcdefE.cold.1", "app::Vec<a::b>x"),
+            ("__grid_MOD_step.part.0", "grid::step"),
+            ("_Z4stepv._omp_fn.1.cold", "step()._omp_fn.1"),
+            (".cold", ".cold"),
+            ("__GI___libc_read", "__libc_read"),
+        ] {
+            assert_eq!(source_function(symbol), name);
         }
     }
 }

@@ -1,135 +1,184 @@
-//! Opens the file of a module, checks that it is the one that ran, and finds its symbol table.
+//! The headers of a 64-bit ELF image, and lazy access to its sections.
 
-use std::collections::HashMap;
-use std::ffi::OsStr;
-use std::fs::{self, File};
 use std::io::{self, Read};
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::ops::Range;
+use std::path::Path;
+use std::rc::Rc;
 
-use blazesym::helper::ElfResolver;
-use blazesym::symbolize::{FindSymOpts, Symbolize, TranslateFileOffset};
-use object::read::elf::ElfFile64;
-use object::{Endianness, Object, ObjectSymbol, ReadCache};
+use gimli::Reader;
+use object::elf::{self, CompressionHeader64, FileHeader64};
+use object::read::elf::{FileHeader, ProgramHeader, SectionHeader};
+use object::{LittleEndian as LE, ReadCache, ReadRef};
 
-use super::{Module, Trouble};
+use super::bytes::{Bytes, Compression, MAX_EXPANDED_BYTES, Source, open_regular};
 
-/// The symbols of one module.
-pub(super) struct SymbolFile {
-    own: ElfResolver,
-    debug: Option<ElfResolver>,
-    /// By address, the library functions for which a PLT entry of this program stands.
-    imports: HashMap<u64, String>,
+pub(super) struct Elf {
+    pub source: Source,
+    /// Empty if it has none.
+    pub build_id: Vec<u8>,
+    pub sections: Vec<Section>,
+    segments: Vec<Segment>,
 }
 
-/// What `blazesym` does not tell of a file.
-struct Headers {
-    build_id: Vec<u8>,
-    has_symbol_table: bool,
-    /// The name and checksum of the debug file.
-    debug_link: Option<(PathBuf, u32)>,
-    imports: HashMap<u64, String>,
+pub(super) struct Section {
+    pub name: Box<[u8]>,
+    pub kind: u32,
+    pub link: usize,
+    pub addresses: Range<u64>,
+    flags: u64,
+    offset: u64,
+    bytes: u64,
 }
 
-impl SymbolFile {
-    pub fn open(module: &Module, debug_directories: &[PathBuf]) -> Result<Self, Trouble> {
-        let unreadable = |error: &dyn std::error::Error| Trouble::Unreadable(error.to_string());
-        let file = open_regular(&module.path).map_err(|error| unreadable(&error))?;
-        let metadata = file.metadata().map_err(|error| unreadable(&error))?;
-        let headers = Headers::read(file).ok_or(Trouble::Changed)?;
-        let modified_ns =
-            metadata.mtime().wrapping_mul(1_000_000_000).wrapping_add(metadata.mtime_nsec());
-        let is_same = headers.build_id == module.build_id
-            && (!module.build_id.is_empty()
-                || (metadata.len(), modified_ns as u64) == (module.bytes, module.modified_ns));
-        if !is_same {
-            return Err(Trouble::Changed);
-        }
-        let debug = (!headers.has_symbol_table)
-            .then(|| headers.debug_file(&module.path, debug_directories))
-            .flatten();
-        Ok(Self {
-            own: ElfResolver::open(&module.path).map_err(|error| unreadable(&error))?,
-            debug: debug.and_then(|path| ElfResolver::open(path).ok()),
-            imports: headers.imports,
-        })
+struct Segment {
+    offset: u64,
+    address: u64,
+    file_bytes: u64,
+    memory_bytes: u64,
+    alignment: u64,
+    is_code: bool,
+}
+
+impl Elf {
+    /// `Ok(None)` is a file of another kind.
+    pub fn open(path: &Path) -> io::Result<Option<Self>> {
+        let (file, metadata) = open_regular(path)?;
+        Ok(Self::parse(&ReadCache::new(file), Source::File((path.into(), metadata).into())))
     }
 
-    /// The symbol that covers a file offset, and the file offset where it starts.
-    pub fn find(&self, offset: u64) -> Option<(&str, u64)> {
-        // A debug file has the module's addresses, and none of its offsets.
-        let address = self.own.file_offset_to_virt_offset(offset).ok()??;
-        if let Some(symbol) = self.imports.get(&address) {
-            return Some((symbol, offset));
-        }
-        let found = self.debug.iter().chain([&self.own]).find_map(|resolver| {
-            let found = resolver.find_sym(address, &FindSymOpts::Basic).ok()?.ok()?;
-            // One of no size would take the stripped functions that follow it for its own.
-            (found.size.is_some() || found.addr == address).then_some(found)
-        })?;
-        let start = offset.checked_sub(address.checked_sub(found.addr)?)?;
-        (!found.name.is_empty()).then_some((found.name, start))
+    pub fn of(bytes: Vec<u8>) -> Option<Self> {
+        let bytes = Rc::<[u8]>::from(bytes);
+        Self::parse(&*bytes, Source::Memory(bytes.clone()))
     }
-}
 
-impl Headers {
-    fn read(file: File) -> Option<Self> {
-        let cache = ReadCache::new(file);
-        let elf = ElfFile64::<Endianness, _>::parse(&cache).ok()?;
-        let imports = elf.dynamic_symbols().filter(|s| s.is_undefined() && s.address() != 0);
-        let debug_link = elf.gnu_debuglink().ok().flatten();
+    fn parse<'a>(data: impl ReadRef<'a>, source: Source) -> Option<Self> {
+        let header = FileHeader64::<LE>::parse(data).ok()?;
+        let programs = header.program_headers(LE, data).unwrap_or_default();
+        let table = header.sections(LE, data).unwrap_or_default();
+        let in_sections = table.iter().map(|section| section.notes(LE, data));
+        let in_segments = programs.iter().map(|segment| segment.notes(LE, data));
+        let mut notes = in_sections
+            .chain(in_segments)
+            .flatten()
+            .flatten()
+            .flat_map(|notes| notes.map_while(Result::ok));
+        let build_id = notes.find(|note| {
+            note.name() == elf::ELF_NOTE_GNU && note.n_type(LE) == elf::NT_GNU_BUILD_ID
+        });
+        let sections = table.iter().map(|section| Section {
+            name: table.section_name(LE, section).unwrap_or_default().into(),
+            kind: section.sh_type(LE),
+            link: section.sh_link(LE) as usize,
+            addresses: section.sh_addr(LE)..section.sh_addr(LE).saturating_add(section.sh_size(LE)),
+            flags: section.sh_flags(LE),
+            offset: section.sh_offset(LE),
+            bytes: section.sh_size(LE),
+        });
+        let loaded = programs.iter().filter(|segment| segment.p_type(LE) == elf::PT_LOAD);
+        let segments = loaded.map(|segment| Segment {
+            offset: segment.p_offset(LE),
+            address: segment.p_vaddr(LE),
+            file_bytes: segment.p_filesz(LE),
+            memory_bytes: segment.p_memsz(LE),
+            alignment: segment.p_align(LE),
+            is_code: segment.p_flags(LE) & elf::PF_X != 0,
+        });
         Some(Self {
-            build_id: elf.build_id().ok().flatten().unwrap_or_default().into(),
-            has_symbol_table: !elf.elf_symbol_table().is_empty(),
-            debug_link: debug_link.map(|(name, sum)| (OsStr::from_bytes(name).into(), sum)),
-            imports: imports.filter_map(|s| Some((s.address(), s.name().ok()?.into()))).collect(),
+            source,
+            build_id: build_id.map_or(Vec::new(), |note| note.desc().into()),
+            sections: sections.collect(),
+            segments: segments.collect(),
         })
     }
 
-    /// Looks where gdb does, and takes only a file that was made from this very build.
-    fn debug_file(&self, module: &Path, directories: &[PathBuf]) -> Option<PathBuf> {
-        let mut candidates = Vec::new();
-        if let Some((first, rest)) = self.build_id.split_first() {
-            let rest: String = rest.iter().map(|byte| format!("{byte:02x}")).collect();
-            let name = format!(".build-id/{first:02x}/{rest}.debug");
-            candidates.extend(directories.iter().map(|directory| directory.join(&name)));
-        }
-        let module = module.canonicalize().ok()?;
-        if let (Some((name, _)), Some(home)) = (&self.debug_link, module.parent()) {
-            candidates.extend([home.join(name), home.join(".debug").join(name)]);
-            let below = home.strip_prefix("/").unwrap_or(home).join(name);
-            candidates.extend(directories.iter().map(|directory| directory.join(&below)));
-        }
-        candidates.into_iter().find(|path| self.is_debug_file(path).unwrap_or(false))
+    /// The address, as symbols and debug information give it, of an offset in the file.
+    pub fn address_of(&self, offset: u64) -> Option<u64> {
+        self.segments.iter().find_map(|segment| {
+            let within =
+                offset.checked_sub(segment.offset).filter(|&at| at < segment.file_bytes)?;
+            segment.address.checked_add(within)
+        })
     }
 
-    fn is_debug_file(&self, path: &Path) -> Option<bool> {
-        let other = Self::read(open_regular(path).ok()?)?;
-        let is_same = if self.build_id.is_empty() {
-            checksum(path).ok()? == self.debug_link.as_ref()?.1
-        } else {
-            other.build_id == self.build_id
+    /// Makes a debug file answer [`address_of`](Self::address_of) for the file that it was taken
+    /// from. `objcopy` drops the offsets, but a linker puts each segment at the first that fits
+    /// its address.
+    pub fn restore_offsets(&mut self) {
+        if self.segments.iter().all(|it| !it.is_code || it.file_bytes == it.memory_bytes) {
+            return;
+        }
+        let mut end = 0u64;
+        for segment in &mut self.segments {
+            let padding = segment.address.wrapping_sub(end) % segment.alignment.max(1);
+            (segment.offset, segment.file_bytes) =
+                (end.wrapping_add(padding), segment.memory_bytes);
+            end = segment.offset.wrapping_add(segment.file_bytes);
+        }
+    }
+
+    /// The loaded bytes at `address`, up to `length` of them.
+    pub fn code(&self, address: u64, length: u64) -> Option<Vec<u8>> {
+        let section = self.code_section(address).filter(|it| it.kind != elf::SHT_NOBITS)?;
+        let offset = section.offset.checked_add(address - section.addresses.start)?;
+        self.source.read(offset, length.min(section.addresses.end - address) as usize)
+    }
+
+    pub fn code_section(&self, address: u64) -> Option<&Section> {
+        let is_code = |section: &&Section| section.flags & u64::from(elf::SHF_EXECINSTR) != 0;
+        self.sections.iter().filter(is_code).find(|section| section.addresses.contains(&address))
+    }
+
+    /// One that has contents here. `.debug_info` also finds the older `.zdebug_info`.
+    pub fn section(&self, name: &str) -> Option<&Section> {
+        let has_name = |section: &&Section| match section.name.strip_prefix(b".z") {
+            Some(rest) => rest == &name.as_bytes()[1..],
+            None => *section.name == *name.as_bytes(),
         };
-        Some(is_same && other.has_symbol_table)
+        self.sections.iter().filter(|section| section.kind != elf::SHT_NOBITS).find(has_name)
     }
-}
 
-/// Asks first, since opening a pipe or a device may block or act on it.
-fn open_regular(path: &Path) -> io::Result<File> {
-    if !fs::metadata(path)?.is_file() {
-        return Err(io::Error::other("it is not a regular file"));
+    pub fn section_of_kind(&self, kind: u32) -> Option<&Section> {
+        self.sections.iter().find(|section| section.kind == kind && section.bytes > 0)
     }
-    File::open(path)
-}
 
-fn checksum(path: &Path) -> io::Result<u32> {
-    let (mut file, mut hasher) = (open_regular(path)?, crc32fast::Hasher::new());
-    let mut buffer = vec![0; 1 << 16];
-    loop {
-        match file.read(&mut buffer)? {
-            0 => return Ok(hasher.finalize()),
-            length => hasher.update(&buffer[..length]),
-        }
+    /// The contents of a section, expanded if it is compressed.
+    pub fn contents(&self, section: &Section) -> Option<Bytes> {
+        let &Section { offset, bytes, .. } = section;
+        let (skipped, expanded) = if section.flags & u64::from(elf::SHF_COMPRESSED) != 0 {
+            let head = self.source.read(offset, size_of::<CompressionHeader64<LE>>())?;
+            let (header, _) = object::from_bytes::<CompressionHeader64<LE>>(&head).ok()?;
+            let compression = match header.ch_type.get(LE) {
+                elf::ELFCOMPRESS_ZLIB => Compression::Zlib,
+                elf::ELFCOMPRESS_ZSTD => Compression::Zstd,
+                _ => return None,
+            };
+            (head.len() as u64, Some((compression, header.ch_size.get(LE))))
+        } else if section.name.starts_with(b".zdebug") {
+            let head = self.source.read(offset, 12)?;
+            let length = u64::from_be_bytes(head.strip_prefix(b"ZLIB")?.try_into().ok()?);
+            (head.len() as u64, Some((Compression::Zlib, length)))
+        } else {
+            (0, None)
+        };
+        Bytes::new(&self.source, offset + skipped, bytes.checked_sub(skipped)?, expanded)
+    }
+
+    pub fn contents_of(&self, name: &str) -> Option<Bytes> {
+        self.contents(self.section(name)?)
+    }
+
+    /// The file that a section such as `.gnu_debuglink` names, and the bytes after the name.
+    pub fn link(&self, name: &str) -> Option<(Vec<u8>, Vec<u8>)> {
+        let mut rest = self.contents_of(name)?;
+        Some((rest.read_null_terminated_slice().ok()?.to_vec()?, rest.to_vec()?))
+    }
+
+    /// MiniDebugInfo: the symbols that `.dynsym` lacks, as an image inside this one.
+    pub fn embedded(&self) -> Option<Self> {
+        let (stored, mut bytes) = (self.contents_of(".gnu_debugdata")?.to_vec()?, Vec::new());
+        let limit = MAX_EXPANDED_BYTES / 16;
+        let decoder = lzma_rust2::XzReader::new_mem_limit(&*stored, false, (limit >> 10) as u32);
+        decoder.take(limit as u64).read_to_end(&mut bytes).ok()?;
+        Self::of(bytes)
     }
 }

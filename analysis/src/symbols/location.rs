@@ -30,7 +30,7 @@ impl Location {
 impl Module {
     /// Whether it is one of the libraries that roctap puts into a program to profile it.
     pub fn is_own(&self) -> bool {
-        let name = self.path.file_name().unwrap_or_default().to_string_lossy();
+        let name = self.file_name();
         let Some((stem, _)) = name.split_once(".so") else { return false };
         stem == "librocprofiler-sdk" || (stem.starts_with("libroctap_") && stem != VIRTUAL_GPU)
     }
@@ -43,7 +43,7 @@ const VIRTUAL_GPU: &str = "libroctap_virtual_gpu";
 pub fn strip_suffix(name: &str) -> Cow<'_, str> {
     match name.strip_suffix(INSTRUMENTER_SUFFIX) {
         // The suffix has kept a mangled name from being demangled.
-        Some(stem) if !stem.is_empty() => demangle::function(stem).into(),
+        Some(stem) if !stem.is_empty() => demangle::source_function(stem).into(),
         _ => name.into(),
     }
 }

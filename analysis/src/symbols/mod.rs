@@ -1,26 +1,43 @@
-//! Names the code at an offset in a module's file.
+//! Names the code at an offset in a module's file, or at an address that a JIT compiler has filled.
 //!
-//! A file is opened at its first lookup, once, and read only if it is the very file that ran: it
-//! has the recorded build id or, with none, the recorded size and time. Names come from its symbol
-//! table, that of its separate debug file, or its dynamic symbols. Code with no name is called
-//! `file+0xOFFSET`, and [`Symbols::troubles`] says why.
+//! A file is opened at its first lookup, and read only if it is the very file that ran: it has the
+//! recorded build id or, with none, the recorded size and time. Names come from its symbol table,
+//! that of its separate debug file, or its dynamic symbols. Only [`Symbols::locate`] reads DWARF.
+//! Code with no name is called `file+0xOFFSET`, and [`Symbols::troubles`] says why.
+//!
+//! Only regular files are opened, and only the parts of them that a lookup needs are read.
 
+mod binary;
+mod bytes;
 mod demangle;
+mod dwarf;
 mod elf;
+mod extents;
 mod gcc;
 mod location;
+mod perf_map;
+mod plt;
+mod scopes;
+mod search;
+mod table;
+mod vdso;
 
 use std::collections::{BTreeMap, HashMap};
 use std::fmt;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use roctap_recording::Process;
-
+use binary::Binary;
 pub(crate) use demangle::cpp as demangle_cpp;
-use elf::SymbolFile;
 pub use gcc::GccName;
 pub use location::{Location, strip_suffix};
+use perf_map::PerfMap;
+use roctap_recording::Process;
+use roctap_recording::samples::VDSO_PATH;
+
+/// The name of all code that is in no file and in no `perf-PID.map`.
+const UNKNOWN: &str = "[unknown]";
 
 /// An executable or shared library, as it was when the program ran.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -33,6 +50,22 @@ pub struct Module {
     pub bytes: u64,
     /// When it was last modified, in nanoseconds since the Unix epoch.
     pub modified_ns: u64,
+}
+
+impl Module {
+    fn is_vdso(&self) -> bool {
+        self.path.as_os_str().as_bytes() == VDSO_PATH
+    }
+
+    fn file_name(&self) -> String {
+        self.path.file_name().unwrap_or_default().to_string_lossy().into()
+    }
+
+    /// The vDSO is too small, and too different from host to host, for offsets to tell anything.
+    fn unnamed(&self, offset: u64) -> String {
+        let name = self.file_name();
+        if self.is_vdso() { name } else { format!("{name}+{offset:#x}") }
+    }
 }
 
 /// A function in a module.
@@ -55,18 +88,28 @@ pub enum Trouble {
     Changed,
     /// It has no symbol for them.
     Stripped,
+    /// It is a `perf-PID.map` that is not used, for this reason.
+    Refused(String),
 }
 
 /// The modules of a recording.
 pub struct Symbols {
-    debug_directories: Vec<PathBuf>,
-    files: HashMap<Module, Result<SymbolFile, Trouble>>,
+    debug_directories: Rc<[PathBuf]>,
+    files: HashMap<Module, Opened>,
+    /// That of the last process file that was asked about, since a job may have thousands.
+    perf_map: Option<(PathBuf, PerfMap)>,
     troubles: BTreeMap<PathBuf, Trouble>,
 }
 
+struct Opened {
+    binary: Result<Binary, Trouble>,
+    located: HashMap<u64, Rc<[Location]>>,
+}
+
 impl Default for Symbols {
+    /// Looks for debug files in the directories of `ROCTAP_DEBUG_DIRS`, and in the system's.
     fn default() -> Self {
-        Self::new(vec!["/usr/lib/debug".into()])
+        Self::new(search::default_directories())
     }
 }
 
@@ -79,46 +122,86 @@ impl fmt::Debug for Symbols {
 impl Symbols {
     /// Looks for debug files in these directories, and beside each module.
     pub fn new(debug_directories: Vec<PathBuf>) -> Self {
-        Self { debug_directories, files: HashMap::new(), troubles: BTreeMap::new() }
+        let (files, perf_map, troubles) = Default::default();
+        Self { debug_directories: debug_directories.into(), files, perf_map, troubles }
     }
 
     /// The function that covers `offset`.
     pub fn find(&mut self, module: &Module, offset: u64) -> Symbol {
-        if !self.files.contains_key(module) {
-            self.files.insert(module.clone(), SymbolFile::open(module, &self.debug_directories));
-        }
-        let file = self.files[module].as_ref();
-        match file.and_then(|file| file.find(offset).ok_or(&Trouble::Stripped)) {
-            Ok((symbol, offset)) => {
-                Symbol { name: demangle::function(symbol), mangled: Some(symbol.into()), offset }
+        match self.open(module).binary.as_ref().ok().and_then(|binary| binary.symbol(offset)) {
+            Some((symbol, offset)) => {
+                Symbol { name: demangle::function(&symbol), mangled: Some(symbol), offset }
             }
-            Err(trouble) => {
-                self.troubles.entry(module.path.clone()).or_insert_with(|| trouble.clone());
-                let file = module.path.file_name().unwrap_or_default().display();
-                Symbol { name: format!("{file}+{offset:#x}"), mangled: None, offset }
+            None => {
+                self.note_trouble(module);
+                Symbol { name: module.unnamed(offset), mangled: None, offset }
             }
         }
     }
 
     /// The functions at a sampled `offset`, outermost first. There is at least one.
+    ///
+    /// All the addresses of a function give it the same name, even if it has no symbol or the
+    /// compiler has split or copied it.
     pub fn locate(&mut self, module: &Module, offset: u64) -> Rc<[Location]> {
-        [Location::named(self.find(module, offset).name)].into()
+        let Opened { binary, located } = self.open(module);
+        if let Some(known) = located.get(&offset) {
+            return known.clone();
+        }
+        let (locations, has_name) = match binary {
+            Ok(binary) => binary.locations(offset),
+            Err(_) => (vec![Location::named(module.unnamed(offset))], false),
+        };
+        let locations = located.entry(offset).or_insert(locations.into()).clone();
+        if !has_name && !module.is_vdso() {
+            self.note_trouble(module);
+        }
+        locations
     }
 
     /// Like [`locate`](Self::locate), for an address in no file. `process_file` is where `process`
     /// was recorded, and `end_ns` is when it ended, if that is known.
     pub fn locate_generated(
         &mut self,
-        _process: &Process,
-        _process_file: &Path,
-        _end_ns: Option<u64>,
-        _address: u64,
+        process: &Process,
+        process_file: &Path,
+        end_ns: Option<u64>,
+        address: u64,
     ) -> Rc<[Location]> {
-        [Location::named("[unknown]")].into()
+        self.perf_map.take_if(|(known, _)| known != process_file);
+        let (_, map) = self.perf_map.get_or_insert_with(|| {
+            let map =
+                PerfMap::of(process, process_file, end_ns).unwrap_or_else(|(path, trouble)| {
+                    self.troubles.insert(path, trouble);
+                    PerfMap::default()
+                });
+            (process_file.into(), map)
+        });
+        [Location::named(map.find(address).cloned().unwrap_or_else(|| UNKNOWN.into()))].into()
+    }
+
+    /// The symbol of the library function that is called by the instruction that ends at `offset`.
+    /// A stack lacks that function if it has jumped to another.
+    pub fn import_called_at(&mut self, module: &Module, offset: u64) -> Option<String> {
+        self.open(module).binary.as_ref().ok()?.import_called_at(offset)
     }
 
     /// The files in which a lookup has failed.
     pub fn troubles(&self) -> impl Iterator<Item = (&Path, &Trouble)> {
         self.troubles.iter().map(|(path, trouble)| (path.as_path(), trouble))
+    }
+
+    fn open(&mut self, module: &Module) -> &mut Opened {
+        self.files.entry(module.clone()).or_insert_with(|| Opened {
+            binary: Binary::open(module, &self.debug_directories),
+            located: HashMap::new(),
+        })
+    }
+
+    fn note_trouble(&mut self, module: &Module) {
+        let trouble = match &self.files[module].binary {
+            Ok(Binary { trouble, .. }) | Err(trouble) => trouble,
+        };
+        self.troubles.entry(module.path.clone()).or_insert_with(|| trouble.clone());
     }
 }

@@ -116,6 +116,13 @@ fn no_names(path: &Path, trouble: &Trouble) -> String {
         Trouble::Stripped => {
             "it is stripped; install its debug file, or record a build that is not".into()
         }
+        Trouble::Refused(why) => {
+            return format!(
+                "generated code shows as [unknown]: {} is not used, because {why}; copy the \
+                 process's own map into the recording's directory",
+                path.display()
+            );
+        }
     };
     format!("functions of {} show as offsets, because {why}", path.display())
 }

@@ -20,19 +20,35 @@ shift
 exec "$root/usr/bin/uftrace" "$subcommand" --libmcount-path="$lib/uftrace" "$@"
 "#;
 
+const DWZ_LAUNCHER: &str = r#"#!/bin/sh
+root=$(dirname "$0")
+LD_LIBRARY_PATH=$root/usr/lib/x86_64-linux-gnu exec "$root/usr/bin/dwz" "$@"
+"#;
+
 /// The `uftrace` program. Its first argument must be a subcommand.
 pub fn uftrace() -> Result<PathBuf> {
-    if let Some(installed) = process::on_path("uftrace") {
+    from_path_or_apt("uftrace", UFTRACE_LAUNCHER)
+}
+
+/// The `dwz` program, with which distributions shrink their debug files.
+pub fn dwz() -> Result<PathBuf> {
+    from_path_or_apt("dwz", DWZ_LAUNCHER)
+}
+
+fn from_path_or_apt(program: &str, launcher: &str) -> Result<PathBuf> {
+    if let Some(installed) = process::on_path(program) {
         return Ok(installed);
     }
-    let dir = cache::tool("uftrace", "uftrace", |dir| {
-        unpack("uftrace", dir)?;
-        fs::write(dir.join("uftrace"), UFTRACE_LAUNCHER)?;
-        Ok(fs::set_permissions(dir.join("uftrace"), fs::Permissions::from_mode(0o755))?)
+    let dir = cache::tool(program, program, |dir| {
+        unpack(program, dir)?;
+        fs::write(dir.join(program), launcher)?;
+        Ok(fs::set_permissions(dir.join(program), fs::Permissions::from_mode(0o755))?)
     });
-    let cure = "uftrace is not on PATH and cannot be had from apt; install it with this system's \
-                package manager";
-    Ok(dir.context(cure)?.join("uftrace"))
+    let cure = format!(
+        "{program} is not on PATH and cannot be had from apt; install it with this system's \
+         package manager"
+    );
+    Ok(dir.context(cure)?.join(program))
 }
 
 /// Unpacks a package, and those that it needs and the system lacks, under `dir`.

@@ -17,7 +17,7 @@ use anyhow::Result;
 use crate::process;
 
 pub(crate) use conda::rattler;
-pub use debian::uftrace;
+pub use debian::{dwz, uftrace};
 pub use hip::hip_headers;
 
 /// Installs every tool.
@@ -33,6 +33,7 @@ pub fn all() -> Result<()> {
         ("pkg-config", pkg_config),
         ("gfortran", gfortran),
         ("uftrace", uftrace),
+        ("dwz", dwz),
         ("bzip2", bzip2_sources),
         ("linters", linters),
     ];
