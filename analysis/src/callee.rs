@@ -4,8 +4,12 @@
 //! of one name stay apart, and a program's functions are added up over its processes.
 
 use std::collections::HashMap;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::rc::Rc;
+
+use roctap_recording::tree;
 
 use crate::symbols::{Module, Symbol, Symbols};
 
@@ -60,6 +64,13 @@ pub struct Callee {
     pub place: Option<(PathBuf, u64)>,
     /// A function's symbol.
     pub mangled: Option<String>,
+}
+
+impl From<tree::Module<'_>> for Module {
+    fn from(module: tree::Module) -> Self {
+        let (path, build_id) = (OsStr::from_bytes(module.path).into(), module.build_id.into());
+        Self { path, build_id, bytes: module.file_bytes, modified_ns: module.modified_ns }
+    }
 }
 
 /// A file is known by its build id wherever it lies, or else by its path.

@@ -77,6 +77,11 @@ impl Catalog {
         self.thread_names.get(&thread).map(String::as_str)
     }
 
+    /// The same, if the program chose it while it was traced.
+    pub(crate) fn chosen_thread_name(&self, thread: u32) -> Option<&str> {
+        self.thread_name(thread).filter(|_| self.renamed_threads.contains(&thread))
+    }
+
     pub(crate) fn has_events(&self) -> bool {
         self.has_events
     }

@@ -1,9 +1,12 @@
 //! One process image, ready to be visited.
 
+use std::collections::HashMap;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use roctap_recording::read::{Event, ProcessFile, StreamIndex};
+use roctap_recording::samples::{SAMPLER_TAG, SamplerRecord};
 use roctap_recording::tree::TRACER_TAG;
 use roctap_recording::{Copy, Dispatch, Process, Record};
 
@@ -11,6 +14,8 @@ use crate::callee::Callees;
 use crate::calls::CallStack;
 use crate::frames::FrameStack;
 use crate::ranges::Ranges;
+use crate::samples::{Overview, Scan, Series};
+use crate::symbols::Module;
 use crate::trees::{CallTree, Sites, Tables, Tracer};
 use crate::{Catalog, Unreadable, Visitor};
 
@@ -41,6 +46,11 @@ pub struct Image {
     pub tracer: Option<Tracer>,
     /// One for each thread on which the function tracer counted something.
     pub trees: Vec<CallTree>,
+    /// The sampler's settings, threads and series, if it was loaded.
+    pub sampler: Option<Overview>,
+    /// By the sampler's ids.
+    pub(crate) sampled_modules: HashMap<u32, Rc<Module>>,
+    pub(crate) end_ns: Option<u64>,
     sites: Sites,
     path: PathBuf,
     file: ProcessFile,
@@ -60,6 +70,7 @@ impl Image {
         let mut catalog = Catalog::new();
         let mut damaged_chunks = file.damaged_chunks;
         let (mut events_by_stream, mut tables) = (Vec::new(), Tables::default());
+        let mut scan = file.plugins.contains(&SAMPLER_TAG).then(Scan::default);
         for stream in &file.streams {
             if timelines == Timelines::Needed
                 && let Some(tree) = timeline_of(&file, stream).map_err(Unreadable::at(path))?
@@ -68,13 +79,21 @@ impl Image {
                 events_by_stream.push(0);
                 continue;
             }
-            let scanned = catalog.scan(&file, stream, &mut tables).map_err(Unreadable::at(path))?;
+            let scanned = match stream.plugin {
+                SAMPLER_TAG => scan.get_or_insert_default().add(&file, stream),
+                _ => catalog.scan(&file, stream, &mut tables),
+            };
+            let scanned = scanned.map_err(Unreadable::at(path))?;
             damaged_chunks = damaged_chunks.saturating_add(scanned.damaged_chunks);
             events_by_stream.push(scanned.events);
         }
         let end_ns = file.end_ns.or(successor_ns);
         let (tracer, trees, sites) = tables.finish(end_ns, &catalog, callees);
+        let (sampler, modules) = scan.map(|scan| scan.finish(&file.process, &catalog)).unzip();
         Ok(Self {
+            sampler,
+            sampled_modules: modules.unwrap_or_default(),
+            end_ns,
             tracer: file.plugins.contains(&TRACER_TAG).then_some(tracer),
             trees,
             sites,
@@ -89,9 +108,18 @@ impl Image {
         })
     }
 
-    /// Whether it holds any call, kernel or copy.
+    /// Whether it holds any call, kernel, copy or sample.
     pub fn has_events(&self) -> bool {
-        self.catalog.has_events() || !self.trees.is_empty()
+        self.catalog.has_events() || !self.trees.is_empty() || self.has_samples()
+    }
+
+    /// Whether the program's threads have any sample.
+    pub fn has_samples(&self) -> bool {
+        self.sampler.as_ref().is_some_and(|overview| overview.samples() > 0)
+    }
+
+    pub(crate) fn path(&self) -> &Path {
+        &self.path
     }
 
     /// Whether its API calls, ranges, kernels and copies are the function tracer's.
@@ -102,8 +130,7 @@ impl Image {
     /// Streams every event to `visitor`.
     pub fn visit(&self, visitor: &mut impl Visitor) -> Result<(), Unreadable> {
         let mut ranges = Ranges::new(self.tracer.as_ref());
-        let streams = self.file.streams.iter().zip(&self.events_by_stream);
-        for (stream, &events) in streams.filter(|&(_, &events)| events > 0) {
+        for (stream, events) in self.streams().filter(|(it, _)| it.plugin != SAMPLER_TAG) {
             let mut frames = FrameStack::new(stream.thread, &self.sites);
             let mut stack = CallStack::new(stream.thread, &self.catalog);
             let mut seen = 0;
@@ -133,6 +160,42 @@ impl Image {
         }
         ranges.finish(visitor);
         Ok(())
+    }
+
+    /// Gives `each` the series, the time and the value of every point of the background series.
+    pub fn visit_series(&self, mut each: impl FnMut(Series, u64, f64)) -> Result<(), Unreadable> {
+        self.visit_sampler(|record| {
+            if let Some(SamplerRecord::Reading(reading)) = record
+                && let Some((series, value)) = Series::of(reading)
+            {
+                each(series, reading.time_ns, value);
+            }
+        })
+    }
+
+    /// Gives `each` the sampler's records, and `None` before those of each stream.
+    pub(crate) fn visit_sampler(
+        &self,
+        mut each: impl FnMut(Option<&SamplerRecord>),
+    ) -> Result<(), Unreadable> {
+        for (stream, events) in self.streams().filter(|(it, _)| it.plugin == SAMPLER_TAG) {
+            each(None);
+            let mut seen = 0;
+            let read = self.file.read(stream, |event| {
+                seen += 1;
+                if let (true, Event::Record(Record::Sampler(record))) = (seen <= events, event) {
+                    each(Some(&record));
+                }
+            });
+            read.map_err(Unreadable::at(&self.path))?;
+        }
+        Ok(())
+    }
+
+    /// Those to visit, with how many events each had when the image was opened.
+    fn streams(&self) -> impl Iterator<Item = (&StreamIndex, u64)> {
+        let all = self.file.streams.iter().zip(self.events_by_stream.iter().copied());
+        all.filter(|&(_, events)| events > 0)
     }
 
     fn visit_record<'a>(

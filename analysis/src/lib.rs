@@ -3,7 +3,7 @@
 //! A [`Recording`] yields one [`Image`] at a time. Opening an image reads it once to fill its
 //! [`Catalog`] of names, and [`Image::visit`] then streams its events to a [`Visitor`], as often as
 //! needed. [`Summary`] is the visitor behind the report. What the function tracer counted is in
-//! the image's [`trees`], with names from [`symbols`].
+//! the image's [`trees`], with names from [`symbols`]. The sampler's stacks are in [`samples`].
 //!
 //! Memory does not grow with the number of calls. It grows by a few bits for each kernel, with the
 //! paths of the call trees, and with the ROCTx ranges that are never closed or are stopped on
@@ -21,6 +21,7 @@ mod kernel;
 mod operation;
 mod ranges;
 mod recording;
+pub mod samples;
 mod statistics;
 pub mod summary;
 pub mod symbols;

@@ -1,16 +1,17 @@
 //! The process images of a recording, in a useful order.
 
-use std::cell::RefCell;
+use std::cell::{RefCell, RefMut};
 use std::fmt;
 use std::path::{Path, PathBuf};
 
 use roctap_recording::Process;
 use roctap_recording::read::{self, ProcessFile};
+use roctap_recording::samples::SAMPLER_TAG;
 
 use crate::Image;
 use crate::callee::Callees;
 use crate::image::Timelines;
-use crate::symbols::Trouble;
+use crate::symbols::{Symbols, Trouble};
 
 /// A directory that `roctap record` wrote, or one process file from it.
 ///
@@ -26,6 +27,7 @@ struct Listed {
     path: PathBuf,
     successor_ns: Option<u64>,
     rank: Option<u32>,
+    /// Other than the sampler's.
     has_streams: bool,
 }
 
@@ -63,7 +65,10 @@ impl Recording {
         let (mut readable, mut unreadable) = (Vec::new(), Vec::new());
         for path in paths {
             match ProcessFile::open(&path) {
-                Ok(file) => readable.push((file.process, path, !file.streams.is_empty())),
+                Ok(file) => {
+                    let has_streams = file.streams.iter().any(|it| it.plugin != SAMPLER_TAG);
+                    readable.push((file.process, path, has_streams));
+                }
                 Err(error) => unreadable.push(Unreadable { path, error }),
             }
         }
@@ -114,6 +119,10 @@ impl Recording {
             image.process.filtered &= file.has_streams;
             Ok(image)
         })
+    }
+
+    pub(crate) fn symbols(&self) -> RefMut<'_, Symbols> {
+        RefMut::map(self.callees.borrow_mut(), |callees| &mut callees.symbols)
     }
 
     /// The files of code in which the images opened so far have functions with no name.

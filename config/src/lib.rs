@@ -18,7 +18,7 @@ mod settings;
 mod snapshot;
 #[allow(unsafe_code)]
 mod spare_stack;
-mod spelling;
+pub mod spelling;
 pub mod template;
 mod value;
 

@@ -7,6 +7,7 @@
 #![forbid(unsafe_code)]
 
 pub mod csv;
+pub mod folded;
 mod output;
 pub mod perfetto;
 mod protobuf;

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use crate::image::Timelines;
+use crate::samples::Overview;
 use crate::symbols::Trouble;
 use crate::trees::{CallTree, Functions};
 use crate::{Process, Recording, Table, Unreadable};
@@ -61,6 +62,8 @@ pub struct ProcessSummary {
     /// What the program calls itself.
     pub label: Option<String>,
     pub trees: Vec<CallTree>,
+    /// What the sampler recorded, if it was loaded.
+    pub sampler: Option<Overview>,
     /// Calls of functions and regions, and of the pushed ranges that `calls` does not cover.
     pub function_calls: u64,
     /// API calls that returned.
@@ -73,6 +76,11 @@ pub struct ProcessSummary {
 }
 
 impl ProcessSummary {
+    /// How many samples the program's threads have.
+    pub fn samples(&self) -> u64 {
+        self.sampler.as_ref().map_or(0, Overview::samples)
+    }
+
     /// The program, and what it calls itself if that is known.
     pub fn title(&self) -> String {
         let program = &self.process.program;
@@ -127,6 +135,11 @@ impl Summary {
     /// Every call tree, with its process.
     pub fn trees(&self) -> impl Iterator<Item = (&ProcessSummary, &CallTree)> {
         self.processes.iter().flat_map(|entry| entry.trees.iter().map(move |tree| (entry, tree)))
+    }
+
+    /// Every process that had the sampler.
+    pub fn sampled(&self) -> impl Iterator<Item = (&ProcessSummary, &Overview)> {
+        self.processes.iter().filter_map(|entry| Some((entry, entry.sampler.as_ref()?)))
     }
 
     /// Adds up a count over the processes.

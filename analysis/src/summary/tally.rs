@@ -41,6 +41,7 @@ impl Summary {
             summary: self,
         };
         image.visit(&mut tally)?;
+        tally.entry.sampler = image.sampler;
         tally.finish(image.trees);
         Ok(())
     }

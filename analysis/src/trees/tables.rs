@@ -1,8 +1,6 @@
 //! Gathers the records of an image's tables, and gives their sites names.
 
 use std::collections::{BTreeMap, HashMap};
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::rc::Rc;
 
 use roctap_recording::tree::{Counters, OPEN, Path, Site, SiteKind};
@@ -156,10 +154,7 @@ impl Table {
     fn add(&mut self, record: Record, measurement_names: &mut Vec<Rc<str>>) {
         match record {
             Record::Module(module) => {
-                let (path, build_id) =
-                    (OsStr::from_bytes(module.path).into(), module.build_id.into());
-                let (bytes, modified_ns) = (module.file_bytes, module.modified_ns);
-                self.modules.insert(module.id, Module { path, build_id, bytes, modified_ns });
+                self.modules.insert(module.id, module.into());
             }
             Record::Site(site, text) => {
                 self.sites.insert(site.id, (site, text.into()));

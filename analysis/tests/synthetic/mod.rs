@@ -3,6 +3,7 @@
 // Each test program uses a part of this.
 #![allow(dead_code)]
 
+pub mod samples;
 pub mod tree;
 
 use std::path::Path;

@@ -4,19 +4,25 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use roctap_analysis::Summary;
-use roctap_export::{Error, csv, perfetto};
+use roctap_analysis::samples::Weight;
+use roctap_export::{Error, csv, folded, perfetto};
 use roctap_recording::FILE_EXTENSION;
 
 use crate::input;
-use crate::report::notes;
+use crate::report::choice::{Choice, NOT_SAMPLED};
+use crate::report::{notes, sample_notes};
 use crate::terminal::{counted, say};
+
+const FOLDS_CALL_TREES: &str = "there are no samples, so these are the function tracer's call \
+    trees, weighted in nanoseconds of self time";
 
 /// Convert a recording for another tool
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   roctap export run --format perfetto -o run.pftrace
-  roctap export run --format csv -o run-csv")]
+  roctap export run --format csv -o run-csv
+  roctap export run --format folded --range step -o step.folded")]
 pub struct Args {
     /// The recording's directory, or one process file in it
     input: PathBuf,
@@ -26,6 +32,8 @@ pub struct Args {
     /// The file or directory to write
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
+    #[command(flatten)]
+    choice: Choice,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -34,6 +42,8 @@ enum Format {
     Perfetto,
     /// A directory of CSV files, with rocprofv3's names and columns
     Csv,
+    /// One line for each sampled stack, for flame graphs
+    Folded,
 }
 
 impl Args {
@@ -45,9 +55,20 @@ impl Args {
             target.is_dir() || target.extension().is_none_or(|found| found != FILE_EXTENSION),
             "{output} has the name of a recording's own file; give -o another"
         );
+        let summary = Summary::with_timelines(&recording);
+        let mut samples = self.choice.samples(&recording, &summary)?;
+        let (weight, by_line) = (self.choice.weight(&summary, Weight::Samples)?, self.choice.lines);
         let (written, wanted) = match self.format {
             Format::Perfetto => (perfetto::write(&recording, &self.output), "a file"),
             Format::Csv => (csv::write(&recording, &self.output).map(mention), "a directory"),
+            Format::Folded if self.folds_call_trees(&summary) => {
+                say(FOLDS_CALL_TREES);
+                (folded::write_call_trees(&recording, &self.output), "a file")
+            }
+            Format::Folded => {
+                ensure!(summary.sampled().next().is_some(), NOT_SAMPLED);
+                (folded::write(&mut samples, &weight, by_line, &self.output), "a file")
+            }
         };
         match written {
             Err(Error::Write(error)) => Err(error).with_context(|| {
@@ -56,13 +77,20 @@ impl Args {
             other => other?,
         }
 
-        let summary = Summary::with_timelines(&recording);
         if summary.simulated() {
             say(notes::SIMULATED);
         }
-        notes::not_in_timeline(&summary).into_iter().for_each(say);
+        if matches!(self.format, Format::Perfetto | Format::Csv) {
+            notes::not_in_timeline(&summary).into_iter().for_each(say);
+        }
         notes::explain(&summary).iter().for_each(say);
+        sample_notes::explain(&summary, &samples).iter().for_each(say);
         Ok(())
+    }
+
+    fn folds_call_trees(&self, summary: &Summary) -> bool {
+        let has_samples = summary.sum(|entry| entry.samples()) > 0;
+        !has_samples && !self.choice.is_made() && summary.trees().next().is_some()
     }
 }
 

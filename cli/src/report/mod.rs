@@ -1,10 +1,12 @@
 //! Presents a [`Summary`](roctap_analysis::Summary): as tables, as trees, as JSON, as a compiler's
 //! option, and in a few sentences.
 
+pub mod choice;
 pub mod exclude_list;
 mod functions;
 mod grid;
 pub mod json;
 pub mod notes;
+pub mod sample_notes;
 pub mod text;
 mod tree;

@@ -9,6 +9,7 @@ use roctap_analysis::summary::MAX_OPEN_LISTED;
 use roctap_analysis::symbols::Trouble;
 use roctap_config::filter::{ASK_DOCTOR, NOTHING_LEFT};
 
+use super::sample_notes;
 use crate::terminal::counted;
 
 pub const SIMULATED: &str =
@@ -30,20 +31,26 @@ const NO_HOOK_OR_NOTHING_LEFT: &str = "the program ran no instrumented function 
 const ALL_LEFT_OUT: &str = "`tracer.include` and `tracer.exclude` leave none of the functions, regions and ranges that ran";
 
 /// The other files whose functions have no names are only counted.
-const MAX_FILES_NAMED: usize = 10;
+pub const MAX_FILES_NAMED: usize = 10;
 
-/// Such as `3 calls, 2 kernels and 1 copy`.
+/// Such as `3 calls, 2 kernels and 1 copy`, with the samples if there are any.
 pub fn contents(summary: &Summary) -> String {
-    format!(
+    let counts = [
+        summary.sum(|entry| entry.calls.saturating_add(entry.function_calls)),
+        summary.sum(|entry| entry.kernels),
+        summary.sum(|entry| entry.copies),
+    ];
+    let traced = format!(
         "{}, {} and {}",
-        counted(
-            summary.sum(|entry| entry.calls.saturating_add(entry.function_calls)),
-            "call",
-            "calls"
-        ),
-        counted(summary.sum(|entry| entry.kernels), "kernel", "kernels"),
-        counted(summary.sum(|entry| entry.copies), "copy", "copies"),
-    )
+        counted(counts[0], "call", "calls"),
+        counted(counts[1], "kernel", "kernels"),
+        counted(counts[2], "copy", "copies"),
+    );
+    match summary.sum(|entry| entry.samples()) {
+        0 => traced,
+        samples if counts == [0; 3] => counted(samples, "sample", "samples"),
+        samples => format!("{}, {traced}", counted(samples, "sample", "samples")),
+    }
 }
 
 /// What the report counts and a timeline cannot show.
@@ -60,7 +67,8 @@ pub fn not_in_timeline(summary: &Summary) -> Option<&'static str> {
 
 /// One sentence or two for each problem. A whole recording of a GPU program has none.
 pub fn explain(summary: &Summary) -> Vec<String> {
-    let mut notes: Vec<_> = [no_events(summary), no_gpu(summary)].into_iter().flatten().collect();
+    let nothing = no_events(summary).or_else(|| sample_notes::none_taken(summary));
+    let mut notes: Vec<_> = [nothing, no_gpu(summary)].into_iter().flatten().collect();
     notes.extend(summary.unreadable.iter().map(|file| format!("skipped a file: {file}")));
     let (named, others) = (summary.symbol_troubles.iter(), summary.symbol_troubles.len());
     notes.extend(named.take(MAX_FILES_NAMED).map(|(path, trouble)| no_names(path, trouble)));
@@ -106,7 +114,7 @@ pub fn explain(summary: &Summary) -> Vec<String> {
     notes
 }
 
-fn no_names(path: &Path, trouble: &Trouble) -> String {
+pub fn no_names(path: &Path, trouble: &Trouble) -> String {
     const PUT_BACK: &str = "report where the program ran, or put the same file at that path";
     let why = match trouble {
         Trouble::Unreadable(error) => format!("it cannot be read ({error}); {PUT_BACK}"),
@@ -131,12 +139,15 @@ fn no_events(summary: &Summary) -> Option<String> {
     let processes = &summary.processes;
     let has_loss = summary.sum(|entry| entry.lost_events | entry.damaged_chunks) > 0;
     let has_tracer = processes.iter().any(|entry| entry.has_tracer);
+    let none_taken = sample_notes::none_taken(summary);
     let why = if processes.iter().any(|entry| entry.has_events) {
         return None;
     } else if has_loss || !summary.unreadable.is_empty() {
         "no event could be read from the recording"
     } else if processes.is_empty() {
         NOT_LOADED
+    } else if let Some(why) = &none_taken {
+        why
     } else if processes.iter().any(|entry| entry.has_left_out) {
         ALL_LEFT_OUT
     } else if processes.iter().any(|entry| entry.process.filtered) {
