@@ -81,7 +81,7 @@ fn own_frames_and_threads_are_hidden_and_their_time_is_not_the_programs() {
     assert_eq!(run.folded(&[]), expected);
     let all = run.folded(&["--own-frames"]);
     assert_eq!(all[3], format!("main;{WRAPPER};trace;await_signal;futex 2"));
-    assert_eq!(all[8..], ["start_thread;on_call 1", "start_thread;trampoline;worker 1"]);
+    assert_eq!(all[7..], ["start_thread;on_call 1", "start_thread;trampoline;worker 1"]);
 }
 
 #[test]
