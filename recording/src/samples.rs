@@ -3,7 +3,7 @@
 //! A stream of samples serves one thread at a time, and passes to a later thread when that one ends,
 //! so that short threads cost no chunk each. All of a thread's samples are in one stream, in time
 //! order. [`SampleStream`] writes them and [`SampleReader`] gives them back. The sampler's settings
-//! and its background readings are in a stream of their own, which may come after the others.
+//! are in one of the streams, and its background readings have a stream of their own.
 //!
 //! [`SampleStream`]: crate::write::SampleStream
 //! [`SampleReader`]: crate::read::SampleReader

@@ -8,7 +8,7 @@ mod ranges;
 
 use roctap_plugin_api::abi::*;
 use roctap_plugin_common::settings::Settings;
-use roctap_plugin_common::{Contexts, Host, export_tool, gpu, host, output, streams};
+use roctap_plugin_common::{Contexts, Host, export_tool, gpu, output, streams};
 use roctap_support::clock;
 
 #[global_allocator]
@@ -17,9 +17,7 @@ static ALLOCATOR: roctap_support::MallocWithReserve = roctap_support::MallocWith
 export_tool!("api-trace", start, output::finish);
 
 fn start(host: &'static Host) -> Result<(), String> {
-    let mut settings = Settings::read(host, "api-trace")?;
-    // The function tracer sees all that this does and more, so it speaks for both.
-    settings.is_quiet |= host::has_plugin(c"tracer");
+    let settings = Settings::read(host, "api-trace")?;
     let plugin = output::Plugin { tag: *b"apit", traces_functions: false };
     if !output::prepare(plugin, &settings) {
         return Ok(());

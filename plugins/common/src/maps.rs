@@ -95,28 +95,32 @@ impl<'a> MappedFile<'a> {
     }
 }
 
+/// # Safety
+/// Any bytes are a valid `T`.
+unsafe fn read<T>(bytes: &[u8], at: usize) -> Option<T> {
+    // SAFETY: that many bytes are there, and the caller vouches for the type.
+    Some(unsafe { bytes.get(at..)?.get(..size_of::<T>())?.as_ptr().cast::<T>().read_unaligned() })
+}
+
+/// The program headers in the start of a file. There are none if it is not ELF.
+pub fn segments(file: &[u8]) -> impl Iterator<Item = Elf64_Phdr> {
+    // SAFETY: here and below, the types hold only integers.
+    let header = unsafe { read::<Elf64_Ehdr>(file, 0) }.filter(|_| file.starts_with(b"\x7fELF"));
+    let (first, count) = header.map_or((0, 0), |it| (it.e_phoff as usize, it.e_phnum.into()));
+    // SAFETY: as above.
+    (0..count).filter_map(move |index| unsafe {
+        read(file, first.checked_add(index * size_of::<Elf64_Phdr>())?)
+    })
+}
+
 /// Looks in the start of an ELF file, where linkers put the note.
 pub fn build_id(file: &[u8]) -> Option<&[u8]> {
     const GNU_BUILD_ID: u32 = 3;
-    /// # Safety
-    /// Any bytes are a valid `T`.
-    unsafe fn read<T>(bytes: &[u8], at: usize) -> Option<T> {
-        // SAFETY: that many bytes are there, and the caller vouches for the type.
-        Some(unsafe {
-            bytes.get(at..)?.get(..size_of::<T>())?.as_ptr().cast::<T>().read_unaligned()
-        })
-    }
-    // SAFETY: here and below, the types hold only integers.
-    let header: Elf64_Ehdr = unsafe { read(file, 0) }.filter(|_| file.starts_with(b"\x7fELF"))?;
-    let segment_at = |index| (header.e_phoff as usize).checked_add(index * size_of::<Elf64_Phdr>());
-    let segments = (0..header.e_phnum.into())
-        // SAFETY: as above.
-        .filter_map(|index| unsafe { read::<Elf64_Phdr>(file, segment_at(index)?) });
-    segments.filter(|segment| segment.p_type == libc::PT_NOTE).find_map(|segment| {
+    segments(file).filter(|segment| segment.p_type == libc::PT_NOTE).find_map(|segment| {
         let mut notes = file.get(segment.p_offset as usize..)?.get(..segment.p_filesz as usize)?;
         let aligned = |at: usize| at.next_multiple_of(if segment.p_align == 8 { 8 } else { 4 });
         loop {
-            // SAFETY: as above.
+            // SAFETY: they are integers.
             let [name_bytes, bytes, kind] = unsafe { read::<[u32; 3]>(notes, 0) }?;
             let start = aligned(12 + name_bytes as usize);
             if kind == GNU_BUILD_ID && notes.get(12..start)?.starts_with(b"GNU\0") {

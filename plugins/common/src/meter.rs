@@ -4,6 +4,7 @@
 //! else may run in a signal handler: it takes no lock and has no cancellation point, and only a
 //! complaint allocates. The caller keeps `errno`. In a forked child, open a new meter.
 
+mod attributes;
 mod counter;
 
 use std::mem;
@@ -11,6 +12,7 @@ use std::mem;
 use roctap_config::measure::{self, Measurement, Source, Usage};
 use roctap_support::clock_ns;
 
+pub use attributes::Attributes;
 use counter::Counter;
 pub use counter::watch_forks;
 

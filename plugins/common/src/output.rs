@@ -111,12 +111,18 @@ pub fn recorder() -> Option<&'static Recorder> {
     current()?.recorder()
 }
 
+/// Whether [`recorder`] has made the file.
+pub fn has_recorder() -> bool {
+    current().is_some_and(|output| matches!(output.recorder.get(), Some(Some(_))))
+}
+
 /// Counts an event that the plugin had no room for. This keeps `errno`.
 pub fn count_lost() {
     guard(|| recorder().map(Recorder::count_lost));
 }
 
-pub(crate) fn after_fork() {
+/// Has the child of a `fork` start a file of its own.
+pub fn after_fork() {
     begin(true);
 }
 
@@ -175,6 +181,11 @@ pub extern "C" fn finish_immediately() {
 
 /// Like [`finish_immediately`], and says what was recorded.
 pub fn finish() {
+    finish_with("");
+}
+
+/// Like [`finish`], with a remark on the recording that follows its place.
+pub fn finish_with(remark: &str) {
     finish_immediately();
     let (Some(output), Some(directory)) = (current(), directory()) else { return };
     if IS_QUIET.load(Relaxed) {
@@ -186,7 +197,7 @@ pub fn finish() {
                 0 => String::new(),
                 count => format!(", but lost {count} events that could not be written"),
             };
-            say!("recorded to {}{lost}; read it with `roctap report`", directory.display());
+            say!("recorded to {}{lost}{remark}; read it with `roctap report`", directory.display());
         }
         (Some(None), _) => {}
         _ if output.is_forked => {}

@@ -1,7 +1,7 @@
 //! The settings that every recording plugin follows, as the host gives them.
 
 use std::env;
-use std::ffi::{CString, OsStr, c_char};
+use std::ffi::{CStr, CString, OsStr, c_char};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
@@ -9,12 +9,12 @@ pub use roctap_config::filter::Filter;
 use roctap_config::schema::{
     self, DOMAIN_NAMES, DOMAINS, EXCLUDE, INCLUDE, Key, OUTPUT, QUIET, START_PAUSED,
 };
-use roctap_config::{Kind, PROFILE_VARIABLE, Value};
+use roctap_config::{Kind, PROFILE_VARIABLE, Raw, Value};
 use roctap_plugin_api::abi::*;
 use roctap_recording::{OUTPUT_VARIABLE, QUIET_VARIABLE};
 use roctap_support::say;
 
-use crate::host::{Host, bytes_of};
+use crate::host::{Host, bytes_of, has_plugin};
 
 /// The keys that choose what is recorded.
 const CHOICES: [&str; 4] = [DOMAINS.name, INCLUDE.name, EXCLUDE.name, START_PAUSED.name];
@@ -31,9 +31,18 @@ pub struct Settings {
 impl Settings {
     /// Asks the host, for the plugin of that name.
     pub fn read(host: &Host, plugin: &str) -> Result<Self, String> {
-        if host.get_setting.is_none() {
-            return Self::without_the_extension(plugin);
-        }
+        /// Each records whenever those before it do, so the last that is loaded speaks for all.
+        const SPEAKERS: [&CStr; 3] = [c"api-trace", c"tracer", c"sampler"];
+        let mut later = SPEAKERS.iter().skip_while(|it| it.to_bytes() != plugin.as_bytes()).skip(1);
+        let mut settings = match host.get_setting {
+            Some(_) => Self::through_the_extension(host)?,
+            None => Self::without_the_extension(plugin)?,
+        };
+        settings.is_quiet |= later.any(|name| has_plugin(name));
+        Ok(settings)
+    }
+
+    fn through_the_extension(host: &Host) -> Result<Self, String> {
         let is_on = |key| value(host, key) == Some(Value::Switch(true));
         let list = |key| value(host, key).map(|list| list.texts()).unwrap_or_default();
         Ok(Self {
@@ -73,6 +82,11 @@ pub fn given(host: &Host, key: &Key) -> Option<Value> {
     let name = CString::new(key.name).ok()?;
     // SAFETY: the key is a C string.
     (unsafe { host.setting_is_given?(name.as_ptr()) } == 1).then(|| value(host, key))?
+}
+
+/// A key's value or, as always under AMD's host, its default.
+pub fn value_or_default(host: &Host, key: &Key) -> Option<Value> {
+    value(host, key).or_else(|| Raw::One(key.default?.into()).read(key.name, key.kind).ok())
 }
 
 fn value(host: &Host, key: &Key) -> Option<Value> {

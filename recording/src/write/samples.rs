@@ -6,8 +6,8 @@ use crate::Record;
 use crate::format::{Long, NUMBER_BYTES, put_number};
 use crate::samples::{CodeFrame, MAX_FRAMES, Sample, SampledThread, SamplerRecord};
 
-/// A signal handler changes the chunks, and one of this size takes it about 50 µs.
-const LARGEST_CHUNK_BYTES: usize = 64 << 10;
+/// Samples are small and slow to come, and a signal handler has to change the chunks.
+const LARGEST_CHUNK_BYTES: usize = 16 << 10;
 
 /// The writer for samples. It allocates only when it is made, and any thread may use it.
 pub struct SampleStream {

@@ -3,14 +3,16 @@
 //! A descriptor is read or closed only after the kernel has confirmed the event's id. Events count
 //! user code alone wherever that makes sense, so that root and other users get the same figures.
 
+use std::fmt;
 use std::sync::Once;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU64};
-use std::{fmt, io};
 
 use libc::{c_int, c_long, syscall};
 use roctap_config::measure::{Measurement, PerfEvent};
 use roctap_support::{guard, say, thread_id};
+
+use super::Attributes;
 
 /// No descriptor is taken at or above this number.
 const DESCRIPTORS: usize = 1 << 14;
@@ -35,18 +37,6 @@ extern "C" fn close_inherited() {
     });
 }
 
-/// The first version of `perf_event_attr`.
-#[repr(C)]
-#[derive(Default)]
-struct Attributes {
-    kind: u32,
-    size: u32,
-    config: u64,
-    sampling: [u64; 3],
-    flags: u64,
-    rest: [u64; 2],
-}
-
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Failure {
     Refused(c_int),
@@ -64,25 +54,7 @@ impl Descriptor {
     const NONE: Self = Self { number: -1, id: 0 };
 
     fn open(event: PerfEvent) -> Result<Self, Failure> {
-        // A pinned event counts all the time or fails. Others take turns, and come out too low.
-        const PINNED: u64 = 1 << 2;
-        const USER_ONLY: u64 = 1 << 5 | 1 << 6;
-        const CLOSE_ON_EXEC: c_long = 1 << 3;
-        let attributes = Attributes {
-            kind: event.kind,
-            size: size_of::<Attributes>() as u32,
-            config: event.config,
-            flags: if event.needs_kernel { PINNED } else { PINNED | USER_ONLY },
-            ..Attributes::default()
-        };
-        let (this_thread, any_cpu, no_group): (c_long, c_long, c_long) = (0, -1, -1);
-        let call = libc::SYS_perf_event_open;
-        // SAFETY: the attributes are valid for reading, and give their own size.
-        let low =
-            unsafe { syscall(call, &attributes, this_thread, any_cpu, no_group, CLOSE_ON_EXEC) };
-        if low < 0 {
-            return Err(Failure::Refused(io::Error::last_os_error().raw_os_error().unwrap_or(0)));
-        }
+        let low = Attributes::counting(event).open(0).map_err(Failure::Refused)?;
         let allowed = allowed_numbers();
         // SAFETY: the command takes a number.
         let number = unsafe { syscall(libc::SYS_fcntl, low, libc::F_DUPFD_CLOEXEC, allowed.start) };
