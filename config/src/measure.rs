@@ -1,6 +1,9 @@
-//! What can be measured for a call besides its wall time, by roctap's, perf's and timemory's names.
+//! What can be measured for a call besides its wall time, by roctap's, perf's, PAPI's and
+//! timemory's names.
 //!
 //! This only names things. Whether a machine has an event is known once a thread opens it.
+
+mod papi;
 
 use std::fmt;
 
@@ -11,9 +14,11 @@ use crate::spelling;
 pub const MAX: usize = 8;
 
 const MAIN_NAMES: &str = "choose from `cpu_time`, `peak_rss`, `page_faults`, `context_switches` and \
-    perf's generic events, such as `cycles`, `instructions` and `cache-misses`";
+    perf's generic events, such as `cycles`, `instructions` and `cache-misses`, or PAPI's \
+    presets, such as `PAPI_TOT_CYC`";
 
-/// One thing to measure. Two names for the same event give equal values.
+/// One thing to measure. Two names for the same event give equal values, except that a preset of
+/// PAPI's keeps its own name.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Measurement(u8);
 
@@ -30,6 +35,8 @@ pub enum Source {
     Usage(Usage),
     /// `perf_event_open`.
     Perf(PerfEvent),
+    /// A preset of PAPI's that no generic perf event counts, so that it can only be left out.
+    Nowhere,
 }
 
 /// A field of `struct rusage`, or the sum of two.
@@ -158,21 +165,29 @@ const COMPONENTS: &[(&str, &[&str])] = &[
 
 impl Measurement {
     /// How many there are.
-    pub const COUNT: usize = TABLE.len();
+    pub const COUNT: usize = TABLE.len() + papi::COUNT;
 
     /// The name that reports show.
     pub fn name(self) -> &'static str {
-        TABLE[self.index()].0[0]
+        self.preset().map_or_else(|| TABLE[self.index()].0[0], |(name, _)| name)
     }
 
     /// `ns`, `bytes` or `count`.
     pub fn unit(self) -> &'static str {
-        TABLE[self.index()].1
+        TABLE.get(self.index()).map_or("count", |entry| entry.1)
     }
 
     /// How to read it.
     pub fn source(self) -> Source {
-        TABLE[self.index()].2
+        match self.preset() {
+            Some((_, event)) => event.and_then(find).map_or(Source::Nowhere, Self::source),
+            None => TABLE[self.index()].2,
+        }
+    }
+
+    /// The presets are numbered after the table.
+    fn preset(self) -> Option<(&'static str, Option<&'static str>)> {
+        papi::presets().nth(self.index().checked_sub(TABLE.len())?)
     }
 
     /// A number below [`Self::COUNT`], which may change between versions.
@@ -192,7 +207,10 @@ fn is_among(name: &str, names: &[&str]) -> bool {
 }
 
 fn find(name: &str) -> Option<Measurement> {
-    TABLE.iter().position(|entry| is_among(name, entry.0)).map(|index| Measurement(index as u8))
+    const { assert!(Measurement::COUNT <= u8::MAX as usize) };
+    let preset = || papi::presets().position(|(known, _)| known.eq_ignore_ascii_case(name));
+    let own = TABLE.iter().position(|entry| is_among(name, entry.0));
+    Some(Measurement(own.or_else(|| Some(TABLE.len() + preset()?))? as u8))
 }
 
 fn find_component(name: &str) -> Option<Measurement> {
@@ -201,7 +219,11 @@ fn find_component(name: &str) -> Option<Measurement> {
 
 /// Wall time and repeats add nothing.
 fn add(chosen: &mut Vec<Measurement>, measurement: Measurement) {
-    if measurement.source() != Source::WallClock && !chosen.contains(&measurement) {
+    let source = measurement.source();
+    let is_same = |other: &Measurement| {
+        *other == measurement || matches!(source, Source::Perf(_)) && other.source() == source
+    };
+    if source != Source::WallClock && !chosen.iter().any(is_same) {
         chosen.push(measurement);
     }
 }
@@ -210,6 +232,7 @@ fn add(chosen: &mut Vec<Measurement>, measurement: Measurement) {
 pub fn parse(name: &str) -> Result<Measurement, String> {
     find(name).ok_or_else(|| {
         let names = TABLE.iter().flat_map(|entry| entry.0).copied();
+        let names = names.chain(papi::presets().map(|(preset, _)| preset));
         let names = names.filter(|known| spelling::resembles(name, known));
         let meant = find_component(name).map(Measurement::name);
         let cure = match meant.or_else(|| spelling::nearest(name, names)) {
@@ -294,6 +317,27 @@ mod tests {
     }
 
     #[test]
+    fn a_preset_keeps_its_name_and_has_perfs_event_or_none() {
+        assert_eq!(papi::presets().count(), papi::COUNT);
+        for (at, (name, event)) in papi::presets().enumerate() {
+            let found = parse(&name.to_lowercase()).unwrap();
+            assert_eq!(
+                (found.index(), found.name(), found.unit()),
+                (TABLE.len() + at, name, "count")
+            );
+            assert_eq!(
+                found.source(),
+                event.map_or(Source::Nowhere, |it| parse(it).unwrap().source())
+            );
+        }
+        assert_eq!(
+            listed("PAPI_TOT_CYC cycles instructions PAPI_TOT_INS PAPI_FP_OPS PAPI_L2_DCM")
+                .unwrap(),
+            "[PAPI_TOT_CYC, instructions, PAPI_FP_OPS, PAPI_L2_DCM]"
+        );
+    }
+
+    #[test]
     fn a_list_loses_wall_time_and_repeats_and_has_a_limit() {
         assert_eq!(listed("wall_time cycles peak_rss cpu-cycles").unwrap(), "[cycles, peak_rss]");
         let eight = "cpu_time peak_rss page_faults cycles instructions branches faults cs";
@@ -309,6 +353,8 @@ mod tests {
         for (typed, meant) in [
             ("cpu-time", "cpu_time"),
             ("instuctions", "instructions"),
+            ("PAPI_TOT_CYCLES", "PAPI_TOT_CYC"),
+            ("tot_ins", "PAPI_TOT_INS"),
             ("rss", "peak_rss"),
             ("task_clock", "task-clock"),
             ("thread_cpu_clock", "cpu_time"),

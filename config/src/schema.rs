@@ -82,7 +82,7 @@ keys! {
 
     MEASURE "tracer.measure": List = "", check measure::check;
     /// What to measure besides wall time: `cpu_time`, `peak_rss`, `page_faults`,
-    /// `context_switches`, and perf events by the names that `perf` uses.
+    /// `context_switches`, perf events by the names that `perf` uses, and PAPI's presets.
 
     SUMMARY_ONLY "tracer.summary_only": Switch = "false";
     /// Keeps the call tree and no timeline, so that the size does not grow with the run's length.

@@ -7,10 +7,11 @@
 mod attributes;
 mod counter;
 
-use std::mem;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::{fmt, mem};
 
 use roctap_config::measure::{self, Measurement, Source, Usage};
-use roctap_support::clock_ns;
+use roctap_support::{clock_ns, guard, say};
 
 pub use attributes::Attributes;
 use counter::Counter;
@@ -37,6 +38,11 @@ impl Meter {
             Source::ThreadClock => Dial::Clock(libc::CLOCK_THREAD_CPUTIME_ID),
             Source::ProcessClock => Dial::Clock(libc::CLOCK_PROCESS_CPUTIME_ID),
             Source::Usage(field) => Dial::Usage(field),
+            Source::Nowhere => {
+                let cure = "choose an event that `perf list` shows";
+                leave_out(*measurement, format_args!("no generic perf event counts it; {cure}"));
+                Dial::Absent
+            }
             Source::Perf(event) => {
                 Counter::open(*measurement, event).map_or(Dial::Absent, Dial::Counter)
             }
@@ -63,6 +69,14 @@ impl Meter {
             Dial::Usage(field) => value_of(*field, usage.get_or_insert_with(thread_usage)),
             Dial::Counter(counter) => counter.read(),
         })
+    }
+}
+
+/// Says why, once in a process.
+fn leave_out(measurement: Measurement, why: impl fmt::Display) {
+    static SAID: [AtomicBool; Measurement::COUNT] = [const { AtomicBool::new(false) }; _];
+    if !SAID[measurement.index()].swap(true, Relaxed) {
+        guard(|| say!("`{}` is not measured: {why}", measurement.name()));
     }
 }
 

@@ -111,6 +111,15 @@ fn a_perf_event_is_measured_or_named_once() {
 }
 
 #[test]
+fn a_preset_of_papis_is_measured_or_named_once() {
+    let traced = measure("PAPI_TOT_INS,PAPI_FP_OPS,cpu_time", "on_threads");
+    if is_measured(&traced, "PAPI_TOT_INS") {
+        assert!(number(of(&traced, "spinner", "PAPI_TOT_INS"), "min") >= 1000);
+    }
+    assert!(!is_measured(&traced, "PAPI_FP_OPS") && is_measured(&traced, "cpu_time"));
+}
+
+#[test]
 fn a_perf_event_outlives_the_closing_of_its_descriptor() {
     let traced = measure("task-clock", "closing_descriptors");
     traced.assert_trees("closing_descriptors\n  spinner");

@@ -6,11 +6,11 @@
 use std::fmt;
 use std::sync::Once;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU64};
+use std::sync::atomic::{AtomicI32, AtomicU64};
 
 use libc::{c_int, c_long, syscall};
 use roctap_config::measure::{Measurement, PerfEvent};
-use roctap_support::{guard, say, thread_id};
+use roctap_support::{guard, thread_id};
 
 use super::Attributes;
 
@@ -169,12 +169,7 @@ impl Counter {
             Err(failure) => {
                 self.descriptor().close();
                 self.use_descriptor(Descriptor::NONE);
-                static SAID: [AtomicBool; Measurement::COUNT] =
-                    [const { AtomicBool::new(false) }; Measurement::COUNT];
-                if !SAID[self.measurement.index()].swap(true, Relaxed) {
-                    let (name, why) = (self.measurement.name(), Why(failure, self.event));
-                    guard(|| say!("`{name}` is not measured: {why}"));
-                }
+                super::leave_out(self.measurement, Why(failure, self.event));
             }
         }
     }
@@ -225,6 +220,7 @@ mod tests {
     use std::os::fd::{AsRawFd, FromRawFd};
 
     use roctap_config::measure::{Source, parse};
+    use roctap_support::say;
 
     use super::*;
 
