@@ -12,13 +12,14 @@ use std::sync::atomic::{AtomicPtr, AtomicU64};
 use std::{io, process, ptr};
 
 use crate::events::Events;
-use crate::gpu::Gpu;
+use crate::gpu::{Gpu, VRAM_BYTES};
 use crate::kfd::Errno;
 use crate::log::Log;
 use crate::memory::Memory;
 use crate::queue::Queues;
 use crate::smi::Readers;
 use crate::sysfs;
+use crate::usage::Usage;
 
 /// The runtime expects a page of 8 KiB, with 8 bytes for each queue.
 type Doorbells = [AtomicU64; 1024];
@@ -32,6 +33,7 @@ pub struct Device {
     pub queues: Queues,
     pub readers: Readers,
     pub log: Log,
+    pub usage: Usage,
     pub doorbells: &'static Doorbells,
     gpu_count: u32,
     file: File,
@@ -54,7 +56,7 @@ impl Device {
             if !sysfs::prepare(root) {
                 return Err(libc::ENODEV);
             }
-            let new = Box::into_raw(Box::new(Self::new(sysfs::gpu_count(root)).map_err(errno)?));
+            let new = Box::into_raw(Box::new(Self::new(root).map_err(errno)?));
             if CURRENT.compare_exchange(seen, new, AcqRel, Acquire).is_err() {
                 // SAFETY: another thread won, so nothing else has seen `new`.
                 drop(unsafe { Box::from_raw(new) });
@@ -91,14 +93,16 @@ impl Device {
         self.gpus().find(|gpu| gpu.kfd_id() == kfd_id).ok_or(libc::EINVAL)
     }
 
-    fn new(gpu_count: u32) -> io::Result<Self> {
-        // SAFETY: the name is a C string.
-        let fd = unsafe { libc::memfd_create(c"vkfd".as_ptr(), libc::MFD_CLOEXEC) };
-        if fd < 0 {
-            return Err(io::Error::last_os_error());
+    /// Brings what other processes see of the memory up to date.
+    pub fn publish_memory(&self) {
+        for gpu in self.gpus() {
+            self.usage.set_vram(gpu, || VRAM_BYTES - self.memory.free_vram(gpu));
         }
-        // SAFETY: the descriptor is new, so nothing else owns it.
-        let file = unsafe { File::from_raw_fd(fd) };
+    }
+
+    fn new(root: &Path) -> io::Result<Self> {
+        let file = memory_file()?;
+        let fd = file.as_raw_fd();
         let (bytes, access) = (size_of::<Doorbells>(), libc::PROT_READ | libc::PROT_WRITE);
         file.set_len(bytes as u64)?;
         // SAFETY: the kernel chooses a free address.
@@ -112,14 +116,26 @@ impl Device {
             queues: Queues::default(),
             readers: Readers::default(),
             log: Log::open(),
+            usage: Usage::open(root),
             // SAFETY: the mapping is aligned, of the right size, and never removed.
             doorbells: unsafe { &*page.cast() },
-            gpu_count,
+            gpu_count: sysfs::gpu_count(root),
             file,
             inode: inode(fd).ok_or_else(io::Error::last_os_error)?,
             pid: process::id(),
         })
     }
+}
+
+/// A new, empty file that is in no directory.
+pub fn memory_file() -> io::Result<File> {
+    // SAFETY: the name is a C string.
+    let fd = unsafe { libc::memfd_create(c"vkfd".as_ptr(), libc::MFD_CLOEXEC) };
+    if fd < 0 {
+        return Err(io::Error::last_os_error());
+    }
+    // SAFETY: the descriptor is new, so nothing else owns it.
+    Ok(unsafe { File::from_raw_fd(fd) })
 }
 
 pub fn inode(fd: RawFd) -> Option<Inode> {

@@ -46,8 +46,12 @@ pub unsafe fn serve(
             let args = args!(kfd::AllocMemory);
             // SAFETY: the caller owns the ranges that it names.
             unsafe { allocate(device, args) }?;
+            device.publish_memory();
         }
-        FREE_MEMORY_OF_GPU => device.memory.remove(*args!(u64))?,
+        FREE_MEMORY_OF_GPU => {
+            device.memory.remove(*args!(u64))?;
+            device.publish_memory();
+        }
         MAP_MEMORY_TO_GPU | UNMAP_MEMORY_FROM_GPU => {
             let args = args!(kfd::MapMemory);
             args.n_success = args.n_devices;

@@ -44,6 +44,7 @@ pub fn run(queue: &Queue, dispatch: &Dispatch) -> Result<[Time; 2], Halt> {
         duration_us = memory.read(dispatch.arguments)?;
     }
     let end = start.plus_us(duration_us);
+    queue.device.usage.add_kernel(queue.gpu, start, end);
     queue.record("kernel", start, end, name);
     queue.sleep_until(end)?;
     Ok([start, end])

@@ -31,3 +31,4 @@ mod settings;
 mod signal;
 mod smi;
 mod sysfs;
+mod usage;

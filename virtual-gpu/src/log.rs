@@ -11,9 +11,14 @@ use crate::settings;
 
 /// Prints a line to stderr.
 pub fn warn(message: Arguments) {
+    try_to_warn(message);
+}
+
+/// Gives whether it could. A sampler's thread may have no stderr.
+pub fn try_to_warn(message: Arguments) -> bool {
     let line = format!("vkfd: {message}\n");
     // SAFETY: the pointer and length are those of `line`.
-    unsafe { libc::write(libc::STDERR_FILENO, line.as_ptr().cast(), line.len()) };
+    unsafe { libc::write(libc::STDERR_FILENO, line.as_ptr().cast(), line.len()) >= 0 }
 }
 
 /// The destinations that were asked for when the device started.

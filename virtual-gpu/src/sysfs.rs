@@ -2,7 +2,8 @@
 //!
 //! The tree describes one CPU node and some gfx90a GPUs. It is written when first needed, beside
 //! its final place and then renamed, so any number of processes may start at once. A tree that is
-//! already there is used as it is.
+//! already there is used as it is. Like the real driver's, a GPU's busy and memory files get their
+//! content as they are opened.
 
 use std::fmt::Display;
 use std::os::unix::fs::symlink;
@@ -12,13 +13,16 @@ use std::{fs, io};
 
 use crate::clock::Time;
 use crate::gpu::{Gpu, MAX_GPUS, VRAM_BYTES};
-use crate::log::warn;
-use crate::settings;
+use crate::log::try_to_warn;
+use crate::{settings, usage};
 
 const REDIRECTED: [&[u8]; 3] = [b"/sys/devices/virtual/kfd", b"/sys/class/kfd", b"/sys/class/drm"];
 
 /// Relative to `/sys`.
 const TOPOLOGY: &str = "devices/virtual/kfd/kfd/topology";
+
+const BUSY: &str = "gpu_busy_percent";
+const VRAM_USED: &str = "mem_info_vram_used";
 
 /// Whether a path is one of the driver's. `/proc/cpuinfo` and `/sys/devices/system` stay real.
 pub fn is_redirected(path: &[u8]) -> bool {
@@ -31,8 +35,9 @@ pub fn prepare(root: &Path) -> bool {
     let outcome = write_if_missing(root);
     if let Err(why) = &outcome
         && !WARNED.swap(true, Ordering::Relaxed)
+        && !try_to_warn(format_args!("no virtual GPU: {why}"))
     {
-        warn(format_args!("no virtual GPU: {why}"));
+        WARNED.store(false, Ordering::Relaxed);
     }
     outcome.is_ok()
 }
@@ -41,6 +46,25 @@ pub fn prepare(root: &Path) -> bool {
 pub fn gpu_count(root: &Path) -> u32 {
     let nodes = root.join("sys").join(TOPOLOGY).join("nodes");
     (1..=MAX_GPUS).take_while(|node| nodes.join(node.to_string()).exists()).count() as u32
+}
+
+/// A name for a file under the root that no other thread is making.
+pub fn unique_name() -> String {
+    // SAFETY: `gettid` has no requirements. The time sets apart hosts that share the directory.
+    format!("{}-{}", unsafe { libc::gettid() }, Time::now())
+}
+
+/// The present value of the file at a redirected `path`, if that is one which follows the device.
+pub fn live_value(root: &Path, path: &[u8]) -> Option<u64> {
+    let mut parts = str::from_utf8(path).ok()?.split('/').filter(|part| !part.is_empty()).skip(3);
+    let (node, file) = (parts.next()?, parts.last()?);
+    let read = match file {
+        BUSY => usage::busy_percent,
+        VRAM_USED => usage::vram_bytes,
+        _ => return None,
+    };
+    let gpu = (0..MAX_GPUS).map(Gpu).find(|&gpu| drm_names(gpu).iter().any(|name| name == node))?;
+    Some(read(root, gpu))
 }
 
 fn write_if_missing(root: &Path) -> Result<(), String> {
@@ -54,8 +78,7 @@ fn write_if_missing(root: &Path) -> Result<(), String> {
         return Ok(());
     }
     let gpus = settings::gpus()?;
-    // SAFETY: `gettid` has no requirements. The time sets apart hosts that share the directory.
-    let draft = root.join(format!(".sys-{}-{}", unsafe { libc::gettid() }, Time::now()));
+    let draft = root.join(format!(".sys-{}", unique_name()));
     let written = write_tree(&draft, gpus).and_then(|()| fs::rename(&draft, &sys));
     if let Err(error) = written {
         let _ = fs::remove_dir_all(&draft);
@@ -168,14 +191,14 @@ fn write_pcie_link(link: &Path, from: u32, to: u32) -> io::Result<()> {
     )
 }
 
-/// Plain files with made-up readings, unrelated to what the device is doing.
+/// Power and temperature are made up. [`live_value`] stands in for the two zeros.
 fn write_sensors(drm: &Path, gpu: Gpu) -> io::Result<()> {
-    let (render, card) = (format!("renderD{}", render_minor(gpu)), format!("card{}", gpu.0));
+    let [render, card] = drm_names(gpu);
     let device = drm.join(&render).join("device");
     put(&device.join("vendor"), "0x1002")?;
-    put(&device.join("gpu_busy_percent"), 42 + gpu.0)?;
+    put(&device.join(BUSY), 0)?;
     put(&device.join("mem_info_vram_total"), VRAM_BYTES)?;
-    put(&device.join("mem_info_vram_used"), 1 << 30)?;
+    put(&device.join(VRAM_USED), 0)?;
     let hwmon = device.join(format!("hwmon/hwmon{}", gpu.0));
     put(&hwmon.join("name"), "amdgpu")?;
     put(&hwmon.join("power1_average"), 215_000_000)?;
@@ -185,6 +208,10 @@ fn write_sensors(drm: &Path, gpu: Gpu) -> io::Result<()> {
         fs::create_dir_all(dir)?;
     }
     symlink(format!("../{render}/device"), drm.join(card).join("device"))
+}
+
+fn drm_names(gpu: Gpu) -> [String; 2] {
+    [format!("renderD{}", render_minor(gpu)), format!("card{}", gpu.0)]
 }
 
 fn render_minor(gpu: Gpu) -> u32 {

@@ -4,15 +4,18 @@
 //! register as a fixed one, so it is always read and passed on. The functions are `C-unwind`
 //! because `pthread_cancel` unwinds through them.
 
-use std::ffi::{CStr, CString, c_char, c_int, c_uint, c_ulong, c_void};
-use std::os::unix::ffi::OsStringExt;
+use std::ffi::{CStr, CString, OsStr, c_char, c_int, c_uint, c_ulong, c_void};
+use std::fs::{self, File};
+use std::io::Write;
+use std::os::fd::AsRawFd;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::{mem, ptr};
 
 use libc::{off_t, syscall};
 
 use super::next::Next;
 use super::{failure, guarded, keeping_errno};
-use crate::device::Device;
+use crate::device::{self, Device};
 use crate::log::warn;
 use crate::{drm, ioctl, kfd, settings, sysfs};
 
@@ -55,12 +58,13 @@ macro_rules! interpose {
 
 interpose!([open, open64] { fn(path: *const c_char, flags: c_int, mode: c_uint) -> c_int }
 => next else { syscall(libc::SYS_open, path, flags, mode) as c_int } {
-    open_device_node(path).unwrap_or_else(|| redirected(path, |path| next(path, flags, mode)))
+    let call = |path, is_link| next(path, if is_link { flags & !libc::O_NOFOLLOW } else { flags }, mode);
+    open_device_node(path).unwrap_or_else(|| opened(path, call))
 });
 
 interpose!([fopen, fopen64] { fn(path: *const c_char, mode: *const c_char) -> *mut libc::FILE }
 => next else { failure(libc::ENOSYS, ptr::null_mut()) } {
-    redirected(path, |path| next(path, mode))
+    opened(path, |path, _| next(path, mode))
 });
 
 interpose!([opendir] { fn(path: *const c_char) -> *mut libc::DIR }
@@ -123,6 +127,41 @@ unsafe fn redirected<R>(path: *const c_char, call: impl FnOnce(*const c_char) ->
         return result;
     }
     call(path)
+}
+
+/// As [`redirected`], for a call that opens the file. One that follows the device is made afresh for
+/// each reader, who so never sees half a value. `call` is told if its path is a link to that.
+///
+/// # Safety
+/// As for [`bytes_of`].
+unsafe fn opened<R>(path: *const c_char, call: impl FnOnce(*const c_char, bool) -> R) -> R {
+    let open = |moved: *const c_char| {
+        // SAFETY: both are C strings.
+        let make = || unsafe { live_file(bytes_of(path), bytes_of(moved)) };
+        if moved != path
+            && let Ok(Some((file, link))) = guarded(|| Ok(make()))
+        {
+            let result = call(link.as_ptr(), true);
+            keeping_errno(|| drop((file, link)));
+            return result;
+        }
+        call(moved, false)
+    };
+    // SAFETY: the caller's promise.
+    unsafe { redirected(path, open) }
+}
+
+/// A file in memory with the present value of `path`, and a link to it. If the tree's own file has
+/// been removed, there is none.
+#[cold]
+fn live_file(path: &[u8], moved: &[u8]) -> Option<(File, CString)> {
+    let value = sysfs::live_value(&settings::root()?, path)?;
+    fs::metadata(OsStr::from_bytes(moved)).ok()?;
+    let mut file = device::memory_file().ok()?;
+    file.write_all(format!("{value}\n").as_bytes()).ok()?;
+    // The thread may have a table of descriptors of its own.
+    let link = CString::new(format!("/proc/thread-self/fd/{}", file.as_raw_fd())).ok()?;
+    Some((file, link))
 }
 
 #[cold]

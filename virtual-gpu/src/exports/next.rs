@@ -8,6 +8,17 @@ use super::keeping_errno;
 
 const UNKNOWN: usize = 1;
 
+/// What a signal handler may call, as a sampler's does, before this library's constructors have run.
+/// The first use of any function finds all of these, since a handler cannot call `dlsym`.
+static EARLY: [Next; 6] = [
+    Next::new(c"open"),
+    Next::new(c"open64"),
+    Next::new(c"mmap"),
+    Next::new(c"mmap64"),
+    Next::new(c"ioctl"),
+    Next::new(c"statx"),
+];
+
 /// The cached address of one libc function.
 pub struct Next {
     name: &'static CStr,
@@ -25,13 +36,26 @@ impl Next {
     /// through an allocator that calls `mmap`.
     pub fn get(&self) -> *mut c_void {
         match self.address.load(Relaxed) {
-            UNKNOWN => keeping_errno(|| self.search()),
+            UNKNOWN => keeping_errno(|| self.first_use()),
             address => address as _,
         }
     }
 
     #[cold]
+    fn first_use(&self) -> *mut c_void {
+        EARLY.iter().for_each(|early| _ = early.search());
+        let finder = EARLY.iter().find(|early| early.name == self.name).unwrap_or(self);
+        let address = finder.search();
+        if !address.is_null() {
+            self.address.store(address as usize, Relaxed);
+        }
+        address
+    }
+
     fn search(&self) -> *mut c_void {
+        if self.address.load(Relaxed) != UNKNOWN {
+            return self.address.load(Relaxed) as _;
+        }
         // SAFETY: `gettid` has no requirements.
         let me = unsafe { libc::gettid() };
         if self.searcher.compare_exchange(0, me, Relaxed, Relaxed) == Err(me) {

@@ -35,6 +35,8 @@ pub fn all() -> Result<()> {
         ("uftrace", uftrace),
         ("dwz", dwz),
         ("bzip2", bzip2_sources),
+        ("rocm_smi", rocm_smi),
+        ("jemalloc", jemalloc),
         ("linters", linters),
     ];
     for (name, tool) in tools {
@@ -92,6 +94,16 @@ pub fn gfortran() -> Result<PathBuf> {
 /// The directory with the C sources of bzip2, a third party's program to trace.
 pub fn bzip2_sources() -> Result<PathBuf> {
     Ok(crates::files("bzip2-sys", "0.1.13")?.join("bzip2-1.0.8"))
+}
+
+/// The prefix with `librocm_smi64` in `lib/`, and its headers.
+pub fn rocm_smi() -> Result<PathBuf> {
+    conda::prefix("rocm-smi", &["rocm-smi=7.0.2"])
+}
+
+/// The jemalloc library.
+pub fn jemalloc() -> Result<PathBuf> {
+    Ok(conda::prefix("jemalloc", &["libjemalloc=5.3.1"])?.join("lib/libjemalloc.so.2"))
 }
 
 /// The directory with the linters for languages other than Rust.
