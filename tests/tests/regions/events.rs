@@ -134,6 +134,8 @@ fn a_real_timemory_keeps_its_calls_unless_a_plugin_listens() {
     for (program, args) in [(linked, &[][..]), (indirect(false), &[real.to_str().unwrap()])] {
         assert_eq!(heard_by(&[], &program, args), "real push found, real pop found");
         assert_eq!(heard_by(&[&listener(&[])], &program, args), "a push found, a pop found");
+        let indifferent = listener(&["-DNO_REGIONS"]);
+        assert_eq!(heard_by(&[&indifferent], &program, args), "real push found, real pop found");
     }
 }
 
