@@ -20,6 +20,10 @@ pub const NUMBER: c_int = 33;
 const POLL_IN: c_int = 1;
 const POLL_HUP: c_int = 6;
 
+/// glibc's signal for cancellation, in a mask. It must be able to arrive in the handler, since `guard`
+/// waits for one that is on its way. So a thread that is already handling it is not sampled.
+const CANCEL: u64 = 1 << 31;
+
 /// What sent the signal.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Cause {
@@ -43,8 +47,6 @@ static GLIBCS: AtomicUsize = AtomicUsize::new(0);
 
 /// glibc installs its handler as it makes a process's second thread, so that must have been tried.
 pub fn install() -> Result<(), String> {
-    /// An asynchronous cancellation must be able to arrive, or `guard` would wait for it for ever.
-    const CANCEL: u64 = 1 << 31;
     let change = |new: *const Action, old: *mut Action| {
         // SAFETY: each pointer is null or an action, whose mask has eight bytes.
         (unsafe { libc::syscall(libc::SYS_rt_sigaction, NUMBER, new, old, 8_usize) }) == 0
@@ -74,7 +76,9 @@ unsafe extern "C-unwind" fn handle(number: c_int, info: *mut siginfo_t, context:
                 );
             }
         };
-        guard(|| threads::interrupt(cause, &mut *context));
+        if (&raw const (*context).uc_sigmask).cast::<u64>().read() & CANCEL == 0 {
+            guard(|| threads::interrupt(cause, &mut *context));
+        }
     }
 }
 
