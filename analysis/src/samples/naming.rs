@@ -55,6 +55,7 @@ pub(super) struct Naming<'a> {
     image: &'a Image,
     parties: HashMap<u32, Party>,
     code: HashMap<CodeFrame, Rc<Code>>,
+    api_calls: HashMap<CodeFrame, Option<FrameId>>,
     /// The last stack, most of which the next one shares, and whether it was cut.
     last: Vec<(CodeFrame, Path)>,
     last_is_cut: bool,
@@ -69,8 +70,8 @@ impl<'a> Naming<'a> {
     ) -> Self {
         let modules = image.sampled_modules.iter();
         let parties = modules.map(|(&id, module)| (id, Party::of(module, shows_own))).collect();
-        let (code, last, last_is_cut) = Default::default();
-        Self { stacks, recording, image, parties, code, last, last_is_cut }
+        let (code, api_calls, last, last_is_cut) = Default::default();
+        Self { stacks, recording, image, parties, code, api_calls, last, last_is_cut }
     }
 
     pub fn stack(&mut self, frames: &[CodeFrame], sample: &Sample) -> StackId {
@@ -86,11 +87,12 @@ impl<'a> Naming<'a> {
             None => Path { stack: is_cut.then(|| self.mark(None, TRUNCATED)), ..Path::default() },
         };
         for (depth, &frame) in frames.iter().enumerate().skip(self.last.len()) {
+            let caller = depth.checked_sub(1).map(|depth| frames[depth]);
             if depth < outer.len() {
-                path = self.descend(path, frame);
+                path = self.descend(path, caller, frame);
                 self.last.push((frame, path));
             } else if self.party(frame) != Party::System {
-                path = self.descend(path, frame);
+                path = self.descend(path, caller, frame);
             }
         }
         let mut stack = path.stack;
@@ -113,7 +115,12 @@ impl<'a> Naming<'a> {
         end.filter(is_own).last().map(|(depth, _)| depth)
     }
 
-    fn descend(&mut self, path: Path, frame: CodeFrame) -> Path {
+    fn descend(&mut self, mut path: Path, caller: Option<CodeFrame>, frame: CodeFrame) -> Path {
+        let may_serve_api = !matches!(self.party(frame), Party::Program | Party::System);
+        if let Some(caller) = caller.filter(|it| may_serve_api && it.module != frame.module) {
+            let api = self.api_call(caller);
+            path = self.stand_in(path, api);
+        }
         match &*self.code(frame) {
             Code::Hidden(api) => self.stand_in(path, *api),
             Code::Shown(frames) => {
@@ -148,6 +155,16 @@ impl<'a> Naming<'a> {
 
     fn party(&self, frame: CodeFrame) -> Party {
         self.parties.get(&frame.module).copied().unwrap_or(Party::Program)
+    }
+
+    /// The API function that a frame of the program or of a runtime was calling.
+    fn api_call(&mut self, caller: CodeFrame) -> Option<FrameId> {
+        let calls_api = matches!(self.party(caller), Party::Program | Party::Runtime);
+        let module = self.image.sampled_modules.get(&caller.module).filter(|_| calls_api)?;
+        *self.api_calls.entry(caller).or_insert_with(|| {
+            let name = self.recording.symbols().import_called_at(module, caller.offset)?;
+            is_api(&name).then(|| self.stacks.named(&name))
+        })
     }
 
     fn code(&mut self, frame: CodeFrame) -> Rc<Code> {

@@ -1,8 +1,8 @@
 //! What the first pass learns of an image's samples, without naming any frame.
 
 use std::collections::{BTreeMap, HashMap};
-use std::io;
 use std::rc::Rc;
+use std::{fmt, io};
 
 use roctap_recording::read::{Event, ProcessFile, SampleReader, StreamIndex};
 use roctap_recording::samples::{MAX_MEASUREMENTS, SamplerRecord};
@@ -113,6 +113,13 @@ impl Series {
             Quantity::GpuPower => ("gpu_power", "watts", 1e6),
             Quantity::GpuTemperature => ("gpu_temperature", "celsius", 1e3),
         }
+    }
+}
+
+impl fmt::Display for Series {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(self.name())?;
+        self.gpu.iter().try_for_each(|gpu| write!(f, " (GPU {gpu})"))
     }
 }
 

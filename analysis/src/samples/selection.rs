@@ -56,6 +56,13 @@ impl FromStr for RangeName {
     }
 }
 
+impl fmt::Display for RangeName {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.prefix)?;
+        self.instance.iter().try_for_each(|number| write!(f, "#{number}"))
+    }
+}
+
 /// What was asked for is not in the recording.
 #[derive(Debug, PartialEq, Eq)]
 #[allow(missing_docs)]

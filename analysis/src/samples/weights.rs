@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use roctap_config::measure;
+use roctap_config::measure::{self, Source};
 
 use super::Unselectable;
 use crate::Summary;
@@ -94,13 +94,17 @@ impl Weight {
 
     /// Takes a [`name`](Self::name), or any name that `sampler.measure` has for the same.
     pub fn parse(text: &str, summary: &Summary) -> Result<Self, Unselectable> {
-        let name = match measure::parse(text).map_or(text, |known| known.name()) {
-            "cpu_time" => Self::Cpu.name(),
-            "wall_time" => Self::Wall.name(),
-            name => name,
-        };
         let all = Self::all(summary);
-        all.iter().find(|it| it.name().eq_ignore_ascii_case(name)).cloned().ok_or_else(|| {
+        let source = measure::parse(text).ok().map(measure::Measurement::source);
+        let is_named = |weight: &&Self| weight.name().eq_ignore_ascii_case(text);
+        let is_same = |weight: &&Self| match (weight, source) {
+            (Self::Cpu, Some(Source::ThreadClock)) | (Self::Wall, Some(Source::WallClock)) => true,
+            (Self::Measurement(name), Some(wanted)) => {
+                measure::parse(name).is_ok_and(|it| it.source() == wanted)
+            }
+            _ => false,
+        };
+        all.iter().find(is_named).or_else(|| all.iter().find(is_same)).cloned().ok_or_else(|| {
             let known = all.iter().map(|it| it.name().into()).collect();
             Unselectable::Weight { wanted: text.into(), known }
         })

@@ -6,6 +6,8 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use roctap_analysis::Summary;
 
+use crate::report::choice::Choice;
+use crate::report::samples::{Sampled, Views};
 use crate::report::{exclude_list, json, notes, text};
 use crate::{input, terminal};
 
@@ -15,38 +17,49 @@ use crate::{input, terminal};
 Examples:
   roctap report run --json | jq '.kernels[0]'
   roctap report run --tree
+  roctap report run --bottom-up --range 'step#3'
   gcc -finstrument-functions $(roctap report run --exclude-list) app.c")]
 pub struct Args {
     /// The recording's directory, or one process file in it
     input: PathBuf,
     /// Print JSON, with every row, in place of tables
-    #[arg(long, group = "view")]
+    #[arg(long)]
     json: bool,
-    /// Print each thread's call tree in place of tables
-    #[arg(long, group = "view")]
+    /// Print call trees in place of tables: that of the samples, and each traced thread's
+    #[arg(long)]
     tree: bool,
     /// Print gcc's option for building without the throttled functions
-    #[arg(long, group = "view")]
+    #[arg(long, conflicts_with_all = ["json", "tree", "Views", "Choice"])]
     exclude_list: bool,
     /// Do not cut long tables, trees and warnings short
     #[arg(long)]
     all: bool,
+    #[command(flatten)]
+    views: Views,
+    #[command(flatten)]
+    choice: Choice,
 }
 
 impl Args {
     pub fn run(self) -> Result<()> {
-        let summary = Summary::of(&input::open(&self.input)?);
-        let notes = notes::explain(&summary);
+        let recording = input::open(&self.input)?;
+        let summary = Summary::of(&recording);
+        let sampled = match self.exclude_list {
+            true => None,
+            false => Sampled::of(&recording, &summary, &self.choice, &self.views, self.tree)?,
+        };
+        let mut notes = notes::explain(&summary);
+        notes.extend(sampled.iter().flat_map(Sampled::notes));
         let mut out = BufWriter::new(io::stdout().lock());
         let written = if self.json {
             notes.iter().for_each(terminal::say);
-            json::write(&mut out, &summary, &notes)
+            json::write(&mut out, &summary, sampled.as_ref(), &notes)
         } else if self.exclude_list {
             notes.iter().for_each(terminal::say);
             exclude_list::write(&mut out, &summary, io::stdout().is_terminal(), self.all)
         } else {
             let view = text::View { is_tree: self.tree, shows_all: self.all };
-            text::write(&mut out, &summary, &notes, view)
+            text::write(&mut out, &summary, sampled.as_ref(), &notes, view)
         };
         written.and_then(|()| out.flush()).context("cannot write the report")
     }

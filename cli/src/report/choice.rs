@@ -38,7 +38,9 @@ impl Choice {
 
     /// Refuses a choice that the recording cannot meet.
     pub fn samples<'r>(&self, recording: &'r Recording, summary: &Summary) -> Result<Samples<'r>> {
-        ensure!(!self.is_made() || summary.sampled().next().is_some(), NOT_SAMPLED);
+        if self.is_made() {
+            require_sampler(summary)?;
+        }
         let Self { all_threads, own_frames, .. } = *self;
         let (range, thread) = (self.range.clone(), self.thread.clone());
         Ok(Samples::new(recording, Selection { range, all_threads, thread, own_frames })?)
@@ -47,4 +49,9 @@ impl Choice {
     pub fn weight(&self, summary: &Summary, usual: Weight) -> Result<Weight> {
         Ok(self.weight.as_ref().map_or(Ok(usual), |name| Weight::parse(name, summary))?)
     }
+}
+
+pub fn require_sampler(summary: &Summary) -> Result<()> {
+    ensure!(summary.sampled().next().is_some(), NOT_SAMPLED);
+    Ok(())
 }

@@ -7,7 +7,7 @@ use std::io;
 use roctap_analysis::trees::{Measured, Totals};
 use roctap_analysis::{Callee, Kind, Statistics, Summary};
 
-use super::grid::{Page, duration, total};
+use super::grid::{Page, duration, quantity, total};
 
 /// A list of hints, which the flat table also has.
 const MAX_NEAR_ROWS: usize = 10;
@@ -147,15 +147,4 @@ fn measurement(
 fn spread(values: &Statistics, show: impl Fn(f64) -> String) -> [String; 4] {
     let all = [values.mean_ns(), values.min_ns as f64, values.max_ns as f64, values.deviation_ns()];
     all.map(|value| if values.calls == 0 { "-".into() } else { show(value) })
-}
-
-fn quantity(unit: &str, value: f64) -> String {
-    match (unit, value) {
-        ("ns", _) => duration(value),
-        ("bytes", ..1024.0) => format!("{value:.0} B"),
-        ("bytes", ..1_048_576.0) => format!("{:.2} KiB", value / 1024.0),
-        ("bytes", _) => format!("{:.2} MiB", value / 1_048_576.0),
-        _ if value.fract() == 0.0 => format!("{value:.0}"),
-        _ => format!("{value:.2}"),
-    }
 }

@@ -7,6 +7,9 @@ use crate::terminal::escape;
 /// Unless all are asked for, the rest are counted in a last line.
 const MAX_ROWS: usize = 100;
 
+/// From here on the depth is a number, so that the output does not grow with its square.
+const MAX_INDENT: usize = 40;
+
 /// Where the tables go.
 pub struct Page<'a> {
     pub out: &'a mut dyn Write,
@@ -20,7 +23,7 @@ impl Page<'_> {
     pub fn table<Row: AsRef<[String]>>(
         &mut self,
         title: &str,
-        headings: &[&str],
+        headings: &[impl AsRef<str>],
         rows: impl IntoIterator<Item = Row>,
     ) -> io::Result<()> {
         self.table_of(MAX_ROWS, title, headings, rows)
@@ -31,12 +34,12 @@ impl Page<'_> {
         &mut self,
         max_rows: usize,
         title: &str,
-        headings: &[&str],
+        headings: &[impl AsRef<str>],
         rows: impl IntoIterator<Item = Row>,
     ) -> io::Result<()> {
         let mut rows = rows.into_iter();
         let shown = rows.by_ref().take(self.limit(max_rows));
-        let mut lines: Vec<Vec<_>> = vec![headings.iter().map(|cell| escape(cell)).collect()];
+        let mut lines: Vec<Vec<_>> = vec![headings.iter().map(|cell| escape(cell.as_ref())).collect()];
         lines.extend(shown.map(|row| row.as_ref().iter().map(|cell| escape(cell)).collect()));
         if lines.len() == 1 {
             return Ok(());
@@ -74,4 +77,29 @@ pub fn duration(ns: f64) -> String {
 /// A duration, after a `~` if any of it is an estimate.
 pub fn total(ns: u64, is_estimated: bool) -> String {
     format!("{}{}", if is_estimated { "~" } else { "" }, duration(ns as f64))
+}
+
+/// A duration in a sentence.
+pub fn time(ns: u64) -> String {
+    duration(ns as f64).trim_end().into()
+}
+
+pub fn quantity(unit: &str, value: f64) -> String {
+    match (unit, value) {
+        ("ns", _) => duration(value),
+        ("bytes", ..1024.0) => format!("{value:.0} B"),
+        ("bytes", ..1_048_576.0) => format!("{:.2} KiB", value / 1024.0),
+        ("bytes", _) => format!("{:.2} MiB", value / 1_048_576.0),
+        ("percent", _) => format!("{value:.1}%"),
+        ("watts", _) => format!("{value:.1} W"),
+        ("celsius", _) => format!("{value:.1} C"),
+        _ if value.fract() == 0.0 => format!("{value:.0}"),
+        _ => format!("{value:.2}"),
+    }
+}
+
+/// A name at its depth in a tree.
+pub fn indented(depth: usize, name: &str) -> String {
+    let number = if depth > MAX_INDENT { format!("[{depth}] ") } else { String::new() };
+    format!("{}{number}{name}", "  ".repeat(depth.min(MAX_INDENT)))
 }

@@ -8,6 +8,9 @@ use roctap_analysis::trees::{CallTree, Measured, Node, Role, Totals};
 use roctap_analysis::{Callee, Statistics, Summary, Table};
 use serde::{Serialize, Serializer};
 
+use super::sample_json::Sampling;
+use super::samples::Sampled;
+
 #[derive(Serialize)]
 struct Report<'a> {
     simulated: bool,
@@ -22,6 +25,7 @@ struct Report<'a> {
     open_calls: Vec<OpenRow<'a>>,
     open_kernels: Vec<OpenRow<'a>>,
     open_ranges: Vec<OpenRow<'a>>,
+    sampling: Option<Sampling<'a>>,
 }
 
 #[derive(Serialize)]
@@ -40,6 +44,7 @@ struct ProcessRow<'a> {
     function_calls: u64,
     kernels: u64,
     copies: u64,
+    samples: u64,
 }
 
 #[derive(Serialize)]
@@ -127,7 +132,7 @@ struct OpenRow<'a> {
     start_ns: u64,
 }
 
-pub fn write(out: &mut impl Write, summary: &Summary, notes: &[String]) -> io::Result<()> {
+pub fn write(out: &mut impl Write, summary: &Summary, sampled: Option<&Sampled>, notes: &[String]) -> io::Result<()> {
     let api = summary.api.rows().into_iter();
     let with_bytes = |row| CopyRow { bytes: copied_bytes(summary, &row), row };
     let report = Report {
@@ -143,6 +148,7 @@ pub fn write(out: &mut impl Write, summary: &Summary, notes: &[String]) -> io::R
         open_calls: summary.open_calls.iter().map(open_row).collect(),
         open_kernels: summary.open_kernels.iter().map(open_row).collect(),
         open_ranges: summary.open_ranges.iter().map(open_row).collect(),
+        sampling: sampled.map(Sampling::of),
     };
     serde_json::to_writer_pretty(&mut *out, &report)?;
     writeln!(out)
@@ -169,6 +175,7 @@ fn process_row(entry: &ProcessSummary) -> ProcessRow<'_> {
         function_calls: entry.function_calls,
         kernels: entry.kernels,
         copies: entry.copies,
+        samples: entry.samples(),
     }
 }
 

@@ -6,7 +6,7 @@ use roctap_analysis::Summary;
 use roctap_analysis::samples::{Counts, Samples, Weights};
 use roctap_analysis::symbols::Trouble;
 
-use super::grid::duration;
+use super::grid::time;
 use super::notes::{MAX_FILES_NAMED, no_names};
 use crate::terminal::counted;
 
@@ -17,7 +17,6 @@ pub fn none_taken(summary: &Summary) -> Option<String> {
     if summary.sum(|entry| entry.samples()) > 0 {
         return None;
     }
-    let time = |ns: u64| duration(ns as f64).trim_end().to_owned();
     let delay = match settings.delay_ns {
         0 => String::new(),
         ns => format!(" after the {} of sampler.delay_s", time(ns)),

@@ -6,7 +6,8 @@ use roctap_analysis::summary::{Open, ProcessSummary};
 use roctap_analysis::{Api, Summary, Table};
 
 use super::grid::{Page, duration, total};
-use super::{functions, notes, tree};
+use super::samples::Sampled;
+use super::{functions, notes, sample_text, tree};
 use crate::terminal::escape;
 
 /// A table each, since HSA calls nest inside HIP calls and would be counted twice in one total.
@@ -30,19 +31,29 @@ pub struct View {
 pub fn write(
     out: &mut impl Write,
     summary: &Summary,
+    sampled: Option<&Sampled>,
     notes: &[String],
     view: View,
 ) -> io::Result<()> {
     if summary.simulated() {
         writeln!(out, "*** {} ***\n", notes::SIMULATED)?;
     }
-    let body = if view.is_tree { tree::write } else { tables };
-    body(&mut Page { out, shows_all: view.shows_all }, summary)?;
+    let page = &mut Page { out, shows_all: view.shows_all };
+    // A choice of samples does not narrow the other tables, which would mislead beside them.
+    let has_others = !sampled.is_some_and(Sampled::is_particular);
+    if has_others && !view.is_tree {
+        processes(page, summary)?;
+    }
+    sampled.iter().try_for_each(|sampled| sample_text::write(page, sampled))?;
+    match (has_others, view.is_tree) {
+        (true, true) => tree::write(page, summary)?,
+        (true, false) => tables(page, summary)?,
+        (false, _) => {}
+    }
     notes.iter().try_for_each(|note| writeln!(out, "Note: {}", escape(note)))
 }
 
 fn tables(page: &mut Page, summary: &Summary) -> io::Result<()> {
-    processes(page, summary)?;
     functions::write(page, summary)?;
     totals(page, "Kernels", &summary.kernels)?;
     totals(page, "Copies and memsets", &summary.copies)?;
@@ -67,11 +78,14 @@ fn processes(page: &mut Page, summary: &Summary) -> io::Result<()> {
         !entry.has_events && entry.complete && entry.lost_events == 0 && entry.damaged_chunks == 0
     };
     let (idle, shown): (Vec<_>, Vec<_>) = summary.processes.iter().partition(is_idle);
+    let is_sampled = summary.sampled().next().is_some();
     let title = match idle.len() {
         0 => "Processes".into(),
+        idle if is_sampled => format!("Processes (and {idle} more with no call or sample)"),
         idle => format!("Processes (and {idle} more with no call)"),
     };
-    let headings = ["Pid", "Rank", "Calls", "Kernels", "Copies", "Lost", "State", "Program"];
+    let mut headings = vec!["Pid", "Rank", "Calls", "Kernels", "Copies", "Lost", "State", "Program"];
+    headings.splice(2..2, is_sampled.then_some("Samples"));
     let rows = shown.into_iter().map(|entry| {
         let state = match (entry.damaged_chunks, entry.complete) {
             (0, true) => "complete",
@@ -79,7 +93,7 @@ fn processes(page: &mut Page, summary: &Summary) -> io::Result<()> {
             (_, true) => "damaged",
             (_, false) => "incomplete, damaged",
         };
-        [
+        let mut row = vec![
             entry.process.pid.to_string(),
             entry.process.rank.map_or("-".into(), |rank| rank.to_string()),
             entry.calls.saturating_add(entry.function_calls).to_string(),
@@ -88,7 +102,9 @@ fn processes(page: &mut Page, summary: &Summary) -> io::Result<()> {
             entry.lost_events.to_string(),
             state.into(),
             entry.title(),
-        ]
+        ];
+        row.splice(2..2, is_sampled.then(|| entry.samples().to_string()));
+        row
     });
     page.table(&title, &headings, rows)
 }

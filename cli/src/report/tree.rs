@@ -8,16 +8,14 @@ use roctap_analysis::summary::ProcessSummary;
 use roctap_analysis::trees::{CallTree, Node, Role};
 
 use super::functions::{self, Names};
-use super::grid::Page;
+use super::grid::{Page, indented};
 use crate::terminal::counted;
 
 const MAX_TREES: usize = 32;
 const MAX_NODES: usize = 200;
 
-/// From here on the depth is a number, so that the output does not grow with its square.
-const MAX_INDENT: u32 = 40;
-
-const NO_TREE: &str = "There is no call tree. `roctap record --profile functions` records them.";
+const NO_TREE: &str = "There is no call tree. `roctap record` records them with `--profile functions` \
+    or `--profile sampling`.";
 
 const FOLDED: &str = "A folded call lies beyond the limits of the tracer's tree. What it called is \
     at the end of the tree, under \"called by\", for all folded calls of that function together.";
@@ -34,7 +32,7 @@ pub fn write(page: &mut Page, summary: &Summary) -> io::Result<()> {
         write_tree(page, &title(entry, tree), &tree.nodes, &names)?;
     }
     match trees().count() {
-        0 => writeln!(page.out, "{NO_TREE}")?,
+        0 if summary.sampled().next().is_none() => writeln!(page.out, "{NO_TREE}")?,
         count if count > page.limit(MAX_TREES) => {
             let more = counted((count - MAX_TREES) as u64, "more thread", "more threads");
             writeln!(page.out, "And {more}; --all or --json lists them\n")?;
@@ -71,18 +69,16 @@ fn write_tree(page: &mut Page, title: &str, nodes: &[Node], names: &Names) -> io
             Some(measured) => functions::measured_total(&node.totals, measured),
             None => "-".into(),
         }));
-        line.push(indented(node, &names.of(&node.callee)));
+        line.push(label(node, &names.of(&node.callee)));
         line
     });
     page.table_of(MAX_NODES, title, &headings.chain(["Name"]).collect::<Vec<_>>(), lines)
 }
 
-fn indented(node: &Node, name: &str) -> String {
-    let indent = "  ".repeat(node.depth.min(MAX_INDENT) as usize);
-    let depth = if node.depth > MAX_INDENT { format!("[{}] ", node.depth) } else { String::new() };
+fn label(node: &Node, name: &str) -> String {
     match node.role {
-        Role::Exact => format!("{indent}{depth}{name}"),
-        Role::Folded | Role::FoldedRecursive => format!("{indent}{depth}{name} (folded)"),
+        Role::Exact => indented(node.depth as usize, name),
+        Role::Folded | Role::FoldedRecursive => indented(node.depth as usize, name) + " (folded)",
         Role::Gathering => format!("called by {name}"),
     }
 }
