@@ -137,7 +137,7 @@ fn a_measurement_is_a_weight_only_if_it_was_taken() {
         s.thread(100, "app").sample(sample, "main load").run([2], "main step");
     });
     assert_eq!(run.folded(&["--weight", "page_faults"]), ["main;load 7"]);
-    assert_eq!(run.folded(&["--weight", "PAPI_TOT_CYC"]), ["main;load 900"]);
+    assert_eq!(run.folded(&["--weight", "cpu-cycles"]), ["main;load 900"]);
     run.refuses(&["--weight", "instructions"], "from samples, cpu, wall, cycles, page_faults,");
 }
 

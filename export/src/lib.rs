@@ -48,7 +48,11 @@ impl From<io::Error> for Error {
     }
 }
 
-/// Leaves out the shells and helpers of a job, which have nothing to show.
+/// Leaves out the shells and helpers of a job, which have nothing to show. If no image has more
+/// than a background series, as when a program only waited, it gives those that have one.
 fn images_with_events(recording: &Recording) -> impl Iterator<Item = Image> {
-    recording.images().flatten().filter(Image::has_events)
+    let mut busy = recording.images().flatten().filter(Image::has_events).peekable();
+    let has_series = |image: &Image| image.sampler.as_ref().is_some_and(|it| !it.series.is_empty());
+    let idle = busy.peek().is_none().then(|| recording.images().flatten().filter(has_series));
+    busy.chain(idle.into_iter().flatten())
 }

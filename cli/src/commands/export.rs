@@ -59,8 +59,13 @@ impl Args {
         let mut samples = self.choice.samples(&recording, &summary)?;
         let (weight, by_line) = (self.choice.weight(&summary, Weight::Samples)?, self.choice.lines);
         let (written, wanted) = match self.format {
-            Format::Perfetto => (perfetto::write(&recording, &self.output), "a file"),
-            Format::Csv => (csv::write(&recording, &self.output).map(mention), "a directory"),
+            Format::Perfetto => {
+                (perfetto::write(&recording, &mut samples, by_line, &self.output), "a file")
+            }
+            Format::Csv => (
+                csv::write(&recording, &mut samples, &weight, by_line, &self.output).map(mention),
+                "a directory",
+            ),
             Format::Folded if self.folds_call_trees(&summary) => {
                 say(FOLDS_CALL_TREES);
                 (folded::write_call_trees(&recording, &self.output), "a file")

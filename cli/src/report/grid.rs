@@ -39,7 +39,8 @@ impl Page<'_> {
     ) -> io::Result<()> {
         let mut rows = rows.into_iter();
         let shown = rows.by_ref().take(self.limit(max_rows));
-        let mut lines: Vec<Vec<_>> = vec![headings.iter().map(|cell| escape(cell.as_ref())).collect()];
+        let mut lines: Vec<Vec<_>> =
+            vec![headings.iter().map(|cell| escape(cell.as_ref())).collect()];
         lines.extend(shown.map(|row| row.as_ref().iter().map(|cell| escape(cell)).collect()));
         if lines.len() == 1 {
             return Ok(());

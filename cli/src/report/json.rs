@@ -132,7 +132,12 @@ struct OpenRow<'a> {
     start_ns: u64,
 }
 
-pub fn write(out: &mut impl Write, summary: &Summary, sampled: Option<&Sampled>, notes: &[String]) -> io::Result<()> {
+pub fn write(
+    out: &mut impl Write,
+    summary: &Summary,
+    sampled: Option<&Sampled>,
+    notes: &[String],
+) -> io::Result<()> {
     let api = summary.api.rows().into_iter();
     let with_bytes = |row| CopyRow { bytes: copied_bytes(summary, &row), row };
     let report = Report {

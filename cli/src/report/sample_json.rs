@@ -117,7 +117,8 @@ impl<'a> Sampling<'a> {
         let [frequency_hz, wall_frequency_hz] = sampled.frequencies_hz();
         let threads = groups.iter().filter_map(|group| {
             let owner = group.owner.as_ref()?;
-            let (pid, thread, thread_name) = (owner.process.pid, owner.thread.id, &*owner.thread.name);
+            let (pid, thread, thread_name) =
+                (owner.process.pid, owner.thread.id, &*owner.thread.name);
             let (total, views) = (weights_row(&group.total), Views { sampled, group });
             Some(ThreadRow { pid, thread, thread_name, total, views })
         });
@@ -155,7 +156,10 @@ impl<'a> Sampling<'a> {
             blocked_samples: counts.blocked,
             truncated: Truncated { depth: counts.cut_by_depth, unwinding: counts.cut_by_unwinding },
             unnamed_files: sampled.samples.symbol_troubles().into_iter().map(file_row).collect(),
-            merged: groups.iter().find(|it| it.owner.is_none()).map(|group| Views { sampled, group }),
+            merged: groups
+                .iter()
+                .find(|it| it.owner.is_none())
+                .map(|group| Views { sampled, group }),
             threads: sampled.views.per_thread.then(|| threads.collect()),
             series: series.collect(),
         }
@@ -195,7 +199,8 @@ impl<'a> Views<'a> {
 
     fn buckets(&self, timeline: &Timeline) -> impl Iterator<Item = BucketRow<'a>> {
         let (Sampled { samples, choice, weight, .. }, empty) = (self.sampled, Bucket::default());
-        let edge = |place| timeline.start_ns.saturating_add(timeline.bucket_ns.saturating_mul(place));
+        let edge =
+            |place| timeline.start_ns.saturating_add(timeline.bucket_ns.saturating_mul(place));
         (0..timeline.buckets).map(move |place| {
             let bucket = self.group.buckets.get(&place).unwrap_or(&empty);
             let leaves = bucket.leaves(samples.stacks(), choice.lines, weight).into_iter();
@@ -203,7 +208,9 @@ impl<'a> Views<'a> {
                 start_ns: edge(place as u64),
                 end_ns: edge(place as u64 + 1),
                 total: weights_row(&bucket.total),
-                functions: leaves.map(|(site, own)| self.site(&site, &own, &bucket.total)).collect(),
+                functions: leaves
+                    .map(|(site, own)| self.site(&site, &own, &bucket.total))
+                    .collect(),
             }
         })
     }

@@ -118,7 +118,8 @@ impl Tables<'_> {
     fn flat(&self, page: &mut Page) -> io::Result<()> {
         let tree = self.sampled.tree(self.group);
         let lines = tree.flat().into_iter().map(|row| self.line(&row, &[&row.own, &row.total]));
-        let (title, headings) = (self.title("Sampled functions"), self.headings(&["Self", "Total"]));
+        let (title, headings) =
+            (self.title("Sampled functions"), self.headings(&["Self", "Total"]));
         match self.group.owner {
             Some(_) => page.table_of(MAX_ROWS_OF_A_THREAD, &title, &headings, lines),
             None => page.table(&title, &headings, lines),
@@ -234,7 +235,14 @@ fn series(page: &mut Page, Sampled { summary, .. }: &Sampled) -> io::Result<()> 
     let lines = shown.flat_map(|(entry, overview)| {
         overview.series.iter().map(|(series, &Spread { readings, min, mean, max })| {
             let [min, mean, max] = [min, mean, max].map(|value| quantity(series.unit(), value));
-            [entry.process.pid.to_string(), readings.to_string(), min, mean, max, series.to_string()]
+            [
+                entry.process.pid.to_string(),
+                readings.to_string(),
+                min,
+                mean,
+                max,
+                series.to_string(),
+            ]
         })
     });
     let title = "Background series, over the whole run";

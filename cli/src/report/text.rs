@@ -84,7 +84,8 @@ fn processes(page: &mut Page, summary: &Summary) -> io::Result<()> {
         idle if is_sampled => format!("Processes (and {idle} more with no call or sample)"),
         idle => format!("Processes (and {idle} more with no call)"),
     };
-    let mut headings = vec!["Pid", "Rank", "Calls", "Kernels", "Copies", "Lost", "State", "Program"];
+    let mut headings =
+        vec!["Pid", "Rank", "Calls", "Kernels", "Copies", "Lost", "State", "Program"];
     headings.splice(2..2, is_sampled.then_some("Samples"));
     let rows = shown.into_iter().map(|entry| {
         let state = match (entry.damaged_chunks, entry.complete) {

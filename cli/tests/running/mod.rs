@@ -77,7 +77,9 @@ impl Run {
     /// Checks that these options fail for the reason given, and that nothing is written.
     #[track_caller]
     pub fn refuses(&self, options: &[&str], reason: &str) {
-        for command in [&["export", "run", "--format", "folded", "-o", "refused"][..], &["report", "run"]] {
+        for command in
+            [&["export", "run", "--format", "folded", "-o", "refused"][..], &["report", "run"]]
+        {
             let output = self.roctap(&[command, options].concat());
             assert!(String::from_utf8_lossy(&output.stderr).contains(reason), "{output:?}");
             assert_eq!((output.status.code(), &*output.stdout), (Some(1), &[][..]));

@@ -1,10 +1,11 @@
 //! A directory of CSV files with rocprofv3's names, columns and spellings.
 //!
 //! Each image with events gets a whole set of files, streamed. Events with no end are left out.
-//! One with call trees also gets their flat table.
+//! One with call trees also gets their flat table, and one that was sampled gets two more files.
 
 mod files;
 mod functions;
+mod samples;
 mod sheet;
 
 use std::collections::{BTreeSet, HashMap};
@@ -13,6 +14,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use files::FileSet;
+use roctap_analysis::samples::{Samples, Weight};
 use roctap_analysis::{Image, Recording};
 
 use crate::{Error, images_with_events, output};
@@ -20,7 +22,13 @@ use crate::{Error, images_with_events, output};
 /// Writes into `directory`, creating it if need be and replacing files of the same names.
 ///
 /// Returns the other files there that look like part of an export, which it leaves alone.
-pub fn write(recording: &Recording, directory: &Path) -> Result<Vec<PathBuf>, Error> {
+pub fn write(
+    recording: &Recording,
+    samples: &mut Samples,
+    weight: &Weight,
+    by_line: bool,
+    directory: &Path,
+) -> Result<Vec<PathBuf>, Error> {
     let drafts = output::drafts_in(directory)?;
     let mut sets = Vec::new();
     let mut repeats = HashMap::new();
@@ -33,6 +41,12 @@ pub fn write(recording: &Recording, directory: &Path) -> Result<Vec<PathBuf>, Er
         if !image.trees.is_empty() {
             functions::write(&image, &drafts.path().join(format!("{prefix}{}", functions::NAME)))?;
             names.push(functions::NAME.into());
+        }
+        if image.sampler.is_some() {
+            let draft = |name| drafts.path().join(format!("{prefix}{name}"));
+            samples::write_functions(&image, samples, weight, by_line, &draft(samples::FUNCTIONS))?;
+            samples::write_series(&image, &draft(samples::SERIES))?;
+            names.extend([samples::FUNCTIONS, samples::SERIES].map(String::from));
         }
         sets.push((prefix, names));
     }
@@ -71,7 +85,8 @@ fn prefix(image: &Image, repeats: &mut HashMap<u32, u32>) -> String {
 }
 
 fn exports_in(directory: &Path) -> io::Result<BTreeSet<PathBuf>> {
-    let names: Vec<_> = files::names().chain([functions::NAME.into()]).collect();
+    let optional = [functions::NAME, samples::FUNCTIONS, samples::SERIES].map(String::from);
+    let names: Vec<_> = files::names().chain(optional).collect();
     let mut found = BTreeSet::new();
     for entry in fs::read_dir(directory)? {
         let path = entry?.path();

@@ -42,6 +42,14 @@ impl Sheet {
         self
     }
 
+    /// Leaves the cell empty for `None`.
+    pub fn optional(&mut self, value: Option<impl Into<u64>>) -> &mut Self {
+        match value {
+            Some(value) => self.integers([value]),
+            None => self.text(""),
+        }
+    }
+
     pub fn real(&mut self, value: f64, decimals: usize) -> &mut Self {
         self.row.push_field(format!("{value:.decimals$}").as_bytes());
         self

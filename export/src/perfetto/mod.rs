@@ -1,11 +1,14 @@
 //! Perfetto's native trace: `TrackEvent` packets with `CLOCK_BOOTTIME` nanoseconds.
 //!
-//! Calls and ranges are streamed. The kernels and copies of one image at a time are held in
+//! Calls, ranges and samples are streamed. The kernels and copies of one image at a time are held in
 //! memory, because a call must list its arrows when it begins and a queue's lanes need sorting.
 
+mod callstacks;
 mod device;
 mod lanes;
 mod processes;
+mod samples;
+mod stack_slices;
 mod threads;
 mod writer;
 
@@ -14,16 +17,24 @@ use std::path::Path;
 use device::DeviceWork;
 use processes::Processes;
 use roctap_analysis::Recording;
+use roctap_analysis::samples::Samples;
+use samples::SampleTracks;
 use threads::Threads;
 use writer::Writer;
 
 use crate::{Error, images_with_events, output};
 
-/// Writes the trace to the file `path`.
-pub fn write(recording: &Recording, path: &Path) -> Result<(), Error> {
+/// Writes the trace to the file `path`. With `by_line`, each sampled line has slices of its own.
+pub fn write(
+    recording: &Recording,
+    samples: &mut Samples,
+    by_line: bool,
+    path: &Path,
+) -> Result<(), Error> {
     output::replace_file(path, |out| {
         let mut writer = Writer::new(out);
         let mut processes = Processes::default();
+        let mut sample_tracks = SampleTracks::new(by_line);
         let mut next_flow_id = 1;
         for image in images_with_events(recording) {
             let process = processes.tracks_of(&mut writer, &image.process);
@@ -31,6 +42,7 @@ pub fn write(recording: &Recording, path: &Path) -> Result<(), Error> {
             // Calls come first, so that an arrow between equal times points at the kernel.
             image.visit(&mut Threads::new(&mut writer, process, &image, &work))?;
             work.write(&mut writer, process.track, &image.catalog);
+            sample_tracks.write(&mut writer, process, &image, samples)?;
             writer.flush()?;
         }
         Ok(writer.flush()?)

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use roctap_analysis::Process;
+use roctap_analysis::samples::Series;
 
 use super::writer::{Track, Writer};
 
@@ -21,6 +22,7 @@ pub struct ProcessTracks {
     process: Process,
     shown_pid: u32,
     threads: HashMap<u32, Track>,
+    series: HashMap<Series, Track>,
 }
 
 impl Processes {
@@ -35,8 +37,8 @@ impl Processes {
                 self.substitutes += 1;
             }
             let track = writer.process_track(shown_pid, &name(process, shown_pid));
-            let (process, threads) = (process.clone(), HashMap::new());
-            namesakes.push(ProcessTracks { track, process, shown_pid, threads });
+            let (process, (threads, series)) = (process.clone(), Default::default());
+            namesakes.push(ProcessTracks { track, process, shown_pid, threads, series });
             namesakes.len() - 1
         });
         &mut namesakes[index]
@@ -45,11 +47,18 @@ impl Processes {
 
 impl ProcessTracks {
     pub fn thread(&mut self, writer: &mut Writer, thread: u32, name: &str) -> Track {
-        let tid = if thread == self.process.pid { self.shown_pid } else { thread };
-        *self
-            .threads
-            .entry(thread)
-            .or_insert_with(|| writer.thread_track(self.shown_pid, tid, name))
+        let [pid, tid] = self.shown_ids(thread);
+        *self.threads.entry(thread).or_insert_with(|| writer.thread_track(pid, tid, name))
+    }
+
+    pub fn series(&mut self, writer: &mut Writer, series: Series) -> Track {
+        let new = || writer.counter_track(self.track, &series.to_string(), series.unit());
+        *self.series.entry(series).or_insert_with(new)
+    }
+
+    /// The ids of the process and of one of its threads in the trace.
+    pub fn shown_ids(&self, thread: u32) -> [u32; 2] {
+        [self.shown_pid, if thread == self.process.pid { self.shown_pid } else { thread }]
     }
 }
 

@@ -25,6 +25,10 @@ mod field {
     pub const TRACK_PROCESS: u64 = 3;
     pub const TRACK_THREAD: u64 = 4;
     pub const TRACK_PARENT_UUID: u64 = 5;
+    pub const TRACK_COUNTER: u64 = 8;
+    pub const COUNTER_UNIT: u64 = 3;
+    pub const COUNTER_UNIT_NAME: u64 = 6;
+    pub const UNITS: [(&str, u64); 3] = [("ns", 1), ("count", 2), ("bytes", 3)];
     pub const PROCESS_PID: u64 = 1;
     pub const PROCESS_NAME: u64 = 6;
     pub const THREAD_PID: u64 = 1;
@@ -37,6 +41,7 @@ mod field {
     pub const EVENT_NAME_IID: u64 = 10;
     pub const EVENT_TRACK_UUID: u64 = 11;
     pub const EVENT_NAME: u64 = 23;
+    pub const EVENT_DOUBLE_COUNTER_VALUE: u64 = 44;
     pub const EVENT_FLOW_IDS: u64 = 47;
 
     pub const ANNOTATION_NAME_IID: u64 = 1;
@@ -74,6 +79,7 @@ pub enum Phase {
     Begin = 1,
     End = 2,
     Instant = 3,
+    Counter = 4,
 }
 
 /// The optional parts of an event.
@@ -157,6 +163,19 @@ impl<'a> Writer<'a> {
         })
     }
 
+    pub fn counter_track(&mut self, parent: Track, name: &str, unit: &str) -> Track {
+        self.descriptor(|track| {
+            track.uint(field::TRACK_PARENT_UUID, parent.0);
+            track.bytes(field::TRACK_NAME, name.as_bytes());
+            track.nested(field::TRACK_COUNTER, |counter| {
+                match field::UNITS.iter().find(|(known, _)| *known == unit) {
+                    Some(&(_, number)) => counter.uint(field::COUNTER_UNIT, number),
+                    None => counter.bytes(field::COUNTER_UNIT_NAME, unit.as_bytes()),
+                }
+            });
+        })
+    }
+
     pub fn label(&mut self, category: &str, name: &str) -> Label {
         Label {
             category: self.intern(field::INTERNED_CATEGORIES, category),
@@ -176,13 +195,25 @@ impl<'a> Writer<'a> {
         time_ns: u64,
         details: impl FnOnce(&mut Details),
     ) {
+        self.timed(time_ns, field::PACKET_TRACK_EVENT, |event| {
+            event.uint(field::EVENT_TYPE, phase as u64);
+            event.uint(field::EVENT_TRACK_UUID, track.0);
+            details(&mut Details(event));
+        });
+    }
+
+    pub fn counter(&mut self, track: Track, time_ns: u64, value: f64) {
+        self.event(track, Phase::Counter, time_ns, |details| {
+            details.0.fixed64(field::EVENT_DOUBLE_COUNTER_VALUE, value.to_bits());
+        });
+    }
+
+    /// A packet with a time, and a message in the field `kind`.
+    #[inline]
+    pub fn timed(&mut self, time_ns: u64, kind: u64, fill: impl FnOnce(&mut Message)) {
         self.packet(|packet| {
             packet.uint(field::PACKET_TIMESTAMP, time_ns);
-            packet.nested(field::PACKET_TRACK_EVENT, |event| {
-                event.uint(field::EVENT_TYPE, phase as u64);
-                event.uint(field::EVENT_TRACK_UUID, track.0);
-                details(&mut Details(event));
-            });
+            packet.nested(kind, fill);
         });
     }
 
@@ -203,20 +234,26 @@ impl<'a> Writer<'a> {
         Track(uuid)
     }
 
-    fn intern(&mut self, table: u64, name: &str) -> u64 {
+    /// The id of a text in one of `InternedData`'s tables.
+    pub fn intern(&mut self, table: u64, name: &str) -> u64 {
         let next = self.interned.len() as u64 + 1;
         let id = *self.interned.entry((table, name.into())).or_insert(next);
         if id == next {
-            self.packet(|packet| {
-                packet.nested(field::PACKET_INTERNED_DATA, |data| {
-                    data.nested(table, |entry| {
-                        entry.uint(field::ENTRY_IID, id);
-                        entry.bytes(field::ENTRY_NAME, name.as_bytes());
-                    });
-                });
-            });
+            self.define(table, id, |entry| entry.bytes(field::ENTRY_NAME, name.as_bytes()));
         }
         id
+    }
+
+    /// Adds an entry to one of those tables.
+    pub fn define(&mut self, table: u64, id: u64, fill: impl FnOnce(&mut Message)) {
+        self.packet(|packet| {
+            packet.nested(field::PACKET_INTERNED_DATA, |data| {
+                data.nested(table, |entry| {
+                    entry.uint(field::ENTRY_IID, id);
+                    fill(entry);
+                });
+            });
+        });
     }
 
     #[inline]

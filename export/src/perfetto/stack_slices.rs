@@ -1,0 +1,108 @@
+//! One thread's samples as nested slices, on a track of their own.
+//!
+//! A sample covers the time that it stands for, up to when it was taken. A slice lasts while
+//! successive samples have its function at its depth, and ends where the thread was not seen.
+
+use std::collections::HashMap;
+
+use roctap_analysis::samples::{Sample, Sampling, Site, StackId, Stacks};
+
+use super::writer::{Label, Phase, Track, Writer};
+
+/// One interruption gives up to two samples, for the time in the kernel and for that outside it.
+const MAX_AT_ONCE: usize = 4;
+
+/// What all threads share.
+pub struct Labels {
+    pub by_line: bool,
+    pub known: HashMap<Site, Label>,
+}
+
+pub struct StackSlices {
+    track: Track,
+    settings: Sampling,
+    /// The samples that were taken at `time_ns`, with their lengths. They are drawn end to end.
+    waiting: Vec<(StackId, u64)>,
+    time_ns: u64,
+    /// Root first.
+    open: Vec<Site>,
+    drawn_until_ns: u64,
+}
+
+impl StackSlices {
+    pub fn new(writer: &mut Writer, thread: Track, settings: Sampling) -> Self {
+        let (track, (waiting, open)) =
+            (writer.child_track(thread, "Sampled stacks"), Default::default());
+        Self { track, settings, waiting, time_ns: 0, open, drawn_until_ns: 0 }
+    }
+
+    pub fn add(
+        &mut self,
+        writer: &mut Writer,
+        labels: &mut Labels,
+        sample: &Sample,
+        stacks: &Stacks,
+    ) {
+        if sample.time_ns != self.time_ns || self.waiting.len() == MAX_AT_ONCE {
+            self.draw(writer, labels, stacks);
+        }
+        // Where blocked threads are not sampled, wall time includes waits at some other stack.
+        let length_ns = match self.settings.wall_period_ns {
+            0 => sample.weights.cpu_ns,
+            _ => sample.weights.wall_ns,
+        };
+        self.time_ns = sample.time_ns.max(self.drawn_until_ns);
+        self.waiting.extend((length_ns > 0).then_some((sample.stack, length_ns)));
+    }
+
+    pub fn finish(mut self, writer: &mut Writer, labels: &mut Labels, stacks: &Stacks) {
+        self.draw(writer, labels, stacks);
+        self.close(writer, 0);
+    }
+
+    fn draw(&mut self, writer: &mut Writer, labels: &mut Labels, stacks: &Stacks) {
+        let mut left_ns = self.waiting.iter().map(|it| it.1).fold(0, u64::saturating_add);
+        for (stack, length_ns) in std::mem::take(&mut self.waiting) {
+            let start_ns = self.time_ns.saturating_sub(left_ns);
+            left_ns = left_ns.saturating_sub(length_ns);
+            let end_ns = self.time_ns.saturating_sub(left_ns);
+            if end_ns <= self.drawn_until_ns {
+                continue;
+            }
+            let is_gap = start_ns.saturating_sub(self.drawn_until_ns) > self.settings.cpu_period_ns;
+            if is_gap || self.open.is_empty() {
+                self.close(writer, 0);
+                self.drawn_until_ns = start_ns;
+            }
+            self.switch_to(writer, labels, stack, stacks);
+            self.drawn_until_ns = end_ns;
+        }
+    }
+
+    fn switch_to(
+        &mut self,
+        writer: &mut Writer,
+        labels: &mut Labels,
+        stack: StackId,
+        stacks: &Stacks,
+    ) {
+        let frames = stacks.frames(stack).into_iter();
+        for (depth, site) in frames.map(|frame| stacks.site(frame, labels.by_line)).enumerate() {
+            if self.open.get(depth) != Some(&site) {
+                self.close(writer, depth);
+                let new = |site: &Site| writer.label("sample", &stacks.label(site));
+                let label = *labels.known.entry(site.clone()).or_insert_with_key(new);
+                writer.event(self.track, Phase::Begin, self.drawn_until_ns, |it| it.label(label));
+                self.open.push(site);
+            }
+        }
+        self.close(writer, stacks.ancestry(stack).count());
+    }
+
+    /// Ends the slices from `depth` inward.
+    fn close(&mut self, writer: &mut Writer, depth: usize) {
+        for _ in self.open.drain(depth..) {
+            writer.event(self.track, Phase::End, self.drawn_until_ns, |_| {});
+        }
+    }
+}
