@@ -73,7 +73,9 @@ fn json_has_exact_values() {
             "pid": 100, "parent_pid": 1, "rank": null, "host": "node1", "program": "/opt/app",
             "complete": false, "simulated": false, "lost_events": 0, "damaged_chunks": 0,
             "label": null, "calls": 13, "function_calls": 0, "kernels": 2, "copies": 2,
+            "samples": 0,
         }],
+        "sampling": null,
         "api": [
             api("HIP_RUNTIME_API", "hipMemcpyAsync", 100),
             api("HIP_RUNTIME_API", "hipGraphLaunch", 40),

@@ -94,7 +94,7 @@ fn source(sampled: &Sampled, counts: &Counts) -> Option<String> {
              to 2 or less, and let the container call perf_event_open"
         ),
         None if counts.by_perf.samples > 0 => {
-            "some threads could not have a perf event; check `ulimit -l`".into()
+            "some threads could not have a perf event; check `ulimit -l` and `ulimit -i`".into()
         }
         None => "sampler.perf_events is off".into(),
     };

@@ -1,9 +1,11 @@
 //! Samples as Perfetto's `PerfSample`s, from which its UI draws flame graphs.
+//!
+//! A function is one frame whatever its address, so that Perfetto's own trees join its samples.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::rc::Rc;
 
-use roctap_analysis::samples::{FrameId, Sample, StackId, Stacks, State};
+use roctap_analysis::samples::{FrameId, Sample, Site, StackId, Stacks, State};
 use roctap_analysis::symbols::Module;
 
 use super::writer::Writer;
@@ -19,19 +21,21 @@ mod field {
     pub const MODE_KERNEL: u64 = 1;
     pub const MODE_USER: u64 = 2;
 
+    pub const PACKET_DEFAULTS: u64 = 59;
+    pub const DEFAULTS_PERF_SAMPLE: u64 = 12;
+    pub const SAMPLE_DEFAULTS_TIMEBASE: u64 = 1;
+    pub const TIMEBASE_NAME: u64 = 10;
+
     pub const INTERNED_FUNCTION_NAMES: u64 = 5;
     pub const INTERNED_FRAMES: u64 = 6;
     pub const INTERNED_CALLSTACKS: u64 = 7;
     pub const INTERNED_MAPPING_PATHS: u64 = 17;
-    pub const INTERNED_SOURCE_PATHS: u64 = 18;
     pub const INTERNED_MAPPINGS: u64 = 19;
 
     pub const MAPPING_PATH_STRING_IDS: u64 = 7;
     pub const FRAME_FUNCTION_NAME_ID: u64 = 2;
     pub const FRAME_MAPPING_ID: u64 = 3;
     pub const FRAME_REL_PC: u64 = 4;
-    pub const FRAME_SOURCE_PATH_IID: u64 = 5;
-    pub const FRAME_LINE_NUMBER: u64 = 6;
     pub const CALLSTACK_FRAME_IDS: u64 = 2;
 }
 
@@ -39,15 +43,21 @@ mod field {
 /// system call at the highest rate, and bounds what a damaged count can cause.
 const MAX_RUN: u64 = 1 << 20;
 
-/// What has been written. An id in the trace is one more than the index.
+/// The ids of what has been written.
 #[derive(Default)]
 pub struct Callstacks {
+    by_line: bool,
     mappings: HashMap<Option<Rc<Module>>, u64>,
-    frames: HashSet<FrameId>,
-    stacks: HashSet<StackId>,
+    frames: HashMap<Site, u64>,
+    callstacks: HashMap<Vec<u64>, u64>,
+    by_stack: HashMap<StackId, u64>,
 }
 
 impl Callstacks {
+    pub fn new(by_line: bool) -> Self {
+        Self { by_line, ..Self::default() }
+    }
+
     pub fn add(
         &mut self,
         writer: &mut Writer,
@@ -55,6 +65,9 @@ impl Callstacks {
         sample: &Sample,
         stacks: &Stacks,
     ) {
+        if self.by_stack.is_empty() {
+            name_timebase(writer);
+        }
         let mode = match sample.state {
             State::Running => field::MODE_USER,
             State::SystemCall | State::Kernel => field::MODE_KERNEL,
@@ -73,35 +86,36 @@ impl Callstacks {
     }
 
     fn callstack(&mut self, writer: &mut Writer, stack: StackId, stacks: &Stacks) -> u64 {
-        let id = stack.index() as u64 + 1;
-        if self.stacks.insert(stack) {
-            let frames = stacks.frames(stack).into_iter();
-            let frames: Vec<_> = frames.map(|frame| self.frame(writer, frame, stacks)).collect();
-            writer.define(field::INTERNED_CALLSTACKS, id, |entry| {
+        if let Some(&id) = self.by_stack.get(&stack) {
+            return id;
+        }
+        let frames = stacks.frames(stack).into_iter();
+        let frames = frames.map(|frame| self.frame(writer, frame, stacks)).collect();
+        let next = self.callstacks.len() as u64 + 1;
+        let id = *self.callstacks.entry(frames).or_insert_with_key(|frames| {
+            writer.define(field::INTERNED_CALLSTACKS, next, |entry| {
                 frames.iter().for_each(|&frame| entry.uint(field::CALLSTACK_FRAME_IDS, frame));
             });
-        }
+            next
+        });
+        self.by_stack.insert(stack, id);
         id
     }
 
     fn frame(&mut self, writer: &mut Writer, frame: FrameId, stacks: &Stacks) -> u64 {
-        let id = frame.index() as u64 + 1;
-        if self.frames.insert(frame) {
-            let name = writer.intern(field::INTERNED_FUNCTION_NAMES, stacks.name(frame));
-            let frame = &stacks[frame];
-            let mapping = self.mapping(writer, &frame.module);
-            let file =
-                frame.file.as_ref().map(|it| writer.intern(field::INTERNED_SOURCE_PATHS, it));
-            writer.define(field::INTERNED_FRAMES, id, |entry| {
-                entry.uint(field::FRAME_FUNCTION_NAME_ID, name);
-                entry.uint(field::FRAME_MAPPING_ID, mapping);
-                entry.uint(field::FRAME_REL_PC, frame.offset);
-                if let Some((file, line)) = file.zip(frame.line) {
-                    entry.uint(field::FRAME_SOURCE_PATH_IID, file);
-                    entry.uint(field::FRAME_LINE_NUMBER, line.into());
-                }
-            });
+        let site = stacks.site(frame, self.by_line);
+        if let Some(&id) = self.frames.get(&site) {
+            return id;
         }
+        let name = writer.intern(field::INTERNED_FUNCTION_NAMES, &stacks.label(&site));
+        let mapping = self.mapping(writer, &stacks[site.function].module);
+        let id = self.frames.len() as u64 + 1;
+        writer.define(field::INTERNED_FRAMES, id, |entry| {
+            entry.uint(field::FRAME_FUNCTION_NAME_ID, name);
+            entry.uint(field::FRAME_MAPPING_ID, mapping);
+            entry.uint(field::FRAME_REL_PC, stacks[frame].offset);
+        });
+        self.frames.insert(site, id);
         id
     }
 
@@ -119,4 +133,18 @@ impl Callstacks {
             id
         })
     }
+}
+
+/// Perfetto makes a counter for the CPU of any sample, and by default calls it `cpu-clock`. Ours
+/// know no CPU, so it stays at zero, and must not look like a measurement.
+fn name_timebase(writer: &mut Writer) {
+    writer.packet(|packet| {
+        packet.nested(field::PACKET_DEFAULTS, |defaults| {
+            defaults.nested(field::DEFAULTS_PERF_SAMPLE, |sample| {
+                sample.nested(field::SAMPLE_DEFAULTS_TIMEBASE, |timebase| {
+                    timebase.bytes(field::TIMEBASE_NAME, b"unused");
+                });
+            });
+        });
+    });
 }

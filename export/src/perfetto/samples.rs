@@ -29,7 +29,7 @@ struct Current {
 impl SampleTracks {
     pub fn new(by_line: bool) -> Self {
         Self {
-            callstacks: Callstacks::default(),
+            callstacks: Callstacks::new(by_line),
             labels: Labels { by_line, known: HashMap::new() },
         }
     }

@@ -257,7 +257,7 @@ impl<'a> Writer<'a> {
     }
 
     #[inline]
-    fn packet(&mut self, fill: impl FnOnce(&mut Message)) {
+    pub fn packet(&mut self, fill: impl FnOnce(&mut Message)) {
         self.pending.nested(field::TRACE_PACKET, |packet| {
             packet.uint(field::PACKET_SEQUENCE_ID, SEQUENCE);
             fill(packet);
