@@ -65,13 +65,13 @@ fn own_frames_and_threads_are_hidden_and_their_time_is_not_the_programs() {
         s.run(3..=5, &format!("main {WRAPPER} trace hipStreamSynchronize await_signal futex"));
         s.run([6], &format!("main {WRAPPER} trace on_call clock_gettime"));
         s.run([7], &format!("main {WRAPPER}")).run([8], "main interposer");
-        s.run([9], "main interposer pthread_create");
+        s.run([9], "main interposer pthread_create").run([9], "main interposer read on_call");
         s.sample(run_of(State::SystemCall, 1, 10), "main trace futex");
         s.thread(101, "app").run([1], "start_thread trampoline worker");
         s.thread(102, "roctap-pager").run([1], "start_thread on_call");
     });
     let expected = [
-        "main;[profiler] 1",
+        "main;[profiler] 2",
         "main;[profiler];[kernel] 1",
         "main;hipStreamSynchronize;[profiler] 2",
         "main;hipStreamSynchronize;await_signal;futex 5",
@@ -80,8 +80,8 @@ fn own_frames_and_threads_are_hidden_and_their_time_is_not_the_programs() {
     ];
     assert_eq!(run.folded(&[]), expected);
     let all = run.folded(&["--own-frames"]);
-    assert_eq!(all[3], format!("main;{WRAPPER};trace;await_signal;futex 2"));
-    assert_eq!(all[7..], ["start_thread;on_call 1", "start_thread;trampoline;worker 1"]);
+    assert_eq!(all[4], format!("main;{WRAPPER};trace;await_signal;futex 2"));
+    assert_eq!(all[8..], ["start_thread;on_call 1", "start_thread;trampoline;worker 1"]);
 }
 
 #[test]

@@ -107,12 +107,12 @@ impl<'a> Naming<'a> {
 
     /// The depth from which a stack is the profiler's own work.
     fn own_work(&self, frames: &[CodeFrame]) -> Option<usize> {
-        let inward = frames.iter().map(|&frame| self.party(frame)).enumerate().rev();
-        let end = inward.take_while(|(_, party)| !matches!(party, Party::Program | Party::Runtime));
-        let is_own = |&(depth, party): &(usize, Party)| {
-            party == Party::Profiler || (party == Party::Preload && depth + 1 == frames.len())
-        };
-        end.filter(is_own).last().map(|(depth, _)| depth)
+        let party = |depth: usize| self.party(frames[depth]);
+        let is_real_work = |&depth: &usize| matches!(party(depth), Party::Program | Party::Runtime);
+        let mut end = (0..frames.len()).rfind(is_real_work).map_or(0, |it| it + 1)..frames.len();
+        let is_own = end.clone().any(|depth| party(depth) == Party::Profiler)
+            || party(end.clone().last()?) == Party::Preload;
+        end.find(|&depth| is_own && party(depth) != Party::System)
     }
 
     fn descend(&mut self, mut path: Path, caller: Option<CodeFrame>, frame: CodeFrame) -> Path {
