@@ -37,6 +37,16 @@ fn equal_stacks_share_a_line_and_lines_are_sorted() {
 }
 
 #[test]
+fn stdout_is_added_to_when_it_is_a_file() {
+    let run = Run::sampled(CPU_CLOCK, "", |s| _ = s.thread(100, "app").run([1], "main"));
+    let script = "for _ in 1 2; do \"$0\" export run --format folded -o /dev/stdout; done > all";
+    let mut shell = std::process::Command::new("sh");
+    shell.args(["-ec", script, env!("CARGO_BIN_EXE_roctap")]).current_dir(run.path(""));
+    assert!(shell.status().unwrap().success());
+    assert_eq!(std::fs::read_to_string(run.path("all")).unwrap(), "main 1\nmain 1\n");
+}
+
+#[test]
 fn time_in_the_kernel_goes_to_the_latest_system_call_while_that_is_evidence() {
     let run = Run::sampled(CPU_CLOCK, "", |s| {
         s.thread(100, "app").sample(run_of(State::Kernel, 2, 5), "main step");
@@ -177,6 +187,8 @@ fn a_pushed_range_chooses_its_threads_samples_and_a_started_one_all() {
 
     let all = run.folded(&["--range", "step", "--all-threads", "--weight", "wall"]);
     assert_eq!(all, ["main;load 10000000", "main;step 10000000", "worker;futex 20000000"]);
+    let said = run.export("folded", &["--range", "inner", "--thread", "worker"]).1;
+    assert!(said.contains("none of the samples is among those chosen"), "{said}");
     let said = run.export("folded", &["--range", "step"]).1;
     assert!(said.contains("--all-threads adds the 2 that other threads have"), "{said}");
 }

@@ -14,12 +14,16 @@ const DRAFT_PREFIX: &str = ".roctap-export-";
 /// Replaces the file at `path` with what `write` writes, unless that fails.
 ///
 /// A symbolic link is followed, and a pipe or device such as `/dev/stdout` is written in place.
+/// So is `/dev/stdout` when it leads to a file, which the shell may be adding to.
 pub fn replace_file(
     path: &Path,
     write: impl FnOnce(&mut dyn Write) -> Result<(), Error>,
 ) -> Result<(), Error> {
     if fs::metadata(path).is_ok_and(|found| !found.is_file()) {
         return write(&mut File::create(path)?);
+    }
+    if path == Path::new("/dev/stdout") {
+        return write(&mut io::stdout().lock());
     }
     let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
     let directory = path.parent().unwrap_or(&path);

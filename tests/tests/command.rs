@@ -352,7 +352,8 @@ fn record_says_what_it_traced_or_why_nothing() {
     assert_eq!(
         said("idle", idle, &[]),
         "roctap: nothing was traced: the program made no HIP, HSA, ROCTx or RCCL call. \
-         For its own functions and regions, record with `--profile functions`. \
+         For its own functions and regions, record with `--profile functions`; \
+         `--profile sampling` needs no instrumentation. \
          `roctap doctor -- CMD` looks for other causes\n"
     );
     let marks = "__attribute__((weak)) void roctxMarkA(const char *);\n\

@@ -19,7 +19,7 @@ pub const NOT_LOADED: &str = "no process loaded roctap's libraries. The loader s
     for a statically linked or setuid program; record a dynamically linked build without setuid";
 
 const NO_CALL: &str = "the program made no HIP, HSA, ROCTx or RCCL call. For its own functions and \
-    regions, record with `--profile functions`";
+    regions, record with `--profile functions`; `--profile sampling` needs no instrumentation";
 
 const NO_HOOK: &str = "the program ran no instrumented function or region, and made no HIP, HSA, \
     ROCTx or RCCL call. Build it with -finstrument-functions (for hipcc, after -Xarch_host)";

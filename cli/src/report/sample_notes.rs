@@ -39,6 +39,12 @@ pub fn none_taken(summary: &Summary) -> Option<String> {
 pub fn explain(summary: &Summary, samples: &Samples) -> Vec<String> {
     let counts = samples.counts();
     let mut notes = truncation(summary, &counts);
+    if counts.samples() == 0 && summary.sum(|entry| entry.samples()) > 0 {
+        notes.push(
+            "none of the samples is among those chosen; choose more, or raise sampler.frequency_hz"
+                .into(),
+        );
+    }
     if counts.beside_range > 0 {
         notes.push(format!(
             "a pushed range chooses only its own thread's samples; --all-threads adds the {} that \
