@@ -95,6 +95,16 @@ fn own_frames_and_threads_are_hidden_and_their_time_is_not_the_programs() {
 }
 
 #[test]
+fn the_virtual_gpu_is_one_frame_where_it_works_and_none_where_it_passes_a_call_on() {
+    let run = Run::sampled(CPU_CLOCK, "", |s| {
+        s.thread(100, "app").run([1], "main forward read").run([2], "main forward serve futex");
+        s.run([3], "main forward").run([4], "main on_call forward read");
+    });
+    assert_eq!(run.folded(&[]), ["main;[profiler] 1", "main;[virtual GPU] 2", "main;read 1"]);
+    assert_eq!(run.folded(&["--own-frames"])[2], "main;forward;serve;futex 1");
+}
+
+#[test]
 fn a_program_with_a_name_like_ours_keeps_its_threads() {
     let run = Run::new();
     let process = Process { program: "/bin/roctap-demo-of-threads".into(), ..process(100) };

@@ -9,6 +9,7 @@
 //! | --- | --- | --- |
 //! | [`TRUNCATED`] | root | The outermost frames are missing |
 //! | [`PROFILER`] | leaf | In roctap's hidden frames, or in the C library on their behalf |
+//! | [`VIRTUAL_GPU`] | leaf | The same, of the virtual GPU |
 //! | [`KERNEL`] | leaf | In the kernel |
 //!
 //! Memory grows with the distinct stacks, the threads and the ranges that are selected, and not
@@ -44,6 +45,8 @@ pub use weights::{Weight, Weights};
 pub const TRUNCATED: &str = "[truncated]";
 /// The leaf that stands for roctap's own work.
 pub const PROFILER: &str = "[profiler]";
+/// The leaf that stands for the work of the virtual GPU.
+pub const VIRTUAL_GPU: &str = "[virtual GPU]";
 /// The leaf that stands for time in the kernel.
 pub const KERNEL: &str = "[kernel]";
 /// Code of which nothing is known.

@@ -3,6 +3,7 @@
 //! Hiding roctap's frames leaves what they called on the program's behalf, such as HIP or a thread's
 //! start routine. Where a stack ends in them, or in the C library below the host or a plugin, that
 //! end becomes one [`PROFILER`] frame, so that no function of the program is charged for it.
+//! The virtual GPU is hidden likewise, under [`VIRTUAL_GPU`].
 //!
 //! An API function of a runtime only jumps to its implementation, which seldom has a symbol. So a
 //! frame with its name stands in for it, if the host's wrapper or the caller's code tells the name.
@@ -12,7 +13,9 @@ use std::rc::Rc;
 
 use roctap_recording::samples::{CodeFrame, Sample};
 
-use super::{Cut, Frame, FrameId, KERNEL, PROFILER, StackId, Stacks, State, TRUNCATED, UNKNOWN};
+use super::{
+    Cut, Frame, FrameId, KERNEL, PROFILER, StackId, Stacks, State, TRUNCATED, UNKNOWN, VIRTUAL_GPU,
+};
 use crate::symbols::{Location, Module, strip_suffix};
 use crate::{Image, Recording};
 
@@ -20,6 +23,7 @@ const SYSTEM: [&str; 6] = ["libc.so", "libc-", "libpthread", "libgcc_s", "ld-", 
 const RUNTIMES: [&str; 5] =
     ["libamdhip64", "libhsa-runtime", "librccl", "libroctx", "librocprofiler-sdk-roctx"];
 const PRELOAD: &str = "libroctap_preload";
+const DEVICE: &str = "libroctap_virtual_gpu";
 
 /// Whose code a module holds.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -33,6 +37,8 @@ enum Party {
     Preload,
     /// Hidden. It calls the C library only for itself.
     Profiler,
+    /// The virtual GPU, hidden. It passes a call that is not for it on from its first frame.
+    Device,
 }
 
 /// What one address adds to a stack.
@@ -77,7 +83,7 @@ impl<'a> Naming<'a> {
     pub fn stack(&mut self, frames: &[CodeFrame], sample: &Sample) -> StackId {
         let is_cut = sample.cut != Cut::Whole;
         let own_work = self.own_work(frames);
-        let outer = &frames[..own_work.unwrap_or(frames.len())];
+        let outer = &frames[..own_work.map_or(frames.len(), |(depth, _)| depth)];
         let shared = self.last.iter().zip(outer).take_while(|((old, _), new)| old == *new).count();
         self.last.truncate(if is_cut == self.last_is_cut { shared } else { 0 });
         self.last_is_cut = is_cut;
@@ -96,8 +102,8 @@ impl<'a> Naming<'a> {
             }
         }
         let mut stack = path.stack;
-        if own_work.is_some() {
-            stack = Some(self.mark(stack, PROFILER));
+        if let Some((_, name)) = own_work {
+            stack = Some(self.mark(stack, name));
         }
         match sample.state {
             State::SystemCall | State::Kernel => self.mark(stack, KERNEL),
@@ -105,14 +111,21 @@ impl<'a> Naming<'a> {
         }
     }
 
-    /// The depth from which a stack is the profiler's own work.
-    fn own_work(&self, frames: &[CodeFrame]) -> Option<usize> {
+    /// The depth from which a stack is roctap's own work, and the frame that stands for that.
+    fn own_work(&self, frames: &[CodeFrame]) -> Option<(usize, &'static str)> {
         let party = |depth: usize| self.party(frames[depth]);
         let is_real_work = |&depth: &usize| matches!(party(depth), Party::Program | Party::Runtime);
-        let mut end = (0..frames.len()).rfind(is_real_work).map_or(0, |it| it + 1)..frames.len();
-        let is_own = end.clone().any(|depth| party(depth) == Party::Profiler)
-            || party(end.clone().last()?) == Party::Preload;
-        end.find(|&depth| is_own && party(depth) != Party::System)
+        let end = (0..frames.len()).rfind(is_real_work).map_or(0, |it| it + 1)..frames.len();
+        let count = |wanted| end.clone().filter(|&depth| party(depth) == wanted).count();
+        let innermost = party(end.clone().next_back()?);
+        let name = if count(Party::Profiler) > 0 || innermost == Party::Preload {
+            PROFILER
+        } else if count(Party::Device) > 1 || innermost == Party::Device {
+            VIRTUAL_GPU
+        } else {
+            return None;
+        };
+        Some((end.clone().find(|&depth| party(depth) != Party::System)?, name))
     }
 
     fn descend(&mut self, mut path: Path, caller: Option<CodeFrame>, frame: CodeFrame) -> Path {
@@ -181,7 +194,7 @@ impl<'a> Naming<'a> {
             }
             None => return Rc::new(Code::Shown(vec![self.stacks.named(UNKNOWN)])),
         };
-        let code = if matches!(party, Party::Preload | Party::Profiler) {
+        let code = if matches!(party, Party::Preload | Party::Profiler | Party::Device) {
             let mut words = locations.iter().flat_map(|location| location.name.split("::"));
             Code::Hidden(words.find(|word| is_api(word)).map(|name| self.stacks.named(name)))
         } else {
@@ -216,6 +229,7 @@ impl Party {
             true if shows_own => Self::Runtime,
             true if is_among(&[PRELOAD]) => Self::Preload,
             true => Self::Profiler,
+            false if !shows_own && is_among(&[DEVICE]) => Self::Device,
             false if is_among(&RUNTIMES) => Self::Runtime,
             false if is_among(&SYSTEM) => Self::System,
             false => Self::Program,

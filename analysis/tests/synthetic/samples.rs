@@ -35,13 +35,14 @@ pub const AWKWARD: &str = "=a;b\x1b[2J";
 pub const WRAPPER: &str = "roctap_host::wrappers::typed::hipStreamSynchronize";
 
 /// The files, and their functions.
-const FILES: [(&str, &[&str]); 6] = [
+const FILES: [(&str, &[&str]); 7] = [
     ("app", &["main", "solve", "step", "load", "step_dyninst", "worker", "step2", AWKWARD]),
     ("libc.so.6", &["start_thread", "read", "clock_gettime", "pthread_create", "futex"]),
     ("libamdhip64.so.6", &["hipStreamSynchronize", "await_signal"]),
     ("libroctap_preload.so", &["trampoline", "interposer"]),
     ("librocprofiler-sdk.so.1", &[WRAPPER, "trace"]),
     ("libroctap_api_trace.so", &["on_call"]),
+    ("libroctap_virtual_gpu.so", &["forward", "serve"]),
 ];
 
 const FUNCTION_BYTES: usize = 16;
