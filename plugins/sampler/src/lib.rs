@@ -8,6 +8,7 @@
 
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
+mod direct;
 mod journal;
 mod ledger;
 mod listener;
@@ -41,6 +42,7 @@ const LEAST_QUEUE: u64 = 4096;
 export_tool!("sampler", start, finish);
 
 fn start(host: &'static Host) -> Result<(), String> {
+    refuse_sanitizers()?;
     let settings = Settings::read(host, "sampler")?;
     clock::calibrate();
     let plan = plan::prepare(host)?;
@@ -69,6 +71,24 @@ fn start(host: &'static Host) -> Result<(), String> {
     meter::watch_forks();
     host.at_immediate_exit(finish_immediately);
     session::start(plan)
+}
+
+/// These two must see every signal and every access to memory, and the handler hides both.
+fn refuse_sanitizers() -> Result<(), String> {
+    // gcc's static runtime exports only the functions that it replaces.
+    let is_linked_in = |object: &link_map::Object| {
+        let defines = |name| object.symbol(name).is_some();
+        object.path.is_empty() && defines(c"pthread_spin_lock") && defines(c"sigsuspend")
+    };
+    let kind = link_map::find_map(|object| match object.symbol(c"__msan_init") {
+        Some(_) => Some("memory"),
+        None => {
+            (object.symbol(c"__tsan_init").is_some() || is_linked_in(object)).then_some("thread")
+        }
+    });
+    kind.map_or(Ok(()), |kind| {
+        Err(format!("it would upset the sanitizer; build without -fsanitize={kind}"))
+    })
 }
 
 fn finish() {

@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{Cursor, Read, Write};
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::MetadataExt;
 
 use crate::unwind::Registers;
@@ -13,13 +14,18 @@ pub fn thread_count() -> Option<u64> {
     fs::metadata(TASKS).ok()?.nlink().checked_sub(2)
 }
 
-/// Their ids. Unlike `read_dir` it does not call the program's `malloc`, which may be locked for long.
+/// Their ids.
 pub fn for_each_thread(mut visit: impl FnMut(u32)) -> Option<()> {
+    for_each_name(&File::open(TASKS).ok()?, |name| _ = name.parse().map(&mut visit))
+}
+
+/// Leaves hidden names out. Unlike `read_dir`, it does not call the program's `malloc`.
+pub fn for_each_name(directory: &File, mut visit: impl FnMut(&str)) -> Option<()> {
+    /// Offsets in `struct linux_dirent64`.
     const LENGTH_AT: usize = 16;
     const NAME_AT: usize = 19;
-    let (directory, mut buffer) = (File::open(TASKS).ok()?, [0_u8; 4096]);
+    let (descriptor, mut buffer) = (directory.as_raw_fd(), [0_u8; 2048]);
     loop {
-        let descriptor = std::os::fd::AsRawFd::as_raw_fd(&directory);
         // SAFETY: the pointer and the length describe `buffer`.
         let filled = unsafe {
             libc::syscall(libc::SYS_getdents64, descriptor, &raw mut buffer, buffer.len())
@@ -28,7 +34,7 @@ pub fn for_each_thread(mut visit: impl FnMut(u32)) -> Option<()> {
         while let Some(&length) = entries.get(LENGTH_AT..).and_then(<[u8]>::first_chunk) {
             let entry = entries.split_off(..usize::from(u16::from_le_bytes(length)))?;
             let name = entry.get(NAME_AT..)?.split(|&byte| byte == 0).next()?;
-            str::from_utf8(name).ok().and_then(|name| name.parse().ok()).map(&mut visit);
+            str::from_utf8(name).ok().filter(|name| !name.starts_with('.')).map(&mut visit);
         }
     }
 }

@@ -190,7 +190,7 @@ impl Backing {
         }
         let flags = libc::O_RDWR | libc::O_CLOEXEC | libc::O_NOFOLLOW;
         // SAFETY: the path is NUL-terminated.
-        let opened = unsafe { libc::open(self.path.as_ptr(), flags) };
+        let opened = unsafe { libc::open64(self.path.as_ptr(), flags) };
         if opened < 0 {
             return Err(io::Error::last_os_error());
         }

@@ -1,9 +1,11 @@
 //! Reads the kernel's small files, through libc's `open` so that the virtual GPU can stand in.
 
-use std::ffi::CStr;
+use std::ffi::CString;
 use std::fs::File;
 use std::io::Read;
-use std::os::fd::AsRawFd;
+use std::os::fd::FromRawFd;
+
+use crate::procfs;
 
 /// The most that sysfs puts in a file.
 const MAX_BYTES: usize = 4096;
@@ -12,7 +14,7 @@ const MAX_BYTES: usize = 4096;
 pub fn text(path: &str) -> Option<String> {
     let mut bytes = vec![0; MAX_BYTES];
     // The kernel gives it all at once.
-    let length = File::open(path).ok()?.read(&mut bytes).ok()?;
+    let length = open(path)?.read(&mut bytes).ok()?;
     Some(str::from_utf8(&bytes[..length]).ok()?.trim().into())
 }
 
@@ -23,25 +25,21 @@ pub fn number(path: &str) -> Option<u64> {
 
 /// Opening a sensor's file does not yet ask the device.
 pub fn exists(path: &str) -> bool {
-    File::open(path).is_ok()
+    open(path).is_some()
 }
 
-/// The first names in a directory, but for hidden ones. `opendir` would call `malloc`.
+/// The names in a directory, but for hidden ones.
 pub fn names(directory: &str) -> Vec<String> {
-    /// Offsets in `struct linux_dirent64`.
-    const LENGTH: usize = 16;
-    const NAME: usize = 19;
-    let Ok(file) = File::open(directory) else { return Vec::new() };
-    let mut bytes = vec![0_u8; MAX_BYTES];
-    // SAFETY: the pointer and the length describe `bytes`.
-    let filled = unsafe {
-        libc::syscall(libc::SYS_getdents64, file.as_raw_fd(), bytes.as_mut_ptr(), bytes.len())
-    };
-    let mut rest = &bytes[..filled.max(0) as usize];
-    let entries = std::iter::from_fn(|| {
-        let length = u16::from_ne_bytes(*rest.get(LENGTH..)?.first_chunk()?);
-        CStr::from_bytes_until_nul(rest.split_off(..length.into())?.get(NAME..)?).ok()
-    });
-    let names = entries.filter_map(|name| name.to_str().ok());
-    names.filter(|name| !name.starts_with('.')).map(String::from).collect()
+    let mut names = Vec::new();
+    open(directory).map(|it| procfs::for_each_name(&it, |name| names.push(name.into())));
+    names
+}
+
+fn open(path: &str) -> Option<File> {
+    let path = CString::new(path).ok()?;
+    // SAFETY: the path is NUL-terminated, and the descriptor is new.
+    unsafe {
+        let descriptor = libc::open(path.as_ptr(), libc::O_RDONLY | libc::O_CLOEXEC);
+        (descriptor >= 0).then(|| File::from_raw_fd(descriptor))
+    }
 }
