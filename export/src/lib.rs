@@ -7,14 +7,16 @@
 #![forbid(unsafe_code)]
 
 pub mod csv;
+pub mod firefox;
 pub mod folded;
 mod output;
 pub mod perfetto;
+pub mod pprof;
 mod protobuf;
 
 use std::{fmt, io};
 
-use roctap_analysis::{Image, Recording, Unreadable};
+use roctap_analysis::{Image, Process, Recording, Unreadable};
 
 /// Why an export failed.
 #[derive(Debug)]
@@ -55,4 +57,9 @@ fn images_with_events(recording: &Recording) -> impl Iterator<Item = Image> {
     let has_series = |image: &Image| image.sampler.as_ref().is_some_and(|it| !it.series.is_empty());
     let idle = busy.peek().is_none().then(|| recording.images().flatten().filter(has_series));
     busy.chain(idle.into_iter().flatten())
+}
+
+/// A time of `process` as nanoseconds since the Unix epoch, which lines up the hosts of a job.
+fn unix_ns(process: &Process, time_ns: u64) -> u64 {
+    process.start_unix_ns.saturating_add(time_ns).saturating_sub(process.start_ns)
 }

@@ -57,7 +57,13 @@ impl Module {
         self.path.as_os_str().as_bytes() == VDSO_PATH
     }
 
-    fn file_name(&self) -> String {
+    /// The build id in hexadecimal.
+    pub fn build_id_text(&self) -> String {
+        self.build_id.iter().map(|byte| format!("{byte:02x}")).collect()
+    }
+
+    /// The last part of the path.
+    pub fn file_name(&self) -> String {
         self.path.file_name().unwrap_or_default().to_string_lossy().into()
     }
 

@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use roctap_analysis::Summary;
 use roctap_analysis::samples::Weight;
-use roctap_export::{Error, csv, folded, perfetto};
+use roctap_export::{Error, csv, firefox, folded, perfetto, pprof};
 use roctap_recording::FILE_EXTENSION;
 
 use crate::input;
@@ -44,6 +44,10 @@ enum Format {
     Csv,
     /// One line for each sampled stack, for flame graphs
     Folded,
+    /// The sampled stacks with all their weights, for pprof
+    Pprof,
+    /// The samples in time, for profiler.firefox.com
+    Firefox,
 }
 
 impl Args {
@@ -70,9 +74,15 @@ impl Args {
                 say(FOLDS_CALL_TREES);
                 (folded::write_call_trees(&recording, &self.output), "a file")
             }
+            _ if summary.sampled().next().is_none() => bail!(NOT_SAMPLED),
             Format::Folded => {
-                ensure!(summary.sampled().next().is_some(), NOT_SAMPLED);
                 (folded::write(&mut samples, &weight, by_line, &self.output), "a file")
+            }
+            Format::Pprof => {
+                (pprof::write(&mut samples, &summary, &weight, &self.output), "a file")
+            }
+            Format::Firefox => {
+                (firefox::write(&mut samples, &summary, &weight, by_line, &self.output), "a file")
             }
         };
         match written {

@@ -8,6 +8,7 @@ mod conda;
 mod crates;
 mod debian;
 mod hip;
+mod npm;
 mod pypi;
 
 use std::path::PathBuf;
@@ -20,6 +21,8 @@ pub(crate) use conda::rattler;
 pub use debian::{dwz, uftrace};
 pub use hip::hip_headers;
 
+const NODE: &str = "nodejs=26.10.0";
+
 /// Installs every tool.
 pub fn all() -> Result<()> {
     let tools = [
@@ -27,6 +30,8 @@ pub fn all() -> Result<()> {
         ("HIP", hip_headers),
         ("Perfetto", perfetto_engine),
         ("node", node),
+        ("pprof", pprof),
+        ("Firefox", firefox_profiler),
         ("valgrind", valgrind),
         ("cmake", cmake),
         ("make", make),
@@ -63,7 +68,18 @@ pub fn perfetto_engine() -> Result<PathBuf> {
 
 /// The `node` program.
 pub fn node() -> Result<PathBuf> {
-    from_path_or_conda("node", "nodejs=26.10.0")
+    from_path_or_conda("node", NODE)
+}
+
+/// Google's `pprof`. Later releases of Go no longer carry it ready built.
+pub fn pprof() -> Result<PathBuf> {
+    Ok(conda::prefix("go", &["go-nocgo=1.24.13"])?.join("go/pkg/tool/linux_amd64/pprof"))
+}
+
+/// The script, for [`node`], of the Firefox Profiler's own command line.
+pub fn firefox_profiler() -> Result<PathBuf> {
+    let package = npm::package("firefox-profiler", "@firefox-devtools/profiler-cli@0.10.0")?;
+    Ok(package.join("dist/profiler-cli.js"))
 }
 
 /// The `valgrind` program.
