@@ -80,6 +80,7 @@ impl Binary {
         let described = self.debug_info().and_then(|info| info.locations(address));
         let mut locations = described.unwrap_or_else(|| vec![Location::named(NO_NAME)]);
         locations.retain(|it| !it.is_inlined || *it.name != *NO_NAME);
+        locations.pop_if(|last| last.is_inlined && self.calls_rest_of(&last.name, address));
         // A symbol has the signature that the debug information may lack.
         if let Some(name) = self.function(address) {
             locations[0].name = name.into();
@@ -98,6 +99,18 @@ impl Binary {
             Target::Named(symbol) => Some(symbol),
             Target::Indirect(_) => None,
         }
+    }
+
+    /// gcc may inline a function's first lines and call the rest, whose frame then stands for both.
+    fn calls_rest_of(&self, function: &str, address: u64) -> bool {
+        let callee = plt::called_directly(&self.elf, address.wrapping_add(1));
+        callee.and_then(|callee| self.covering(callee)).is_some_and(|Found { name, .. }| {
+            // An inlined function may lack the parameters.
+            let rest =
+                || demangle::source_function(&name).strip_prefix(function).map(str::to_owned);
+            name.contains(".part.")
+                && rest().is_some_and(|rest| rest.is_empty() || rest.starts_with('('))
+        })
     }
 
     fn function(&self, address: u64) -> Option<String> {

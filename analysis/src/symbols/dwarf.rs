@@ -9,7 +9,7 @@ use gimli::{Dwarf, DwarfPackage, Reader, SectionId, UnitOffset, UnitRef};
 
 use super::bytes::Bytes;
 use super::elf::Elf;
-use super::scopes::Scopes;
+use super::scopes::{self, Scopes};
 use super::{Location, demangle, search};
 
 pub(super) struct DebugInfo {
@@ -52,9 +52,9 @@ impl DebugInfo {
     pub fn locations(&self, address: u64) -> Option<Vec<Location>> {
         let mut frames = self.complete(self.context.find_frames(address)).ok()?;
         let unit = self.complete(self.context.find_dwarf_and_unit(address))?;
-        let (mut locations, mut outermost) = (Vec::new(), None);
+        let (mut locations, mut outermost) = (Vec::<Location>::new(), None);
         while let Some(frame) = frames.next().ok()? {
-            outermost = frame.dw_die_offset;
+            let callee = std::mem::replace(&mut outermost, frame.dw_die_offset);
             let symbol = frame.function.as_ref().and_then(|it| it.raw_name().ok());
             let name = symbol.map_or(NO_NAME.into(), |symbol| {
                 let mut scopes = self.scopes.borrow_mut();
@@ -62,9 +62,13 @@ impl DebugInfo {
                     frame.dw_die_offset.and_then(|at| scopes.qualify(unit, at, &symbol));
                 qualified.unwrap_or_else(|| demangle::source_function(&symbol))
             });
-            let (file, line) = frame.location.map_or((None, None), |it| (it.file, it.line));
-            let (file, line) = (file.map(Into::into), line.filter(|&line| line > 0));
-            locations.push(Location { name: name.into(), file, line, is_inlined: true });
+            let (file, line, column) =
+                frame.location.map_or((None, None, None), |it| (it.file, it.line, it.column));
+            let calls_itself = locations.last().is_some_and(|callee| *callee.name == *name);
+            if !(calls_itself && callee.is_some_and(|at| is_piece(unit, at, line, column))) {
+                let (file, line) = (file.map(Into::into), line.filter(|&line| line > 0));
+                locations.push(Location { name: name.into(), file, line, is_inlined: true });
+            }
         }
         if outermost.is_some_and(|at| is_discarded(unit, at)) {
             return None;
@@ -108,6 +112,22 @@ impl DebugInfo {
             (unit.dwo_id == Some(load.dwo_id)).then_some(dwarf)
         })
     }
+}
+
+/// Whether what looks like recursion is a piece that gcc has split off and then inlined again. It
+/// is said to be called from where the function is declared, or from nowhere.
+fn is_piece(
+    unit: UnitRef<Bytes>,
+    inlined: UnitOffset,
+    line: Option<u32>,
+    column: Option<u32>,
+) -> bool {
+    let differs = |attribute, call: Option<u32>| {
+        let mut entries = scopes::origins(unit, inlined);
+        let declared = entries.find_map(|entry| entry.attr(attribute)?.udata_value());
+        declared.zip(call).is_some_and(|(declared, call)| call > 0 && declared != u64::from(call))
+    };
+    !differs(gimli::DW_AT_decl_line, line) && !differs(gimli::DW_AT_decl_column, column)
 }
 
 /// A function that the linker has dropped seems to be at address zero, and so on top of others.

@@ -32,9 +32,12 @@ impl Module {
     pub fn is_own(&self) -> bool {
         let name = self.file_name();
         let Some((stem, _)) = name.split_once(".so") else { return false };
-        stem == "librocprofiler-sdk" || (stem.starts_with("libroctap_") && stem != VIRTUAL_GPU)
+        HOST.contains(&stem) || (stem.starts_with("libroctap_") && stem != VIRTUAL_GPU)
     }
 }
+
+/// As it is installed, and as cargo builds it.
+const HOST: [&str; 2] = ["librocprofiler-sdk", "librocprofiler_sdk"];
 
 /// It stands for the driver and the GPU, whose time is the program's and not the profiler's.
 const VIRTUAL_GPU: &str = "libroctap_virtual_gpu";

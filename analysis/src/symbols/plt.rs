@@ -38,6 +38,18 @@ pub(super) fn is_stub(elf: &Elf, address: u64) -> bool {
         .is_some_and(|it| it.name.starts_with(b".plt") || *it.name == *b".iplt")
 }
 
+/// Where the direct call that ends just before `next` goes.
+pub(super) fn called_directly(elf: &Elf, next: u64) -> Option<u64> {
+    call_before(elf, next).filter(|&(opcode, _)| opcode == CALL).map(|(_, to)| to)
+}
+
+/// Reads the bytes before `next` as the end of a call: its opcode, and the address that it names.
+fn call_before(elf: &Elf, next: u64) -> Option<(u8, u64)> {
+    let call = elf.code(next.checked_sub(5)?, 5)?;
+    let (&opcode, offset) = call.split_first()?;
+    Some((opcode, next.wrapping_add_signed(i32::from_le_bytes(offset.try_into().ok()?).into())))
+}
+
 impl Plt {
     pub fn of(elf: &Elf) -> Self {
         let (symbols, names) = table::read(elf, elf::SHT_DYNSYM).unwrap_or_default();
@@ -76,12 +88,9 @@ impl Plt {
 
     /// The target of a call that ends just before `next` and goes through a stub or a slot.
     pub fn called_before(&self, elf: &Elf, next: u64) -> Option<Target> {
-        let call = elf.code(next.checked_sub(5)?, 5)?;
-        let (&opcode, offset) = call.split_first()?;
-        let to = next.wrapping_add_signed(i32::from_le_bytes(offset.try_into().ok()?).into());
-        match opcode {
-            CALL if is_stub(elf, to) => self.target(elf, to),
-            CALL_THROUGH_SLOT => self.target_of(self.relocations.get(&to)?),
+        match call_before(elf, next)? {
+            (CALL, to) if is_stub(elf, to) => self.target(elf, to),
+            (CALL_THROUGH_SLOT, to) => self.target_of(self.relocations.get(&to)?),
             _ => None,
         }
     }

@@ -9,6 +9,8 @@ use gimli::{AttributeValue, Reader, UnitOffset, UnitRef, UnitSectionOffset};
 
 use super::bytes::Bytes;
 
+type Entry = gimli::DebuggingInformationEntry<Bytes>;
+
 /// How far references and nesting are followed.
 const MAX_STEPS: usize = 32;
 
@@ -65,18 +67,23 @@ fn is_cpp(unit: UnitRef<Bytes>) -> Option<bool> {
     Some(all.contains(&language))
 }
 
-/// Follows a copy or a definition to where the thing was declared, within the unit.
-fn declaration(unit: UnitRef<Bytes>, mut at: UnitOffset) -> Option<UnitOffset> {
-    for _ in 0..MAX_STEPS {
-        let entry = unit.entry(at).ok()?;
-        let links = [gimli::DW_AT_abstract_origin, gimli::DW_AT_specification];
-        match links.into_iter().find_map(|link| entry.attr_value(link)) {
-            None => return Some(at),
-            Some(AttributeValue::UnitRef(next)) => at = next,
-            Some(_) => return None,
-        }
-    }
-    None
+/// The entry at `at`, what it is a copy or the definition of, and so on, within the unit.
+pub(super) fn origins(unit: UnitRef<Bytes>, at: UnitOffset) -> impl Iterator<Item = Entry> {
+    let next = move |entry: &Entry| match origin(entry)? {
+        AttributeValue::UnitRef(next) => unit.entry(next).ok(),
+        _ => None,
+    };
+    std::iter::successors(unit.entry(at).ok(), next).take(MAX_STEPS)
+}
+
+fn origin(entry: &Entry) -> Option<AttributeValue<Bytes>> {
+    entry
+        .attr_value(gimli::DW_AT_abstract_origin)
+        .or_else(|| entry.attr_value(gimli::DW_AT_specification))
+}
+
+fn declaration(unit: UnitRef<Bytes>, at: UnitOffset) -> Option<UnitOffset> {
+    origins(unit, at).find(|entry| origin(entry).is_none()).map(|entry| entry.offset())
 }
 
 fn own_name(unit: UnitRef<Bytes>, at: UnitOffset) -> Option<String> {

@@ -1,5 +1,6 @@
 //! Inlined frames, files and lines, however DWARF is written.
 
+use std::collections::BTreeSet;
 use std::fs;
 
 use roctap_analysis::symbols::Symbols;
@@ -80,6 +81,36 @@ fn fortran_procedures_have_their_modules() {
         gfortran.display()
     ));
     assert_eq!(site.at("__grid_MOD_step"), ["grid::step app.f90:5", "+grid::touch app.f90:4"]);
+}
+
+/// The distinct names of the frames at every byte of a function.
+fn stacks_in(site: &Site, symbol: &str) -> Vec<String> {
+    let size = site.run(&format!("nm -S app | awk '$4 == \"{symbol}\" {{ print $2 }}'"));
+    let (start, size) = (site.offset(symbol), u64::from_str_radix(size.trim(), 16).unwrap());
+    let (module, mut symbols) = (site.app(), Symbols::new(Vec::new()));
+    let stack =
+        |at| Vec::from_iter(symbols.locate(&module, at).iter().map(|it| &*it.name)).join(";");
+    BTreeSet::from_iter((start..start + size).map(stack)).into_iter().collect()
+}
+
+#[test]
+fn a_function_that_gcc_splits_is_still_one_frame_and_a_recursive_one_is_not() {
+    let site = Site::new("");
+    let source = "void work(int); extern volatile int cell;
+        #define MUCH work(1); work(2); work(3); work(4); work(5); work(6); work(7); work(8);
+        void rejoined(int x) { if (x) return; MUCH MUCH }
+        static void split(int x) { if (__builtin_expect(x, 1)) return; MUCH MUCH }
+        void caller(void) { split(cell); split(cell); split(cell); cell = 0; }
+        static inline int again(int x) { return x < 2 ? cell : again(x - 1) + again(x - 2); }
+        int (*keep)(int) = again;";
+    fs::write(site.path("app.c"), source).unwrap();
+    site.run("gcc -g -O2 -fno-ipa-icf -fno-semantic-interposition -shared -fPIC app.c -o app");
+    assert_eq!(stacks_in(&site, "rejoined"), ["rejoined"]);
+    assert_eq!(stacks_in(&site, "again")[..2], ["again", "again;again"]);
+    assert_eq!(stacks_in(&site, "split.part.0"), ["split"]);
+    let after_call = "objdump -d app | grep -A1 'call.*<split.part.0>' | sed -n '2s/:.*//p'";
+    let address = u64::from_str_radix(site.run(after_call).trim(), 16).unwrap();
+    assert_eq!(site.frames(&site.app(), address - 1), ["caller app.c:5"]);
 }
 
 #[test]

@@ -177,6 +177,7 @@ fn only_the_profilers_libraries_are_its_own() {
     for (path, is_own) in [
         ("/opt/libroctap_sampler.so", true),
         ("/opt/librocprofiler-sdk.so.1", true),
+        ("/target/librocprofiler_sdk.so", true),
         ("/opt/librocprofiler-sdk-roctx.so.1", false),
         ("/opt/libroctap_virtual_gpu.so", false),
         ("/libroctap_preload.so.d/app", false),
