@@ -1,7 +1,9 @@
 //! The Firefox Profiler's own command line reads the export.
 
+use std::fs;
 use std::path::Path;
-use std::process::{Command, Output};
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -11,30 +13,45 @@ use crate::synthetic::process;
 use crate::synthetic::tree::{ALONE, traced_sample};
 use crate::{AWKWARD, CPU_CLOCK, Sampler, State, inlined, job, run_of};
 
-/// A loaded profile. The viewer holds it in a process of its own, with a socket in the directory.
-struct Viewer(TempDir);
+/// A loaded profile. The viewer holds it in a daemon, with a socket in the directory.
+struct Viewer {
+    daemon: Child,
+    directory: TempDir,
+}
+
+fn viewer(directory: &TempDir, arguments: &[&str]) -> Command {
+    let mut node = Command::new(xtask::setup::node().unwrap());
+    node.arg(xtask::setup::firefox_profiler().unwrap()).args(arguments).args(["--session", "s"]);
+    node.env("PROFILER_CLI_SESSION_DIR", directory.path());
+    node
+}
 
 impl Viewer {
     fn of(run: &Run, options: &[&str]) -> Self {
         Self::load(&run.export("firefox", options).0)
     }
 
+    /// The viewer's own `load` gives the daemon half a second to start, and then leaves it behind.
     fn load(profile: &Path) -> Self {
         // A socket's path must be short, which that of the usual temporary directory may not be.
-        let viewer = Self(tempfile::tempdir_in("/tmp").unwrap());
-        let output = viewer.run(&["load", profile.to_str().unwrap()]);
-        assert!(output.status.success(), "{output:?}");
-        viewer
-    }
-
-    fn run(&self, arguments: &[&str]) -> Output {
-        let mut node = Command::new(xtask::setup::node().unwrap());
-        node.arg(xtask::setup::firefox_profiler().unwrap()).args(arguments);
-        node.env("PROFILER_CLI_SESSION_DIR", self.0.path()).output().unwrap()
+        let directory = tempfile::tempdir_in("/tmp").unwrap();
+        let mut daemon = viewer(&directory, &["--daemon", profile.to_str().unwrap()]);
+        let this = Self { daemon: daemon.stdout(Stdio::null()).spawn().unwrap(), directory };
+        let deadline = Instant::now() + Duration::from_secs(60);
+        // A question that comes too early would remove the session as a stale one.
+        loop {
+            let log = fs::read_to_string(this.directory.path().join("s.log")).unwrap_or_default();
+            if log.contains("Profile loaded successfully") {
+                return this;
+            }
+            assert!(Instant::now() < deadline && !log.contains("[ERROR]"), "{log}");
+            std::thread::sleep(Duration::from_millis(20));
+        }
     }
 
     fn ask(&self, command: &str) -> Value {
-        let output = self.run(&Vec::from_iter(command.split(' ').chain(["--json"])));
+        let arguments = Vec::from_iter(command.split(' ').chain(["--json"]));
+        let output = viewer(&self.directory, &arguments).output().unwrap();
         serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("{command}: {output:?}"))
     }
 
@@ -62,7 +79,7 @@ impl Viewer {
 
 impl Drop for Viewer {
     fn drop(&mut self) {
-        self.run(&["stop"]);
+        let _ = self.daemon.kill().and_then(|()| self.daemon.wait());
     }
 }
 
@@ -133,7 +150,7 @@ fn options_choose_the_samples_and_their_weight() {
     let output =
         run.roctap(&["export", "run", "--format=firefox", "--range=step", "-o", "a.json.gz"]);
     assert!(output.status.success(), "{output:?}");
-    assert_eq!(std::fs::read(run.path("a.json.gz")).unwrap()[..2], [0x1f, 0x8b]);
+    assert_eq!(fs::read(run.path("a.json.gz")).unwrap()[..2], [0x1f, 0x8b]);
     assert_eq!(Viewer::load(&run.path("a.json.gz")).stacks(1), ["app!worker;app!step 10"]);
 }
 
