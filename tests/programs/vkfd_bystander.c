@@ -12,9 +12,16 @@
 #include <unistd.h>
 
 extern int next_opens, next_mmaps, next_ioctls, next_allocations;
-static int early_fd = -1;
+static int early_fd = -1, has_searched;
 
-static void before_constructors(void) { early_fd = open("/dev/zero", O_RDONLY); }
+/* After the first call, a signal handler may make others, so they must not call dlsym. That would clear dlerror. */
+static void before_constructors(void) {
+    early_fd = open("/dev/zero", O_RDONLY);
+    has_searched = dlsym(RTLD_DEFAULT, "no such symbol") != NULL;
+    close(open64("/dev/zero", O_RDONLY));
+    munmap(mmap64(NULL, 4096, PROT_READ, MAP_PRIVATE, early_fd, 4096), 4096);
+    has_searched |= dlerror() == NULL;
+}
 __attribute__((used, section(".preinit_array"))) static void (*preinit)(void) = before_constructors;
 
 static void *block_in_open(void *fifo) {
@@ -35,7 +42,8 @@ int main(void) {
     /* cppcheck-suppress leakReturnValNotUsed ; the call fails */
     int missing = open("missing", O_RDONLY) == -1 && errno == ENOENT;
     allocations = next_allocations - allocations;
-    printf("early %d, mapped %d, found %d, mode %o\n", early_fd >= 0, page != MAP_FAILED, found, status.st_mode & 0777);
+    printf("early %d, mapped %d, found %d, mode %o\n", early_fd >= 0 && !has_searched, page != MAP_FAILED, found,
+           status.st_mode & 0777);
     printf("errno kept %d, refused %d, missing %d\n", kept, refused, missing);
     printf("opens %d, mmaps %d, ioctls %d, allocations %d\n", next_opens, next_mmaps, next_ioctls, allocations);
     if (page) munmap(page, 4096);

@@ -1,15 +1,18 @@
 /* Takes an HSA queue down the less usual paths of the virtual GPU.
- * usage: vkfd_edges signals|fork|events|stray-signal|agent-dispatch */
+ * usage: vkfd_edges signals|fork|events|own-table|stray-signal|agent-dispatch */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <hsa/hsa_ext_amd.h>
+#include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -83,6 +86,28 @@ static void inject_events(void) {
     fputs(text, stdout);
 }
 
+/* In this thread's own table, the number of the device is that of an ordinary file. */
+static void *reuse_number(void *number) {
+    int fd = *(int *)number;
+    uint32_t version[2];
+    char busy[8] = "";
+    CHECK(unshare(CLONE_FILES) || dup2(memfd_create("plain", 0), fd) != fd || pwrite(fd, "plain", 6, 4096) != 6);
+    const char *page = mmap(NULL, 4096, PROT_READ, MAP_SHARED, fd, 4096);
+    CHECK(page == MAP_FAILED || ioctl(fd, GET_VERSION, version) != -1 || errno != ENOTTY);
+    int sensor = open("/sys/class/drm/card0/device/gpu_busy_percent", O_RDONLY | O_NOFOLLOW);
+    CHECK(read(sensor, busy, 7) < 0 || close(sensor));
+    printf("%s, busy %s", page, busy);
+    return NULL;
+}
+
+static void use_own_table(void) {
+    uint32_t version[2];
+    pthread_t thread;
+    int fd = open("/dev/kfd", O_RDWR);
+    CHECK(pthread_create(&thread, NULL, reuse_number, &fd) || pthread_join(thread, NULL));
+    CHECK(ioctl(fd, GET_VERSION, version) || close(fd));
+}
+
 int main(int argc, char **argv) {
     hsa_agent_t gpu = {0};
     hsa_queue_t *queue;
@@ -91,6 +116,7 @@ int main(int argc, char **argv) {
     if (!strcmp(argv[1], "signals")) show_masks(queue);
     if (!strcmp(argv[1], "fork")) use_after_fork();
     if (!strcmp(argv[1], "events")) inject_events();
+    if (!strcmp(argv[1], "own-table")) use_own_table();
     if (!strcmp(argv[1], "stray-signal"))
         submit_and_await_fault(queue, (hsa_barrier_and_packet_t){HSA_PACKET_TYPE_BARRIER_AND, .dep_signal = {{0x5000}}});
     if (!strcmp(argv[1], "agent-dispatch"))

@@ -193,6 +193,11 @@ fn a_forked_child_must_reopen_the_device() {
 }
 
 #[test]
+fn a_thread_with_its_own_descriptors_may_reuse_the_devices_number() {
+    assert_eq!(stdout_of(Machine::new().command(edges()).arg("own-table")), "plain, busy 0\n");
+}
+
+#[test]
 fn an_injected_event_reaches_only_a_descriptor_that_asked_for_it() {
     assert_eq!(stdout_of(Machine::new().command(edges()).arg("events")), "one line\n");
 }

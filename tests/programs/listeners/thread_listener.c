@@ -1,6 +1,7 @@
 /* A plugin that notes each new thread for the program to ask about, and prints when the process must be alone.
  * It does on a new thread what the preload must hide: it sets errno and reaches a cancellation point. */
 #include <errno.h>
+#include <limits.h>
 #include <roctap/program.h>
 
 #include "check.h"
@@ -17,7 +18,7 @@ static int hear(const roctap_program_event_t *event) {
     if (event->kind == ROCTAP_PROGRAM_THREAD) {
         EXPECT(!announced);
         announced = event->function;
-        close(-1);
+        close(INT_MAX);
     } else if (event->kind == ROCTAP_PROGRAM_ALONE || event->kind == ROCTAP_PROGRAM_ALONE_END) {
         dprintf(1, event->kind == ROCTAP_PROGRAM_ALONE ? "(" : ")");
         errno = EDOM;
