@@ -77,7 +77,9 @@ fn describe(directory: &Path, settings: &Settings) {
     if !settings.plugins().iter().any(|item| plugin::bundled_file(item).is_some())
         && process_files(directory).is_ok_and(|files| files.is_empty())
     {
-        return say("nothing was recorded, as `plugins` does not name api-trace or tracer");
+        return say(
+            "nothing was recorded, as `plugins` does not name api-trace, tracer or sampler",
+        );
     }
     let summary = match Recording::open(directory) {
         Ok(recording) => Summary::of(&recording),

@@ -1,11 +1,11 @@
 //! The few questions that only `libc` can ask.
 
 use std::ffi::{CStr, CString, c_void};
-use std::fs;
 use std::mem::MaybeUninit;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+use std::{fs, io};
 
 fn c_path(path: &Path) -> Option<CString> {
     CString::new(path.as_os_str().as_bytes()).ok()
@@ -45,6 +45,27 @@ pub fn file_size_limit() -> Option<u64> {
     // SAFETY: `limit` is valid for writing.
     unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
     (limit.rlim_cur != libc::RLIM_INFINITY).then_some(limit.rlim_cur)
+}
+
+/// Opens and closes the kind of perf event that the sampler gives each thread.
+pub fn try_task_clock() -> io::Result<()> {
+    const SOFTWARE: u64 = 1;
+    const TASK_CLOCK: u64 = 1;
+    const PERIOD_NS: u64 = 1_000_000;
+    const DISABLED_AND_USER_ONLY: u64 = 1 | 1 << 5 | 1 << 6;
+    // The first version of `perf_event_attr`, whose first word has its type and its size.
+    let attributes =
+        [SOFTWARE | 64 << 32, TASK_CLOCK, PERIOD_NS, 0, 0, DISABLED_AND_USER_ONLY, 0, 0];
+    let (this_thread, any_cpu, no_group, flags) = (0_i64, -1_i64, -1_i64, 0_i64);
+    // SAFETY: the attributes are valid for reading, and the descriptor is closed only once.
+    unsafe {
+        let call = libc::SYS_perf_event_open;
+        match libc::syscall(call, &attributes, this_thread, any_cpu, no_group, flags) {
+            -1 => return Err(io::Error::last_os_error()),
+            event => libc::close(event as libc::c_int),
+        };
+    }
+    Ok(())
 }
 
 fn look_up(library: *mut c_void, name: &CStr) -> Option<*mut c_void> {

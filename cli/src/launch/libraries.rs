@@ -10,6 +10,8 @@ pub const PRELOAD: &str = "libroctap_preload.so";
 pub const API_TRACE: &str = "libroctap_api_trace.so";
 /// Only some profiles need it, so it is looked for only then.
 pub const TRACER: &str = "libroctap_tracer.so";
+/// As for [`TRACER`].
+pub const SAMPLER: &str = "libroctap_sampler.so";
 /// Only `--virtual-gpu` needs it, so an installation may leave it out.
 pub const VIRTUAL_GPU: &str = "libroctap_virtual_gpu.so";
 

@@ -27,8 +27,8 @@ pub type Variables = Vec<(&'static str, OsString)>;
 // The options that choose what loads, and with which settings.
 #[derive(clap::Args)]
 pub struct Loading {
-    /// Take settings from a shipped profile (default, full, functions, hip, gpu, markers) or a TOML
-    /// file [default: $ROCTAP_CONFIG]
+    /// Take settings from a shipped profile (default, full, functions, sampling, hip, gpu, markers)
+    /// or a TOML file [default: $ROCTAP_CONFIG]
     #[arg(long, value_name = "NAME|FILE")]
     profile: Option<OsString>,
     /// Give one setting, over the profile and the variables; may be repeated

@@ -3,7 +3,7 @@
 use super::Findings;
 use crate::inspect::Inspection;
 use crate::inspect::process::Object;
-use crate::launch::libraries::{PRELOAD, TRACER};
+use crate::launch::libraries::{PRELOAD, SAMPLER, TRACER};
 
 const HOOK: &str = "__cyg_profile_func_enter";
 const REGION_PREFIXES: [&str; 2] = ["roctap_region_push", "timemory_push_"];
@@ -46,7 +46,8 @@ pub fn check(found: &mut Findings, inspection: &Inspection, links_runtime: bool)
     } else {
         let message =
             format!("{path} is not built with -finstrument-functions and links no region function");
-        if links_runtime || program.is_python() {
+        let is_sampled = inspection.entries.iter().any(|entry| entry.is(SAMPLER));
+        if links_runtime || is_sampled || program.is_python() {
             found.note(format!("{message}, so its own functions are not in the call tree"));
         } else {
             found.warning(

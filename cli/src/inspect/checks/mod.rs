@@ -4,6 +4,7 @@ mod functions;
 mod gpu;
 mod output;
 mod runtime;
+mod sampler;
 mod sdk;
 mod self_test;
 mod settings;
@@ -12,7 +13,7 @@ mod variables;
 
 use std::path::{Path, PathBuf};
 
-use roctap_config::schema::OUTPUT;
+use roctap_config::schema::{OUTPUT, PERF_EVENTS};
 use roctap_config::{Kind, Settings, Value, plugin, template};
 use serde::Serialize;
 
@@ -106,7 +107,7 @@ fn run_while_possible(found: &mut Findings, subject: &Subject) -> Option<()> {
 
     let plan = settings::check(found.of("settings"), subject, &libdir)?;
     let directory = found.unless_fault(output_directory(&plan.settings, subject))?;
-    let filter = plan.settings.filter().ok();
+    let (filter, uses_perf) = (plan.settings.filter().ok(), plan.settings.is_on(&PERF_EVENTS));
     found.ok_unless_said("the profile and the ROCTAP_* variables are valid");
 
     // What does not depend on the program is still worth knowing if that is at fault.
@@ -119,8 +120,10 @@ fn run_while_possible(found: &mut Findings, subject: &Subject) -> Option<()> {
     let runtimes = runtime::find(inspection);
     let links_runtime = runtimes.iter().any(|runtime| runtime.is_linked);
     let has_functions = functions::check(found.of("functions"), inspection, links_runtime);
-    runtime::check(found.of("runtime"), inspection, &runtimes, has_functions);
-    if let Some(filter) = filter.as_ref().filter(|_| !has_functions) {
+    let is_sampled = sampler::check(found.of("sampler"), inspection, uses_perf);
+    let has_own_events = has_functions || is_sampled;
+    runtime::check(found.of("runtime"), inspection, &runtimes, has_own_events);
+    if let Some(filter) = filter.as_ref().filter(|_| !has_own_events) {
         settings::check_domains(found.of("settings"), filter, inspection, &runtimes);
     }
     sdk::check(found.of("sdk"), inspection, &runtimes);
@@ -135,6 +138,8 @@ fn run_while_possible(found: &mut Findings, subject: &Subject) -> Option<()> {
         Ok(outcome) => {
             if has_functions && !links_runtime {
                 found.of("gpu").note("functions and regions are traced with or without one");
+            } else if is_sampled && !links_runtime {
+                found.of("gpu").note("stacks are sampled with or without one");
             } else if let Some(seen) = &outcome.seen {
                 gpu::check(found.of("gpu"), seen, &inspection.environment);
             }

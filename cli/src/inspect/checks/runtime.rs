@@ -72,12 +72,12 @@ fn installed(inspection: &Inspection) -> Option<Image> {
     searched.into_iter().chain(files).find_map(|file| Image::read(&file).ok())
 }
 
-/// With `has_functions`, the tracer has something to record even where there is no runtime.
+/// With `has_own_events`, a plugin has something to record even where there is no runtime.
 pub fn check(
     found: &mut Findings,
     inspection: &Inspection,
     runtimes: &[Runtime],
-    has_functions: bool,
+    has_own_events: bool,
 ) {
     match &inspection.program {
         Some(program) if !runtimes.iter().any(|runtime| runtime.is_linked) => {
@@ -85,7 +85,7 @@ pub fn check(
                 format!("{} links no HIP, HSA, RCCL or ROCTx library", program.path.display());
             if program.is_python() && !runtimes.is_empty() {
                 found.note(format!("{message}, but Python opens them as it runs"));
-            } else if has_functions {
+            } else if has_own_events {
                 found.note(message);
             } else {
                 found.warning(

@@ -9,7 +9,7 @@ use roctap_config::schema::{PLUGINS, START_PAUSED};
 use super::Findings;
 use super::runtime::Runtime;
 use crate::inspect::{Fault, Inspection, Plan, Subject};
-use crate::launch::libraries::{API_TRACE, TRACER};
+use crate::launch::libraries::{API_TRACE, SAMPLER, TRACER};
 
 /// A program may leave these undefined, for the preload to supply.
 const MARKERS: [&str; 3] = ["roctxMarkA", "roctxRangePushA", "roctxRangeStartA"];
@@ -27,17 +27,18 @@ pub fn check(found: &mut Findings, subject: &Subject, libdir: &Path) -> Option<P
     let plan = subject.plan_with(settings, libdir);
     let plan = found.unless_fault(plan.map_err(|error| Fault::new(format!("{error:#}"), cure)))?;
 
-    let has_tracer = plan.entries.iter().any(|entry| entry.is(API_TRACE) || entry.is(TRACER));
+    let is_loaded = |library| plan.entries.iter().any(|entry| entry.is(library));
+    let records = [API_TRACE, TRACER, SAMPLER].into_iter().any(is_loaded);
     let origin = plan.settings.origin(&PLUGINS);
-    if !has_tracer && origin != Origin::Default {
+    if !records && origin != Origin::Default {
         found.warning(
             format!(
-                "{origin}: `plugins` does not name api-trace or tracer, so nothing is recorded"
+                "{origin}: `plugins` does not name api-trace, tracer or sampler, so nothing is recorded"
             ),
             "add one of them, unless the other plugins are all that you want",
         );
     }
-    if has_tracer && plan.settings.is_on(&START_PAUSED) {
+    if records && plan.settings.is_on(&START_PAUSED) {
         let (origin, key) = (plan.settings.origin(&START_PAUSED), START_PAUSED.name);
         found.warning(
             format!("{origin}: with `{key}`, nothing is recorded before roctxProfilerResume"),
