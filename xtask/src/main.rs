@@ -18,15 +18,8 @@ enum Task {
     Demo,
     /// Run every check and every test
     Test,
-    /// Measure what a traced call costs, and fail if a target is missed
-    Bench {
-        /// Only count instructions, which does not need a quiet machine
-        #[arg(long)]
-        instructions: bool,
-        /// Only measure the function tracer
-        #[arg(long)]
-        functions: bool,
-    },
+    /// Measure what a traced call and a sample cost, and fail if a target is missed
+    Bench(bench::Choice),
     /// Run the formatter, linters and type checkers only
     Lint,
     /// Rewrite the sources and headers that are generated from the ABI description, and the
@@ -55,7 +48,7 @@ fn test() -> Result<()> {
     setup::all()?;
     static_checks()?;
     process::progress("\n$ cargo xtask bench --instructions");
-    bench::run(true, false)?;
+    bench::run(bench::Choice { instructions: true, ..Default::default() })?;
     process::run_echoed(workspace::cargo().args(["test", "--workspace", "--no-fail-fast"]))
 }
 
@@ -63,7 +56,7 @@ fn main() -> ExitCode {
     let outcome = match Task::parse() {
         Task::Demo => demo::run(),
         Task::Test => test(),
-        Task::Bench { instructions, functions } => bench::run(instructions, functions),
+        Task::Bench(choice) => bench::run(choice),
         Task::Lint => static_checks(),
         Task::Generate { check } => generate(check),
         Task::Setup => setup::all(),

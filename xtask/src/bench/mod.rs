@@ -1,4 +1,4 @@
-//! `cargo xtask bench`: what a traced call costs, against the project's targets.
+//! `cargo xtask bench`: what a traced call and a sample cost, against the project's targets.
 //!
 //! Instruction counts do not depend on the machine's load. Times are ratios within one round,
 //! and the figure given is the median over rounds.
@@ -6,6 +6,8 @@
 mod driver;
 mod functions;
 mod measures;
+mod samplers;
+mod sampling;
 
 use anyhow::{Result, bail, ensure};
 
@@ -54,21 +56,40 @@ impl Table {
     }
 }
 
-pub fn run(instructions_only: bool, functions_only: bool) -> Result<()> {
+/// Which benchmarks to run. With nothing set, all do.
+#[derive(clap::Args, Default)]
+pub struct Choice {
+    /// Only count instructions, which does not need a quiet machine
+    #[arg(long)]
+    pub instructions: bool,
+    /// Only measure the function tracer
+    #[arg(long)]
+    pub functions: bool,
+    /// Only measure the sampler
+    #[arg(long, conflicts_with_all = ["instructions", "functions"])]
+    pub sampling: bool,
+}
+
+pub fn run(only: Choice) -> Result<()> {
     let mut table = Table::default();
-    if !functions_only {
+    if !only.functions && !only.sampling {
         let driver = Driver::build()?;
         count_instructions(&driver, &mut table)?;
-        if !instructions_only {
+        if !only.instructions {
             time_calls(&driver, &mut table)?;
             watch_memory(&driver, &mut table)?;
         }
     }
-    let functions = Functions::build()?;
-    functions.count_instructions(&mut table)?;
-    if !instructions_only {
-        functions.time_calls(&mut table)?;
-        functions.check_estimates(&mut table)?;
+    if !only.sampling {
+        let functions = Functions::build()?;
+        functions.count_instructions(&mut table)?;
+        if !only.instructions {
+            functions.time_calls(&mut table)?;
+            functions.check_estimates(&mut table)?;
+        }
+    }
+    if !only.functions && !only.instructions {
+        sampling::run(&mut table)?;
     }
     ensure!(table.missed.is_empty(), "targets missed: {}", table.missed.join(", "));
     Ok(())

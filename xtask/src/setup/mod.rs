@@ -107,6 +107,19 @@ pub fn gfortran() -> Result<PathBuf> {
     from_path_or_conda("gfortran", "gfortran=14.3.0")
 }
 
+/// The `perf` program. Only the benchmark needs it, so [`all`] leaves it out.
+pub fn perf() -> Result<PathBuf> {
+    match process::on_path("perf") {
+        Some(file) => Ok(file),
+        None => Ok(conda::prefix("perf", &["linux-perf=6.3.10"])?.join("bin/perf")),
+    }
+}
+
+/// The CPU profiler of gperftools, to preload. Like [`perf`], it is only for the benchmark.
+pub fn gperftools() -> Result<PathBuf> {
+    Ok(conda::prefix("gperftools", &["gperftools=2.18.1"])?.join("lib/libprofiler.so"))
+}
+
 /// The directory with the C sources of bzip2, a third party's program to trace.
 pub fn bzip2_sources() -> Result<PathBuf> {
     Ok(crates::files("bzip2-sys", "0.1.13")?.join("bzip2-1.0.8"))
