@@ -80,6 +80,26 @@ impl Place {
         command
     }
 
+    /// Records with `KEY=VALUE` settings, and with `profile` unless they name another. A setting
+    /// that starts with `--` is passed as an option.
+    pub fn record_with(
+        &self,
+        profile: &str,
+        settings: &[&str],
+        program: &Path,
+        args: &[&str],
+    ) -> Command {
+        let has_profile = settings.iter().any(|setting| setting.starts_with("--profile"));
+        let mut options =
+            Vec::from_iter(["--profile", profile].into_iter().filter(|_| !has_profile));
+        for setting in settings {
+            options.extend((!setting.starts_with("--")).then_some("--set"));
+            options.push(setting);
+        }
+        println!("{options:?} {args:?}");
+        self.record(&options, program, args)
+    }
+
     /// The JSON report of `run`.
     #[track_caller]
     pub fn report(&self) -> Value {

@@ -46,17 +46,9 @@ impl Toolchain {
     }
 }
 
-/// The command that records with the profile `functions` and these `KEY=VALUE` settings. One that
-/// starts with `--` is passed as an option.
+/// [`Place::record_with`], for the profile `functions`.
 pub fn record(place: &Place, settings: &[&str], program: &Path, args: &[&str]) -> Command {
-    let has_profile = settings.iter().any(|setting| setting.starts_with("--profile"));
-    let mut options = Vec::from_iter((!has_profile).then_some("--profile=functions"));
-    for setting in settings {
-        options.extend((!setting.starts_with("--")).then_some("--set"));
-        options.push(setting);
-    }
-    println!("{options:?} {args:?}");
-    place.record(&options, program, args)
+    place.record_with("functions", settings, program, args)
 }
 
 /// Records a program that must succeed.
