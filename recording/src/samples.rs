@@ -17,6 +17,9 @@ pub const SAMPLER_TAG: [u8; 4] = *b"smpl";
 /// The most frames in a stack.
 pub const MAX_FRAMES: usize = 4096;
 
+/// How many frames get a number, after each [`SamplerRecord::Thread`].
+pub(crate) const MAX_NUMBERED_FRAMES: usize = 512;
+
 /// The most measurements in a sample, besides wall and CPU time.
 pub const MAX_MEASUREMENTS: usize = 8;
 
@@ -188,7 +191,7 @@ pub enum SamplerRecord<'a> {
     /// The settings, and the names of the measurements with commas between.
     Sampling(Sampling, &'a [u8]),
     /// Whose samples follow, and its name. It is repeated in each chunk and when something in it
-    /// changes, and starts times and stacks afresh.
+    /// changes, and starts times, stacks and the numbers of frames afresh.
     Thread(SampledThread, &'a [u8]),
     /// A sample as it is stored, for [`SampleReader`](crate::read::SampleReader).
     Sample(StoredSample<'a>),

@@ -1,5 +1,8 @@
 //! Shares a thread's measured time out among its samples, so that none is counted twice or left out.
 
+/// Reading the CPU clock takes as long as all the rest of a sample.
+const MAX_UNREAD_TICKS: u32 = 7;
+
 /// What one sample stands for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Share {
@@ -21,6 +24,10 @@ pub struct Ledger {
     /// How far the samples so far have covered each clock. Blocked samples stand for whole periods,
     /// so the wall clock's may be ahead.
     covered: Clocks,
+    /// The wall time of the last tick.
+    ticked_ns: u64,
+    /// How many more ticks may go without a reading of the CPU clock.
+    unread_ticks: u32,
 }
 
 impl Ledger {
@@ -28,7 +35,11 @@ impl Ledger {
     /// of a period is sampled one time in ten, and then stands for all ten.
     pub fn new(period_ns: u64, now: Clocks, phase_ns: u64) -> Self {
         let wall_ns = now.wall_ns.saturating_sub(phase_ns);
-        Self { period_ns, covered: Clocks { wall_ns, cpu_ns: now.cpu_ns.wrapping_sub(phase_ns) } }
+        Self {
+            period_ns,
+            covered: Clocks { wall_ns, cpu_ns: now.cpu_ns.wrapping_sub(phase_ns) },
+            ..Self::default()
+        }
     }
 
     /// Leaves out the wall time before `time_ns`.
@@ -36,10 +47,24 @@ impl Ledger {
         self.covered.wall_ns = self.covered.wall_ns.max(time_ns);
     }
 
+    /// The CPU time at a tick, where that needs no system call. The event has measured one period, and
+    /// there was no time for a second.
+    pub fn cpu_ns_at_tick(&self, wall_ns: u64) -> Option<u64> {
+        let is_next = wall_ns.wrapping_sub(self.ticked_ns) < self.period_ns + self.period_ns / 2;
+        (is_next && self.unread_ticks > 0).then(|| self.covered.cpu_ns.wrapping_add(self.period_ns))
+    }
+
     /// For a tick of a perf event: the ticks before it that fell in the kernel, and then its own.
     pub fn tick(&mut self, now: Clocks) -> [Share; 2] {
         let cpu_ns = self.uncovered_cpu_ns(now);
         let missed = ((cpu_ns + self.period_ns / 2) / self.period_ns).saturating_sub(1);
+        self.ticked_ns = now.wall_ns;
+        self.unread_ticks = match self.unread_ticks {
+            // The event also counts time that a hypervisor takes, so it may run ahead of the clock.
+            _ if cpu_ns < self.period_ns / 2 => 0,
+            0 => MAX_UNREAD_TICKS,
+            left => left - 1,
+        };
         let whole = self.take(now, 1, cpu_ns);
         if missed == 0 {
             return [Share::default(), whole];
@@ -109,6 +134,24 @@ mod tests {
         assert_eq!(ledger.tick(at(3100, 735)), [share(0, 0, 0), share(1, 105, 105)]);
         ledger.skip_to(9000);
         assert_eq!(ledger.all(at(9500, 835)), share(1, 100, 500));
+    }
+
+    #[test]
+    fn the_clock_is_seldom_read_and_still_holds_the_total() {
+        for (tick_cpu_ns, readings) in [(100, 100..101), (70, 200..800)] {
+            let (mut ledger, mut read, mut total_ns) = (Ledger::new(100, at(0, 0), 0), 0, 0);
+            for tick in 1..=800 {
+                let known = ledger.cpu_ns_at_tick(100 * tick);
+                read += u32::from(known.is_none());
+                let [kernel, own] =
+                    ledger.tick(at(100 * tick, known.unwrap_or(tick_cpu_ns * tick)));
+                assert_eq!((kernel.count, own.count), (0, 1));
+                total_ns += own.cpu_ns;
+            }
+            assert!(readings.contains(&read), "{read}");
+            assert!(total_ns.abs_diff(800 * tick_cpu_ns) <= 7 * (100 - tick_cpu_ns), "{total_ns}");
+            assert_eq!(ledger.cpu_ns_at_tick(80_150), None);
+        }
     }
 
     proptest! {

@@ -142,7 +142,8 @@ impl Subject {
         };
         is_wanted.then_some(())?;
 
-        let now = Clocks { wall_ns, cpu_ns: timer::cpu_ns(0)? };
+        let known_ns = self.ledger.cpu_ns_at_tick(wall_ns).filter(|_| cause == Cause::Perf);
+        let now = Clocks { wall_ns, cpu_ns: known_ns.or_else(|| timer::cpu_ns(0))? };
         if cause == Cause::Perf && is_first {
             self.start_whole_periods();
         }

@@ -6,7 +6,7 @@
 
 use std::cell::UnsafeCell;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 use std::{iter, ptr};
@@ -22,6 +22,9 @@ use crate::subject::Subject;
 /// Linux's thread ids are below the square of this.
 const ROW: usize = 2048;
 
+/// A prime, since the addresses in a mark are aligned.
+const MARKS: usize = 1021;
+
 const GUARDED_SLOTS: u32 = 2048;
 
 /// The monitor may be holding a slot while it waits for the disk.
@@ -33,6 +36,8 @@ pub struct Slot {
     /// Whether the thread will say when it ends.
     is_announced: AtomicBool,
     is_held: AtomicBool,
+    /// See [`Threads::interrupted`].
+    mark: AtomicU64,
     stacks: Stacks,
     subject: UnsafeCell<Subject>,
     earlier: Option<&'static Slot>,
@@ -77,6 +82,7 @@ type Row = [AtomicPtr<Slot>; ROW];
 pub struct Threads {
     plan: &'static Plan,
     by_id: Vec<AtomicPtr<Row>>,
+    by_mark: Vec<AtomicPtr<Slot>>,
     latest: AtomicPtr<Slot>,
     /// Its lock also orders all changes to the other fields.
     spare: Mutex<Spare>,
@@ -92,7 +98,8 @@ struct Spare {
 impl Threads {
     pub fn new(plan: &'static Plan) -> Self {
         let by_id = iter::repeat_with(AtomicPtr::default).take(ROW).collect();
-        Self { plan, by_id, latest: AtomicPtr::default(), spare: Mutex::default() }
+        let by_mark = iter::repeat_with(AtomicPtr::default).take(MARKS).collect();
+        Self { plan, by_id, by_mark, latest: AtomicPtr::default(), spare: Mutex::default() }
     }
 
     /// The slots that have a thread, and that thread.
@@ -114,6 +121,26 @@ impl Threads {
     pub fn find(&self, thread: u32) -> Option<&'static Slot> {
         // SAFETY: the pointer is null or in the arena.
         unsafe { self.place(thread)?.load(Acquire).as_ref() }
+    }
+
+    /// The calling thread's slot. Asking for the id is a system call, so a thread that will say when it
+    /// ends is recognised by its descriptor and its alternate stack, which no other live one shares.
+    #[inline(always)]
+    fn interrupted(&self, context: &libc::ucontext_t) -> Option<&'static Slot> {
+        // SAFETY: takes no argument.
+        let mark =
+            unsafe { libc::pthread_self() } ^ (context.uc_stack.ss_sp as u64).rotate_left(32);
+        let place = &self.by_mark[(mark % MARKS as u64) as usize];
+        // SAFETY: the pointer is null or in the arena.
+        let known = unsafe { place.load(Acquire).as_ref() };
+        known.filter(|slot| slot.mark.load(Relaxed) == mark).or_else(|| {
+            let slot = self.find(thread_id())?;
+            if slot.is_announced() && !context.uc_stack.ss_sp.is_null() {
+                slot.mark.store(mark, Relaxed);
+                place.store(ptr::from_ref(slot).cast_mut(), Release);
+            }
+            Some(slot)
+        })
     }
 
     /// Enrols the calling thread, which must call [`Self::leave`] as it ends.
@@ -164,6 +191,7 @@ impl Threads {
             {
                 subject.end(is_own);
                 self.place(thread).inspect(|place| place.store(ptr::null_mut(), Release));
+                slot.mark.store(0, Relaxed);
                 slot.thread.store(0, Release);
                 is_free = !is_own || slot.stacks.withdraw();
             }
@@ -189,6 +217,7 @@ impl Threads {
             thread: AtomicU32::new(0),
             is_announced: AtomicBool::new(false),
             is_held: AtomicBool::new(false),
+            mark: AtomicU64::new(0),
             stacks: Stacks::new(spare.made < GUARDED_SLOTS)?,
             subject: UnsafeCell::new(Subject::new(self.plan)),
             // SAFETY: the pointer is null or in the arena.
@@ -203,7 +232,7 @@ impl Threads {
 /// Passes a signal to the calling thread's subject. If that is in use, the next sample has its time.
 #[inline(always)]
 pub fn interrupt(cause: Cause, context: &mut libc::ucontext_t) -> Option<()> {
-    let slot = session::running()?.threads.find(thread_id())?;
+    let slot = session::running()?.threads.interrupted(context)?;
     slot.try_with(|subject| {
         slot.stacks.offer_in(context);
         // SAFETY: holding the slot makes this the stack's only user, and it is several times too large.

@@ -1,7 +1,7 @@
 //! Rebuilds whole samples from the records of one stream.
 
 use crate::format::take_number;
-use crate::samples::{CodeFrame, MAX_FRAMES, Sample, SampledThread, SamplerRecord, StoredSample};
+use crate::samples::*;
 
 /// Follows one stream of the sampler.
 #[derive(Debug, Default)]
@@ -10,6 +10,7 @@ pub struct SampleReader {
     thread: Option<SampledThread>,
     last_ns: u64,
     stack: Vec<CodeFrame>,
+    numbered: Vec<CodeFrame>,
     /// How many samples were left out, as they or one before them in their chunk made no sense.
     pub damaged: u64,
 }
@@ -22,6 +23,7 @@ impl SampleReader {
             SamplerRecord::Thread(thread, _) => {
                 (self.thread, self.last_ns) = (Some(thread), 0);
                 self.stack.clear();
+                self.numbered.clear();
                 None
             }
             SamplerRecord::Sample(stored) => {
@@ -39,11 +41,22 @@ impl SampleReader {
         let (sample, shared, mut frames) = stored.decode(self.last_ns)?;
         self.stack.truncate(usize::try_from(shared).ok().filter(|&n| n <= self.stack.len())?);
         while !frames.is_empty() {
-            let module = u32::try_from(take_number(&mut frames)?).ok()?;
-            let offset = take_number(&mut frames).filter(|_| self.stack.len() < MAX_FRAMES)?;
-            self.stack.push(CodeFrame { module, offset });
+            let frame = self.take_frame(&mut frames).filter(|_| self.stack.len() < MAX_FRAMES)?;
+            self.stack.push(frame);
         }
         self.last_ns = sample.time_ns;
         Some(sample)
+    }
+
+    fn take_frame(&mut self, bytes: &mut &[u8]) -> Option<CodeFrame> {
+        if let Some(index) = take_number(bytes)?.checked_sub(1) {
+            return self.numbered.get(usize::try_from(index).ok()?).copied();
+        }
+        let module = u32::try_from(take_number(bytes)?).ok()?;
+        let frame = CodeFrame { module, offset: take_number(bytes)? };
+        if self.numbered.len() < MAX_NUMBERED_FRAMES {
+            self.numbered.push(frame);
+        }
+        Some(frame)
     }
 }

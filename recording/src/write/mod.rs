@@ -7,6 +7,7 @@
 //! After `fork` the child must forget (not drop) the streams it inherited and open a new recorder.
 
 mod chunks;
+mod dictionary;
 mod identity;
 mod mapping;
 mod pager;

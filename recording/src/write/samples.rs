@@ -2,6 +2,7 @@
 
 use super::Recorder;
 use super::chunks::{Chunks, Full};
+use super::dictionary::Dictionary;
 use crate::Record;
 use crate::format::{Long, NUMBER_BYTES, put_number};
 use crate::samples::{CodeFrame, MAX_FRAMES, Sample, SampledThread, SamplerRecord};
@@ -18,6 +19,7 @@ pub struct SampleStream {
     is_introduced: bool,
     last_ns: u64,
     last_stack: Vec<CodeFrame>,
+    dictionary: Dictionary,
     encoded: Vec<u8>,
 }
 
@@ -35,6 +37,7 @@ impl SampleStream {
             is_introduced: false,
             last_ns: 0,
             last_stack: Vec::with_capacity(max_depth),
+            dictionary: Dictionary::new(),
             encoded: Vec::with_capacity(max_depth * 2 * NUMBER_BYTES),
         }
     }
@@ -66,12 +69,16 @@ impl SampleStream {
         if !self.is_introduced {
             self.last_ns = 0;
             self.last_stack.clear();
+            self.dictionary.clear();
         }
         let shared = self.last_stack.iter().zip(stack).take_while(|(old, new)| old == new).count();
         self.encoded.clear();
-        for frame in &stack[shared..] {
-            put_number(frame.module.into(), |byte| self.encoded.push(byte));
-            put_number(frame.offset, |byte| self.encoded.push(byte));
+        for &frame in &stack[shared..] {
+            let mut put = |number| put_number(number, |byte| self.encoded.push(byte));
+            match self.dictionary.number(frame) {
+                Some(number) => put(number.into()),
+                None => [0, frame.module.into(), frame.offset].into_iter().for_each(put),
+            }
         }
         let record = sample.encode(self.last_ns, shared, &self.encoded);
         if !self.is_introduced {

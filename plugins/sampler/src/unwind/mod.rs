@@ -7,128 +7,32 @@ mod cfi;
 mod guess;
 mod memory;
 pub mod regions;
+mod registers;
 mod rule;
 
 use roctap_recording::samples::{CodeFrame, Cut};
 
 use memory::Stack;
 use regions::{Region, View};
-use rule::{Form, KEPT, LOST, RBP, RDI, RIP, RSP, Rule, UNCHANGED};
-
-/// The registers of one frame, by DWARF's numbers.
-#[derive(Clone, Copy)]
-pub struct Registers {
-    values: [u64; RIP as usize + 1],
-    known: u32,
-    /// Whether `rip` is an instruction that was interrupted, and not a return address.
-    is_exact: bool,
-}
-
-/// Where each is among the registers of a `ucontext_t`.
-const IN_CONTEXT: [usize; RIP as usize + 1] =
-    [13, 12, 14, 11, 9, 8, 10, 15, 0, 1, 2, 3, 4, 5, 6, 7, 16];
-
-impl Registers {
-    pub fn interrupted(context: &libc::ucontext_t) -> Self {
-        let values = IN_CONTEXT.map(|at| context.uc_mcontext.gregs[at] as u64);
-        Self { values, known: u32::MAX, is_exact: true }
-    }
-
-    /// `argument` is the first of a system call, where `vfork` keeps its return address.
-    pub fn blocked(stack_pointer: u64, address: u64, argument: Option<u64>) -> Self {
-        let mut new = Self { values: [0; _], known: 0, is_exact: true };
-        new.set(RSP, Some(stack_pointer));
-        new.set(RIP, Some(address));
-        new.set(RDI, argument);
-        new
-    }
-
-    #[inline(always)]
-    fn get(&self, register: u8) -> Option<u64> {
-        self.values.get(usize::from(register)).copied().filter(|_| self.known >> register & 1 == 1)
-    }
-
-    #[inline(always)]
-    fn set(&mut self, register: u8, value: Option<u64>) {
-        self.values[usize::from(register)] = value.unwrap_or(0);
-        self.known = self.known & !(1 << register) | u32::from(value.is_some()) << register;
-    }
-
-    fn stack_pointer(&self) -> u64 {
-        self.values[usize::from(RSP)]
-    }
-
-    /// An address inside the instruction that the frame is at.
-    fn address(&self) -> u64 {
-        self.values[usize::from(RIP)].wrapping_sub((!self.is_exact).into())
-    }
-
-    /// Becomes the caller's frame.
-    #[inline(always)]
-    fn follow(&mut self, rule: Rule, stack: &mut Stack) -> Option<()> {
-        let sum = self.get(rule.register)?.wrapping_add_signed(rule.offset.into());
-        let extra = u64::from(rule.extra);
-        let cfa = match rule.form {
-            Form::Stored => stack.word(sum)?.wrapping_add(8 * extra),
-            Form::Linkage if self.address() % 16 >= extra => sum.wrapping_add(8),
-            _ => sum,
-        };
-        let return_address = match rule.form {
-            Form::ReturnInRegister => self.get(rule.extra)?,
-            _ => stack.word(cfa.wrapping_sub(8)).filter(|_| cfa != self.stack_pointer())?,
-        };
-        let base = if rule.is_saved_from_rbp { self.get(RBP)? } else { cfa };
-        for (register, place) in KEPT.into_iter().zip(rule.saved) {
-            match place {
-                UNCHANGED => {}
-                LOST => self.set(register, None),
-                _ => self.set(register, stack.word(base.wrapping_add_signed(8 * i64::from(place)))),
-            }
-        }
-        self.set(RSP, Some(cfa));
-        self.set(RIP, Some(return_address));
-        self.is_exact = false;
-        Some(())
-    }
-
-    /// Becomes the frame that a signal interrupted.
-    #[cold]
-    fn return_from_signal(&mut self, stack: &mut Stack) -> Option<()> {
-        let offset = std::mem::offset_of!(libc::ucontext_t, uc_mcontext) as u64;
-        let saved = self.stack_pointer().wrapping_add(offset);
-        for (value, at) in self.values.iter_mut().zip(IN_CONTEXT) {
-            *value = stack.word(saved.wrapping_add(8 * at as u64))?;
-        }
-        (self.known, self.is_exact) = (u32::MAX, true);
-        Some(())
-    }
-
-    /// Follows code that has no table: a stub that has pushed nothing, or a frame pointer.
-    #[cold]
-    fn guess(&mut self, stack: &mut Stack) -> Option<()> {
-        const LARGEST_FRAME: u64 = 1 << 24;
-        let frame = self.get(RBP).filter(|frame| {
-            frame % 8 == 0 && frame.wrapping_sub(self.stack_pointer()) < LARGEST_FRAME
-        });
-        let is_stub =
-            self.is_exact && stack.word(self.stack_pointer()).is_some_and(guess::is_return_address);
-        match is_stub {
-            true => self.follow(Rule::AT_ENTRY, stack),
-            false => frame.and_then(|_| self.follow(Rule::FRAME_POINTER, stack)),
-        }
-    }
-}
+pub use registers::Registers;
+use rule::{Entry, Form, LOST, RBP, RIP, RSP, Recent, Rule, UNCHANGED};
 
 /// What one thread's walks need. It allocates only when it is made.
 pub struct Unwinder {
     stack: Stack,
+    rules: Recent,
     frames: Vec<CodeFrame>,
     max_depth: usize,
 }
 
 impl Unwinder {
     pub fn new(max_depth: usize) -> Self {
-        Self { stack: Stack::new(), frames: Vec::with_capacity(max_depth), max_depth }
+        Self {
+            stack: Stack::new(),
+            rules: Recent::new(),
+            frames: Vec::with_capacity(max_depth),
+            max_depth,
+        }
     }
 
     /// Forgets the last thread.
@@ -150,11 +54,15 @@ impl Unwinder {
         self.frames.clear();
         let mut walk = Walk {
             frames: &mut self.frames,
+            rules: &mut self.rules,
             max_depth: self.max_depth,
             view: View::new(),
             may_search: true,
         };
-        let cut = walk.run(registers, &mut self.stack);
+        let cut = walk.run_quickly(registers, &mut self.stack).unwrap_or_else(|| {
+            walk.frames.clear();
+            walk.run(registers, &mut self.stack)
+        });
         self.frames.reverse();
         cut
     }
@@ -162,6 +70,7 @@ impl Unwinder {
 
 struct Walk<'a> {
     frames: &'a mut Vec<CodeFrame>,
+    rules: &'a mut Recent,
     max_depth: usize,
     view: View,
     /// Only one frame of a walk is searched for.
@@ -169,6 +78,38 @@ struct Walk<'a> {
 }
 
 impl Walk<'_> {
+    /// Follows only `rsp` and `rbp`, by rules that are known already. That serves nearly every stack,
+    /// and for the others it gives `None`.
+    #[inline(always)]
+    fn run_quickly(&mut self, first: Registers, stack: &mut Stack) -> Option<Cut> {
+        let (mut address, mut rsp, mut rbp) = (first.address(), first.get(RSP)?, first.get(RBP)?);
+        let (mut index, mut region) = (u16::MAX, None);
+        while self.frames.len() < self.max_depth {
+            let entry = self.rules.recall(address)?;
+            if entry.region != index {
+                (index, region) = (entry.region, self.view.loaded(entry.region));
+            }
+            self.frames.push(region?.frame(address));
+            let rule = &entry.rule;
+            let base = match (rule.form, rule.register) {
+                (Form::Direct, RSP) => rsp,
+                (Form::Direct, RBP) => rbp,
+                (Form::Root, _) => return Some(Cut::Whole),
+                _ => return None,
+            };
+            rsp = Some(base.wrapping_add_signed(rule.offset.into())).filter(|&cfa| cfa > rsp)?;
+            match rule.saved_rbp() {
+                UNCHANGED => {}
+                _ if rule.is_saved_from_rbp => return None,
+                LOST => return None,
+                place => rbp = stack.word(rsp.wrapping_add_signed(8 * i64::from(place)))?,
+            }
+            address = stack.word(rsp.wrapping_sub(8))?.wrapping_sub(1);
+        }
+        Some(Cut::Depth)
+    }
+
+    #[cold]
     fn run(&mut self, mut registers: Registers, stack: &mut Stack) -> Cut {
         while self.frames.len() < self.max_depth {
             let address = registers.address();
@@ -202,13 +143,12 @@ impl Walk<'_> {
         Cut::Depth
     }
 
-    #[inline(always)]
     fn rule_at(&mut self, address: u64) -> (Rule, Option<&'static Region>) {
-        if let Some((rule, index)) = rule::recall(address) {
-            if let Some(region) = self.view.loaded(index) {
+        if let Some(&Entry { rule, region, .. }) = self.rules.recall(address) {
+            if let Some(region) = self.view.loaded(region) {
                 return (rule, Some(region));
             }
-            rule::forget(address);
+            self.rules.forget(address);
         }
         self.learn(address)
     }

@@ -63,6 +63,12 @@ impl Rule {
         Self { form, register: 0, offset: 0, extra: 0, saved, is_saved_from_rbp: false }
     }
 
+    #[inline(always)]
+    pub fn saved_rbp(&self) -> i8 {
+        const { assert!(KEPT[1] == RBP) };
+        self.saved[1]
+    }
+
     fn pack(self, region: u16) -> [u64; 2] {
         let ([a, b, c, d], [e, f]) = (self.offset.to_le_bytes(), region.to_le_bytes());
         let [g, h, i, j, k, l] = self.saved.map(i8::cast_unsigned);
@@ -117,9 +123,54 @@ fn digest([first, second]: [u64; 2]) -> u64 {
     (first.wrapping_mul(SCATTER).rotate_left(32) ^ second).wrapping_mul(SCATTER)
 }
 
-/// The rule at `address`, and the region of code that it was read from.
-#[inline(always)]
-pub fn recall(address: u64) -> Option<(Rule, u16)> {
+/// The rules that one thread has used lately. The processor's caches are cold in a handler, and these
+/// lie in two pages where the shared ones lie in one each.
+pub struct Recent(Vec<Entry>);
+
+#[derive(Clone, Copy)]
+pub struct Entry {
+    address: u64,
+    pub rule: Rule,
+    /// The region of code that it was read from.
+    pub region: u16,
+}
+
+impl Recent {
+    const ENTRIES: usize = 256;
+
+    /// No frame is at this address.
+    const EMPTY: Entry =
+        Entry { address: u64::MAX, rule: Rule::of(Form::Unknown), region: u16::MAX };
+
+    pub fn new() -> Self {
+        Self(vec![Self::EMPTY; Self::ENTRIES])
+    }
+
+    #[inline(always)]
+    pub fn recall(&mut self, address: u64) -> Option<&Entry> {
+        let entry = self.entry(address);
+        if entry.address != address {
+            let (rule, region) = recall(address)?;
+            *entry = Entry { address, rule, region };
+        }
+        Some(entry)
+    }
+
+    /// Forgets what is kept for `address`, here and for all threads.
+    #[cold]
+    pub fn forget(&mut self, address: u64) {
+        *self.entry(address) = Self::EMPTY;
+        forget(address);
+    }
+
+    #[inline(always)]
+    fn entry(&mut self, address: u64) -> &mut Entry {
+        &mut self.0[(address.wrapping_mul(SCATTER) >> (64 - Self::ENTRIES.ilog2())) as usize]
+    }
+}
+
+#[inline(never)]
+fn recall(address: u64) -> Option<(Rule, u16)> {
     let find = |set: &Set, keys: [u64; 2]| {
         set.0.iter().find_map(|entry| {
             let [check, words @ ..] = entry.each_ref().map(|word| word.load(Relaxed));
@@ -150,8 +201,7 @@ pub fn keep(address: u64, (start, end): (u64, u64), rule: Rule, region: u16) {
     newer.iter().zip(entry).for_each(|(to, from)| to.store(from, Relaxed));
 }
 
-/// Forgets what is kept for `address`.
-pub fn forget(address: u64) {
+fn forget(address: u64) {
     for set in [set_of(address), overflow_set_of(address)] {
         set.0.as_flattened().iter().for_each(|word| word.store(0, Relaxed));
     }
