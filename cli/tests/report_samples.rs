@@ -204,6 +204,9 @@ fn a_run_with_no_sample_is_explained_and_one_with_only_samples_is_not_empty() {
     thread(markers, "app", |t| t.roctx("MarkA", 1, 1, "here"));
     markers.finish();
     assert!(notes(&run, &[])[0].starts_with("no sample was taken"));
+    markers.count_lost();
+    let [note] = &notes(&run, &[])[..] else { panic!() };
+    assert!(note.starts_with("1 event was lost"), "{note}");
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Streams the selected samples of one image after another.
 
+use std::borrow::Cow;
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Range as Span;
 use std::path::PathBuf;
@@ -32,12 +33,12 @@ pub struct Samples<'r> {
 }
 
 /// What is remembered of the thread whose samples are being read.
-struct Current {
+struct Current<'w> {
     serial: u32,
     /// The latest system call's stack, and how much time that has been given.
     system_call: Option<(StackId, Cut, u64)>,
     /// Those of the range, if one is selected and it matters whose they are.
-    spans: Option<Vec<Span<u64>>>,
+    spans: Option<Cow<'w, [Span<u64>]>>,
 }
 
 impl<'r> Samples<'r> {
@@ -119,7 +120,7 @@ impl<'r> Samples<'r> {
             };
             let Some(Windows { anywhere, .. }) = &windows else { return keep(&sample) };
             let mut beside: u64 = parts(&sample, anywhere).map(|it| it.weights.samples).sum();
-            for part in parts(&sample, current.spans.as_ref().unwrap_or(anywhere)) {
+            for part in parts(&sample, current.spans.as_deref().unwrap_or(anywhere)) {
                 beside = beside.saturating_sub(part.weights.samples);
                 keep(&part);
             }
@@ -159,7 +160,7 @@ impl<'r> Samples<'r> {
     }
 }
 
-impl Current {
+impl Current<'_> {
     /// The stack that a sample's time belongs to, by the rule of [`State::Kernel`].
     fn charge(
         &mut self,

@@ -3,6 +3,7 @@
 //! A pushed range or a region is open on its own thread, and a started range in the whole process.
 //! One that was never closed stays open.
 
+use std::borrow::Cow;
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Range as Span;
 
@@ -13,7 +14,7 @@ use crate::{Frame, FrameEnd, Image, Kind, Range, RangeKind, Unreadable, Visitor}
 const MAX_OTHER_NAMES: usize = 10_000;
 const MAX_NAME_BYTES: usize = 200;
 
-/// Each list is in order, and its spans do not overlap.
+/// Every list that it gives is in order, and its spans do not overlap.
 #[derive(Debug, Default)]
 pub(super) struct Windows {
     /// How many ranges have the name, whichever of them was asked for.
@@ -72,11 +73,11 @@ impl Windows {
     }
 
     /// When one was open on a thread.
-    pub fn of_thread(&self, thread: u32) -> Vec<Span<u64>> {
-        let mut spans = self.started.clone();
-        spans.extend(self.pushed.get(&thread).into_iter().flatten().cloned());
+    pub fn of_thread(&self, thread: u32) -> Cow<'_, [Span<u64>]> {
+        let Some(pushed) = self.pushed.get(&thread) else { return Cow::Borrowed(&self.started) };
+        let mut spans = [&self.started[..], pushed].concat();
         unite(&mut spans);
-        spans
+        spans.into()
     }
 }
 

@@ -10,11 +10,11 @@ use super::grid::time;
 use super::notes::{MAX_FILES_NAMED, no_names};
 use crate::terminal::counted;
 
-/// Why there is no sample, if the sampler ran and took none.
+/// Why there is no sample, if the sampler ran and none can have been lost.
 pub fn none_taken(summary: &Summary) -> Option<String> {
     let settings = summary.sampled().map(|(_, overview)| overview.settings);
     let settings = settings.max_by_key(|settings| settings.cpu_period_ns)?;
-    if summary.sum(|entry| entry.samples()) > 0 {
+    if summary.sum(|entry| entry.samples() | entry.lost_events | entry.damaged_chunks) > 0 {
         return None;
     }
     let delay = match settings.delay_ns {
