@@ -11,6 +11,9 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use named_tools::{ABORTS, empty_library, text, tool};
+use roctap_recording::Record;
+use roctap_recording::read::{Event, ProcessFile, process_files};
+use roctap_recording::samples::SamplerRecord;
 use roctap_tests::{Place, counts, list, program, release, run};
 use serde_json::Value;
 
@@ -176,6 +179,42 @@ fn the_tracer_needs_instrumented_functions_or_regions_and_no_gpu() {
     with_tracer(own_hooks.compile().unwrap()).has("functions", "warning", &["its own hooks"]);
     let mut bare = doctor(&place, &["--no-record"], instrumented);
     Findings::of(bare.env("ROCTAP_CONFIG", "functions")).has("functions", "error", &[PRELOAD]);
+}
+
+#[test]
+fn the_sampler_needs_no_runtime_and_would_like_perf_events() {
+    let (place, sampling) = (Place::new(), ["--profile", "sampling"]);
+    let no_perf = program("sampling/no_perf.c").compile().unwrap();
+    let refused = |options: &[&str]| {
+        let mut command = place.command(&no_perf, &[]);
+        command.arg(release().join("roctap")).args(["doctor", "--json"]);
+        Findings::of(command.args(options).args(["--", "sh"]))
+    };
+    let words = ["perf events are refused", "timers", "perf_event_paranoid is", "container"];
+    refused(&sampling).has("sampler", "warning", &words);
+    refused(&[]).has("sampler", "note", &words);
+    for plugins in ["plugins=sampler", "plugins=api-trace,tracer,sampler"] {
+        let found = refused(&["--set", plugins, "--set", "sampler.perf_events=false"]);
+        found.has("sampler", "note", &["is off"]);
+        assert!(found.0.iter().all(|finding| finding["cure"].is_null()), "{:#?}", found.0);
+    }
+    let mut bare = doctor(&place, &["--no-record"], "sh");
+    Findings::of(bare.env("ROCTAP_CONFIG", "sampling")).has("sampler", "warning", &[PRELOAD]);
+
+    // Whatever this machine allows, the sampler finds the same.
+    run(&mut place.record(&sampling, "sh".as_ref(), &["-c", "sleep 0.1"])).success();
+    let mut is_allowed = None;
+    for file in process_files(&place.path("run")).unwrap() {
+        let file = ProcessFile::open(&file).unwrap();
+        let mut note = |event: Event| {
+            if let Event::Record(Record::Sampler(SamplerRecord::Sampling(it, _))) = event {
+                is_allowed = Some(it.perf_error == 0);
+            }
+        };
+        file.streams.iter().for_each(|stream| _ = file.read(stream, &mut note).unwrap());
+    }
+    let level = if is_allowed.unwrap() { "ok" } else { "warning" };
+    Findings::of(&mut doctor(&place, &sampling, "sh")).has("sampler", level, &["perf events are"]);
 }
 
 #[test]
