@@ -15,7 +15,10 @@ fn workload() -> PathBuf {
 fn record(options: &[&str], program: PathBuf) -> (Place, Value) {
     let place = Place::new();
     run(&mut place.record(&[&["--virtual-gpu"], options].concat(), &program, &[])).success();
-    let report = place.report();
+    let mut report = place.report();
+    // The sampler cannot name the functions within a runtime that has no symbols.
+    let notes = report["notes"].as_array_mut().unwrap();
+    notes.retain(|note| !note.as_str().unwrap().contains("these files are stripped"));
     for list in ["open_kernels", "open_ranges", "notes"] {
         assert_eq!(report[list], Value::Array(Vec::new()), "{list}");
     }

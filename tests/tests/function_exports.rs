@@ -92,13 +92,15 @@ fn a_real_run_is_drawn_once_with_an_arrow_for_each_launch_that_was_timed() {
     let frames = "select printf('%s|%s|%d|%s%s', t.name, s.name, depth, \
         extract_arg(s.arg_set_id, 'debug.origin'), extract_arg(s.arg_set_id, 'debug.outcome')) line \
         from slice s join track t on t.id = s.track_id \
-        where s.name in ('main', 'first', 'second', 'launch_all') order by ts, depth";
+        where s.name in ('main', 'first', 'second', 'launch_all') and category is not 'sample' \
+        order by ts, depth";
     let counts = "select printf('%d', count(*)) line from slice where category = 'kernel' \
         union all select printf('%d', count(*)) from slice where name = 'hipLaunchKernel' \
+            and category is not 'sample' \
         union all select printf('%d', count(*)) from flow join slice s on s.id = slice_in \
             where category = 'kernel' \
         union all select printf('%d', count(*)) from slice s where name = 'hipLaunchKernel' \
-            and 'launch_all' in (select name from ancestor_slice(s.id))";
+            and category is not 'sample' and 'launch_all' in (select name from ancestor_slice(s.id))";
     for (profile, track) in [("functions", ""), ("full", "Functions")] {
         let place = Place::new();
         // Under a threshold of a minute, each function is throttled at its 100th call.
