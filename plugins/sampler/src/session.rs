@@ -114,7 +114,7 @@ impl Session {
             // SAFETY: the key exists. Any value but null has the destructor run.
             KEY.get().map(|&key| unsafe { libc::pthread_setspecific(key, ptr::dangling()) });
             let slot = self.threads.enter().filter(|_| self.is_due())?;
-            slot.try_with(|subject| subject.arm(true))
+            signal::held_back(|| slot.try_with(|subject| subject.arm(true)))
         });
     }
 

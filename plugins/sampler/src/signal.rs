@@ -63,6 +63,20 @@ pub fn install() -> Result<(), String> {
         .ok_or_else(|| io::Error::last_os_error().to_string())
 }
 
+/// Runs `body`, and only then lets the calling thread have the signal.
+pub fn held_back<R>(body: impl FnOnce() -> R) -> R {
+    let change = |how: c_int, new: u64| {
+        let mut old = 0_u64;
+        // SAFETY: both masks have eight bytes.
+        unsafe { libc::syscall(libc::SYS_rt_sigprocmask, how, &new, &raw mut old, 8_usize) };
+        old
+    };
+    let before = change(libc::SIG_BLOCK, 1 << (NUMBER - 1));
+    let result = body();
+    change(libc::SIG_SETMASK, before);
+    result
+}
+
 /// This may be on a small stack of the program's, so it uses little before it changes stacks.
 unsafe extern "C-unwind" fn handle(number: c_int, info: *mut siginfo_t, context: *mut ucontext_t) {
     // SAFETY: the kernel passes both structs, and `install` has stored a handler.

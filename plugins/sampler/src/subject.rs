@@ -26,8 +26,8 @@ pub fn note_resumption() {
 #[derive(Default)]
 struct Triggers {
     event: Option<perf::Event>,
-    /// Whether the event is the one for the first, shorter period.
-    is_first: bool,
+    /// If the event is the one for the first, shorter period, the CPU time by which it should have fired.
+    first_by_ns: Option<u64>,
     /// With an event, it only looks for system calls.
     _timer: Option<Timer>,
 }
@@ -96,7 +96,7 @@ impl Subject {
             if triggers.event.is_some() && perf::error() != 0 {
                 self.use_timer(period_ns);
             }
-            return;
+            return self.replace_overdue_event();
         }
         if is_own {
             self.open_meter();
@@ -110,7 +110,8 @@ impl Subject {
         let first_ns = random_below(SYSTEM_CALL_PERIOD_NS);
         let start = || Timer::start(thread, first_ns, SYSTEM_CALL_PERIOD_NS);
         let timer = timer::spares_system_calls().then(start).flatten();
-        self.triggers = Some(Triggers { event: Some(event), is_first: true, _timer: timer });
+        let first_by_ns = Some(cpu_ns + 2 * period_ns - phase_ns);
+        self.triggers = Some(Triggers { event: Some(event), first_by_ns, _timer: timer });
     }
 
     fn use_timer(&mut self, first_ns: u64) {
@@ -127,7 +128,10 @@ impl Subject {
     pub fn interrupt(&mut self, cause: Cause, context: &ucontext_t) -> Option<()> {
         let period_ns = self.plan.sampling.cpu_period_ns;
         let triggers = self.triggers.as_ref()?;
-        let (has_event, is_first) = (triggers.event.is_some(), triggers.is_first);
+        let (has_event, is_first) = (triggers.event.is_some(), triggers.first_by_ns.is_some());
+        if is_first && cause == Cause::Timer {
+            self.replace_overdue_event();
+        }
         // The `syscall` instruction leaves its end in `rcx`. One that is restarted has been gone back to.
         let registers = &context.uc_mcontext.gregs;
         let distance = registers[REG_RCX as usize].wrapping_sub(registers[REG_RIP as usize]);
@@ -171,12 +175,20 @@ impl Subject {
         Some(())
     }
 
+    /// The first event fires only once, and its signal may have found the monitor using this.
+    fn replace_overdue_event(&mut self) {
+        let limit_ns = self.triggers.as_ref().and_then(|it| it.first_by_ns);
+        if limit_ns.is_some_and(|limit_ns| timer::cpu_ns(self.thread) > Some(limit_ns)) {
+            self.start_whole_periods();
+        }
+    }
+
     #[cold]
     fn start_whole_periods(&mut self) {
         let period_ns = self.plan.sampling.cpu_period_ns;
         match (perf::Event::start(self.thread, period_ns, false), &mut self.triggers) {
             (Some(event), Some(triggers)) => {
-                (triggers.event, triggers.is_first) = (Some(event), false)
+                (triggers.event, triggers.first_by_ns) = (Some(event), None)
             }
             _ => self.use_timer(period_ns),
         }

@@ -19,6 +19,21 @@ enum Call {
     Indirect,
 }
 
+/// Why a word may be a function's return address.
+#[derive(Clone, Copy)]
+enum Fit {
+    Sure,
+    Named,
+    Indirect,
+    TailCall,
+}
+
+/// The size of a frame that is about to end with `add rsp, N; ret`, as Python's trampolines do.
+pub fn frame_ending_at(address: u64) -> Option<i32> {
+    let [0x48, 0x83, 0xc4, bytes @ ..0x80, 0xc3] = array(address)? else { return None };
+    Some(bytes.into())
+}
+
 /// Whether `address` follows a call, in code that is known.
 pub fn is_return_address(address: u64) -> bool {
     call_before(address).is_some()
@@ -73,6 +88,16 @@ fn reserved_bytes(prologue: &[u8]) -> u64 {
     found.unwrap_or(0)
 }
 
+/// Whether a function subtracts a register from `rsp`, moves one there or aligns it.
+fn has_varying_frame(code: &[u8]) -> bool {
+    code.windows(3).any(|three| match *three {
+        [0x48, 0x89, 0xec] => false,
+        [0x48 | 0x4c, 0x29 | 0x89, operand] => operand & 0xc7 == 0xc4,
+        [0x48, 0x81 | 0x83, 0xe4] => true,
+        _ => false,
+    })
+}
+
 /// Offers `accept` the likely values of `rbp`, best first, until it takes one. The function spans
 /// `function`, and is at `address` with `rule`.
 pub fn frame_pointer<T>(
@@ -81,24 +106,31 @@ pub fn frame_pointer<T>(
     (rule, function): (Rule, (u64, u64)),
     mut accept: impl FnMut(&mut Stack, u64) -> Option<T>,
 ) -> Option<T> {
-    let mut prologue = [0; 96];
-    let length = prologue.len().min(address.saturating_sub(function.0) as usize);
+    let mut code = [0; 8192];
+    let length = code.len().min(function.1.saturating_sub(function.0) as usize);
+    let code = &*copy(function.0, &mut code[..length]);
+    let prologue = &code[..code.len().min(address.saturating_sub(function.0) as usize).min(96)];
     let pushed = rule.saved.iter().filter(|&&place| place != UNCHANGED).count().saturating_sub(1);
     let lowest = stack_pointer + 8 * pushed as u64;
-    let expected = lowest + reserved_bytes(copy(function.0, &mut prologue[..length]));
+    let expected = lowest + reserved_bytes(prologue);
     let mut trials = TRIALS;
-    // Frames of calls that have returned lie about, so a call that fits this function comes first. The
-    // others are possible too, after a tail call.
-    let passes =
-        [(expected, 8, false), (expected, SEARCH_BYTES, true), (lowest, SEARCH_BYTES, false)];
-    for (start, bytes, must_fit) in passes {
+    // Frames of calls that have returned lie about, so unless the place is sure, a call that names this
+    // function comes first.
+    let passes = [
+        (expected, if has_varying_frame(code) { 0 } else { 8 }, Fit::Sure),
+        (expected, SEARCH_BYTES, Fit::Named),
+        (expected, SEARCH_BYTES, Fit::Indirect),
+        (lowest, SEARCH_BYTES, Fit::TailCall),
+    ];
+    for (start, bytes, fit) in passes {
         for frame in (start..start + bytes).step_by(8) {
             let Some(caller) = stack.word(frame + 8) else { break };
-            let is_own = (function.0..function.1).contains(&caller);
-            let is_likely = match call_before(caller) {
-                Some(Call::To(target)) => target == function.0 || !(must_fit || is_own),
-                Some(Call::Indirect) => !is_own || frame == expected,
-                None => frame == expected && regions::may_hold(caller),
+            let is_other = !(function.0..function.1).contains(&caller);
+            let is_likely = match fit {
+                Fit::Sure => regions::may_hold(caller),
+                Fit::Named => call_before(caller) == Some(Call::To(function.0)),
+                Fit::Indirect => is_other && call_before(caller) == Some(Call::Indirect),
+                Fit::TailCall => is_other && is_return_address(caller),
             };
             if is_likely {
                 trials = trials.checked_sub(1)?;
@@ -146,5 +178,8 @@ mod tests {
             b"\x55\x48\x89\xe5\x48\x81\xec\x10",
         ];
         assert_eq!(prologues.map(reserved_bytes), [0x18, 0x2010, 0x80, 0]);
+        let moves: [&[u8]; 5] =
+            [b"\x48\x29\xc4", b"\x4c\x89\xf4", b"\x48\x83\xe4\xe0", b"\x48\x89\xec", prologues[0]];
+        assert_eq!(moves.map(has_varying_frame), [true, true, true, false, false]);
     }
 }

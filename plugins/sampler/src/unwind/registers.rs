@@ -91,10 +91,13 @@ impl Registers {
         Some(())
     }
 
-    /// Follows code that has no table: a stub that has pushed nothing, or a frame pointer.
+    /// Follows code that has no table: a trampoline, a stub that has pushed nothing, or a frame pointer.
     #[cold]
     pub(super) fn guess(&mut self, stack: &mut Stack) -> Option<()> {
         const LARGEST_FRAME: u64 = 1 << 24;
+        if let Some(bytes) = guess::frame_ending_at(self.values[usize::from(RIP)]) {
+            return self.follow(Rule { offset: bytes + 8, ..Rule::AT_ENTRY }, stack);
+        }
         let frame = self.get(RBP).filter(|frame| {
             frame % 8 == 0 && frame.wrapping_sub(self.stack_pointer()) < LARGEST_FRAME
         });
