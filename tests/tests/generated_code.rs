@@ -22,7 +22,8 @@ fn the_functions_of_node_are_named_wherever_its_map_is() {
     let with_map = folded();
     fs::copy(format!("/tmp/{name}"), place.path("kept")).unwrap();
     fs::remove_file(format!("/tmp/{name}")).unwrap();
-    let is_in_script = |line: &str| line.contains(";node::Start(") && line.contains("inner [eval]:2:");
+    let is_in_script =
+        |line: &str| line.contains(";node::Start(") && line.contains("inner [eval]:2:");
     assert!(with_map.lines().any(is_in_script), "{with_map}");
     assert!(!folded().contains("[eval]"));
 

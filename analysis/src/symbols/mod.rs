@@ -59,7 +59,7 @@ impl Module {
 
     /// The build id in hexadecimal.
     pub fn build_id_text(&self) -> String {
-        self.build_id.iter().map(|byte| format!("{byte:02x}")).collect()
+        search::hexadecimal(&self.build_id)
     }
 
     /// The last part of the path.

@@ -77,12 +77,15 @@ pub(super) fn open(candidates: Vec<PathBuf>) -> impl Iterator<Item = Elf> {
     candidates.into_iter().filter_map(|path| Elf::open(&path).ok()?)
 }
 
+pub(super) fn hexadecimal(build_id: &[u8]) -> String {
+    build_id.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
 fn by_build_id(build_id: &[u8], directories: &[PathBuf]) -> Vec<PathBuf> {
-    let Some((first, rest)) = build_id.split_first() else { return Vec::new() };
-    let rest: String = rest.iter().map(|byte| format!("{byte:02x}")).collect();
+    let whole = hexadecimal(build_id);
+    let Some((first, rest)) = whole.split_at_checked(2) else { return Vec::new() };
     // The second is the layout of debuginfod's cache.
-    let names =
-        [format!(".build-id/{first:02x}/{rest}.debug"), format!("{first:02x}{rest}/debuginfo")];
+    let names = [format!(".build-id/{first}/{rest}.debug"), format!("{whole}/debuginfo")];
     directories.iter().flat_map(|it| names.iter().map(|name| it.join(name))).collect()
 }
 

@@ -78,3 +78,30 @@ fn a_recording_without_samples_is_refused() {
         assert_eq!((output.status.code(), run.path("out").exists()), (Some(1), false));
     }
 }
+
+#[test]
+fn a_variable_names_the_directories_of_debug_files() {
+    let run = inlined();
+    let script = "mkdir kept; mv inlined kept; echo rebuilt >inlined";
+    compiled::shell(&run.path(""), script);
+    let export = |directories: &str| {
+        let roctap = env!("CARGO_BIN_EXE_roctap");
+        let command = format!(
+            "ROCTAP_DEBUG_DIRS={directories} '{roctap}' export run --format folded -o /dev/stdout 2>&1"
+        );
+        compiled::shell(&run.path(""), &command)
+    };
+    let (without, with) = (export(""), export("absent::kept"));
+    assert!(without.contains("inlined+0x") && without.contains("has changed"), "{without}");
+    assert!(with.contains("outer;middle;inner 1\n") && !with.contains("has changed"), "{with}");
+}
+
+#[test]
+fn a_map_that_two_processes_could_own_names_neither() {
+    let run = inlined();
+    let namesake = Process { host: "node2".into(), ..process(100) };
+    Sampler::new(&run.input(), namesake, CPU_CLOCK, "").finish();
+    assert_eq!(run.folded(&[])[0], "[unknown] 1");
+    let said = run.export("folded", &[]).1;
+    assert!(said.contains("several processes of the recording had that id"), "{said}");
+}
