@@ -114,24 +114,37 @@ APART static void replacing_libraries(void) {
 
 APART static void called_back(void) { COUNT_TO(100000); }
 
-/* As a compiler at run time would make it: with a frame pointer, and no unwind tables. */
-APART static void through_generated_code(void) {
+/* Calls code as a compiler at run time would make it: in no file, and with no unwind tables. */
+APART static void run_generated(const unsigned char *code, size_t bytes) {
+    char path[64], *memory = guarded(4096);
+    memcpy(memory, code, bytes);
+    OK(mprotect(memory, 4096, PROT_READ | PROT_EXEC));
+    snprintf(path, sizeof path, "/tmp/perf-%d.map", getpid());
+    FILE *map = fopen(path, "w");
+    EXPECT(map);
+    fprintf(map, "%lx %zx generated code\n", (unsigned long)memory, bytes);
+    OK(fclose(map));
+    say("pid", getpid());
+    FOR_MS(200)((void (*)(void (*)(void)))memory)(called_back);
+}
+
+APART static void with_a_frame_pointer(void) {
     static const unsigned char code[] = {
         0x55, 0x48, 0x89, 0xe5,       /* push %rbp; mov %rsp, %rbp */
         0xb9, 0x00, 0x00, 0x04, 0x00, /* mov $0x40000, %ecx */
         0xff, 0xc9, 0x75, 0xfc,       /* 1: dec %ecx; jnz 1b */
         0xff, 0xd7, 0x5d, 0xc3,       /* call *%rdi; pop %rbp; ret */
     };
-    char path[64], *memory = guarded(4096);
-    memcpy(memory, code, sizeof code);
-    OK(mprotect(memory, 4096, PROT_READ | PROT_EXEC));
-    snprintf(path, sizeof path, "/tmp/perf-%d.map", getpid());
-    FILE *map = fopen(path, "w");
-    EXPECT(map);
-    fprintf(map, "%lx %zx generated code\n", (unsigned long)memory, sizeof code);
-    OK(fclose(map));
-    say("pid", getpid());
-    FOR_MS(300)((void (*)(void (*)(void)))memory)(called_back);
+    run_generated(code, sizeof code);
+}
+
+/* Python makes one of this shape for each function, under -X perf. */
+APART static void as_a_trampoline(void) {
+    static const unsigned char code[] = {
+        0x48, 0x83, 0xec, 0x08, 0xff, 0xd7, /* sub $8, %rsp; call *%rdi */
+        0x48, 0x83, 0xc4, 0x08, 0xc3,       /* add $8, %rsp; ret */
+    };
+    run_generated(code, sizeof code);
 }
 
 /* No unwind tables, and neither pointer leads to memory. */
@@ -172,7 +185,7 @@ int main(int argc, char **argv) {
     RUN_SCENARIO(argc, argv, CASE(through_libc), CASE(through_the_vdso), CASE(in_handlers),
                  CASE(on_an_alternate_stack), CASE(at_a_first_instruction), CASE(binding_lazily),
                  CASE(with_a_realigned_stack), CASE(with_a_huge_frame), CASE(with_a_wild_frame_pointer),
-                 CASE(replacing_libraries), CASE(through_generated_code), CASE(with_no_stack),
-                 CASE(switching_contexts), CASE(with_an_inlined_call));
+                 CASE(replacing_libraries), CASE(with_a_frame_pointer), CASE(as_a_trampoline),
+                 CASE(with_no_stack), CASE(switching_contexts), CASE(with_an_inlined_call));
     return 0;
 }

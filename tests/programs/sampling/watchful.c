@@ -18,17 +18,25 @@ int posix_memalign(void **out, size_t alignment, size_t bytes) {
     return note(), (*out = __libc_memalign(alignment, bytes)) ? 0 : ENOMEM;
 }
 
-#define WATCH(name, parameters, ...)                                     \
-    int name parameters {                                                \
+#define WATCH(type, name, parameters, ...)                               \
+    type name parameters {                                               \
         static __typeof__(name) *real;                                   \
         note();                                                          \
         if (!real) real = (__typeof__(name) *)dlsym(RTLD_NEXT, #name);   \
         return real(__VA_ARGS__);                                        \
     }
-WATCH(pthread_mutex_lock, (pthread_mutex_t * lock), lock)
-WATCH(pthread_rwlock_rdlock, (pthread_rwlock_t * lock), lock)
-WATCH(dladdr, (const void *address, Dl_info *info), address, info)
-WATCH(dl_iterate_phdr, (int (*visit)(struct dl_phdr_info *, size_t, void *), void *data), visit, data)
+WATCH(int, pthread_mutex_lock, (pthread_mutex_t * lock), lock)
+WATCH(int, pthread_rwlock_rdlock, (pthread_rwlock_t * lock), lock)
+WATCH(int, dladdr, (const void *address, Dl_info *info), address, info)
+WATCH(int, dl_iterate_phdr, (int (*visit)(struct dl_phdr_info *, size_t, void *), void *data), visit, data)
+
+/* These are safe in libc, but I/O tracers and communication libraries wrap them, and take locks. */
+WATCH(void *, mmap, (void *at, size_t bytes, int access, int flags, int file, off_t offset), at, bytes,
+      access, flags, file, offset)
+WATCH(int, munmap, (void *at, size_t bytes), at, bytes)
+WATCH(ssize_t, read, (int file, void *to, size_t bytes), file, to, bytes)
+WATCH(ssize_t, pwrite64, (int file, const void *from, size_t bytes, off64_t at), file, from, bytes, at)
+WATCH(int, close, (int file), file)
 
 /* Long stacks that keep changing fill several chunks of the recording. */
 APART static void wander(void (*run_part)(unsigned long), int depth, unsigned path) {
