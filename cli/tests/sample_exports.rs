@@ -115,6 +115,24 @@ fn perfetto_keeps_repeated_ids_apart_and_draws_no_wait_that_was_not_sampled() {
 }
 
 #[test]
+fn perfetto_keeps_the_time_of_a_thread_that_alternates_between_work_and_waiting() {
+    let run = Run::sampled(BOTH_CLOCKS, "", |s| {
+        s.thread(100, "app");
+        // Two of three looks find it blocked, and each stands for 10 ms.
+        for time_ms in 1..=300 {
+            match time_ms % 30 {
+                10 | 20 => _ = s.sample(run_of(State::Blocked, 1, time_ms), "main futex"),
+                phase if phase % 3 == 0 => _ = s.run([time_ms], "main step"),
+                _ => {}
+            }
+        }
+    });
+    let sums = "select printf('%s|%d|%d', name, count(*), sum(dur) / 1000000) line from slice \
+        group by name order by name";
+    assert_eq!(perfetto(&run, [sums])[0], ["futex|20|200", "main|1|300", "step|21|100"]);
+}
+
+#[test]
 fn csv_has_the_sampled_functions_and_the_series() {
     let run = job();
     let directory = run.export("csv", &[]).0;

@@ -2,6 +2,9 @@
 //!
 //! A sample covers the time that it stands for, up to when it was taken. A slice lasts while
 //! successive samples have its function at its depth, and ends where the thread was not seen.
+//!
+//! Under a wall clock, running and blocked samples come from two clocks, and the times that they
+//! stand for overlap. They are laid end to end, so that each keeps its length and may be displaced.
 
 use std::collections::HashMap;
 
@@ -11,6 +14,9 @@ use super::writer::{Label, Phase, Track, Writer};
 
 /// One interruption gives up to two samples, for the time in the kernel and for that outside it.
 const MAX_AT_ONCE: usize = 4;
+
+/// How many wall periods a sample may be drawn from where it was taken.
+const MAX_DRIFT_PERIODS: u64 = 4;
 
 /// What all threads share.
 pub struct Labels {
@@ -51,7 +57,7 @@ impl StackSlices {
             0 => sample.weights.cpu_ns,
             _ => sample.weights.wall_ns,
         };
-        self.time_ns = sample.time_ns.max(self.drawn_until_ns);
+        self.time_ns = sample.time_ns;
         self.waiting.extend((length_ns > 0).then_some((sample.stack, length_ns)));
     }
 
@@ -61,21 +67,26 @@ impl StackSlices {
     }
 
     fn draw(&mut self, writer: &mut Writer, labels: &mut Labels, stacks: &Stacks) {
+        let Sampling { cpu_period_ns, wall_period_ns, .. } = self.settings;
+        let drift_ns = wall_period_ns.saturating_mul(MAX_DRIFT_PERIODS);
         let mut left_ns = self.waiting.iter().map(|it| it.1).fold(0, u64::saturating_add);
         for (stack, length_ns) in std::mem::take(&mut self.waiting) {
             let start_ns = self.time_ns.saturating_sub(left_ns);
             left_ns = left_ns.saturating_sub(length_ns);
-            let end_ns = self.time_ns.saturating_sub(left_ns);
-            if end_ns <= self.drawn_until_ns {
+            let latest_ns = self.time_ns.saturating_sub(left_ns).saturating_add(drift_ns);
+            if latest_ns <= self.drawn_until_ns {
                 continue;
             }
-            let is_gap = start_ns.saturating_sub(self.drawn_until_ns) > self.settings.cpu_period_ns;
+            let is_gap = start_ns.saturating_sub(self.drawn_until_ns) > cpu_period_ns.max(drift_ns);
             if is_gap || self.open.is_empty() {
                 self.close(writer, 0);
                 self.drawn_until_ns = start_ns;
             }
             self.switch_to(writer, labels, stack, stacks);
-            self.drawn_until_ns = end_ns;
+            self.drawn_until_ns = match wall_period_ns {
+                0 => latest_ns,
+                _ => self.drawn_until_ns.saturating_add(length_ns).min(latest_ns),
+            };
         }
     }
 
