@@ -69,6 +69,44 @@ fn time_in_the_kernel_goes_to_the_latest_system_call_while_that_is_evidence() {
 }
 
 #[test]
+fn a_system_call_is_no_evidence_when_it_is_old_or_pages_were_faulted_in() {
+    let run = Run::sampled(CPU_CLOCK, "cycles,page_faults", |s| {
+        let with_faults = |time_ms, faults| {
+            let mut sample = running(time_ms);
+            sample.measurements[..2].copy_from_slice(&[Some(900), Some(faults)]);
+            sample
+        };
+        s.thread(100, "app").sample(run_of(State::SystemCall, 0, 1), "read");
+        s.sample(run_of(State::Kernel, 4, 6), "load").sample(with_faults(6, 500), "load");
+        s.sample(run_of(State::Kernel, 2, 9), "step").sample(with_faults(9, 0), "step");
+        s.run(10..=100, "step").sample(run_of(State::Kernel, 1, 101), "step");
+        s.sample(run_of(State::Kernel, 8, 109), "step");
+    });
+    let expected = ["load 1", "load;[kernel] 4", "read;[kernel] 3", "step 92", "step;[kernel] 8"];
+    assert_eq!(run.folded(&[]), expected);
+}
+
+#[test]
+fn a_range_takes_neither_a_system_call_nor_a_wait_from_before_it() {
+    let run = Run::new();
+    let main = thread(image(&run.input(), process(100)), "main", |t| {
+        t.roctx("RangePushA", 1, 100 * MS - 1, "late");
+    });
+    let mut s = Sampler::new(&run.input(), process(100), CPU_CLOCK, "");
+    s.thread(main, "main").sample(run_of(State::SystemCall, 0, 1), "read");
+    s.sample(Sample { wall_ns: 102 * MS, ..running(103) }, "solve");
+    s.sample(run_of(State::Kernel, 2, 105), "step")
+        .sample(run_of(State::SystemCall, 0, 106), "futex");
+    s.sample(run_of(State::Kernel, 3, 109), "step");
+    assert_eq!(run.folded(&[]), ["futex;[kernel] 3", "read;[kernel] 2", "solve 1"]);
+    assert_eq!(
+        run.folded(&["--range", "late"]),
+        ["futex;[kernel] 3", "solve 1", "step;[kernel] 2"]
+    );
+    assert_eq!(run.folded(&["--range", "late", "--weight", "wall"])[1], "solve 3000000");
+}
+
+#[test]
 fn own_frames_and_threads_are_hidden_and_their_time_is_not_the_programs() {
     let run = Run::sampled(CPU_CLOCK, "", |s| {
         s.thread(100, "app").run(1..=2, &format!("main {WRAPPER} trace await_signal futex"));
@@ -99,9 +137,11 @@ fn the_virtual_gpu_is_one_frame_where_it_works_and_none_where_it_passes_a_call_o
     let run = Run::sampled(CPU_CLOCK, "", |s| {
         s.thread(100, "app").run([1], "main forward read").run([2], "main forward serve futex");
         s.run([3], "main forward").run([4], "main on_call forward read");
+        s.thread(101, "vkfd-queue-1").run([1], "start_thread serve");
     });
     assert_eq!(run.folded(&[]), ["main;[profiler] 1", "main;[virtual GPU] 2", "main;read 1"]);
     assert_eq!(run.folded(&["--own-frames"])[2], "main;forward;serve;futex 1");
+    assert_eq!(run.folded(&["--own-frames"])[4], "start_thread;serve 1");
 }
 
 #[test]

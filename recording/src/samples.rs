@@ -59,9 +59,11 @@ numbered! {
         /// weights may be zero: the sample then only shows where later [`Self::Kernel`] time belongs.
         SystemCall = 1,
         /// In the kernel at some time since the last sample. The stack is only where it was found
-        /// afterwards, which is right for page faults. So the time belongs to the thread's latest
-        /// [`Self::SystemCall`] stack, until that has been given four times
-        /// [`SYSTEM_CALL_PERIOD_NS`], and otherwise to this one.
+        /// afterwards, which is right for page faults. So the time belongs to this stack if the next
+        /// sample shows page faults. Otherwise it belongs to the thread's latest
+        /// [`Self::SystemCall`] stack, unless that has been given four times
+        /// [`SYSTEM_CALL_PERIOD_NS`], is ten times that old in CPU time, or lies outside the ranges
+        /// that the reader chose.
         Kernel = 2,
         /// Asleep or waiting. It has no CPU time.
         Blocked = 3,

@@ -14,8 +14,8 @@ use crate::catalog::Scanned;
 use crate::statistics::grow;
 use crate::symbols::Module;
 
-/// What the names of roctap's threads start with.
-const OWN_THREAD_PREFIX: &str = "roctap-";
+/// What the names of roctap's threads, and of its virtual GPU's, start with.
+const OWN_THREAD_PREFIXES: [&str; 2] = ["roctap-", "vkfd-"];
 
 /// The sampler's part of one image.
 #[derive(Clone, Debug, Default)]
@@ -163,7 +163,7 @@ impl Scan {
         // A thread starts with its creator's name, and the first with the program's.
         let program = process.program.rsplit('/').next().unwrap_or_default();
         for thread in self.overview.threads.values_mut() {
-            thread.is_own = thread.name.starts_with(OWN_THREAD_PREFIX)
+            thread.is_own = OWN_THREAD_PREFIXES.iter().any(|it| thread.name.starts_with(it))
                 && thread.id != process.pid
                 && !program.starts_with(&thread.name);
             if let Some(name) = catalog.chosen_thread_name(thread.id) {

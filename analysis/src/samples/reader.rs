@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::ops::Range as Span;
 use std::path::PathBuf;
 
+use roctap_config::measure;
 use roctap_recording::read::SampleReader;
 use roctap_recording::samples::{self as recorded, SYSTEM_CALL_PERIOD_NS};
 
@@ -22,6 +23,9 @@ use crate::{Image, Recording, Unreadable};
 /// After this much time in the kernel, a system call's stack is no longer evidence for more.
 const SYSTEM_CALL_CREDIT_NS: u64 = 4 * SYSTEM_CALL_PERIOD_NS;
 
+/// Nor is it after this much of the thread's CPU time, wherever that was spent.
+const SYSTEM_CALL_LIFE_NS: u64 = 10 * SYSTEM_CALL_PERIOD_NS;
+
 /// The samples of a recording that a [`Selection`] keeps.
 #[derive(Debug)]
 pub struct Samples<'r> {
@@ -35,10 +39,21 @@ pub struct Samples<'r> {
 /// What is remembered of the thread whose samples are being read.
 struct Current<'w> {
     serial: u32,
-    /// The latest system call's stack, and how much time that has been given.
-    system_call: Option<(StackId, Cut, u64)>,
+    system_call: Option<SystemCall>,
+    /// A sample in the kernel, whose stack depends on the sample after it.
+    held: Option<Sample<'w>>,
     /// Those of the range, if one is selected and it matters whose they are.
     spans: Option<Cow<'w, [Span<u64>]>>,
+}
+
+/// A thread's latest system call, while it is evidence of where time in the kernel belongs.
+struct SystemCall {
+    stack: StackId,
+    cut: Cut,
+    /// The time in the kernel that it has been given.
+    given_ns: u64,
+    /// The thread's CPU time since.
+    age_ns: u64,
 }
 
 impl<'r> Samples<'r> {
@@ -89,43 +104,66 @@ impl<'r> Samples<'r> {
         let mut naming = Naming::new(recording, image, selection.own_frames, stacks);
         let (mut counts, mut reader) = (Counts::default(), SampleReader::default());
         let mut current = None::<Current>;
+        let faults = overview.measurements.iter().position(|name| counts_page_faults(name));
+        let mut emit = |sample: Sample, current: &Current, stacks: &Stacks| {
+            let mut keep = |sample: &Sample| {
+                if !sample.weights.is_zero() {
+                    counts.add(sample);
+                    each(sample, stacks);
+                }
+            };
+            let Some(Windows { anywhere, .. }) = &windows else { return keep(&sample) };
+            let parts = |spans| parts(&sample, spans, overview);
+            let mut beside: u64 = parts(anywhere).map(|it| it.weights.samples).sum();
+            for part in parts(current.spans.as_deref().unwrap_or(anywhere)) {
+                beside = beside.saturating_sub(part.weights.samples);
+                keep(&part);
+            }
+            grow(&mut counts.beside_range, beside);
+        };
 
         image.visit_sampler(|record| {
             let Some(record) = record else { return reader = SampleReader::default() };
             let Some((found, stored, frames)) = reader.add(record) else { return };
             let thread = overview.threads.get(&found.serial);
             let Some(thread) = thread.filter(|thread| selection.keeps(thread)) else { return };
+            if let Some(current) = &mut current {
+                // The sampler writes the user time of the same interruption next, with the faults.
+                let has_faults = current.serial == thread.serial
+                    && stored.state == State::Running
+                    && faults.is_some_and(|at| stored.measurements[at] > Some(0));
+                if let Some(held) = current.release(has_faults) {
+                    emit(held, current, naming.stacks);
+                }
+            }
             current.take_if(|current| current.serial != thread.serial);
             let current = current.get_or_insert_with(|| {
                 let windows = windows.as_ref().filter(|_| !selection.all_threads);
                 let spans = windows.map(|windows| windows.of_thread(thread.id));
-                Current { serial: thread.serial, system_call: None, spans }
+                Current { serial: thread.serial, system_call: None, held: None, spans }
             });
-            let (stack, cut) = current.charge(&stored, || naming.stack(frames, &stored));
             let sample = Sample {
                 thread,
                 time_ns: stored.time_ns,
                 spacing_ns: spacing_ns(&stored, overview),
                 state: stored.state,
-                cut,
+                cut: stored.cut,
                 source: found.source,
-                stack,
+                stack: naming.stack(frames, &stored),
                 weights: weights(&stored, overview),
             };
-            let mut keep = |sample: &Sample| {
-                if !sample.weights.is_zero() {
-                    counts.add(sample);
-                    each(sample, naming.stacks);
-                }
-            };
-            let Some(Windows { anywhere, .. }) = &windows else { return keep(&sample) };
-            let mut beside: u64 = parts(&sample, anywhere).map(|it| it.weights.samples).sum();
-            for part in parts(&sample, current.spans.as_deref().unwrap_or(anywhere)) {
-                beside = beside.saturating_sub(part.weights.samples);
-                keep(&part);
+            if sample.state == State::Kernel {
+                current.held = Some(sample);
+            } else {
+                current.follow(&sample, windows.as_ref());
+                emit(sample, current, naming.stacks);
             }
-            grow(&mut counts.beside_range, beside);
         })?;
+        if let Some(current) = &mut current
+            && let Some(held) = current.release(false)
+        {
+            emit(held, current, naming.stacks);
+        }
         self.counts.insert(image.path().into(), counts);
         Ok(())
     }
@@ -160,25 +198,48 @@ impl<'r> Samples<'r> {
     }
 }
 
-impl Current<'_> {
-    /// The stack that a sample's time belongs to, by the rule of [`State::Kernel`].
-    fn charge(
-        &mut self,
-        sample: &recorded::Sample,
-        own: impl FnOnce() -> StackId,
-    ) -> (StackId, Cut) {
-        if let (State::Kernel, Some((stack, cut, given_ns))) = (sample.state, &mut self.system_call)
-            && *given_ns < SYSTEM_CALL_CREDIT_NS
-        {
-            grow(given_ns, sample.cpu_ns);
-            return (*stack, *cut);
+impl<'w> Current<'w> {
+    /// Takes note of a sample that is not in [`State::Kernel`].
+    fn follow(&mut self, sample: &Sample, windows: Option<&Windows>) {
+        let Sample { stack, cut, time_ns, weights: Weights { cpu_ns, .. }, .. } = *sample;
+        if sample.state != State::SystemCall {
+            return self.grow_older(cpu_ns);
         }
-        let stack = own();
-        if sample.state == State::SystemCall {
-            self.system_call = Some((stack, sample.cut, sample.cpu_ns));
-        }
-        (stack, sample.cut)
+        let is_chosen = windows.is_none_or(|windows| {
+            let spans = self.spans.as_deref().unwrap_or(&windows.anywhere);
+            let next = spans.get(spans.partition_point(|span| span.end <= time_ns));
+            next.is_some_and(|span| span.contains(&time_ns))
+        });
+        self.system_call =
+            is_chosen.then_some(SystemCall { stack, cut, given_ns: cpu_ns, age_ns: 0 });
     }
+
+    /// The held sample, at the stack that its time belongs to by the rule of [`State::Kernel`].
+    fn release(&mut self, has_faults: bool) -> Option<Sample<'w>> {
+        let mut sample = self.held.take()?;
+        if let Some(call) = &mut self.system_call
+            && call.given_ns < SYSTEM_CALL_CREDIT_NS
+            && !has_faults
+        {
+            grow(&mut call.given_ns, sample.weights.cpu_ns);
+            (sample.stack, sample.cut) = (call.stack, call.cut);
+        }
+        self.grow_older(sample.weights.cpu_ns);
+        Some(sample)
+    }
+
+    fn grow_older(&mut self, cpu_ns: u64) {
+        self.system_call.take_if(|call| {
+            grow(&mut call.age_ns, cpu_ns);
+            call.age_ns >= SYSTEM_CALL_LIFE_NS
+        });
+    }
+}
+
+/// Whether a measurement is `page_faults`, under any of its names.
+fn counts_page_faults(name: &str) -> bool {
+    let source = |name| measure::parse(name).ok().map(measure::Measurement::source);
+    source(name) == source("page_faults")
 }
 
 /// A run is taken to be even, and to start no earlier than time itself.
@@ -202,8 +263,20 @@ fn weights(sample: &recorded::Sample, overview: &Overview) -> Weights {
 }
 
 /// `spans` are in order and do not overlap.
-fn parts<'a>(sample: &Sample<'a>, spans: &[Span<u64>]) -> impl Iterator<Item = Sample<'a>> {
+fn parts<'a>(
+    sample: &Sample<'a>,
+    spans: &[Span<u64>],
+    overview: &Overview,
+) -> impl Iterator<Item = Sample<'a>> {
     let later = spans[spans.partition_point(|span| span.end <= sample.first_ns())..].iter();
     let met = later.take_while(|span| span.start <= sample.time_ns);
-    met.filter_map(|span| sample.part(span.clone()))
+    met.filter_map(|span| {
+        let mut part = sample.part(span.clone())?;
+        // Under the clock `cpu`, wall time includes waits that may have come before the span.
+        if overview.settings.wall_period_ns == 0 {
+            let Weights { cpu_ns, wall_ns, .. } = part.weights;
+            part.weights.wall_ns = wall_ns.min(cpu_ns.max(part.time_ns - span.start));
+        }
+        Some(part)
+    })
 }
