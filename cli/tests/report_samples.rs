@@ -15,7 +15,7 @@ use synthetic::{image, process, thread};
 
 /// Ten samples of `main`, in which `solve` recurses, and two of a blocked worker.
 fn job() -> Run {
-    Run::sampled(BOTH_CLOCKS, "page_faults,cycles", |s| {
+    Run::sampled(BOTH_CLOCKS, "page_faults", |s| {
         s.thread(100, "app").run(1..=4, "main solve step").run(5..=6, "main solve solve step");
         s.run([7], "main solve solve").sample(run_of(State::Kernel, 2, 9), "main load");
         let mut faulting = running(10);
@@ -77,12 +77,14 @@ fn json_has_exact_values() {
     assert_eq!(functions[4], load);
     let series = |name, gpu: Option<u32>, unit, readings, [min, mean, max]: [f64; 3]| {
         json!({
-            "pid": 100, "name": name, "gpu": gpu, "unit": unit, "readings": readings,
+            "pid": 100, "rank": null, "host": process(100).host,
+            "name": name, "gpu": gpu, "unit": unit, "readings": readings,
             "min": min, "mean": mean, "max": max,
         })
     };
     let expected = json!({
         "weight": "wall", "frequency_hz": 1000.0, "achieved_hz": 1000.0, "wall_frequency_hz": 100.0,
+        "wall_achieved_hz": 100.0,
         "source": "perf", "perf_error": null, "max_depth": 128, "total": weights(12, 10, 30),
         "user_samples": 8, "kernel_samples": 2, "blocked_samples": 2,
         "truncated": {"depth": 0, "unwinding": 0}, "unnamed_files": [], "functions": null,
@@ -129,6 +131,8 @@ fn processes_are_merged_and_their_clocks_aligned() {
     assert_eq!(leader(0)["self"]["samples"], 2);
     let apart = run.json(&["--per-thread"])["sampling"].take();
     assert_eq!((apart.get("functions"), apart["threads"].as_array().unwrap().len()), (None, 2));
+    let thread = &apart["threads"][1];
+    assert_eq!(json!([thread["rank"], thread["host"]]), json!([1, "node1"]));
     assert_eq!(rows(&apart["threads"][1]["functions"]), ["load 1/1", "step 1/1", "main 0/2"]);
 }
 
@@ -173,7 +177,50 @@ fn truncation_and_time_off_the_cpu_are_explained() {
         "1.0% of the stacks are [truncated] at 128 frames; raise sampler.max_depth",
     ];
     assert_eq!(notes(&run, &[]), expected);
-    assert_eq!(notes(&record(BOTH_CLOCKS), &[]), expected[1..]);
+    let [unseen, cut] = &notes(&record(BOTH_CLOCKS), &[])[..] else { panic!() };
+    assert!(unseen.starts_with("80.0%") && unseen.contains("task/TID/syscall"), "{unseen}");
+    assert_eq!(cut, expected[1]);
+    let rare_looks = Sampling { wall_period_ns: 100 * MS, ..CPU_CLOCK };
+    assert_eq!(notes(&record(rare_looks), &[]), expected[1..]);
+}
+
+#[test]
+fn blocked_threads_have_an_achieved_rate_and_folded_counts_warn_of_it() {
+    let run = Run::sampled(BOTH_CLOCKS, "", |s| {
+        s.thread(100, "app").run([1], "main");
+        s.sample(Sample { wall_ns: 200 * MS, ..run_of(State::Blocked, 5, 201) }, "futex");
+    });
+    assert_eq!(run.json(&[])["sampling"]["wall_achieved_hz"], 25.0);
+    assert!(run.text(&[]).contains("for blocked threads 100 Hz asked for, 25.0 Hz achieved"));
+    assert!(run.export("folded", &[]).1.contains("`--weight wall`"));
+    assert!(!run.export("folded", &["--weight", "samples"]).1.contains("--weight"));
+}
+
+#[test]
+fn a_missing_measurement_and_differing_settings_are_noted() {
+    let run = Run::sampled(CPU_CLOCK, "page_faults,cycles", |s| {
+        let mut faulting = running(1);
+        faulting.measurements[0] = Some(7);
+        s.thread(100, "app").sample(faulting, "main");
+    });
+    let [note] = &notes(&run, &[])[..] else { panic!() };
+    assert!(note.starts_with("sampler.measure asked for cycles, which no sample has"), "{note}");
+    assert!(!run.text(&[]).contains("Self cycles"));
+
+    let mut other = Sampler::new(&run.input(), process(200), BOTH_CLOCKS, "");
+    other.thread(200, "app").run([1], "main").finish();
+    assert!(notes(&run, &[])[1].starts_with("the processes differ in the sampler's clock"));
+}
+
+#[test]
+fn a_choice_with_no_sample_suggests_the_wall_clock() {
+    let run = Run::sampled(CPU_CLOCK, "", |s| {
+        s.thread(100, "app").run([1], "main");
+        s.thread(101, "idle").sample(run_of(State::SystemCall, 0, 1), "futex");
+    });
+    let [note] = &notes(&run, &["--thread", "idle"])[..] else { panic!() };
+    assert!(note.ends_with("set sampler.clock=both to see where it waits"), "{note}");
+    run.refuses(&["--range", "step"], "load api-trace beside the sampler");
 }
 
 #[test]
@@ -193,7 +240,12 @@ fn a_run_with_no_sample_is_explained_and_one_with_only_samples_is_not_empty() {
     let run = record(Sampling { delay_ns: 2000 * MS, ..CPU_CLOCK }, &|_| {});
     let [note] = &notes(&run, &[])[..] else { panic!() };
     assert!(note.starts_with("nothing was traced: no sample was taken"), "{note}");
-    for words in ["1.00 ms after the 2.00 s of sampler.delay_s", "frequency_hz", "clock=both"] {
+    for words in [
+        "1.00 ms after the 2.00 s of sampler.delay_s",
+        "lower sampler.delay_s",
+        "frequency_hz",
+        "clock=both",
+    ] {
         assert!(note.contains(words), "{note}");
     }
     assert!(run.text(&[]).contains("4.00 KiB  resident_memory"));
@@ -284,5 +336,6 @@ fn inlined_functions_lines_and_api_calls_come_from_the_file_that_ran() {
     let unnamed = json!([{"path": file, "reason": "changed"}]);
     assert_eq!(run.json(&[])["sampling"]["unnamed_files"], unnamed);
     assert!(notes(&run, &[])[0].contains("it has changed since the run"));
+    assert!(notes(&run, &[])[0].contains("ROCTAP_DEBUG_DIRS"));
     assert!(run.folded(&[]).iter().all(|line| line.starts_with("libsolver.so+0x")));
 }

@@ -14,6 +14,8 @@ pub struct Counts {
     pub kernel: u64,
     /// Those of blocked threads.
     pub blocked: u64,
+    /// The wall time that those stand for.
+    pub blocked_ns: u64,
     /// Those whose stack is deeper than `sampler.max_depth`.
     pub cut_by_depth: u64,
     /// Those in whose stack a caller could not be found.
@@ -33,7 +35,7 @@ pub struct Rate {
 impl Rate {
     /// Per second, if there was any time.
     pub fn hertz(self) -> Option<f64> {
-        (self.user_ns > 0).then(|| self.samples as f64 * 1e9 / self.user_ns as f64)
+        hertz(self.samples, self.user_ns)
     }
 
     fn add(&mut self, other: Self) {
@@ -50,6 +52,11 @@ impl Counts {
         both
     }
 
+    /// The samples per second for which threads were found blocked, if any was.
+    pub fn blocked_hertz(&self) -> Option<f64> {
+        hertz(self.blocked, self.blocked_ns)
+    }
+
     /// How many there are in all.
     pub fn samples(&self) -> u64 {
         self.running().samples.saturating_add(self.kernel).saturating_add(self.blocked)
@@ -62,7 +69,10 @@ impl Counts {
             (State::Running, Source::Perf) => self.by_perf.add(rate),
             (State::Running, Source::Timer) => self.by_timer.add(rate),
             (State::SystemCall | State::Kernel, _) => grow(&mut self.kernel, samples),
-            (State::Blocked, _) => grow(&mut self.blocked, samples),
+            (State::Blocked, _) => {
+                grow(&mut self.blocked, samples);
+                grow(&mut self.blocked_ns, sample.weights.wall_ns);
+            }
         }
         match sample.cut {
             Cut::Whole => {}
@@ -76,9 +86,14 @@ impl Counts {
         self.by_timer.add(other.by_timer);
         grow(&mut self.kernel, other.kernel);
         grow(&mut self.blocked, other.blocked);
+        grow(&mut self.blocked_ns, other.blocked_ns);
         grow(&mut self.cut_by_depth, other.cut_by_depth);
         grow(&mut self.cut_by_unwinding, other.cut_by_unwinding);
         grow(&mut self.beside_range, other.beside_range);
         self
     }
+}
+
+fn hertz(samples: u64, time_ns: u64) -> Option<f64> {
+    (time_ns > 0).then(|| samples as f64 * 1e9 / time_ns as f64)
 }

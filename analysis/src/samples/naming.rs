@@ -16,7 +16,7 @@ use roctap_recording::samples::{CodeFrame, Sample};
 use super::{
     Cut, Frame, FrameId, KERNEL, PROFILER, StackId, Stacks, State, TRUNCATED, UNKNOWN, VIRTUAL_GPU,
 };
-use crate::symbols::{Location, Module, strip_suffix};
+use crate::symbols::{Location, Module, keep_suffix, strip_suffix};
 use crate::{Image, Recording};
 
 const SYSTEM: [&str; 6] = ["libc.so", "libc-", "libpthread", "libgcc_s", "ld-", "[vdso]"];
@@ -212,7 +212,8 @@ impl<'a> Naming<'a> {
     ) -> FrameId {
         let Location { ref name, ref file, line, is_inlined, .. } = *location;
         let keeps_suffix = self.image.sampler.as_ref().is_some_and(|it| it.settings.keeps_suffixes);
-        let name = if keeps_suffix { name.clone() } else { strip_suffix(name).into() };
+        let name = if keeps_suffix { keep_suffix(name) } else { strip_suffix(name) };
+        let name = Rc::<str>::from(name);
         // An API function is the same function as its stand-in.
         let home = module.filter(|_| party != Party::Runtime || !is_api(&name));
         let function = self.stacks.function(name, home.cloned());

@@ -83,7 +83,8 @@ impl fmt::Display for Unselectable {
             Self::Range { wanted, known } if known.is_empty() => write!(
                 f,
                 "no range's name starts with `{wanted}`, as the recording has no ROCTx range or \
-                 region; mark one with roctxRangePushA, and keep roctx in `domains`"
+                 region; mark one with roctxRangePushA, keep roctx in `domains`, and load \
+                 api-trace beside the sampler, as the profile `sampling` does"
             ),
             Self::Range { wanted, known } => {
                 let nearest = offer(wanted, known);

@@ -50,3 +50,11 @@ pub fn strip_suffix(name: &str) -> Cow<'_, str> {
         _ => name.into(),
     }
 }
+
+/// The same name, demangled, with the instrumenter's suffix after it if it had one.
+pub fn keep_suffix(name: &str) -> Cow<'_, str> {
+    match strip_suffix(name) {
+        stem if stem == name => stem,
+        stem => format!("{stem}{INSTRUMENTER_SUFFIX}").into(),
+    }
+}

@@ -31,7 +31,7 @@ use std::rc::Rc;
 use binary::Binary;
 pub(crate) use demangle::cpp as demangle_cpp;
 pub use gcc::GccName;
-pub use location::{Location, strip_suffix};
+pub use location::{Location, keep_suffix, strip_suffix};
 use perf_map::PerfMap;
 use roctap_recording::Process;
 use roctap_recording::samples::VDSO_PATH;

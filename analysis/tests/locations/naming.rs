@@ -5,7 +5,7 @@ use std::fs;
 use std::io::{Read, Seek, SeekFrom};
 
 use object::{Object, ObjectSection};
-use roctap_analysis::symbols::{Module, Symbols, Trouble, strip_suffix};
+use roctap_analysis::symbols::{Module, Symbols, Trouble, keep_suffix, strip_suffix};
 
 use crate::compiled::module;
 use crate::{Site, clang};
@@ -184,4 +184,10 @@ fn only_the_profilers_libraries_are_its_own() {
     ] {
         assert_eq!(Module { path: path.into(), ..Module::default() }.is_own(), is_own, "{path}");
     }
+}
+
+#[test]
+fn a_kept_suffix_follows_the_demangled_name() {
+    let kept = ["_ZN1n3fooEl_dyninst", "step_dyninst", "step"].map(keep_suffix);
+    assert_eq!(kept, ["n::foo(long)_dyninst", "step_dyninst", "step"]);
 }

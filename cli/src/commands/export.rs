@@ -98,6 +98,9 @@ impl Args {
         if matches!(self.format, Format::Perfetto | Format::Csv) {
             notes::not_in_timeline(&summary).into_iter().for_each(say);
         }
+        if matches!(self.format, Format::Folded) && self.choice.weight.is_none() {
+            sample_notes::unequal_samples(&summary, &samples.counts()).into_iter().for_each(say);
+        }
         notes::explain(&summary).iter().for_each(say);
         sample_notes::explain(&summary, &samples).iter().for_each(say);
         Ok(())

@@ -115,14 +115,19 @@ pub fn explain(summary: &Summary) -> Vec<String> {
 }
 
 pub fn no_names(path: &Path, trouble: &Trouble) -> String {
-    const PUT_BACK: &str = "report where the program ran, or put the same file at that path";
+    const PUT_BACK: &str = "report where the program ran, put the same file at that path, or \
+        name its debug file's directory in ROCTAP_DEBUG_DIRS";
     let why = match trouble {
         Trouble::Unreadable(error) => format!("it cannot be read ({error}); {PUT_BACK}"),
         Trouble::Changed => {
-            "it has changed since the run; put back the file that ran, or record again".into()
+            "it has changed since the run; put back the file that ran, name its debug file's \
+             directory in ROCTAP_DEBUG_DIRS, or record again"
+                .into()
         }
         Trouble::Stripped => {
-            "it is stripped; install its debug file, or record a build that is not".into()
+            "it is stripped; install its debug file, name that one's directory in \
+             ROCTAP_DEBUG_DIRS, or record a build that is not stripped"
+                .into()
         }
         Trouble::Refused(why) => {
             return format!(

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use roctap_analysis::Process;
 use roctap_analysis::samples::{Bucket, Group, Limits, Row, Site, Spread, Timeline, Weights};
 use roctap_analysis::symbols::Trouble;
 use serde::ser::SerializeMap;
@@ -15,6 +16,7 @@ pub struct Sampling<'a> {
     frequency_hz: Option<f64>,
     achieved_hz: Option<f64>,
     wall_frequency_hz: Option<f64>,
+    wall_achieved_hz: Option<f64>,
     source: Option<&'static str>,
     perf_error: Option<String>,
     max_depth: u32,
@@ -28,7 +30,7 @@ pub struct Sampling<'a> {
     merged: Option<Views<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     threads: Option<Vec<ThreadRow<'a>>>,
-    series: Vec<SeriesRow>,
+    series: Vec<SeriesRow<'a>>,
 }
 
 #[derive(Serialize)]
@@ -52,8 +54,16 @@ struct FileRow {
 }
 
 #[derive(Serialize)]
-struct ThreadRow<'a> {
+struct ProcessRow<'a> {
     pid: u32,
+    rank: Option<u32>,
+    host: &'a str,
+}
+
+#[derive(Serialize)]
+struct ThreadRow<'a> {
+    #[serde(flatten)]
+    process: ProcessRow<'a>,
     thread: u32,
     thread_name: &'a str,
     total: WeightsRow,
@@ -91,8 +101,9 @@ struct BucketRow<'a> {
 }
 
 #[derive(Serialize)]
-struct SeriesRow {
-    pid: u32,
+struct SeriesRow<'a> {
+    #[serde(flatten)]
+    process: ProcessRow<'a>,
     name: &'static str,
     gpu: Option<u32>,
     unit: &'static str,
@@ -117,15 +128,16 @@ impl<'a> Sampling<'a> {
         let [frequency_hz, wall_frequency_hz] = sampled.frequencies_hz();
         let threads = groups.iter().filter_map(|group| {
             let owner = group.owner.as_ref()?;
-            let (pid, thread, thread_name) =
-                (owner.process.pid, owner.thread.id, &*owner.thread.name);
+            let (process, thread, thread_name) =
+                (process_row(&owner.process), owner.thread.id, &*owner.thread.name);
             let (total, views) = (weights_row(&group.total), Views { sampled, group });
-            Some(ThreadRow { pid, thread, thread_name, total, views })
+            Some(ThreadRow { process, thread, thread_name, total, views })
         });
         let series = sampled.summary.sampled().flat_map(|(entry, overview)| {
             overview.series.iter().map(|(series, &Spread { readings, min, mean, max })| {
-                let (pid, name, unit) = (entry.process.pid, series.name(), series.unit());
-                SeriesRow { pid, name, gpu: series.gpu, unit, readings, min, mean, max }
+                let (process, name, unit) =
+                    (process_row(&entry.process), series.name(), series.unit());
+                SeriesRow { process, name, gpu: series.gpu, unit, readings, min, mean, max }
             })
         });
         let file_row = |(path, trouble): (std::path::PathBuf, _)| FileRow {
@@ -142,6 +154,7 @@ impl<'a> Sampling<'a> {
             frequency_hz,
             achieved_hz: counts.running().hertz(),
             wall_frequency_hz,
+            wall_achieved_hz: counts.blocked_hertz(),
             source: match (counts.by_perf.samples, counts.by_timer.samples) {
                 (0, 0) => None,
                 (_, 0) => Some("perf"),
@@ -237,6 +250,10 @@ impl<F: Fn() -> I, I: Iterator<Item: Serialize>> Serialize for Lazy<F> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_seq(self.0())
     }
+}
+
+fn process_row(process: &Process) -> ProcessRow<'_> {
+    ProcessRow { pid: process.pid, rank: process.rank, host: &process.host }
 }
 
 fn weights_row(weights: &Weights) -> WeightsRow {

@@ -1,14 +1,18 @@
 //! Says what is missing from the samples, and what could mislead in them.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use roctap_analysis::Summary;
-use roctap_analysis::samples::{Counts, Samples, Weights};
+use roctap_analysis::samples::{Counts, Samples, Sampling, Weights};
 use roctap_analysis::symbols::Trouble;
 
 use super::grid::time;
 use super::notes::{MAX_FILES_NAMED, no_names};
 use crate::terminal::counted;
+
+/// A wait of fewer wall periods than this may have gone unsampled by chance.
+const MIN_MISSED_LOOKS: u64 = 10;
 
 /// Why there is no sample, if the sampler ran and none can have been lost.
 pub fn none_taken(summary: &Summary) -> Option<String> {
@@ -17,21 +21,18 @@ pub fn none_taken(summary: &Summary) -> Option<String> {
     if summary.sum(|entry| entry.samples() | entry.lost_events | entry.damaged_chunks) > 0 {
         return None;
     }
-    let delay = match settings.delay_ns {
-        0 => String::new(),
-        ns => format!(" after the {} of sampler.delay_s", time(ns)),
+    let (delay, lower) = match settings.delay_ns {
+        0 => (String::new(), ""),
+        ns => (format!(" after the {} of sampler.delay_s", time(ns)), "lower sampler.delay_s, "),
     };
     let period = match settings.cpu_period_ns {
         0 => "long enough".into(),
         ns => format!("for {}", time(ns)),
     };
-    let or_wait = match settings.wall_period_ns {
-        0 => ", or set sampler.clock=both to see where it waits",
-        _ => "",
-    };
+    let or_wait = or_wait(summary);
     Some(format!(
-        "no sample was taken, as no thread ran {period}{delay} while not paused; give the program \
-         more work or raise sampler.frequency_hz{or_wait}"
+        "no sample was taken, as no thread ran {period}{delay} while not paused; {lower}give the \
+         program more work or raise sampler.frequency_hz{or_wait}"
     ))
 }
 
@@ -40,10 +41,11 @@ pub fn explain(summary: &Summary, samples: &Samples) -> Vec<String> {
     let counts = samples.counts();
     let mut notes = truncation(summary, &counts);
     if counts.samples() == 0 && summary.sum(|entry| entry.samples()) > 0 {
-        notes.push(
-            "none of the samples is among those chosen; choose more, or raise sampler.frequency_hz"
-                .into(),
-        );
+        notes.push(format!(
+            "none of the samples is among those chosen; choose more, or raise \
+             sampler.frequency_hz{}",
+            or_wait(summary)
+        ));
     }
     if counts.beside_range > 0 {
         notes.push(format!(
@@ -52,22 +54,80 @@ pub fn explain(summary: &Summary, samples: &Samples) -> Vec<String> {
             counts.beside_range
         ));
     }
+    notes.extend(mixed_settings(summary));
     let mut troubles = samples.symbol_troubles();
     troubles.retain(|trouble| !summary.symbol_troubles.contains(trouble));
     notes.extend(unnamed(troubles));
     notes
 }
 
-/// Where only running threads were sampled, and a fifth of the wall time was not CPU time.
-pub fn off_cpu(summary: &Summary, total: &Weights) -> Option<String> {
+/// Where no blocked thread was sampled, and a fifth of the wall time was not CPU time.
+pub fn off_cpu(summary: &Summary, total: &Weights, counts: &Counts) -> Option<String> {
     let off_ns = total.wall_ns.saturating_sub(total.cpu_ns);
-    (!has_wall_clock(summary) && off_ns > total.wall_ns / 5).then(|| {
+    let periods = summary.sampled().map(|(_, overview)| overview.settings.wall_period_ns);
+    let (least_ns, cure) = match periods.max()? {
+        0 => (0, "sampler.clock=both shows where threads block"),
+        period_ns => (
+            period_ns.saturating_mul(MIN_MISSED_LOOKS),
+            "no thread was found blocked, so either threads waited for a CPU, or \
+             /proc/self/task/TID/syscall was unreadable, as after chroot or setuid, or in another \
+             pid namespace",
+        ),
+    };
+    (counts.blocked == 0 && off_ns > least_ns.max(total.wall_ns / 5)).then(|| {
         format!(
             "{} of the wall time was off the CPU, and is charged to the next stack that was \
-             sampled; sampler.clock=both shows where threads block",
+             sampled; {cure}",
             percent(off_ns, total.wall_ns)
         )
     })
+}
+
+/// Names the measurements that were asked for and that no sample has.
+pub fn not_measured(summary: &Summary) -> Option<String> {
+    let sampled = || summary.sampled().map(|(_, it)| it).filter(|overview| overview.samples() > 0);
+    let taken: BTreeSet<_> = sampled().flat_map(|overview| overview.taken()).collect();
+    let asked: BTreeSet<_> = sampled().flat_map(|overview| &overview.measurements).collect();
+    let missing: Vec<&str> = asked.difference(&taken).map(|name| &***name).collect();
+    (!missing.is_empty()).then(|| {
+        format!(
+            "sampler.measure asked for {}, which no sample has; `roctap doctor` says what this \
+             machine can measure",
+            missing.join(", ")
+        )
+    })
+}
+
+/// For an export that counts samples, where a blocked one stands for another time than the others.
+pub fn unequal_samples(summary: &Summary, counts: &Counts) -> Option<&'static str> {
+    let differ = |it: &Sampling| ![0, it.cpu_period_ns].contains(&it.wall_period_ns);
+    let is_mixed = counts.blocked > 0 && counts.blocked < counts.samples();
+    (is_mixed && summary.sampled().any(|(_, overview)| differ(&overview.settings))).then_some(
+        "these are counts of samples, and blocked threads were sampled at another rate than \
+         running ones; `--weight wall` makes them comparable",
+    )
+}
+
+/// A report gives one process's settings, and adds up samples that may not be alike.
+fn mixed_settings(summary: &Summary) -> Option<String> {
+    let all = summary.sampled().map(|(_, overview)| overview.settings);
+    // Those that were lost are all zero.
+    let all = all.filter(|settings| settings.cpu_period_ns > 0);
+    let kinds: BTreeSet<_> =
+        all.map(|it| (it.cpu_period_ns, it.wall_period_ns, it.max_depth, it.delay_ns)).collect();
+    (kinds.len() > 1).then(|| {
+        "the processes differ in the sampler's clock, rates, depth or delay, so their samples are \
+         not comparable; give one process's file to see it alone"
+            .into()
+    })
+}
+
+/// The further cure for having no sample, unless it is in use.
+fn or_wait(summary: &Summary) -> &'static str {
+    match has_wall_clock(summary) {
+        true => "",
+        false => ", or set sampler.clock=both to see where it waits",
+    }
 }
 
 /// Whether blocked threads were sampled.
@@ -114,7 +174,7 @@ fn unnamed(troubles: Vec<(PathBuf, Trouble)>) -> Vec<String> {
         }
         notes.push(format!(
             "some functions show as offsets, because these files are stripped: {}; install their \
-             debug files",
+             debug files, or name their directory in ROCTAP_DEBUG_DIRS",
             names.join(", ")
         ));
     }

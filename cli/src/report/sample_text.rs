@@ -83,8 +83,11 @@ fn rate(sampled: &Sampled, counts: &Counts) -> String {
     let asked = asked.map(|hz| format!("{hz} Hz asked for"));
     let achieved = counts.running().hertz();
     let achieved = achieved.map(|hz| format!("{hz:.1} Hz achieved per second of user time"));
-    let blocked = blocked.map(|hz| format!("{hz} Hz for blocked threads"));
-    [asked, achieved, blocked].into_iter().flatten().collect::<Vec<_>>().join(", ")
+    let blocked = blocked.map(|hz| format!("for blocked threads {hz} Hz asked for"));
+    let found = counts.blocked_hertz().map(|hz| format!("{hz:.1} Hz achieved"));
+    let join = |parts: [Option<String>; 2]| Vec::from_iter(parts.into_iter().flatten()).join(", ");
+    let both = [join([asked, achieved]), join([blocked, found])];
+    Vec::from_iter(both.into_iter().filter(|part| !part.is_empty())).join("; ")
 }
 
 fn source(sampled: &Sampled, counts: &Counts) -> Option<String> {

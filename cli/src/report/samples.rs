@@ -72,7 +72,9 @@ impl<'a> Sampled<'a> {
     }
 
     pub fn notes(&self) -> Vec<String> {
-        let mut notes = Vec::from_iter(sample_notes::off_cpu(self.summary, &self.total));
+        let counts = self.samples.counts();
+        let mut notes = Vec::from_iter(sample_notes::off_cpu(self.summary, &self.total, &counts));
+        notes.extend(sample_notes::not_measured(self.summary));
         notes.extend(sample_notes::explain(self.summary, &self.samples));
         notes
     }
