@@ -120,6 +120,12 @@ impl<'a> Object<'a> {
         loaded.any(|segment| offset.wrapping_sub(segment.p_vaddr) < segment.p_memsz)
     }
 
+    /// The most that each thread needs for its thread-local variables.
+    pub fn thread_local_bytes(&self) -> usize {
+        let segments = self.segments.iter().filter(|segment| segment.p_type == libc::PT_TLS);
+        segments.map(|segment| (segment.p_memsz + segment.p_align) as usize).sum()
+    }
+
     /// What it calls itself, if it is a roctap plugin.
     pub fn plugin_name(&self) -> Option<&'a CStr> {
         // SAFETY: the ABI makes the symbol a C string, which lasts as long as the object.

@@ -15,7 +15,7 @@ use roctap_support::{clock_ns, guard, say};
 
 pub use attributes::Attributes;
 use counter::Counter;
-pub use counter::watch_forks;
+pub use counter::{event_id, watch_forks};
 
 /// The most measurements in one meter.
 pub const MAX: usize = measure::MAX;

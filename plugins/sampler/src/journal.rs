@@ -15,6 +15,8 @@ use crate::unwind::{Registers, Unwinder};
 
 /// Samples of a thread that stays blocked are written together, at least this often.
 const LONGEST_HOLD_NS: u64 = 250_000_000;
+/// A kill or an `exec` loses them, so they are also at most one part in this many of the wait.
+const HELD_SHARE: u64 = 16;
 
 static HAS_SETTINGS: AtomicBool = AtomicBool::new(false);
 static HAS_SAMPLES: AtomicBool = AtomicBool::new(false);
@@ -53,6 +55,8 @@ pub struct Journal {
     name: [u8; 16],
     /// Blocked samples of the last stack that are yet to be written.
     held: Option<Sample>,
+    /// The wall time of all that have been held with this stack.
+    unmoved_ns: u64,
 }
 
 impl Journal {
@@ -66,11 +70,13 @@ impl Journal {
             thread: SampledThread::default(),
             name: [0; _],
             held: None,
+            unmoved_ns: 0,
         }
     }
 
     pub fn begin(&mut self, thread: SampledThread) {
         self.unwinder.reset();
+        self.cut = Cut::Whole;
         (self.thread, self.name) = (thread, [0; _]);
     }
 
@@ -78,16 +84,20 @@ impl Journal {
         self.thread.source = source;
     }
 
-    /// `name` is padded with NULs.
-    pub fn set_name(&mut self, name: [u8; 16]) {
-        self.name = name;
+    /// `name` is padded with NULs. Gives `true` if it is a new one.
+    pub fn set_name(&mut self, name: [u8; 16]) -> bool {
+        std::mem::replace(&mut self.name, name) != name
+    }
+
+    /// Whether this thread has been unwound.
+    pub fn has_stack(&self) -> bool {
+        !self.unwinder.frames().is_empty()
     }
 
     /// Finds the stack of the samples that follow.
-    pub fn unwind(&mut self, registers: Registers, is_own: bool) -> Cut {
+    pub fn unwind(&mut self, registers: Registers, is_own: bool) {
         self.flush();
-        self.cut = self.unwinder.unwind(registers, is_own);
-        self.cut
+        (self.cut, self.unmoved_ns) = (self.unwinder.unwind(registers, is_own), 0);
     }
 
     /// Adds to the samples that are held.
@@ -96,7 +106,8 @@ impl Journal {
         let held =
             Sample { count: count + sample.count, wall_ns: wall_ns + sample.wall_ns, ..sample };
         self.held = Some(held);
-        if held.wall_ns >= LONGEST_HOLD_NS {
+        self.unmoved_ns += sample.wall_ns;
+        if held.wall_ns >= LONGEST_HOLD_NS.min(self.unmoved_ns / HELD_SHARE) {
             self.flush();
         }
     }

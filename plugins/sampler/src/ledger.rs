@@ -80,20 +80,36 @@ impl Ledger {
 
     /// Between ticks: those that have fallen in the kernel. One that is just due may yet come.
     pub fn missed(&mut self, now: Clocks) -> Share {
-        match self.uncovered_cpu_ns(now).saturating_sub(self.period_ns / 8) / self.period_ns {
+        self.missed_before(now, self.period_ns / 8)
+    }
+
+    /// The same, where none can come any more.
+    pub fn settle(&mut self, now: Clocks) -> Share {
+        self.missed_before(now, 0)
+    }
+
+    fn missed_before(&mut self, now: Clocks, margin_ns: u64) -> Share {
+        match self.uncovered_cpu_ns(now).saturating_sub(margin_ns) / self.period_ns {
             0 => Share::default(),
             missed => self.take(now, missed, missed * self.period_ns),
         }
     }
 
-    /// For a timer, which misses nothing.
-    pub fn all(&mut self, now: Clocks) -> Share {
-        self.take(now, 1, self.uncovered_cpu_ns(now))
+    /// For a timer, which misses nothing. A thread's first sample also stands for the short threads that
+    /// had none, and so for `least_ns`.
+    pub fn all(&mut self, now: Clocks, least_ns: u64) -> Share {
+        let share = self.take(now, 1, self.uncovered_cpu_ns(now).max(least_ns));
+        self.covered.cpu_ns = now.cpu_ns;
+        share
     }
 
-    pub fn blocked(&mut self, wall_ns: u64) -> Share {
+    /// A busy core is given to the monitor just when a thread blocks, so that is seen too often. The
+    /// total may be ahead of the clock only by `slack_ns`, which leaves room for chance.
+    pub fn blocked(&mut self, now: Clocks, wall_ns: u64, slack_ns: u64) -> Option<Share> {
+        let taken_ns = self.covered.wall_ns + self.uncovered_cpu_ns(now);
+        let wall_ns = wall_ns.min((now.wall_ns + slack_ns).saturating_sub(taken_ns));
         self.covered.wall_ns += wall_ns;
-        Share { count: 1, cpu_ns: 0, wall_ns }
+        (wall_ns > 0).then_some(Share { count: 1, cpu_ns: 0, wall_ns })
     }
 
     fn uncovered_cpu_ns(&self, now: Clocks) -> u64 {
@@ -130,10 +146,13 @@ mod tests {
         assert_eq!(ledger.tick(at(1830, 430)), [share(3, 300, 600), share(1, 100, 200)]);
         assert_eq!(ledger.missed(at(1935, 535)), share(0, 0, 0));
         assert_eq!(ledger.missed(at(2080, 680)), share(2, 200, 250));
-        assert_eq!(ledger.blocked(1000), share(1, 0, 1000));
+        assert_eq!(ledger.blocked(at(3000, 680), 1000, 200), Some(share(1, 0, 1000)));
         assert_eq!(ledger.tick(at(3100, 735)), [share(0, 0, 0), share(1, 105, 105)]);
         ledger.skip_to(9000);
-        assert_eq!(ledger.all(at(9500, 835)), share(1, 100, 500));
+        assert_eq!(ledger.all(at(9500, 835), 0), share(1, 100, 500));
+        assert_eq!(ledger.blocked(at(9800, 935), 1000, 50), Some(share(1, 0, 250)));
+        assert_eq!(ledger.blocked(at(9800, 935), 1000, 50), None);
+        assert_eq!(ledger.all(at(9800, 935), 400), share(1, 400, 400));
     }
 
     #[test]

@@ -73,8 +73,12 @@ fn start(host: &'static Host) -> Result<(), String> {
     session::start(plan)
 }
 
-/// These two must see every signal and every access to memory, and the handler hides both.
+/// These must see every signal and every access to memory, and the handler hides both.
 fn refuse_sanitizers() -> Result<(), String> {
+    let is_valgrinds = |path: &[u8]| path.windows(14).any(|part| part == b"vgpreload_core");
+    if link_map::find_map(|object| is_valgrinds(object.path.to_bytes()).then_some(())).is_some() {
+        return Err("it would upset valgrind; run the two apart".into());
+    }
     // gcc's static runtime exports only the functions that it replaces.
     let is_linked_in = |object: &link_map::Object| {
         let defines = |name| object.symbol(name).is_some();

@@ -9,11 +9,11 @@ use std::mem::MaybeUninit;
 use std::ptr;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU32};
-use std::sync::{Mutex, TryLockError};
+use std::sync::{Mutex, OnceLock, TryLockError};
 use std::time::Duration;
 
 use roctap_recording::write::note_own_descriptors;
-use roctap_support::{clock, guard, thread_id, wait_until, with_signals_blocked};
+use roctap_support::{clock, guard, link_map, thread_id, wait_until, with_signals_blocked};
 
 use crate::plan::Plan;
 use crate::rounds::Rounds;
@@ -65,12 +65,21 @@ impl Monitor {
         }
         self.order.store(WAIT, SeqCst);
         let (mut thread, session) = (MaybeUninit::uninit(), ptr::from_ref(session).cast_mut());
-        // SAFETY: the session lives for ever, and a thread that was created has its id written.
+        // The program's exit handlers may run on one that outlives the first thread.
+        let stack_bytes =
+            least_stack_bytes() + if self.may_be_apart.load(SeqCst) { 256 << 10 } else { 8 << 20 };
+        // SAFETY: the attributes are initialized first, the session lives for ever, and a thread that was
+        // created has its id written.
         with_signals_blocked(|| unsafe {
-            match libc::pthread_create(thread.as_mut_ptr(), ptr::null(), serve, session.cast()) {
+            let mut attributes = MaybeUninit::uninit();
+            let attributes = attributes.as_mut_ptr();
+            libc::pthread_attr_init(attributes);
+            libc::pthread_attr_setstacksize(attributes, stack_bytes);
+            match libc::pthread_create(thread.as_mut_ptr(), attributes, serve, session.cast()) {
                 0 => drop(libc::pthread_detach(thread.assume_init())),
                 _ => self.thread.store(0, SeqCst),
             }
+            libc::pthread_attr_destroy(attributes);
         });
     }
 
@@ -151,7 +160,23 @@ extern "C" fn serve(session: *mut c_void) -> *mut c_void {
     };
     session.monitor.thread.store(thread_id(), SeqCst);
     guard(|| session.monitor.work(session));
+    if session.monitor.order.load(SeqCst) == WORK && session.threads.all().next().is_none() {
+        // It is the last thread, and is about to run the program's exit handlers.
+        // SAFETY: zeros are an empty set.
+        unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &std::mem::zeroed(), ptr::null_mut()) };
+    }
     ptr::null_mut()
+}
+
+/// glibc takes the program's thread-local storage out of each stack, and that may be megabytes.
+fn least_stack_bytes() -> usize {
+    // Asked once, since the child of a `fork` may find the loader's lock held.
+    static BYTES: OnceLock<usize> = OnceLock::new();
+    *BYTES.get_or_init(|| {
+        let mut bytes = 0;
+        link_map::for_each(|object| bytes += object.thread_local_bytes());
+        bytes.next_multiple_of(4096)
+    })
 }
 
 /// Gives the calling thread an empty table. Linux can since 5.9.

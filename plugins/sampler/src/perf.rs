@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicI32, AtomicUsize};
 
 use libc::syscall;
-use roctap_plugin_common::meter::Attributes;
+use roctap_plugin_common::meter::{self, Attributes};
 
 use crate::signal;
 
@@ -53,7 +53,7 @@ impl Event {
         const ENABLE: c_long = 0x2400;
         const ENABLE_FOR: c_long = 0x2402;
         (error() == 0 && LIVE.load(Relaxed) < MAX_EVENTS).then_some(())?;
-        let descriptor = open(thread, period_ns).ok()?;
+        let descriptor = move_up(open(thread, period_ns).ok()?)?;
         let (request, shots) = if is_once { (ENABLE_FOR, 1_u64) } else { (ENABLE, 0) };
         // SAFETY: the descriptor is ours, each request has its argument, and the mapping is new.
         let event = unsafe {
@@ -94,6 +94,19 @@ fn open(thread: u32, period_ns: u64) -> Result<c_long, c_int> {
     const REMOVE_ON_EXEC: u64 = 1 << 36;
     let attempt = |flags| Attributes::task_clock(period_ns, DISABLED | flags).open(thread);
     attempt(REMOVE_ON_EXEC).or_else(|_| attempt(0))
+}
+
+/// Another thread may `dup2` onto a low number at any moment, and then owns it.
+fn move_up(low: c_long) -> Option<c_long> {
+    // SAFETY: the command takes a number.
+    let high = unsafe { syscall(libc::SYS_fcntl, low, libc::F_DUPFD_CLOEXEC, 512_u64) };
+    let is_ours = meter::event_id(low as c_int).is_some();
+    match (is_ours, high) {
+        (true, ..0) => return Some(low),
+        (true, _) => close(low),
+        (false, _) => close(high),
+    }
+    is_ours.then_some(high)
 }
 
 fn close(descriptor: c_long) {

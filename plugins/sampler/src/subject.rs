@@ -16,6 +16,9 @@ use crate::timer::{self, Timer};
 use crate::unwind::Registers;
 use crate::{perf, procfs, random_below};
 
+/// About the longest that a signal takes to arrive.
+const DELIVERY_NS: u64 = 40_000;
+
 /// When the last pause ended.
 static RESUMED_NS: AtomicU64 = AtomicU64::new(0);
 
@@ -27,14 +30,19 @@ pub fn note_resumption() {
 struct Triggers {
     event: Option<perf::Event>,
     /// If the event is the one for the first, shorter period, the CPU time by which it should have fired.
+    /// After a tick in the kernel it tries again, sooner than a whole period.
     first_by_ns: Option<u64>,
     /// With an event, it only looks for system calls.
     _timer: Option<Timer>,
+    /// The least that the timer's next sample stands for.
+    least_ns: u64,
 }
 
 /// It serves one thread after another.
 pub struct Subject {
     plan: &'static Plan,
+    /// A little under the one asked for, so that it drifts through a program's own round periods.
+    period_ns: u64,
     thread: u32,
     /// `None` until the thread is first sampled.
     triggers: Option<Triggers>,
@@ -56,6 +64,7 @@ impl Subject {
     pub fn new(plan: &'static Plan) -> Self {
         Self {
             plan,
+            period_ns: plan.sampling.cpu_period_ns - plan.sampling.cpu_period_ns / 127,
             thread: 0,
             triggers: None,
             ledger: Ledger::default(),
@@ -77,8 +86,20 @@ impl Subject {
 
     /// `is_own` says here and below whether the caller is the thread itself.
     pub fn end(&mut self, is_own: bool) {
+        let has_event = self.triggers.as_ref().is_some_and(|it| it.event.is_some());
+        let cpu_ns = timer::cpu_ns(self.thread).filter(|_| has_event && !pause::is_paused());
         self.triggers = None;
         self.journal.flush();
+        let is_renamed = is_own && procfs::own_name().is_some_and(|it| self.journal.set_name(it));
+        let wall_ns = clock::now_ns();
+        self.ledger.skip_to(RESUMED_NS.load(Relaxed));
+        let kernel = cpu_ns.map(|cpu_ns| self.ledger.settle(Clocks { wall_ns, cpu_ns }));
+        if let Some(kernel) = kernel.filter(|it| it.count > 0 && (is_own || output::has_recorder()))
+        {
+            self.journal.write(sample(wall_ns, State::Kernel, kernel));
+        } else if is_renamed && self.journal.has_stack() {
+            self.journal.write(sample(wall_ns, State::SystemCall, Share::default()));
+        }
         if is_own {
             self.meter = None;
         }
@@ -91,10 +112,10 @@ impl Subject {
     /// Starts the interruptions if they have not begun, or moves them to a timer if perf events have
     /// been given up.
     pub fn arm(&mut self, is_own: bool) {
-        let period_ns = self.plan.sampling.cpu_period_ns;
+        let period_ns = self.period_ns;
         if let Some(triggers) = &self.triggers {
             if triggers.event.is_some() && perf::error() != 0 {
-                self.use_timer(period_ns);
+                self.use_timer();
             }
             return self.replace_overdue_event();
         }
@@ -105,30 +126,36 @@ impl Subject {
         let event =
             self.plan.may_use_perf.then(|| perf::Event::start(thread, period_ns - phase_ns, true));
         let Some(cpu_ns) = timer::cpu_ns(thread) else { return };
-        self.ledger = Ledger::new(period_ns, Clocks { wall_ns: clock::now_ns(), cpu_ns }, phase_ns);
-        let Some(event) = event.flatten() else { return self.use_timer(period_ns - phase_ns) };
+        let (now, event) = (Clocks { wall_ns: clock::now_ns(), cpu_ns }, event.flatten());
+        self.ledger = Ledger::new(period_ns, now, if event.is_some() { phase_ns } else { 0 });
+        let Some(event) = event else { return self.use_timer() };
         let first_ns = random_below(SYSTEM_CALL_PERIOD_NS);
         let start = || Timer::start(thread, first_ns, SYSTEM_CALL_PERIOD_NS);
         let timer = timer::spares_system_calls().then(start).flatten();
-        let first_by_ns = Some(cpu_ns + 2 * period_ns - phase_ns);
-        self.triggers = Some(Triggers { event: Some(event), first_by_ns, _timer: timer });
+        let first_by_ns = Some(cpu_ns + (period_ns - phase_ns) * 3 / 2 + DELIVERY_NS);
+        self.triggers =
+            Some(Triggers { event: Some(event), first_by_ns, _timer: timer, least_ns: 0 });
     }
 
-    fn use_timer(&mut self, first_ns: u64) {
+    fn use_timer(&mut self) {
         self.triggers = None;
-        let timer = Timer::start(self.thread, first_ns, self.plan.sampling.cpu_period_ns);
+        // It fires at the first tick after it is due.
+        let least_ns = self.period_ns.max(timer::tick_ns());
+        let first_ns = random_below(least_ns).saturating_sub(timer::tick_ns());
+        let timer = Timer::start(self.thread, first_ns, self.period_ns);
         if timer.is_none() && timer::cpu_ns(self.thread).is_some() {
             output::count_lost();
         }
         self.journal.set_source(Source::Timer);
-        self.triggers = Some(Triggers { _timer: timer, ..Triggers::default() });
+        self.triggers = Some(Triggers { _timer: timer, least_ns, ..Triggers::default() });
     }
 
     /// The body of the signal handler.
     pub fn interrupt(&mut self, cause: Cause, context: &ucontext_t) -> Option<()> {
-        let period_ns = self.plan.sampling.cpu_period_ns;
+        let period_ns = self.period_ns;
         let triggers = self.triggers.as_ref()?;
-        let (has_event, is_first) = (triggers.event.is_some(), triggers.first_by_ns.is_some());
+        let (has_event, first_by_ns) = (triggers.event.is_some(), triggers.first_by_ns);
+        let is_first = first_by_ns.is_some();
         if is_first && cause == Cause::Timer {
             self.replace_overdue_event();
         }
@@ -155,11 +182,22 @@ impl Subject {
         let state =
             if is_in_call && cause == Cause::Timer { State::SystemCall } else { State::Running };
         let [kernel, own] = match cause {
+            Cause::Perf if first_by_ns.is_some_and(|limit_ns| now.cpu_ns > limit_ns) => {
+                [self.ledger.settle(now), Share::default()]
+            }
             Cause::Perf => self.ledger.tick(now),
             Cause::Timer if has_event => [Share::default(), self.ledger.missed(now)],
-            Cause::Timer => [Share::default(), self.ledger.all(now)],
+            Cause::Timer => {
+                let least_ns = std::mem::take(&mut self.triggers.as_mut()?.least_ns);
+                [Share::default(), self.ledger.all(now, least_ns)]
+            }
         };
-        let measurements = if own.count > 0 { self.measure() } else { Default::default() };
+        // A system call is no likelier than the code around it to have caused what is measured.
+        let measurements = if own.count > 0 && (cause == Cause::Perf || !has_event) {
+            self.measure()
+        } else {
+            Default::default()
+        };
         if !pause::is_paused() {
             self.follow_name(wall_ns, procfs::own_name);
             self.blocked_at_ns = None;
@@ -167,7 +205,9 @@ impl Subject {
             if kernel.count > 0 {
                 self.journal.write(sample(wall_ns, State::Kernel, kernel));
             }
-            self.journal.write(Sample { measurements, ..sample(wall_ns, state, own) });
+            if own.count > 0 || state == State::SystemCall {
+                self.journal.write(Sample { measurements, ..sample(wall_ns, state, own) });
+            }
         }
         if cause == Cause::Perf {
             self.handled_ns = clock::now_ns();
@@ -185,12 +225,12 @@ impl Subject {
 
     #[cold]
     fn start_whole_periods(&mut self) {
-        let period_ns = self.plan.sampling.cpu_period_ns;
+        let period_ns = self.period_ns;
         match (perf::Event::start(self.thread, period_ns, false), &mut self.triggers) {
             (Some(event), Some(triggers)) => {
                 (triggers.event, triggers.first_by_ns) = (Some(event), None)
             }
-            _ => self.use_timer(period_ns),
+            _ => self.use_timer(),
         }
     }
 
@@ -222,7 +262,7 @@ impl Subject {
         const LONGEST_NS: u64 = 1_000_000_000;
         if now_ns >= self.rename_ns {
             self.rename_ns = now_ns + now_ns.saturating_sub(self.begun_ns).min(LONGEST_NS);
-            name().inspect(|&name| self.journal.set_name(name));
+            name().map(|name| self.journal.set_name(name));
         }
     }
 
@@ -235,13 +275,16 @@ impl Subject {
         let now_ns = clock::now_ns();
         self.follow_name(now_ns, || procfs::name_of(thread));
         if let Some(registers) = registers {
-            let cut = self.journal.unwind(registers, false);
+            self.journal.unwind(registers, false);
             // If it has woken meanwhile, the stack may have changed under the walk.
-            (cut != Cut::Unwinding || timer::cpu_ns(thread) == Some(cpu_ns)).then_some(())?;
+            (timer::cpu_ns(thread) == Some(cpu_ns)).then_some(())?;
         }
         self.blocked_at_ns = Some(cpu_ns);
         self.ledger.skip_to(RESUMED_NS.load(Relaxed));
-        let sample = sample(now_ns, State::Blocked, self.ledger.blocked(wall_ns));
+        let age_ns = now_ns.saturating_sub(self.begun_ns);
+        let slack_ns = 2 * self.plan.sampling.wall_period_ns + age_ns / 32;
+        let share = self.ledger.blocked(Clocks { wall_ns: now_ns, cpu_ns }, wall_ns, slack_ns)?;
+        let sample = sample(now_ns, State::Blocked, share);
         match is_unmoved {
             true => self.journal.hold(sample),
             false => self.journal.write(sample),

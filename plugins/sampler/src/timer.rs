@@ -37,6 +37,14 @@ pub fn spares_system_calls() -> bool {
     SPARES_SYSTEM_CALLS.load(Relaxed)
 }
 
+/// The time between the scheduler's ticks.
+pub fn tick_ns() -> u64 {
+    let mut tick = to_timespec(0);
+    // SAFETY: `tick` is valid for writing.
+    unsafe { libc::clock_getres(libc::CLOCK_MONOTONIC_COARSE, &mut tick) };
+    tick.tv_nsec as u64
+}
+
 pub fn after_fork() {
     LIVE.store(0, Relaxed);
 }

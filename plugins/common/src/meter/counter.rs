@@ -97,7 +97,8 @@ fn allowed_numbers() -> std::ops::Range<c_long> {
     first..(first + limit / 4).min(DESCRIPTORS as c_long)
 }
 
-fn event_id(number: c_int) -> Option<u64> {
+/// The id of the perf event behind a descriptor, if it is one.
+pub fn event_id(number: c_int) -> Option<u64> {
     const PERF_EVENT_IOC_ID: c_long = 0x8008_2407;
     let mut id = 0_u64;
     // SAFETY: the request writes eight bytes, and any other kind of file refuses it.

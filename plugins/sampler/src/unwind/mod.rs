@@ -38,6 +38,7 @@ impl Unwinder {
     /// Forgets the last thread.
     pub fn reset(&mut self) {
         self.stack.reset();
+        self.frames.clear();
     }
 
     /// Those of the last walk, outermost first.
