@@ -130,6 +130,16 @@ fn perfetto_keeps_the_time_of_a_thread_that_alternates_between_work_and_waiting(
     let sums = "select printf('%s|%d|%d', name, count(*), sum(dur) / 1000000) line from slice \
         group by name order by name";
     assert_eq!(perfetto(&run, [sums])[0], ["futex|20|200", "main|1|300", "step|21|100"]);
+
+    // Every look finds it blocked, which with its work is more time than has passed.
+    let run = Run::sampled(BOTH_CLOCKS, "", |s| {
+        s.thread(100, "app");
+        for time_ms in (10..=300).step_by(10) {
+            s.sample(run_of(State::Blocked, 1, time_ms), "futex");
+            s.sample(run_of(State::Running, 5, time_ms + 5), "step");
+        }
+    });
+    assert_eq!(perfetto(&run, [sums])[0], ["futex|30|195", "step|30|150"]);
 }
 
 #[test]

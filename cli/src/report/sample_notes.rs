@@ -91,8 +91,8 @@ pub fn not_measured(summary: &Summary) -> Option<String> {
     let missing: Vec<&str> = asked.difference(&taken).map(|name| &***name).collect();
     (!missing.is_empty()).then(|| {
         format!(
-            "sampler.measure asked for {}, which no sample has; `roctap doctor` says what this \
-             machine can measure",
+            "sampler.measure asked for {}, which no sample has; the run's stderr says why, and \
+             `perf list` shows this machine's events",
             missing.join(", ")
         )
     })

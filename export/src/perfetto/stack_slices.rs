@@ -27,8 +27,8 @@ pub struct Labels {
 pub struct StackSlices {
     track: Track,
     settings: Sampling,
-    /// The samples that were taken at `time_ns`, with their lengths. They are drawn end to end.
-    waiting: Vec<(StackId, u64)>,
+    /// The samples that were taken at `time_ns`, with their lengths and CPU times.
+    waiting: Vec<(StackId, u64, u64)>,
     time_ns: u64,
     /// Root first.
     open: Vec<Site>,
@@ -58,7 +58,11 @@ impl StackSlices {
             _ => sample.weights.wall_ns,
         };
         self.time_ns = sample.time_ns;
-        self.waiting.extend((length_ns > 0).then_some((sample.stack, length_ns)));
+        self.waiting.extend((length_ns > 0).then_some((
+            sample.stack,
+            length_ns,
+            sample.weights.cpu_ns,
+        )));
     }
 
     pub fn finish(mut self, writer: &mut Writer, labels: &mut Labels, stacks: &Stacks) {
@@ -70,10 +74,12 @@ impl StackSlices {
         let Sampling { cpu_period_ns, wall_period_ns, .. } = self.settings;
         let drift_ns = wall_period_ns.saturating_mul(MAX_DRIFT_PERIODS);
         let mut left_ns = self.waiting.iter().map(|it| it.1).fold(0, u64::saturating_add);
-        for (stack, length_ns) in std::mem::take(&mut self.waiting) {
+        for (stack, length_ns, cpu_ns) in std::mem::take(&mut self.waiting) {
             let start_ns = self.time_ns.saturating_sub(left_ns);
             left_ns = left_ns.saturating_sub(length_ns);
-            let latest_ns = self.time_ns.saturating_sub(left_ns).saturating_add(drift_ns);
+            // If more time was sampled than has passed, waiting gives way, as CPU time is measured.
+            let lead_ns = if wall_period_ns == 0 { 0 } else { drift_ns.saturating_add(cpu_ns) };
+            let latest_ns = self.time_ns.saturating_sub(left_ns).saturating_add(lead_ns);
             if latest_ns <= self.drawn_until_ns {
                 continue;
             }
