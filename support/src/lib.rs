@@ -140,22 +140,24 @@ fn discard_pending(signal: libc::c_int) {
     }
 }
 
-/// Runs `body` with every signal blocked.
+/// Runs `body` with every signal blocked but glibc's own two, which stay as they are.
 pub fn with_signals_blocked<R>(body: impl FnOnce() -> R) -> R {
     with_cancellation_deferred(|| block_signals(body))
 }
 
+/// `pthread_sigmask` would unblock signal 33, even in the sampler's handler for it.
 #[inline(never)]
 fn block_signals<R>(body: impl FnOnce() -> R) -> R {
-    let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
-    // SAFETY: `sigfillset` initializes `all`, and `pthread_sigmask` initializes `before`.
-    unsafe {
-        libc::sigfillset(all.as_mut_ptr());
-        libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
-    }
+    const GLIBCS: u64 = 1 << (32 - 1) | 1 << (33 - 1);
+    let change = |how: libc::c_int, mask: u64| {
+        let mut before = 0u64;
+        // SAFETY: both sets have the size that is given.
+        unsafe { libc::syscall(libc::SYS_rt_sigprocmask, how, &mask, &mut before, 8usize) };
+        before
+    };
+    let before = change(libc::SIG_BLOCK, !GLIBCS);
     let result = body();
-    // SAFETY: `before` was initialized above.
-    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), ptr::null_mut()) };
+    change(libc::SIG_SETMASK, before);
     result
 }
 
@@ -216,6 +218,24 @@ mod tests {
         assert_eq!(guard(|| std::fs::read("/").is_err()), Some(true));
         assert_eq!(errno(), Some(libc::ENOENT));
         assert_eq!(guard(|| panic!("on purpose")), None::<()>);
+    }
+
+    #[test]
+    fn blocking_signals_leaves_glibcs_own_as_they_are() {
+        let block = |mask: u64| {
+            let mut before = 0u64;
+            // SAFETY: both sets have the size that is given.
+            unsafe {
+                libc::syscall(libc::SYS_rt_sigprocmask, libc::SIG_BLOCK, &mask, &mut before, 8usize)
+            };
+            before
+        };
+        let bit = |signal: libc::c_int| 1u64 << (signal - 1);
+        block(bit(33));
+        let before = block(0);
+        let open = !with_signals_blocked(|| block(0));
+        assert_eq!(open, bit(32) | bit(libc::SIGKILL) | bit(libc::SIGSTOP));
+        assert_eq!(block(0), before);
     }
 
     #[test]
