@@ -34,6 +34,7 @@ direct! {
     close SYS_close,
     fcntl SYS_fcntl,
     fstat64 SYS_fstat,
+    linkat SYS_linkat,
     lseek64 SYS_lseek,
     madvise SYS_madvise,
     mkdir SYS_mkdir,
@@ -49,6 +50,7 @@ direct! {
     readlink SYS_readlink,
     stat64 SYS_stat,
     statx SYS_statx,
+    unlink SYS_unlink,
     write SYS_write,
 }
 

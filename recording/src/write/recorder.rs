@@ -1,6 +1,6 @@
 //! The file of one process image, and the header through which its writers share it.
 
-use std::fs::{DirBuilder, File, OpenOptions};
+use std::fs::{self, DirBuilder, File, OpenOptions};
 use std::io::{self, Write};
 use std::ops::Range;
 use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
@@ -11,7 +11,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
 use std::time::Duration;
 
-use roctap_support::clock_ns;
+use roctap_support::{clock_ns, thread_id};
 
 use super::mapping::{Backing, Mapping, check_size_limit};
 use super::pager::Pager;
@@ -47,17 +47,12 @@ impl Recorder {
         let directory = path::absolute(directory)?;
         DirBuilder::new().recursive(true).mode(0o700).create(&directory)?;
         check_size_limit(PAGE_BYTES as u64)?;
-        let mut options = OpenOptions::new();
-        options.read(true).write(true).mode(0o600).custom_flags(libc::O_NOFOLLOW);
         let (file, path, joined) = loop {
             let path = directory.join(process.file_name());
-            match options.clone().create_new(true).open(&path) {
-                Ok(mut file) => {
-                    file.write_all(&process.to_header())?;
-                    break (file, path, false);
-                }
+            match publish(&path, &process.to_header(), plugin) {
+                Ok(()) => break (options().open(&path)?, path, false),
                 Err(error) if error.kind() != io::ErrorKind::AlreadyExists => return Err(error),
-                Err(_) => match options.open(&path) {
+                Err(_) => match options().open(&path) {
                     Ok(file) if image_of(&file) == Some(process.image_id) => {
                         break (file, path, true);
                     }
@@ -178,6 +173,38 @@ impl Recorder {
     }
 }
 
+fn options() -> OpenOptions {
+    let mut options = OpenOptions::new();
+    options.read(true).write(true).mode(0o600).custom_flags(libc::O_NOFOLLOW);
+    options
+}
+
+/// Makes a file that has its header from the moment it has its name. Another plugin cannot wait for
+/// the header if it is in a signal handler that has interrupted this one.
+fn publish(path: &Path, header: &[u8], plugin: [u8; 4]) -> io::Result<()> {
+    if path.exists() {
+        return Err(io::ErrorKind::AlreadyExists.into());
+    }
+    let draft =
+        path.with_extension(format!("{:x}-{}.new", u32::from_le_bytes(plugin), thread_id()));
+    // An earlier image may have called `exec` at just this point.
+    let _ = fs::remove_file(&draft);
+    create(&draft, header)?;
+    let linked = fs::hard_link(&draft, path);
+    let _ = fs::remove_file(&draft);
+    match linked {
+        // The file system has no hard links.
+        Err(error) if error.kind() != io::ErrorKind::AlreadyExists => create(path, header),
+        linked => linked,
+    }
+}
+
+/// Leaves no file if it fails.
+fn create(path: &Path, header: &[u8]) -> io::Result<()> {
+    let written = options().create_new(true).open(path)?.write_all(header);
+    written.inspect_err(|_| _ = fs::remove_file(path))
+}
+
 /// Private memory for the header of a file that cannot be mapped. The first writer makes it, and
 /// leaves its address in the file for the others, which are in the same process image.
 fn shadow_header(backing: &Backing) -> io::Result<Mapping> {
@@ -195,7 +222,7 @@ fn shadow_header(backing: &Backing) -> io::Result<Mapping> {
     Ok(shadow)
 }
 
-/// The image that a file belongs to. Its creator may be just about to write the header.
+/// The image that a file belongs to. Without hard links, the header may be yet to come.
 fn image_of(file: &File) -> Option<u64> {
     let mut page = [0; PAGE_BYTES];
     for _ in 0..50 {
