@@ -47,26 +47,42 @@ static LEAVES_EVENTS_OUT: AtomicBool = AtomicBool::new(false);
 static HAS_RUNTIME: AtomicBool = AtomicBool::new(false);
 
 /// The state of one process. The child of a `fork` starts another.
-#[derive(Default)]
 pub(crate) struct Output {
     recorder: OnceLock<Option<&'static Recorder>>,
     has_stream: AtomicBool,
     has_events: AtomicBool,
-    is_forked: bool,
+    /// How many forks lie between this process and the start of its image.
+    forks: usize,
+    /// Keeps the parent's within a leak checker's reach.
+    _parent: Option<&'static Output>,
 }
+
+/// The first generations need no `malloc`, which may still be locked in a handler of `fork`.
+static EARLY: [OnceLock<Output>; 16] = [const { OnceLock::new() }; _];
 
 static CURRENT: AtomicPtr<Output> = AtomicPtr::new(ptr::null_mut());
 
 pub(crate) fn current() -> Option<&'static Output> {
-    // SAFETY: the pointer is null or leaked.
+    // SAFETY: the pointer is null, static or leaked.
     unsafe { CURRENT.load(Acquire).as_ref() }
 }
 
-fn begin(is_forked: bool) -> &'static Output {
-    let output = Box::into_raw(Box::new(Output { is_forked, ..Output::default() }));
-    CURRENT.store(output, Release);
-    // SAFETY: it is never freed.
-    unsafe { &*output }
+fn begin() -> &'static Output {
+    let parent = current();
+    let forks = parent.map_or(0, |parent| parent.forks + 1);
+    let new = || Output {
+        recorder: OnceLock::new(),
+        has_stream: AtomicBool::new(false),
+        has_events: AtomicBool::new(false),
+        forks,
+        _parent: parent,
+    };
+    let output = match EARLY.get(forks) {
+        Some(place) => place.get_or_init(new),
+        None => Box::leak(Box::new(new())),
+    };
+    CURRENT.store(ptr::from_ref(output).cast_mut(), Release);
+    output
 }
 
 /// Gives `false` if the recording is already known to be impossible.
@@ -78,7 +94,7 @@ pub fn prepare(plugin: Plugin, settings: &Settings) -> bool {
     PLANNED.get_or_init(|| absolute(settings.output.clone().unwrap_or_else(usual)));
     // This also learns what the child of a `fork` could not safely ask.
     AT_START.get_or_init(current_process);
-    let output = begin(false);
+    let output = begin();
     settings.output.is_none() || output.recorder().is_some()
 }
 
@@ -123,7 +139,7 @@ pub fn count_lost() {
 
 /// Has the child of a `fork` start a file of its own.
 pub fn after_fork() {
-    begin(true);
+    begin();
 }
 
 impl Output {
@@ -200,7 +216,7 @@ pub fn finish_with(remark: &str) {
             say!("recorded to {}{lost}{remark}; read it with `roctap report`", directory.display());
         }
         (Some(None), _) => {}
-        _ if output.is_forked => {}
+        _ if output.forks > 0 => {}
         _ => explain_empty_trace(),
     }
 }
