@@ -33,10 +33,12 @@ pub const ROCTAP_PROGRAM_JUMP: u32 = 9;
 pub const ROCTAP_PROGRAM_UNLOAD: u32 = 10;
 /// This thread is new, and is about to run `function`.
 pub const ROCTAP_PROGRAM_THREAD: u32 = 11;
-/// An `unshare` or `setns` follows that fails if there are other threads. The listener ends its own,
-/// and waits until the kernel has let them go.
+/// A call follows that other threads would upset: an `unshare` or `setns`, or one that sets the user
+/// or groups. The listener ends its own, and waits until the kernel has let them go. Such calls may
+/// overlap, and may come from a child of `vfork`, which must leave the threads alone.
 pub const ROCTAP_PROGRAM_ALONE: u32 = 12;
-/// That call has returned, so they may start again.
+/// That call has returned, so they may start again. It also comes by itself in a child, once `fork`
+/// has returned there.
 pub const ROCTAP_PROGRAM_ALONE_END: u32 = 13;
 /// Asked as the listener is added, which returns 1 if it has no use for regions. While all say so,
 /// a real timemory keeps its calls.

@@ -5,11 +5,13 @@
 //! its own table to any library that asks, in `hsa`.
 //!
 //! It also passes what the program itself does to `listeners`: calls of instrumented functions in
-//! `hooks`, `longjmp` in `jumps`, new threads in `threads`, and named regions in `regions`.
+//! `hooks`, `longjmp` in `jumps`, new threads in `threads`, calls that other threads would upset in
+//! `alone`, and named regions in `regions`.
 
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
 mod absent;
+mod alone;
 mod binding;
 mod exports;
 mod hooks;

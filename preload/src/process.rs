@@ -11,7 +11,7 @@ use std::time::Duration;
 use roctap_support::{guard, thread_id, wait_until};
 
 use crate::originals::{self, Next};
-use crate::{hooks, host, jumps, listeners, threads};
+use crate::{alone, hooks, host, jumps, listeners, threads};
 
 /// A thread that cannot wait longer for another to start the plugins goes on without them.
 const START_LIMIT: Duration = Duration::from_secs(3);
@@ -87,6 +87,7 @@ fn start() {
         hooks::open();
         jumps::prepare();
         threads::prepare();
+        alone::prepare();
         // SAFETY: this is the type of `_exit`.
         let as_exit = |address| unsafe { transmute::<usize, extern "C" fn(c_int) -> !>(address) };
         let _ = EXIT.set(Exit {

@@ -1,4 +1,4 @@
-//! Tells the listeners of each new thread, and of the calls for which a process must have only one.
+//! Tells the listeners of each new thread.
 //!
 //! With no listener, a call is passed on as it came. With one, a new thread begins in
 //! [`trampoline`], which jumps to the program's routine and so leaves no frame on its stack. Nothing
@@ -9,11 +9,9 @@ use std::alloc::{GlobalAlloc, Layout};
 use std::arch::naked_asm;
 use std::ffi::{c_int, c_void};
 use std::mem::transmute;
-use std::ptr;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use libc::{CLONE_NEWNS, CLONE_NEWTIME, CLONE_NEWUSER, CLONE_SIGHAND, CLONE_THREAD, CLONE_VM};
 use roctap_plugin_api::program::*;
 use roctap_support::{arena, guard};
 
@@ -22,12 +20,10 @@ use crate::originals::Next;
 
 static PTHREAD_CREATE: Next = Next::new(c"pthread_create");
 static THRD_CREATE: Next = Next::new(c"thrd_create");
-static UNSHARE: Next = Next::new(c"unshare");
-static SETNS: Next = Next::new(c"setns");
 
 /// Finds the next definitions, which takes a lock.
 pub fn prepare() {
-    for next in [&PTHREAD_CREATE, &THRD_CREATE, &UNSHARE, &SETNS] {
+    for next in [&PTHREAD_CREATE, &THRD_CREATE] {
         next.address();
     }
 }
@@ -122,7 +118,7 @@ unsafe extern "C" fn announce(parcel: *const Parcel) -> Start {
 }
 
 /// The guard keeps a request to cancel the thread for the program's own first cancellation point.
-fn tell(kind: u32, function: *const c_void) {
+pub fn tell(kind: u32, function: *const c_void) {
     let event = roctap_program_event_t { function, ..roctap_program_event_t::new(kind) };
     guard(|| listeners::tell(|| Some(event)));
 }
@@ -159,32 +155,4 @@ unsafe extern "C-unwind" fn thrd_create(
     };
     let start = Start { routine, argument };
     if THRD_CREATE.is_glibcs() { announced(start, create) } else { create(start) }
-}
-
-fn alone_if(is_needed: impl FnOnce() -> bool, call: impl FnOnce() -> c_int) -> c_int {
-    if !(listeners::exist() && is_needed()) {
-        return call();
-    }
-    tell(ROCTAP_PROGRAM_ALONE, ptr::null());
-    let result = call();
-    tell(ROCTAP_PROGRAM_ALONE_END, ptr::null());
-    result
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn unshare(flags: c_int) -> c_int {
-    // SAFETY: the next definition has this type.
-    let next = unsafe { transmute::<usize, extern "C" fn(c_int) -> c_int>(UNSHARE.address()) };
-    let is_needed = || flags & (CLONE_NEWUSER | CLONE_THREAD | CLONE_SIGHAND | CLONE_VM) != 0;
-    alone_if(is_needed, || next(flags))
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn setns(file: c_int, kinds: c_int) -> c_int {
-    // SAFETY: the next definition has this type.
-    let next = unsafe { transmute::<usize, extern "C" fn(c_int, c_int) -> c_int>(SETNS.address()) };
-    // SAFETY: the request takes no argument. Its failure gives -1, which stands for every kind.
-    let ask = || unsafe { libc::syscall(libc::SYS_ioctl, file, libc::NS_GET_NSTYPE) as c_int };
-    let actual = || if kinds == 0 { guard(ask).unwrap_or(-1) } else { kinds };
-    alone_if(|| actual() & (CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWTIME) != 0, || next(file, kinds))
 }

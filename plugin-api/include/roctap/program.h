@@ -36,9 +36,12 @@ typedef enum {
     ROCTAP_PROGRAM_JUMP,           /* longjmp is about to go to the stack pointer `stack`. */
     ROCTAP_PROGRAM_UNLOAD,         /* dlclose has unloaded a library. */
     ROCTAP_PROGRAM_THREAD,         /* This thread is new, and is about to run `function`. */
-    ROCTAP_PROGRAM_ALONE,          /* An unshare or setns follows that fails if there are other
-                                      threads. End yours, and wait until the kernel has let them go. */
-    ROCTAP_PROGRAM_ALONE_END,      /* That call has returned, so they may start again. */
+    ROCTAP_PROGRAM_ALONE,          /* A call follows that other threads would upset: an unshare or
+                                      setns, or one that sets the user or groups. End yours, and wait
+                                      until the kernel has let them go. Such calls may overlap, and may
+                                      come from a child of vfork, which must leave your threads alone. */
+    ROCTAP_PROGRAM_ALONE_END,      /* That call has returned, so they may start again. It also comes
+                                      by itself in a child, once fork has returned there. */
     ROCTAP_PROGRAM_IGNORES_REGIONS /* Asked as the listener is added. Return 1 if it has no use for
                                       regions. While all say so, a real timemory keeps its calls. */
 } roctap_program_event_kind_t;

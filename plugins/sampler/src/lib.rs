@@ -70,7 +70,7 @@ fn start(host: &'static Host) -> Result<(), String> {
     unwind::regions::prepare(has_preload);
     meter::watch_forks();
     host.at_immediate_exit(finish_immediately);
-    session::start(plan)
+    session::start(plan, has_preload)
 }
 
 /// These must see every signal and every access to memory, and the handler hides both.

@@ -29,8 +29,8 @@ unsafe extern "C-unwind" fn on_event(event: *const roctap_program_event_t) -> c_
         ROCTAP_PROGRAM_THREAD if !monitor::is_routine(event.function) => {
             with_session(|it| it.enter())
         }
-        ROCTAP_PROGRAM_ALONE => with_session(|it| it.monitor.stop()),
-        ROCTAP_PROGRAM_ALONE_END => with_session(|it| it.monitor.restart(it)),
+        ROCTAP_PROGRAM_ALONE => with_session(|it| it.step_aside()),
+        ROCTAP_PROGRAM_ALONE_END => with_session(|it| it.come_back()),
         _ => {}
     }
     0

@@ -2,9 +2,9 @@
 
 use std::ffi::c_void;
 use std::ptr;
-use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicPtr};
+use std::sync::{Mutex, OnceLock};
 
 use roctap_plugin_common::output;
 use roctap_support::{arena, clock, guard, thread_id, with_signals_blocked};
@@ -19,11 +19,16 @@ pub struct Session {
     pub threads: Threads,
     pub monitor: Monitor,
     pid: u32,
+    /// How many calls are under way that the monitor must be away for. Its holder may stop or start that.
+    calls_alone: Mutex<u32>,
     /// Not before the handler is installed, and not after the end.
     is_running: AtomicBool,
 }
 
 static CURRENT: AtomicPtr<Session> = AtomicPtr::new(ptr::null_mut());
+
+/// Whether the preload says when `fork` has returned in a child.
+static HEARS_OF_FORKS: AtomicBool = AtomicBool::new(false);
 
 /// Its destructor runs as a thread ends.
 static KEY: OnceLock<libc::pthread_key_t> = OnceLock::new();
@@ -40,7 +45,8 @@ pub fn own() -> Option<&'static Session> {
     running().filter(|session| session.pid == std::process::id())
 }
 
-pub fn start(plan: &'static Plan) -> Result<(), String> {
+pub fn start(plan: &'static Plan, has_preload: bool) -> Result<(), String> {
+    HEARS_OF_FORKS.store(has_preload, SeqCst);
     let mut key = 0;
     // SAFETY: `key` is valid for writing, and this library is never unloaded.
     if unsafe { libc::pthread_key_create(&mut key, Some(at_thread_end)) } != 0 {
@@ -67,7 +73,10 @@ extern "C" fn after_fork() {
         perf::after_fork();
         timer::after_fork();
         let session = Session::new(plan::get().filter(|_| was_running)?)?;
-        session.monitor.start(session);
+        // Making a thread calls `malloc`, which a later handler may have yet to unlock.
+        if !HEARS_OF_FORKS.load(SeqCst) {
+            session.monitor.start(session);
+        }
         session.run();
         Some(())
     });
@@ -77,6 +86,7 @@ unsafe extern "C" fn at_thread_end(_: *mut c_void) {
     let leave = |session: &'static Session| {
         session.threads.leave();
         if thread_id() == session.pid {
+            let _only_one = session.calls_alone.lock();
             session.monitor.outlive_first_thread(session);
         }
     };
@@ -91,6 +101,7 @@ impl Session {
             threads: Threads::new(plan),
             monitor: Monitor::new(),
             pid: std::process::id(),
+            calls_alone: Mutex::new(0),
             is_running: AtomicBool::new(false),
         })?;
         CURRENT.store(session, Release);
@@ -101,6 +112,28 @@ impl Session {
         self.is_running.store(true, SeqCst);
         self.enter();
         self.monitor.begin();
+    }
+
+    /// Ends the monitor until each such call has had its [`Self::come_back`].
+    pub fn step_aside(&self) {
+        with_signals_blocked(|| {
+            let Ok(mut calls) = self.calls_alone.lock() else { return };
+            *calls += 1;
+            if *calls == 1 {
+                self.monitor.stop();
+            }
+        });
+    }
+
+    /// This also gives the child of a `fork` its monitor.
+    pub fn come_back(&'static self) {
+        with_signals_blocked(|| {
+            let Ok(mut calls) = self.calls_alone.lock() else { return };
+            *calls = calls.saturating_sub(1);
+            if *calls == 0 {
+                self.monitor.restart(self);
+            }
+        });
     }
 
     /// Whether threads are to be interrupted.

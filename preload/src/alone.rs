@@ -1,0 +1,105 @@
+//! Tells the listeners when they must have no threads, and when they may start them again.
+//!
+//! Once [`prepare`] has run, nothing here allocates or takes a lock, so a child of `vfork` may call it.
+
+use std::ffi::{c_char, c_int, c_void};
+use std::mem::transmute;
+use std::ptr;
+
+use libc::{CLONE_NEWNS, CLONE_NEWTIME, CLONE_NEWUSER, CLONE_SIGHAND, CLONE_THREAD, CLONE_VM};
+use libc::{gid_t, uid_t};
+use roctap_plugin_api::program::{ROCTAP_PROGRAM_ALONE, ROCTAP_PROGRAM_ALONE_END};
+use roctap_support::guard;
+
+use crate::listeners;
+use crate::originals::Next;
+use crate::threads::tell;
+
+macro_rules! wrap {
+    ($($name:ident $text:literal ($($argument:ident: $type:ty),*) => $around:expr;)*) => {
+        mod next {
+            $(pub mod $name {
+                pub static NEXT: super::super::Next = super::super::Next::new($text);
+            })*
+        }
+
+        $(#[unsafe(no_mangle)]
+        unsafe extern "C-unwind" fn $name($($argument: $type),*) -> c_int {
+            type Function = unsafe extern "C-unwind" fn($($type),*) -> c_int;
+            // SAFETY: the next definition has this type, and is given the program's own arguments.
+            $around(|| unsafe {
+                let next = transmute::<usize, Option<Function>>(next::$name::NEXT.address());
+                next.map_or_else(missing, |next| next($($argument),*))
+            })
+        })*
+
+        /// Finds the next definitions, which takes a lock.
+        pub fn prepare() {
+            $(next::$name::NEXT.address();)*
+        }
+    };
+}
+
+wrap! {
+    unshare c"unshare" (flags: c_int) => |call| alone_if(|| unshare_needs_it(flags), call);
+    setns c"setns" (file: c_int, kinds: c_int) => |call| alone_if(|| setns_needs_it(file, kinds), call);
+
+    // glibc repeats these on every thread, and aborts if the results differ. They do once the caller
+    // has changed its capabilities or `PR_SET_KEEPCAPS`, which each thread has for itself.
+    setuid c"setuid" (user: uid_t) => alone;
+    setgid c"setgid" (group: gid_t) => alone;
+    seteuid c"seteuid" (user: uid_t) => alone;
+    setegid c"setegid" (group: gid_t) => alone;
+    setreuid c"setreuid" (real: uid_t, effective: uid_t) => alone;
+    setregid c"setregid" (real: gid_t, effective: gid_t) => alone;
+    setresuid c"setresuid" (real: uid_t, effective: uid_t, saved: uid_t) => alone;
+    setresgid c"setresgid" (real: gid_t, effective: gid_t, saved: gid_t) => alone;
+    setgroups c"setgroups" (count: usize, groups: *const gid_t) => alone;
+    initgroups c"initgroups" (user: *const c_char, group: gid_t) => alone;
+
+    // The last two reach glibc's `fork` directly.
+    fork c"fork" () => forking;
+    daemon c"daemon" (keeps_directory: c_int, keeps_files: c_int) => forking;
+    forkpty c"forkpty" (master: *mut c_int, name: *mut c_char, modes: *const c_void, size: *const c_void) => forking;
+}
+
+/// Before glibc 2.34, `forkpty` is in a library that may not be loaded.
+fn missing() -> c_int {
+    // SAFETY: the address is the calling thread's `errno`.
+    unsafe { *libc::__errno_location() = libc::ENOSYS };
+    -1
+}
+
+fn alone(call: impl FnOnce() -> c_int) -> c_int {
+    alone_if(|| true, call)
+}
+
+fn alone_if(is_needed: impl FnOnce() -> bool, call: impl FnOnce() -> c_int) -> c_int {
+    if !(listeners::exist() && is_needed()) {
+        return call();
+    }
+    tell(ROCTAP_PROGRAM_ALONE, ptr::null());
+    let result = call();
+    tell(ROCTAP_PROGRAM_ALONE_END, ptr::null());
+    result
+}
+
+/// A child cannot safely make a thread until every `pthread_atfork` handler has let go of its locks.
+fn forking(call: impl FnOnce() -> c_int) -> c_int {
+    let result = call();
+    if result == 0 && listeners::exist() {
+        tell(ROCTAP_PROGRAM_ALONE_END, ptr::null());
+    }
+    result
+}
+
+fn unshare_needs_it(flags: c_int) -> bool {
+    flags & (CLONE_NEWUSER | CLONE_THREAD | CLONE_SIGHAND | CLONE_VM) != 0
+}
+
+fn setns_needs_it(file: c_int, kinds: c_int) -> bool {
+    // SAFETY: the request takes no argument. Its failure gives -1, which stands for every kind.
+    let ask = || unsafe { libc::syscall(libc::SYS_ioctl, file, libc::NS_GET_NSTYPE) as c_int };
+    let actual = if kinds == 0 { guard(ask).unwrap_or(-1) } else { kinds };
+    actual & (CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWTIME) != 0
+}
