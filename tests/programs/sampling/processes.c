@@ -121,6 +121,9 @@ static void filling_the_disk(void) {
     OK(pthread_barrier_init(&everyone, NULL, 40));
     for (int i = 0; i < 40; i++) threads[i] = start(crowding, NULL);
     for (int i = 0; i < 40; i++) join(threads[i]);
+    pid_t child = fork();
+    if (!child) _exit(burn(50) < 0);
+    reap(child);
     after(50);
 }
 

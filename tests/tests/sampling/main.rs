@@ -5,7 +5,9 @@
 
 mod accuracy;
 mod blocking;
+mod children;
 mod choosing;
+mod identities;
 mod measuring;
 mod processes;
 mod real_programs;

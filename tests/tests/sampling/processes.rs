@@ -121,4 +121,6 @@ fn on_a_full_disk_the_program_goes_on_and_losses_are_counted() {
     });
     sampled.assert_path("main;filling_the_disk;before");
     assert!(processes(&sampled)[0]["lost_events"].as_u64().unwrap() > 0);
+    // The child had no room for a header.
+    assert_eq!(sampled.files().len(), 1, "{:?}", sampled.files());
 }

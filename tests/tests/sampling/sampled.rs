@@ -150,6 +150,11 @@ impl Sampled {
         self.finished.stdout.lines().find_map(figure).expect(name)
     }
 
+    /// Everything in the recording's directory.
+    pub fn files(&self) -> Vec<PathBuf> {
+        fs::read_dir(self.place.path("run")).unwrap().map(|entry| entry.unwrap().path()).collect()
+    }
+
     pub fn total(&self) -> f64 {
         self.stacks.iter().map(|stack| stack.samples as f64).sum()
     }
