@@ -17,3 +17,4 @@ mod stacks;
 mod stress;
 mod threads;
 mod timers;
+mod weights;

@@ -142,3 +142,9 @@ fn a_process_may_exit_while_its_threads_are_being_sampled() {
         assert_eq!(sampled.report()["processes"][0]["complete"], true);
     }
 }
+
+#[test]
+fn a_program_with_8_mib_of_thread_local_storage_is_sampled() {
+    let sampled = sample(&[BOTH], &compile("large_tls.c"), &[]);
+    sampled.assert_path("main;burn").assert_path("main;sleep_ms");
+}
