@@ -71,7 +71,7 @@ static void without_a_directory(void) {
     OK(symlink("/dev/null", "run"));
     for (int i = 0; i < CHILDREN; i++) {
         pid_t child = fork();
-        if (!child) _exit(burn(4) < 0);
+        if (!child) burn(4), _exit(0);
         reap_or_kill(child);
     }
     OK(unlink("run"));
@@ -88,7 +88,8 @@ static void marking(void) {
         if (!child) {
             COUNT_TO(i * 1000UL);
             mark("child");
-            _exit(burn(1) < 0);
+            burn(1);
+            _exit(0);
         }
         reap_or_kill(child);
     }

@@ -122,7 +122,7 @@ static void filling_the_disk(void) {
     for (int i = 0; i < 40; i++) threads[i] = start(crowding, NULL);
     for (int i = 0; i < 40; i++) join(threads[i]);
     pid_t child = fork();
-    if (!child) _exit(burn(50) < 0);
+    if (!child) burn(50), _exit(0);
     reap(child);
     after(50);
 }

@@ -13,7 +13,9 @@ fn python_has_the_interpreters_frames_down_to_main() {
     let asking = ["-c", "import sys; print(sys.executable, end='')"];
     let python = run(&mut Place::new().command("python3", &asking)).success().stdout;
     let script = xtask::root().join("tests/programs/sampling/interpreted.py");
-    let sampled = sample(&[KILOHERTZ, BOTH], Path::new(&python), &[script.to_str().unwrap()]);
+    // Its imports go deeper than the default limit.
+    let settings = [KILOHERTZ, BOTH, "sampler.max_depth=1024"];
+    let sampled = sample(&settings, Path::new(&python), &[script.to_str().unwrap()]);
     // Python's `main` is a jump to this function, so it has no frame of its own.
     let in_main = sampled.count("_start > Py_BytesMain > _PyEval_EvalFrameDefault");
     let in_any = sampled.count("_PyEval_EvalFrameDefault");
