@@ -15,6 +15,7 @@ mod worker;
 use std::io::Write;
 use std::mem::MaybeUninit;
 use std::panic::{self, AssertUnwindSafe};
+use std::sync::atomic::AtomicU32;
 use std::time::{Duration, Instant};
 use std::{fmt, io, ptr, thread};
 
@@ -142,20 +143,21 @@ fn discard_pending(signal: libc::c_int) {
 
 /// Runs `body` with every signal blocked but glibc's own two, which stay as they are.
 pub fn with_signals_blocked<R>(body: impl FnOnce() -> R) -> R {
-    with_cancellation_deferred(|| block_signals(body))
+    const GLIBCS: u64 = 1 << (32 - 1) | 1 << (33 - 1);
+    with_cancellation_deferred(|| block_signals(!GLIBCS, body))
 }
 
-/// `pthread_sigmask` would unblock signal 33, even in the sampler's handler for it.
+/// Runs `body` with more signals blocked: bit 0 stands for signal 1. `pthread_sigmask` would unblock
+/// signal 33, even in the sampler's handler for it.
 #[inline(never)]
-fn block_signals<R>(body: impl FnOnce() -> R) -> R {
-    const GLIBCS: u64 = 1 << (32 - 1) | 1 << (33 - 1);
+pub fn block_signals<R>(signals: u64, body: impl FnOnce() -> R) -> R {
     let change = |how: libc::c_int, mask: u64| {
         let mut before = 0u64;
         // SAFETY: both sets have the size that is given.
         unsafe { libc::syscall(libc::SYS_rt_sigprocmask, how, &mask, &mut before, 8usize) };
         before
     };
-    let before = change(libc::SIG_BLOCK, !GLIBCS);
+    let before = change(libc::SIG_BLOCK, signals);
     let result = body();
     change(libc::SIG_SETMASK, before);
     result
@@ -183,6 +185,14 @@ pub fn wait_until(limit: Duration, mut done: impl FnMut() -> bool) -> bool {
         }
     };
     guard(poll) == Some(true)
+}
+
+/// Waits on a word of this process, or wakes those that do.
+pub fn futex(word: &AtomicU32, operation: libc::c_int, value: u32, limit: Option<libc::timespec>) {
+    let operation = operation | libc::FUTEX_PRIVATE_FLAG;
+    let limit = limit.as_ref().map_or(ptr::null(), ptr::from_ref);
+    // SAFETY: the word and the limit outlive the call.
+    unsafe { libc::syscall(libc::SYS_futex, word.as_ptr(), operation, value, limit) };
 }
 
 /// The kernel's id of the calling thread.

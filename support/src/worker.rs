@@ -12,7 +12,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
-use crate::{guard, with_signals_blocked};
+use crate::{futex, guard, with_signals_blocked};
 
 const IDLE_LIMIT: libc::timespec = libc::timespec { tv_sec: 2, tv_nsec: 0 };
 
@@ -75,7 +75,7 @@ pub trait Job: Sync + Sized + 'static {
                 state.store(STOPPED, SeqCst);
                 return false;
             }
-            ASLEEP => _ = futex(state, libc::FUTEX_WAKE, 1),
+            ASLEEP => futex(state, libc::FUTEX_WAKE, 1, None),
             _ => {}
         }
         true
@@ -115,9 +115,9 @@ fn start<J: Job>(job: &'static J) -> bool {
             guard(|| job.run());
             thread.store(0, Relaxed);
             if change(RUNNING, ASLEEP) {
-                futex(state, libc::FUTEX_WAIT, ASLEEP);
+                futex(state, libc::FUTEX_WAIT, ASLEEP, Some(IDLE_LIMIT));
                 while state.load(SeqCst) == ASLEEP && !may_end() {
-                    futex(state, libc::FUTEX_WAIT, ASLEEP);
+                    futex(state, libc::FUTEX_WAIT, ASLEEP, Some(IDLE_LIMIT));
                 }
                 if change(ASLEEP, STOPPED) {
                     return ptr::null_mut();
@@ -139,12 +139,6 @@ fn start<J: Job>(job: &'static J) -> bool {
 fn current_thread() -> u64 {
     // SAFETY: takes no argument.
     unsafe { libc::pthread_self() }
-}
-
-fn futex(word: &AtomicU32, operation: libc::c_int, value: u32) -> libc::c_long {
-    let operation = operation | libc::FUTEX_PRIVATE_FLAG;
-    // SAFETY: the word and the timeout outlive the call.
-    unsafe { libc::syscall(libc::SYS_futex, word.as_ptr(), operation, value, &IDLE_LIMIT) }
 }
 
 #[cfg(test)]

@@ -66,7 +66,6 @@ fn start(host: &'static Host) -> Result<(), String> {
     contexts.start(host, settings.starts_paused)?;
     let has_preload = host.listen_to_program(&listener::LISTENER).is_ok()
         && link_map::find(c"roctap_preload_present").is_some();
-    has_preload.then(rounds::note_preload);
     unwind::regions::prepare(has_preload);
     meter::watch_forks();
     host.at_immediate_exit(finish_immediately);

@@ -13,7 +13,7 @@ use std::sync::{Mutex, OnceLock, TryLockError};
 use std::time::Duration;
 
 use roctap_recording::write::note_own_descriptors;
-use roctap_support::{clock, guard, link_map, thread_id, wait_until, with_signals_blocked};
+use roctap_support::{clock, futex, guard, link_map, thread_id, wait_until, with_signals_blocked};
 
 use crate::plan::Plan;
 use crate::rounds::Rounds;
@@ -142,7 +142,7 @@ impl Monitor {
         let mut next_ns = self.rounds.lock().ok()?.first_ns(session.plan);
         loop {
             let sleep_ns = next_ns.saturating_sub(clock::now_ns());
-            futex(&self.order, libc::FUTEX_WAIT, WORK, Some(sleep_ns));
+            futex(&self.order, libc::FUTEX_WAIT, WORK, Some(to_timespec(sleep_ns)));
             let mut rounds = self.rounds.lock().ok().filter(|_| self.order.load(SeqCst) == WORK)?;
             if !std::mem::replace(&mut is_settled, true) && self.may_be_apart.load(SeqCst) {
                 note_own_descriptors(leave_descriptors());
@@ -191,11 +191,4 @@ fn leave_descriptors() -> bool {
         }
         is_apart
     }
-}
-
-fn futex(word: &AtomicU32, operation: libc::c_int, value: u32, timeout_ns: Option<u64>) {
-    let (operation, timeout) = (operation | libc::FUTEX_PRIVATE_FLAG, timeout_ns.map(to_timespec));
-    let timeout = timeout.as_ref().map_or(ptr::null(), ptr::from_ref);
-    // SAFETY: the word and the timeout outlive the call.
-    unsafe { libc::syscall(libc::SYS_futex, word.as_ptr(), operation, value, timeout) };
 }

@@ -18,12 +18,7 @@ use crate::{journal, perf, procfs, random_below, timer};
 const CENSUS_NS: u64 = 100_000_000;
 const UNAIDED_CENSUS_NS: u64 = 10_000_000;
 
-static HAS_PRELOAD: AtomicBool = AtomicBool::new(false);
 static HAS_RUNTIME: AtomicBool = AtomicBool::new(false);
-
-pub fn note_preload() {
-    HAS_PRELOAD.store(true, Relaxed);
-}
 
 pub fn note_runtime() {
     HAS_RUNTIME.store(true, Relaxed);
@@ -73,7 +68,7 @@ impl Rounds {
         if now_ns >= self.census_ns {
             census(session)?;
             let next_ns =
-                now_ns + if HAS_PRELOAD.load(Relaxed) { CENSUS_NS } else { UNAIDED_CENSUS_NS };
+                now_ns + if session::has_preload() { CENSUS_NS } else { UNAIDED_CENSUS_NS };
             self.census_ns =
                 if plan.start_ns > now_ns { next_ns.min(plan.start_ns) } else { next_ns };
         }

@@ -27,8 +27,7 @@ pub struct Session {
 
 static CURRENT: AtomicPtr<Session> = AtomicPtr::new(ptr::null_mut());
 
-/// Whether the preload says when `fork` has returned in a child.
-static HEARS_OF_FORKS: AtomicBool = AtomicBool::new(false);
+static HAS_PRELOAD: AtomicBool = AtomicBool::new(false);
 
 /// Its destructor runs as a thread ends.
 static KEY: OnceLock<libc::pthread_key_t> = OnceLock::new();
@@ -45,8 +44,13 @@ pub fn own() -> Option<&'static Session> {
     running().filter(|session| session.pid == std::process::id())
 }
 
+/// Whether the preload announces new threads, and says when `fork` has returned in a child.
+pub fn has_preload() -> bool {
+    HAS_PRELOAD.load(SeqCst)
+}
+
 pub fn start(plan: &'static Plan, has_preload: bool) -> Result<(), String> {
-    HEARS_OF_FORKS.store(has_preload, SeqCst);
+    HAS_PRELOAD.store(has_preload, SeqCst);
     let mut key = 0;
     // SAFETY: `key` is valid for writing, and this library is never unloaded.
     if unsafe { libc::pthread_key_create(&mut key, Some(at_thread_end)) } != 0 {
@@ -74,7 +78,7 @@ extern "C" fn after_fork() {
         timer::after_fork();
         let session = Session::new(plan::get().filter(|_| was_running)?)?;
         // Making a thread calls `malloc`, which a later handler may have yet to unlock.
-        if !HEARS_OF_FORKS.load(SeqCst) {
+        if !has_preload() {
             session.monitor.start(session);
         }
         session.run();

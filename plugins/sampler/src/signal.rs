@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::{io, mem, slice};
 
 use libc::{siginfo_t, stack_t, ucontext_t};
-use roctap_support::guard;
+use roctap_support::{block_signals, guard};
 
 use crate::threads;
 
@@ -65,16 +65,7 @@ pub fn install() -> Result<(), String> {
 
 /// Runs `body`, and only then lets the calling thread have the signal.
 pub fn held_back<R>(body: impl FnOnce() -> R) -> R {
-    let change = |how: c_int, new: u64| {
-        let mut old = 0_u64;
-        // SAFETY: both masks have eight bytes.
-        unsafe { libc::syscall(libc::SYS_rt_sigprocmask, how, &new, &raw mut old, 8_usize) };
-        old
-    };
-    let before = change(libc::SIG_BLOCK, 1 << (NUMBER - 1));
-    let result = body();
-    change(libc::SIG_SETMASK, before);
-    result
+    block_signals(1 << (NUMBER - 1), body)
 }
 
 /// This may be on a small stack of the program's, so it uses little before it changes stacks.

@@ -87,7 +87,8 @@ impl Subject {
     /// `is_own` says here and below whether the caller is the thread itself.
     pub fn end(&mut self, is_own: bool) {
         let has_event = self.triggers.as_ref().is_some_and(|it| it.event.is_some());
-        let cpu_ns = timer::cpu_ns(self.thread).filter(|_| has_event && !pause::is_paused());
+        let cpu_ns =
+            (has_event && !pause::is_paused()).then(|| timer::cpu_ns(self.thread)).flatten();
         self.triggers = None;
         self.journal.flush();
         let is_renamed = is_own && procfs::own_name().is_some_and(|it| self.journal.set_name(it));
@@ -140,8 +141,9 @@ impl Subject {
     fn use_timer(&mut self) {
         self.triggers = None;
         // It fires at the first tick after it is due.
-        let least_ns = self.period_ns.max(timer::tick_ns());
-        let first_ns = random_below(least_ns).saturating_sub(timer::tick_ns());
+        let tick_ns = timer::tick_ns();
+        let least_ns = self.period_ns.max(tick_ns);
+        let first_ns = random_below(least_ns).saturating_sub(tick_ns);
         let timer = Timer::start(self.thread, first_ns, self.period_ns);
         if timer.is_none() && timer::cpu_ns(self.thread).is_some() {
             output::count_lost();
