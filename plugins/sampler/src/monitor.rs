@@ -81,6 +81,8 @@ impl Monitor {
             }
             libc::pthread_attr_destroy(attributes);
         });
+        // AddressSanitizer holds locks as it sets a thread up, and a `fork` just then would copy them.
+        wait_until(STOP_LIMIT, || self.thread.load(SeqCst) != STARTING);
     }
 
     pub fn begin(&self) {
@@ -158,6 +160,9 @@ extern "C" fn serve(session: *mut c_void) -> *mut c_void {
         libc::prctl(libc::PR_SET_NAME, NAME.as_ptr());
         &*session.cast::<Session>()
     };
+    // Behind another library's start routine it is announced like any thread. Its handler could then wait
+    // for the file that it is making itself.
+    session.threads.leave();
     session.monitor.thread.store(thread_id(), SeqCst);
     guard(|| session.monitor.work(session));
     if session.monitor.order.load(SeqCst) == WORK && session.threads.all().next().is_none() {
