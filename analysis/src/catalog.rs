@@ -6,6 +6,7 @@
 use std::collections::{HashMap, HashSet};
 use std::io;
 
+use roctap_recording::links::{Act, Link};
 use roctap_recording::read::{Event, ProcessFile, StreamIndex};
 use roctap_recording::{Agent, Kernel, Record};
 
@@ -163,7 +164,9 @@ impl Catalog {
                 *self.finished_dispatches.entry(id / 64).or_default() |= 1 << (id % 64);
                 self.has_events = true;
             }
-            Record::Launch(_) | Record::Copy(_) => self.has_events = true,
+            // Every shell has an exit, and that alone is nothing to show.
+            Record::Link(Link { act: Act::Exit, .. }, _) => {}
+            Record::Launch(_) | Record::Copy(_) | Record::Link(..) => self.has_events = true,
             _ => {}
         }
     }

@@ -1,5 +1,6 @@
 //! What an image holds once its records are paired, and the visitor that receives it.
 
+use roctap_recording::links::Link;
 use roctap_recording::{Copy, CopyDirection, Dispatch, Launch};
 
 use crate::{Callee, Operation};
@@ -113,11 +114,17 @@ pub trait Visitor {
     /// A kernel that finished.
     fn kernel(&mut self, dispatch: &Dispatch) {}
 
+    /// A kernel was queued, whether or not it was seen to finish.
+    fn launch(&mut self, launch: &Launch) {}
+
     /// A kernel that was queued and never seen to finish.
     fn open_kernel(&mut self, launch: &Launch) {}
 
     /// A copy that finished.
     fn copy(&mut self, copy: &Copy) {}
+
+    /// A dependency that `thread` made. Those of one thread arrive in the order of their ends.
+    fn link(&mut self, thread: u32, link: &Link, text: &[u8]) {}
 }
 
 /// What every report and export calls a copy, which is also rocprofv3's name for it.

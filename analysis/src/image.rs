@@ -5,6 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use roctap_recording::links::CRITICAL_TAG;
 use roctap_recording::read::{Event, ProcessFile, StreamIndex};
 use roctap_recording::samples::{SAMPLER_TAG, SamplerRecord};
 use roctap_recording::tree::TRACER_TAG;
@@ -48,6 +49,8 @@ pub struct Image {
     pub trees: Vec<CallTree>,
     /// The sampler's settings, threads and series, if it was loaded.
     pub sampler: Option<Overview>,
+    /// Whether the critical trace was loaded, or an importer has stated the dependencies.
+    pub has_links: bool,
     /// By the sampler's ids.
     pub(crate) sampled_modules: HashMap<u32, Rc<Module>>,
     pub(crate) end_ns: Option<u64>,
@@ -95,6 +98,7 @@ impl Image {
             sampled_modules: modules.unwrap_or_default(),
             end_ns,
             tracer: file.plugins.contains(&TRACER_TAG).then_some(tracer),
+            has_links: file.plugins.contains(&CRITICAL_TAG),
             trees,
             sites,
             process: file.process.clone(),
@@ -151,6 +155,9 @@ impl Image {
                         frames.exit(depth, time_ns, is_suspended, visitor);
                     }
                     Event::Record(Record::Tree { id, .. }) => frames.set_tree(id),
+                    Event::Record(Record::Link(link, text)) => {
+                        visitor.link(stream.thread, &link, text);
+                    }
                     Event::Record(record) => self.visit_record(record, &mut stack, visitor),
                 }
             });
@@ -210,8 +217,11 @@ impl Image {
             }
             (Record::Message(text), Some(frame)) => frame.message = text.into(),
             (Record::RangeId(id), Some(frame)) => frame.range_id = Some(id),
-            (Record::Launch(launch), _) if !self.catalog.has_finished(launch.dispatch_id) => {
-                visitor.open_kernel(&launch);
+            (Record::Launch(launch), _) => {
+                visitor.launch(&launch);
+                if !self.catalog.has_finished(launch.dispatch_id) {
+                    visitor.open_kernel(&launch);
+                }
             }
             (Record::Dispatch(dispatch), _) => {
                 let end_ns = dispatch.end_ns.max(dispatch.launch.time_ns);

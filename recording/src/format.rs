@@ -123,6 +123,7 @@ pub mod kind {
     pub const SAMPLED_THREAD: u8 = 19;
     pub const SAMPLE: u8 = 20;
     pub const READING: u8 = 21;
+    pub const LINK: u8 = 22;
 }
 
 /// The longest encoding of a number.

@@ -10,6 +10,7 @@
 #![deny(unsafe_code)]
 
 mod format;
+pub mod links;
 mod process;
 pub mod read;
 mod record;

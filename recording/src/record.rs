@@ -1,6 +1,7 @@
 //! Everything in a stream other than the entry and exit of a call, and how it is encoded.
 
 use crate::format::{Long, kind, parse_body};
+use crate::links::Link;
 use crate::samples::SamplerRecord;
 use crate::tree::{Counters, Module, Path, Site, Spread, Tracing, TracingText, split_words};
 
@@ -59,6 +60,8 @@ pub enum Record<'a> {
     TracingText(TracingText, &'a [u8]),
     /// One of the sampler's.
     Sampler(SamplerRecord<'a>),
+    /// A dependency, and its text if its act has one.
+    Link(Link, &'a [u8]),
 }
 
 /// A CPU or GPU.
@@ -273,6 +276,7 @@ impl<'a> Record<'a> {
             Self::Tracing(tracing) => Long::new(kind::TRACING, tracing.to_numbers(), &[]),
             Self::TracingText(what, text) => Long::new(kind::TRACING_TEXT, [what as u64], text),
             Self::Sampler(record) => record.encode(),
+            Self::Link(link, text) => link.encode(text),
         }
     }
 
@@ -331,6 +335,7 @@ impl<'a> Record<'a> {
                 let ([what], text) = parse(body)?;
                 return Ok(TracingText::from_number(what).map(|it| Self::TracingText(it, text)));
             }
+            kind::LINK => return Ok(Link::decode(body)?.map(|(it, text)| Self::Link(it, text))),
             _ => return Ok(SamplerRecord::decode(kind, body)?.map(Self::Sampler)),
         }))
     }
