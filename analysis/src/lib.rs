@@ -14,6 +14,7 @@
 mod callee;
 mod calls;
 mod catalog;
+pub mod critical;
 mod event;
 mod frames;
 mod image;
