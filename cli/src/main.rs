@@ -5,6 +5,7 @@
 #![deny(unsafe_code)]
 
 mod commands;
+mod critical;
 mod input;
 mod inspect;
 mod launch;
@@ -15,7 +16,7 @@ use std::io;
 use std::process::ExitCode;
 
 use clap::Parser;
-use commands::{config, doctor, env, export, libdir, new_plugin, record, tools};
+use commands::{config, critical_path, doctor, env, export, libdir, new_plugin, record, tools};
 
 /// A profiler and plugin host for AMD ROCm programs
 #[derive(Parser)]
@@ -23,6 +24,7 @@ use commands::{config, doctor, env, export, libdir, new_plugin, record, tools};
 enum Command {
     Record(record::Args),
     Report(commands::report::Args),
+    CriticalPath(critical_path::Args),
     Export(export::Args),
     Env(env::Args),
     Config(config::Args),
@@ -36,12 +38,14 @@ const EXAMPLES: &str = "\
 Examples:
   roctap record -o run -- ./app
   roctap report run
+  roctap critical-path run --what-if gemm=0.5
   roctap export run --format perfetto -o run.pftrace";
 
 fn main() -> ExitCode {
     let result = match Command::parse() {
         Command::Record(args) => return args.run(),
         Command::Report(args) => args.run(),
+        Command::CriticalPath(args) => args.run(),
         Command::Export(args) => args.run(),
         Command::Env(args) => args.run(),
         Command::Config(args) => args.run(),

@@ -1,6 +1,7 @@
 //! One file per subcommand: its arguments, which are also its `--help`, and what it does.
 
 pub mod config;
+pub mod critical_path;
 pub mod doctor;
 pub mod env;
 pub mod export;

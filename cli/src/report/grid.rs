@@ -10,6 +10,9 @@ const MAX_ROWS: usize = 100;
 /// From here on the depth is a number, so that the output does not grow with its square.
 const MAX_INDENT: usize = 40;
 
+/// A wider cell, such as an imported thread's name, does not widen the other rows.
+const MAX_WIDTH: usize = 60;
+
 /// Where the tables go.
 pub struct Page<'a> {
     pub out: &'a mut dyn Write,
@@ -39,25 +42,52 @@ impl Page<'_> {
     ) -> io::Result<()> {
         let mut rows = rows.into_iter();
         let shown = rows.by_ref().take(self.limit(max_rows));
-        let mut lines: Vec<Vec<_>> =
-            vec![headings.iter().map(|cell| escape(cell.as_ref())).collect()];
-        lines.extend(shown.map(|row| row.as_ref().iter().map(|cell| escape(cell)).collect()));
-        if lines.len() == 1 {
+        let shown: Vec<_> = shown.collect();
+        let last_line = match rows.count() {
+            0 => String::new(),
+            more => format!("  and {more} more; --all or --json lists them\n"),
+        };
+        self.lay_out(title, headings, || shown.iter(), &last_line)
+    }
+
+    /// Like [`Self::table`], with no limit. The rows are made twice and never held.
+    pub fn whole_table<Rows: Iterator<Item: AsRef<[String]>>>(
+        &mut self,
+        title: &str,
+        headings: &[impl AsRef<str>],
+        rows: impl Fn() -> Rows,
+    ) -> io::Result<()> {
+        self.lay_out(title, headings, rows, "")
+    }
+
+    fn lay_out<Rows: Iterator<Item: AsRef<[String]>>>(
+        &mut self,
+        title: &str,
+        headings: &[impl AsRef<str>],
+        rows: impl Fn() -> Rows,
+        last_line: &str,
+    ) -> io::Result<()> {
+        if rows().next().is_none() {
             return Ok(());
         }
-        let width = |column: usize| lines.iter().map(|line| line[column].chars().count()).max();
-        let widths: Vec<_> = (0..headings.len() - 1).filter_map(width).collect();
-        writeln!(self.out, "{}", escape(title))?;
-        for line in &lines {
-            for (cell, width) in line.iter().zip(&widths) {
-                write!(self.out, "  {cell:>width$}")?;
+        let headings: Vec<String> = headings.iter().map(|cell| cell.as_ref().into()).collect();
+        let width_of = |cell: &String| escape(cell).chars().count();
+        let mut widths: Vec<_> = headings[..headings.len() - 1].iter().map(width_of).collect();
+        for row in rows() {
+            for (width, cell) in widths.iter_mut().zip(row.as_ref()) {
+                *width = width_of(cell).max(*width);
             }
-            writeln!(self.out, "  {}", line[widths.len()])?;
         }
-        match rows.count() {
-            0 => writeln!(self.out),
-            more => writeln!(self.out, "  and {more} more; --all or --json lists them\n"),
-        }
+        writeln!(self.out, "{}", escape(title))?;
+        let mut line = |cells: &[String]| {
+            for (cell, width) in cells.iter().zip(&widths) {
+                write!(self.out, "  {:>width$}", escape(cell), width = MAX_WIDTH.min(*width))?;
+            }
+            writeln!(self.out, "  {}", escape(&cells[widths.len()]))
+        };
+        line(&headings)?;
+        rows().try_for_each(|row| line(row.as_ref()))?;
+        writeln!(self.out, "{last_line}")
     }
 
     /// How many to show of something that is usually cut to `usual`.

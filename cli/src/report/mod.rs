@@ -4,7 +4,7 @@
 pub mod choice;
 pub mod exclude_list;
 mod functions;
-mod grid;
+pub mod grid;
 pub mod json;
 pub mod notes;
 mod sample_json;

@@ -1,0 +1,165 @@
+//! The critical path as JSON. Scripts rely on these fields: add to them, and never rename one.
+//!
+//! Each row is one line and is written as it is made, so a long path takes no memory here.
+
+use std::io::{self, Write};
+
+use roctap_analysis::critical::{Place, Ranked, Step, Work};
+use serde::{Serialize, Serializer};
+use serde_json::json;
+
+use super::Shown;
+use super::spread::Spread;
+
+#[derive(Serialize)]
+struct StepRow<'a> {
+    name: &'a str,
+    kind: &'static str,
+    begin_ns: u64,
+    end_ns: u64,
+    correlation_id: u64,
+    slack_ns: u64,
+    #[serde(flatten)]
+    place: PlaceFields<'a>,
+}
+
+#[derive(Serialize)]
+struct PlaceFields<'a> {
+    #[serde(serialize_with = "as_text")]
+    place: &'a Place,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    thread: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    gpu: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    queue: Option<u64>,
+}
+
+#[derive(Serialize)]
+struct PlaceRow<'a> {
+    #[serde(flatten)]
+    place: PlaceFields<'a>,
+    on_path_ns: u64,
+}
+
+#[derive(Serialize)]
+struct NameRow<'a> {
+    name: &'a str,
+    kind: &'static str,
+    on_path_ns: u64,
+    slack_ns: u64,
+    total_ns: u64,
+    count: u64,
+    predicted_on_path_ns: u64,
+}
+
+pub fn write(out: &mut impl Write, shown: Shown) -> io::Result<()> {
+    let (answer, process) = (shown.answer, &shown.answer.process);
+    let mut object = Object { out, separator: "{\n" };
+    object.field("length_ns", answer.length_ns())?;
+    object.field("predicted_length_ns", answer.predicted_length_ns)?;
+    object.field("verdict", answer.verdict())?;
+    object.field("partial", shown.is_partial())?;
+    let caveats = answer.caveats.iter();
+    let caveats =
+        caveats.map(|it| json!({"code": it.code, "partial": it.is_partial, "text": it.text}));
+    object.rows("caveats", caveats)?;
+    object.rows("notes", shown.notes)?;
+    object.field("simulated", process.simulated)?;
+    let (pid, rank, host, program) = (process.pid, process.rank, &process.host, &process.program);
+    object.field("process", json!({"pid": pid, "rank": rank, "host": host, "program": program}))?;
+    object.field("other_pids", &answer.other_pids)?;
+    object.field("begin_ns", answer.begin_ns)?;
+    object.field("end_ns", answer.end_ns)?;
+    let range = shown.instance().map(|it| json!({"name": it.name, "number": it.number}));
+    object.field("range", range)?;
+    let what_if = answer.what_if.iter().map(
+        |it| json!({"name": it.what_if.name, "factor": it.what_if.factor, "events": it.events}),
+    );
+    object.rows("what_if", what_if)?;
+    let kinds = [Work::Kernel, Work::Copy, Work::Cpu, Work::Gap];
+    let kinds = kinds.map(|it| json!({"kind": it.as_str(), "on_path_ns": answer.time_on(it)}));
+    object.rows("by_kind", kinds)?;
+    object.rows("by_name", answer.by_name.iter().map(name_row))?;
+    let places = answer.by_place.iter();
+    let places = places.map(|(it, ns)| PlaceRow { place: place_fields(it), on_path_ns: *ns });
+    object.rows("by_place", places)?;
+    instances(&mut object, shown)?;
+    object.rows("path", answer.path().map(step_row))?;
+    if shown.lists_events {
+        object.rows("events", answer.events().map(step_row))?;
+    }
+    object.out.write_all(b"\n}\n")
+}
+
+fn instances(object: &mut Object<impl Write>, Shown { answer, .. }: Shown) -> io::Result<()> {
+    object.field("spread", Spread::measured(&answer.instances))?;
+    object.field("predicted_spread", Spread::predicted(&answer.instances))?;
+    let rows = answer.instances.iter().map(|it| {
+        json!({
+            "number": it.number,
+            "name": it.name,
+            "begin_ns": it.begin_ns,
+            "length_ns": it.length_ns,
+            "predicted_length_ns": it.predicted_length_ns,
+        })
+    });
+    object.rows("instances", rows)?;
+    let names = answer.over_instances.iter();
+    let names =
+        names.map(|(name, it, ns)| json!({"name": name, "kind": it.as_str(), "on_path_ns": ns}));
+    object.rows("over_instances", names)
+}
+
+fn step_row(step: Step<'_>) -> StepRow<'_> {
+    let Step { name, work, place, begin_ns, end_ns, correlation_id, slack_ns } = step;
+    let (kind, place) = (work.as_str(), place_fields(place));
+    StepRow { name, kind, begin_ns, end_ns, correlation_id, slack_ns, place }
+}
+
+fn name_row(ranked: &Ranked) -> NameRow<'_> {
+    let Ranked { on_path_ns, slack_ns, total_ns, count, predicted_on_path_ns, .. } = *ranked;
+    let (name, kind) = (&ranked.name, ranked.work.as_str());
+    NameRow { name, kind, on_path_ns, slack_ns, total_ns, count, predicted_on_path_ns }
+}
+
+fn place_fields(place: &Place) -> PlaceFields<'_> {
+    let (thread, gpu, queue) = match *place {
+        Place::Thread { id, .. } => (Some(id), None, None),
+        Place::Queue { gpu, id } => (None, Some(gpu), Some(id)),
+        Place::Copies { gpu } => (None, Some(gpu), None),
+    };
+    PlaceFields { place, thread, gpu, queue }
+}
+
+fn as_text<S: Serializer>(place: &Place, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(place)
+}
+
+/// The outermost object. Its keys need no escaping.
+struct Object<'a, W> {
+    out: &'a mut W,
+    separator: &'static str,
+}
+
+impl<W: Write> Object<'_, W> {
+    fn key(&mut self, key: &str) -> io::Result<()> {
+        write!(self.out, "{}  \"{key}\": ", std::mem::replace(&mut self.separator, ",\n"))
+    }
+
+    fn field(&mut self, key: &str, value: impl Serialize) -> io::Result<()> {
+        self.key(key)?;
+        Ok(serde_json::to_writer(&mut *self.out, &value)?)
+    }
+
+    fn rows(&mut self, key: &str, rows: impl IntoIterator<Item: Serialize>) -> io::Result<()> {
+        self.key(key)?;
+        let mut is_empty = true;
+        for row in rows {
+            self.out.write_all(if is_empty { b"[\n    " } else { b",\n    " })?;
+            serde_json::to_writer(&mut *self.out, &row)?;
+            is_empty = false;
+        }
+        self.out.write_all(if is_empty { b"[]" } else { b"\n  ]" })
+    }
+}

@@ -1,0 +1,53 @@
+//! Presents a critical path: as JSON for scripts, and as text for a person.
+
+pub mod json;
+mod path;
+mod spread;
+pub mod text;
+
+use roctap_analysis::critical::{Answer, Instance};
+use roctap_analysis::samples::RangeName;
+
+use crate::report::grid::Page;
+
+/// A C++ kernel's name may fill a screen. Its start is enough for `--what-if`.
+const MAX_NAME_CHARS: usize = 120;
+
+/// An answer, and what goes with it.
+#[derive(Clone, Copy)]
+pub struct Shown<'a> {
+    pub answer: &'a Answer,
+    /// The range that was asked for.
+    pub range: Option<&'a RangeName>,
+    /// What an importer had to say of the trace.
+    pub notes: &'a [String],
+    pub lists_events: bool,
+}
+
+impl<'a> Shown<'a> {
+    /// The instance that is the window, unless that is the whole run.
+    fn instance(&self) -> Option<&'a Instance> {
+        self.answer.instances.get(self.answer.chosen)
+    }
+
+    /// What `--range` takes to pick this instance.
+    fn selector(&self, instance: &Instance) -> String {
+        format!("{}#{}", self.range.map_or("", |range| &range.prefix), instance.number)
+    }
+
+    fn is_partial(&self) -> bool {
+        self.answer.caveats.iter().any(|caveat| caveat.is_partial)
+    }
+}
+
+fn short(page: &Page) -> impl Fn(&str) -> String + Copy + use<> {
+    let most = page.limit(MAX_NAME_CHARS);
+    move |name| match name.char_indices().nth(most) {
+        Some((end, _)) => format!("{}...", &name[..end]),
+        None => name.into(),
+    }
+}
+
+fn share(part_ns: u64, whole_ns: u64) -> String {
+    format!("{:.1}%", 100.0 * part_ns as f64 / whole_ns.max(1) as f64)
+}
