@@ -15,6 +15,7 @@ mod callee;
 mod calls;
 mod catalog;
 pub mod critical;
+pub mod entries;
 mod event;
 mod frames;
 mod image;

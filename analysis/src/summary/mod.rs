@@ -53,6 +53,8 @@ pub struct ProcessSummary {
     pub damaged_chunks: u64,
     pub has_events: bool,
     pub gpus: usize,
+    /// See [`Image::has_links`].
+    pub has_links: bool,
     /// Whether the function tracer was loaded.
     pub has_tracer: bool,
     /// Whether its patterns have left anything out.

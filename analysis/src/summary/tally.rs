@@ -25,6 +25,7 @@ impl Summary {
                 lost_events: image.lost_events,
                 damaged_chunks: image.damaged_chunks,
                 has_events: image.has_events(),
+                has_links: image.has_links,
                 has_tracer: tracer.is_some(),
                 has_left_out: tracer.is_some_and(|tracer| tracer.has_left_out),
                 is_summary_only,
