@@ -6,6 +6,7 @@
 
 #![forbid(unsafe_code)]
 
+pub mod call_chain;
 pub mod csv;
 pub mod firefox;
 pub mod folded;
@@ -16,7 +17,11 @@ mod protobuf;
 
 use std::{fmt, io};
 
+use roctap_analysis::critical::Unanswerable;
 use roctap_analysis::{Image, Process, Recording, Unreadable};
+
+/// For the formats that know a process only by its id. Linux gives out none this high.
+const FIRST_SUBSTITUTE_PID: u32 = 1 << 22;
 
 /// Why an export failed.
 #[derive(Debug)]
@@ -25,6 +30,8 @@ pub enum Error {
     Read(Unreadable),
     /// The output could not be written.
     Write(io::Error),
+    /// No process has the range whose critical path was asked for.
+    Range(Unanswerable),
 }
 
 impl fmt::Display for Error {
@@ -32,6 +39,7 @@ impl fmt::Display for Error {
         match self {
             Self::Read(unreadable) => unreadable.fmt(f),
             Self::Write(error) => error.fmt(f),
+            Self::Range(error) => error.fmt(f),
         }
     }
 }

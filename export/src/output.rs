@@ -15,10 +15,10 @@ const DRAFT_PREFIX: &str = ".roctap-export-";
 ///
 /// A symbolic link is followed, and a pipe or device such as `/dev/stdout` is written in place.
 /// So is `/dev/stdout` when it leads to a file, which the shell may be adding to.
-pub fn replace_file(
+pub fn replace_file<T>(
     path: &Path,
-    write: impl FnOnce(&mut dyn Write) -> Result<(), Error>,
-) -> Result<(), Error> {
+    write: impl FnOnce(&mut dyn Write) -> Result<T, Error>,
+) -> Result<T, Error> {
     if fs::metadata(path).is_ok_and(|found| !found.is_file()) {
         return write(&mut File::create(path)?);
     }
@@ -32,9 +32,9 @@ pub fn replace_file(
     let mut builder = Builder::new();
     builder.prefix(DRAFT_PREFIX).permissions(Permissions::from_mode(0o666));
     let mut draft = builder.tempfile_in(directory)?;
-    write(draft.as_file_mut())?;
+    let result = write(draft.as_file_mut())?;
     draft.persist(&path).map_err(io::Error::from)?;
-    Ok(())
+    Ok(result)
 }
 
 /// Creates `directory`, and inside it one for drafts that is removed when dropped.

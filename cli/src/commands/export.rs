@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail, ensure};
 use roctap_analysis::Summary;
 use roctap_analysis::samples::Weight;
-use roctap_export::{Error, csv, firefox, folded, perfetto, pprof};
+use roctap_export::perfetto::CriticalPaths;
+use roctap_export::{Error, call_chain, csv, firefox, folded, perfetto, pprof};
 use roctap_recording::FILE_EXTENSION;
 
 use crate::input;
@@ -32,6 +33,10 @@ pub struct Args {
     /// The file or directory to write
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
+    /// For Perfetto, also draw the critical paths of processes that were recorded without their
+    /// dependencies. --range chooses the part of the run, as it does for `roctap critical-path`
+    #[arg(long)]
+    critical_path: bool,
     #[command(flatten)]
     choice: Choice,
 }
@@ -48,10 +53,18 @@ enum Format {
     Pprof,
     /// The samples in time, for profiler.firefox.com
     Firefox,
+    /// Every region, call, kernel and copy with its parent, as omnitrace's JSON
+    CallChain,
 }
 
 impl Args {
     pub fn run(self) -> Result<()> {
+        let is_perfetto = matches!(self.format, Format::Perfetto);
+        ensure!(is_perfetto || !self.critical_path, "--critical-path needs `--format perfetto`");
+        ensure!(
+            !matches!(self.format, Format::CallChain) || !self.choice.is_made(),
+            "a call chain has no samples, so leave out the options that choose them"
+        );
         let recording = input::open(&self.input)?;
         let output = self.output.display();
         let target = self.output.canonicalize().unwrap_or_else(|_| self.output.clone());
@@ -60,12 +73,22 @@ impl Args {
             "{output} has the name of a recording's own file; give -o another"
         );
         let summary = Summary::with_timelines(&recording);
-        let mut samples = self.choice.samples(&recording, &summary)?;
+        let has_paths = self.critical_path || summary.processes.iter().any(|it| it.has_links);
+        let mut choice = self.choice.clone();
+        // With no samples to choose, the range is for the paths alone.
+        if is_perfetto && has_paths && summary.sampled().next().is_none() {
+            choice.range = None;
+        }
+        let mut samples = choice.samples(&recording, &summary)?;
         let (weight, by_line) = (self.choice.weight(&summary, Weight::Samples)?, self.choice.lines);
         let (written, wanted) = match self.format {
             Format::Perfetto => {
-                (perfetto::write(&recording, &mut samples, by_line, &self.output), "a file")
+                let range = self.choice.range.clone();
+                let paths = CriticalPaths { of_all: self.critical_path, range };
+                let notes = perfetto::write(&recording, &mut samples, by_line, paths, &self.output);
+                (notes.map(|notes| notes.into_iter().for_each(say)), "a file")
             }
+            Format::CallChain => (call_chain::write(&recording, &self.output), "a file"),
             Format::Csv => (
                 csv::write(&recording, &mut samples, &weight, by_line, &self.output).map(mention),
                 "a directory",
@@ -95,7 +118,7 @@ impl Args {
         if summary.simulated() {
             say(notes::SIMULATED);
         }
-        if matches!(self.format, Format::Perfetto | Format::Csv) {
+        if matches!(self.format, Format::Perfetto | Format::Csv | Format::CallChain) {
             notes::not_in_timeline(&summary).into_iter().for_each(say);
         }
         if matches!(self.format, Format::Folded) && self.choice.weight.is_none() {

@@ -6,7 +6,7 @@ use roctap_analysis::{Recording, Summary};
 
 pub const NOT_SAMPLED: &str = "this recording has no samples; record with `--profile sampling`";
 
-#[derive(clap::Args, Default, PartialEq)]
+#[derive(clap::Args, Clone, Default, PartialEq)]
 #[command(next_help_heading = "Choosing samples")]
 pub struct Choice {
     /// Only those inside the ROCTx ranges or regions whose names start with NAME, or inside each

@@ -6,9 +6,7 @@ use roctap_analysis::Process;
 use roctap_analysis::samples::Series;
 
 use super::writer::{Track, Writer};
-
-/// Linux gives out no process id this high.
-const FIRST_SUBSTITUTE_PID: u32 = 1 << 22;
+use crate::FIRST_SUBSTITUTE_PID;
 
 /// Perfetto knows a process only by its id, so one that repeats, as across hosts, gets another.
 #[derive(Default)]
