@@ -159,6 +159,9 @@ impl Catalog {
             Record::Kernel(kernel, symbol) => {
                 self.kernels.insert(kernel.id, KernelSymbol::new(kernel, symbol));
             }
+            Record::Copied { kernel_id, bytes } => {
+                self.kernels.entry(kernel_id).and_modify(|it| it.copied_bytes = Some(bytes));
+            }
             Record::Dispatch(dispatch) => {
                 let id = dispatch.launch.dispatch_id;
                 *self.finished_dispatches.entry(id / 64).or_default() |= 1 << (id % 64);
@@ -166,7 +169,9 @@ impl Catalog {
             }
             // Every shell has an exit, and that alone is nothing to show.
             Record::Link(Link { act: Act::Exit, .. }, _) => {}
-            Record::Launch(_) | Record::Copy(_) | Record::Link(..) => self.has_events = true,
+            Record::Launch(_) | Record::Copy(_) | Record::Link(..) | Record::RangeEdge(..) => {
+                self.has_events = true
+            }
             _ => {}
         }
     }

@@ -158,6 +158,9 @@ impl Image {
                     Event::Record(Record::Link(link, text)) => {
                         visitor.link(stream.thread, &link, text);
                     }
+                    Event::Record(Record::RangeEdge(edge, name)) => {
+                        ranges.apply_stated(stream.thread, edge, name, visitor);
+                    }
                     Event::Record(record) => self.visit_record(record, &mut stack, visitor),
                 }
             });

@@ -11,6 +11,8 @@ use crate::symbols::demangle_cpp;
 pub struct KernelSymbol {
     /// Its id and registers.
     pub kernel: Kernel,
+    /// How much it moved in all, if it stands for an imported trace's copies or memsets.
+    pub copied_bytes: Option<u64>,
     symbol: String,
     /// Math libraries load far more kernels than a program runs, so this is filled on demand.
     demangled: OnceLock<Option<String>>,
@@ -19,7 +21,7 @@ pub struct KernelSymbol {
 impl KernelSymbol {
     pub(crate) fn new(kernel: Kernel, symbol: &[u8]) -> Self {
         let symbol = String::from_utf8_lossy(symbol.strip_suffix(b".kd").unwrap_or(symbol));
-        Self { kernel, symbol: symbol.into(), demangled: OnceLock::new() }
+        Self { kernel, copied_bytes: None, symbol: symbol.into(), demangled: OnceLock::new() }
     }
 
     /// The demangled name, or the symbol if it is not C++.
@@ -28,9 +30,12 @@ impl KernelSymbol {
         self.demangled.get_or_init(demangle).as_ref().unwrap_or(&self.symbol)
     }
 
-    /// Whether it is one of the kernels with which HIP carries out a copy or a memset.
+    /// Whether it is a copy or a memset: an imported one, or a kernel with which HIP carries one out.
     pub fn is_copy(&self) -> bool {
-        ["__amd_rocclr_copy", "__amd_rocclr_fill"].iter().any(|own| self.symbol.starts_with(own))
+        self.copied_bytes.is_some()
+            || ["__amd_rocclr_copy", "__amd_rocclr_fill"]
+                .iter()
+                .any(|own| self.symbol.starts_with(own))
     }
 }
 

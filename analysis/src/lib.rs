@@ -35,7 +35,7 @@ pub use event::{Call, Frame, FrameEnd, Outcome, Range, RangeKind, Visitor, copy_
 pub use image::Image;
 pub use kernel::KernelSymbol;
 pub use operation::{Api, Operation};
-pub use recording::{Recording, Unreadable};
+pub use recording::{Note, Recording, Unreadable};
 pub use roctap_recording::{Agent, Copy, CopyDirection, Dispatch, Launch, Process};
 pub use statistics::{Statistics, Table};
 pub use summary::Summary;

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use roctap_recording::stated::{Edge, RangeEdge};
+
 use crate::calls::OpenCall;
 use crate::operation::Marker;
 use crate::trees::Tracer;
@@ -41,16 +43,8 @@ impl<'a> Ranges<'a> {
             (Some(Marker::Mark), _) => {
                 close(&open(RangeKind::Mark, call.start_ns), call.start_ns, visitor);
             }
-            (Some(Marker::Push), _) => {
-                let range = open(RangeKind::Pushed, returned_ns);
-                visitor.range_pushed(&range);
-                self.pushed.entry(call.thread).or_default().push(range);
-            }
-            (Some(Marker::Pop), _) => {
-                if let Some(range) = self.pushed.get_mut(&call.thread).and_then(Vec::pop) {
-                    close(&range, call.start_ns, visitor);
-                }
-            }
+            (Some(Marker::Push), _) => self.push(open(RangeKind::Pushed, returned_ns), visitor),
+            (Some(Marker::Pop), _) => self.pop(call.thread, call.start_ns, visitor),
             (Some(Marker::Start), Some(id)) => {
                 self.start(id, open(RangeKind::Started, returned_ns), visitor);
             }
@@ -62,11 +56,42 @@ impl<'a> Ranges<'a> {
         }
     }
 
+    /// Takes what an importer wrote in place of such a call.
+    pub fn apply_stated(
+        &mut self,
+        thread: u32,
+        edge: RangeEdge,
+        name: &[u8],
+        visitor: &mut impl Visitor,
+    ) {
+        let RangeEdge { edge, time_ns, correlation_id, id } = edge;
+        let name = || String::from_utf8_lossy(name).into();
+        let open = |kind| Range { kind, name: name(), thread, correlation_id, start_ns: time_ns };
+        match edge {
+            Edge::Push => self.push(open(RangeKind::Pushed), visitor),
+            Edge::Pop => self.pop(thread, time_ns, visitor),
+            Edge::Start => self.start(id, open(RangeKind::Started), visitor),
+            Edge::Stop => self.stop(id, time_ns, visitor),
+            Edge::Mark => close(&open(RangeKind::Mark), time_ns, visitor),
+        }
+    }
+
     /// Reports the ranges that were never closed.
     pub fn finish(self, visitor: &mut impl Visitor) {
         let pushed = self.pushed.values().flat_map(|stack| stack.iter().rev());
         for range in pushed.chain(self.started.values()) {
             visitor.range(range, None);
+        }
+    }
+
+    fn push(&mut self, range: Range, visitor: &mut impl Visitor) {
+        visitor.range_pushed(&range);
+        self.pushed.entry(range.thread).or_default().push(range);
+    }
+
+    fn pop(&mut self, thread: u32, end_ns: u64, visitor: &mut impl Visitor) {
+        if let Some(range) = self.pushed.get_mut(&thread).and_then(Vec::pop) {
+            close(&range, end_ns, visitor);
         }
     }
 

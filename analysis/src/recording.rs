@@ -20,6 +20,18 @@ use crate::symbols::{Symbols, Trouble};
 pub struct Recording {
     files: Vec<Listed>,
     callees: RefCell<Callees>,
+    notes: Vec<Note>,
+    /// Keeps the files of an imported trace in being.
+    scratch: Option<Box<dyn fmt::Debug>>,
+}
+
+/// Something that the user should know about how a trace was imported.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Note {
+    /// For programs, such as `cut_off`. `docs/importing.md` lists them.
+    pub code: &'static str,
+    /// For people.
+    pub message: String,
 }
 
 #[derive(Debug)]
@@ -93,7 +105,22 @@ impl Recording {
         for Unreadable { path, .. } in unreadable {
             files.push(Listed { path, successor_ns: None, rank: None, has_streams: false });
         }
-        Ok(Self { files, callees: RefCell::default() })
+        Ok(Self { files, callees: RefCell::default(), notes: Vec::new(), scratch: None })
+    }
+
+    /// Marks it as converted from another tool's trace, into files that last as long as `scratch`.
+    pub fn imported(self, notes: Vec<Note>, scratch: impl fmt::Debug + 'static) -> Self {
+        Self { notes, scratch: Some(Box::new(scratch)), ..self }
+    }
+
+    /// Whether it was converted from another tool's trace.
+    pub fn is_imported(&self) -> bool {
+        self.scratch.is_some()
+    }
+
+    /// What its importer inferred, mended or could not read.
+    pub fn notes(&self) -> &[Note] {
+        &self.notes
     }
 
     /// Whether there is no process file at all.

@@ -1,13 +1,14 @@
-//! Opens the INPUT of a subcommand that reads a recording.
+//! Opens the INPUT of a subcommand: a recording, or another tool's trace.
 
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
-use roctap_analysis::Recording;
+use roctap_analysis::{Recording, Unreadable};
+use roctap_import::{Error, FORMATS};
 use roctap_recording::FILE_EXTENSION;
-use roctap_recording::read::{MAX_DEPTH, process_files_below};
+use roctap_recording::read::{self, MAX_DEPTH, process_files_below};
 
 use crate::launch::directory::VIRTUAL_GPU_FOLDER;
 use crate::report::notes::NOT_LOADED;
@@ -18,17 +19,33 @@ pub fn open(path: &Path) -> Result<Recording> {
     let shown = path.display();
     let files = process_files_below(path).with_context(|| format!("cannot read {shown}"))?;
     let directories = files.iter().map(|file| file.parent()).collect::<BTreeSet<_>>().len();
-    let recording = Recording::of(files)?;
+    let recording = match Recording::of(files) {
+        Err(Unreadable { error: read::Error::NotARecording, .. }) if !path.is_dir() => {
+            return import(path);
+        }
+        opened => opened?,
+    };
     if directories > 1 {
         say(format_args!("reading the {directories} recordings under {shown} as one"));
     }
     if recording.is_empty()
         && fs::read_dir(path)?.flatten().any(|entry| entry.file_name() != VIRTUAL_GPU_FOLDER)
     {
-        bail!(
-            "{shown} holds no .{FILE_EXTENSION} file, down to {MAX_DEPTH} levels below it; give the \
-             directory that `roctap record` wrote. If this is it, {NOT_LOADED}"
-        );
+        return import(path);
     }
+    Ok(recording)
+}
+
+fn import(path: &Path) -> Result<Recording> {
+    let recording = match roctap_import::open(path) {
+        Err(Error::UnknownFormat(_)) if path.is_dir() => bail!(
+            "{} holds no .{FILE_EXTENSION} file, down to {MAX_DEPTH} levels below it; give the \
+             directory that `roctap record` wrote. If this is it, {NOT_LOADED}. Nor does it hold a \
+             trace in the other formats that are read: {FORMATS}",
+            path.display()
+        ),
+        imported => imported?,
+    };
+    recording.notes().iter().for_each(|note| say(&note.message));
     Ok(recording)
 }

@@ -124,6 +124,8 @@ pub mod kind {
     pub const SAMPLE: u8 = 20;
     pub const READING: u8 = 21;
     pub const LINK: u8 = 22;
+    pub const RANGE_EDGE: u8 = 23;
+    pub const COPIED: u8 = 24;
 }
 
 /// The longest encoding of a number.

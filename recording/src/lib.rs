@@ -11,10 +11,12 @@
 
 mod format;
 pub mod links;
+pub mod offline;
 mod process;
 pub mod read;
 mod record;
 pub mod samples;
+pub mod stated;
 pub mod tree;
 #[allow(unsafe_code)]
 pub mod write;

@@ -3,6 +3,7 @@
 use crate::format::{Long, kind, parse_body};
 use crate::links::Link;
 use crate::samples::SamplerRecord;
+use crate::stated::RangeEdge;
 use crate::tree::{Counters, Module, Path, Site, Spread, Tracing, TracingText, split_words};
 
 /// A fact that a plugin records. Text is whatever bytes the program supplied.
@@ -62,6 +63,15 @@ pub enum Record<'a> {
     Sampler(SamplerRecord<'a>),
     /// A dependency, and its text if its act has one.
     Link(Link, &'a [u8]),
+    /// An end of an imported range, and the range's name if it begins here.
+    RangeEdge(RangeEdge, &'a [u8]),
+    /// A kernel that is defined earlier in this stream stands for imported copies or memsets.
+    Copied {
+        /// See [`Kernel::id`].
+        kernel_id: u64,
+        /// How much its dispatches moved in all.
+        bytes: u64,
+    },
 }
 
 /// A CPU or GPU.
@@ -277,6 +287,8 @@ impl<'a> Record<'a> {
             Self::TracingText(what, text) => Long::new(kind::TRACING_TEXT, [what as u64], text),
             Self::Sampler(record) => record.encode(),
             Self::Link(link, text) => link.encode(text),
+            Self::RangeEdge(edge, name) => edge.encode(name),
+            Self::Copied { kernel_id, bytes } => Long::new(kind::COPIED, [kernel_id, bytes], &[]),
         }
     }
 
@@ -336,6 +348,13 @@ impl<'a> Record<'a> {
                 return Ok(TracingText::from_number(what).map(|it| Self::TracingText(it, text)));
             }
             kind::LINK => return Ok(Link::decode(body)?.map(|(it, text)| Self::Link(it, text))),
+            kind::RANGE_EDGE => {
+                return Ok(RangeEdge::decode(body)?.map(|(it, name)| Self::RangeEdge(it, name)));
+            }
+            kind::COPIED => {
+                let ([kernel_id, bytes], _) = parse(body)?;
+                Self::Copied { kernel_id, bytes }
+            }
             _ => return Ok(SamplerRecord::decode(kind, body)?.map(Self::Sampler)),
         }))
     }

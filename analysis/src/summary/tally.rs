@@ -96,6 +96,9 @@ impl Tally<'_> {
         for (&id, row) in by_kernel_id.rows() {
             let kernel = catalog.kernel(id);
             summary.add_device_work(&mut entry, kernel.is_copy(), kernel.name(), row);
+            if let Some(bytes @ 1..) = kernel.copied_bytes {
+                summary.add_copied_bytes(kernel.name(), bytes);
+            }
         }
         summary.processes.push(entry);
     }

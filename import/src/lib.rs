@@ -1,0 +1,37 @@
+//! Reads other profilers' traces as recordings. `docs/importing.md` is the manual.
+//!
+//! [`open`] tells the format from the content and converts the trace into ordinary process files,
+//! which last as long as the [`Recording`]. An importer streams its text into a [`Trace`] for each
+//! process, so memory grows with the events and not with the text.
+//!
+//! Reading stops at the first damage. What came before is kept, and a note gives the position.
+
+#![forbid(unsafe_code)]
+
+mod error;
+mod format;
+mod job;
+pub mod json;
+mod rocprof;
+mod source;
+mod stop;
+pub mod trace;
+
+use std::path::Path;
+
+use roctap_analysis::Recording;
+
+pub use error::{Error, FORMATS};
+use format::{Format, Found};
+use job::Job;
+pub use source::Source;
+pub use stop::{Position, Stop};
+pub use trace::Trace;
+
+/// Converts a trace, or all the traces in and below a directory as one job.
+pub fn open(path: &Path) -> Result<Recording, Error> {
+    let mut job = Job::default();
+    let found = format::find(path, &mut job)?;
+    rocprof::read(&found, &mut job)?;
+    job.finish(path)
+}
