@@ -139,7 +139,7 @@ pub const DOMAIN_NAMES: [&str; 6] = ["hip", "hsa", "roctx", "rccl", "kernels", "
 pub const CLOCK_NAMES: [&str; 3] = ["cpu", "wall", "both"];
 
 /// The plugins that come with roctap.
-pub const BUNDLED_PLUGINS: [&str; 3] = ["api-trace", "tracer", "sampler"];
+pub const BUNDLED_PLUGINS: [&str; 4] = ["api-trace", "tracer", "sampler", "critical-trace"];
 
 macro_rules! profiles {
     ($($name:literal),*) => {
@@ -149,7 +149,7 @@ macro_rules! profiles {
 
 /// The name and text of each shipped profile. Its first line says what it is for.
 pub const PROFILES: &[(&str, &str)] =
-    profiles!["default", "full", "hip", "gpu", "markers", "functions", "sampling"];
+    profiles!["default", "full", "hip", "gpu", "markers", "functions", "sampling", "critical-path"];
 
 /// The largest profile file.
 pub const MAX_PROFILE_BYTES: usize = 256 << 10;

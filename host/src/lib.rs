@@ -10,6 +10,7 @@
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
 mod arguments;
+mod dependencies;
 mod exports;
 mod gpu;
 mod intercept;

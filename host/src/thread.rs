@@ -70,6 +70,12 @@ pub fn current() -> &'static Thread {
     unsafe { thread_state::get().as_ref() }.unwrap_or_else(attach)
 }
 
+/// Whether tool code is running on the calling thread. This gives the thread no state.
+pub fn is_in_tool() -> bool {
+    // SAFETY: the pointer is null or a leaked state that belongs to this thread.
+    unsafe { thread_state::get().as_ref() }.is_some_and(Thread::is_in_tool)
+}
+
 #[cold]
 #[inline(never)]
 fn attach() -> &'static Thread {

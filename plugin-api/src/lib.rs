@@ -14,6 +14,7 @@ mod setup;
 pub mod abi;
 pub mod args;
 pub mod calls;
+pub mod dependencies;
 pub mod operations;
 pub mod program;
 pub mod testing;

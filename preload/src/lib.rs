@@ -6,7 +6,7 @@
 //!
 //! It also passes what the program itself does to `listeners`: calls of instrumented functions in
 //! `hooks`, `longjmp` in `jumps`, new threads in `threads`, calls that other threads would upset in
-//! `alone`, and named regions in `regions`.
+//! `alone`, and named regions in `regions`. `waits` tells which threads wait for which.
 
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
@@ -26,6 +26,7 @@ mod process;
 mod regions;
 mod roctx;
 mod threads;
+mod waits;
 
 #[global_allocator]
 static ALLOCATOR: roctap_support::MallocWithReserve = roctap_support::MallocWithReserve;

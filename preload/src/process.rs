@@ -11,7 +11,7 @@ use std::time::Duration;
 use roctap_support::{guard, thread_id, wait_until};
 
 use crate::originals::{self, Next};
-use crate::{alone, hooks, host, jumps, listeners, threads};
+use crate::{alone, hooks, host, jumps, listeners, threads, waits};
 
 /// A thread that cannot wait longer for another to start the plugins goes on without them.
 const START_LIMIT: Duration = Duration::from_secs(3);
@@ -97,6 +97,7 @@ fn start() {
         });
         watch_quick_exit();
         listeners::follow();
+        waits::follow();
         // Found through our run path, this becomes a name of the loaded host. A tool that opens
         // it later would otherwise find nothing, or an installed ROCm's copy.
         roctap_support::link_map::pin(c"librocprofiler-sdk.so");

@@ -12,11 +12,12 @@ use std::mem::transmute;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
+use roctap_plugin_api::dependencies::ROCTAP_ON_THREAD_START;
 use roctap_plugin_api::program::*;
 use roctap_support::{arena, guard};
 
-use crate::listeners;
 use crate::originals::Next;
+use crate::{listeners, waits};
 
 static PTHREAD_CREATE: Next = Next::new(c"pthread_create");
 static THRD_CREATE: Next = Next::new(c"thrd_create");
@@ -41,12 +42,16 @@ struct Start {
 struct Parcel {
     routine: AtomicUsize,
     argument: AtomicUsize,
+    /// Joins the creator's post to the new thread's wait. Zero if there was no post.
+    ticket: AtomicUsize,
 }
 
 /// Leak checkers and garbage collectors search static data, so they find an argument that is on its
 /// way. The arena serves when more threads than this have yet to run.
-static PARCELS: [Parcel; 256] =
-    [const { Parcel { routine: AtomicUsize::new(0), argument: AtomicUsize::new(0) } }; _];
+static PARCELS: [Parcel; 256] = [const {
+    let [routine, argument, ticket] = [const { AtomicUsize::new(0) }; 3];
+    Parcel { routine, argument, ticket }
+}; _];
 
 impl Parcel {
     fn pack(start: Start) -> Option<*const Self> {
@@ -60,6 +65,7 @@ impl Parcel {
                 .filter(claim)
         })?;
         parcel.argument.store(start.argument, Relaxed);
+        parcel.ticket.store(post_start(start), Relaxed);
         Some(parcel)
     }
 
@@ -78,10 +84,20 @@ impl Parcel {
     }
 }
 
+fn post_start(start: Start) -> usize {
+    static LAST_TICKET: AtomicUsize = AtomicUsize::new(0);
+    if !waits::are_heard() {
+        return 0;
+    }
+    let ticket = LAST_TICKET.fetch_add(1, Relaxed) + 1;
+    waits::post(ROCTAP_ON_THREAD_START, ticket, start.routine);
+    ticket
+}
+
 /// Calls `create`, which gives zero if it has made a thread, with the start that announces it.
 #[inline(always)]
 fn announced(start: Start, create: impl FnOnce(Start) -> c_int) -> c_int {
-    let is_wanted = listeners::exist() && start.routine != 0;
+    let is_wanted = (listeners::exist() || waits::are_heard()) && start.routine != 0;
     let Some(parcel) = is_wanted.then(|| Parcel::pack(start)).flatten() else {
         return create(start);
     };
@@ -112,7 +128,10 @@ unsafe extern "C" fn trampoline() {
 
 unsafe extern "C" fn announce(parcel: *const Parcel) -> Start {
     // SAFETY: the parcel was packed for this thread.
-    let start = unsafe { Parcel::unpack(parcel) };
+    let (ticket, start) = unsafe { ((*parcel).ticket.load(Relaxed), Parcel::unpack(parcel)) };
+    if ticket != 0 {
+        waits::Wait::begin(ROCTAP_ON_THREAD_START, ticket, start.routine).end(true, 0);
+    }
     tell(ROCTAP_PROGRAM_THREAD, start.routine as _);
     start
 }

@@ -120,6 +120,15 @@ impl<'a> Object<'a> {
         loaded.any(|segment| offset.wrapping_sub(segment.p_vaddr) < segment.p_memsz)
     }
 
+    /// The addresses from its first segment to the end of its last.
+    pub fn span(&self) -> std::ops::Range<usize> {
+        let loaded = || self.segments.iter().filter(|segment| segment.p_type == libc::PT_LOAD);
+        let start = loaded().map(|segment| segment.p_vaddr).min();
+        let end = loaded().map(|segment| segment.p_vaddr + segment.p_memsz).max();
+        let address = |offset: Option<u64>| self.base.wrapping_add(offset.unwrap_or(0) as usize);
+        address(start)..address(end)
+    }
+
     /// The most that each thread needs for its thread-local variables.
     pub fn thread_local_bytes(&self) -> usize {
         let segments = self.segments.iter().filter(|segment| segment.p_type == libc::PT_TLS);

@@ -12,6 +12,8 @@ pub const API_TRACE: &str = "libroctap_api_trace.so";
 pub const TRACER: &str = "libroctap_tracer.so";
 /// As for [`TRACER`].
 pub const SAMPLER: &str = "libroctap_sampler.so";
+/// As for [`TRACER`].
+pub const CRITICAL_TRACE: &str = "libroctap_critical_trace.so";
 /// Only `--virtual-gpu` needs it, so an installation may leave it out.
 pub const VIRTUAL_GPU: &str = "libroctap_virtual_gpu.so";
 

@@ -35,7 +35,7 @@ use roctap_plugin_api::operations::index;
 use roctap_support::{Job, link_map, say, wait_until};
 
 pub use code_objects::{announce as announce_code_objects, withdraw as withdraw_code_objects};
-pub use completion::{hand_over as hand_over_kernels, note_wait_for_room};
+pub use completion::{hand_over as hand_over_kernels, note_wait_for_room, while_reporting};
 
 use crate::tracing::context;
 use crate::tracing::kind::Kind;

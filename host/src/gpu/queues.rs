@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
 use std::{ptr, slice};
 
 use roctap_plugin_api::abi::*;
+use roctap_plugin_api::dependencies::roctap_packet_event_t;
 use roctap_support::{guard, say};
 
 use super::hsa::{self, Handle, Packet, PacketWriter, SUCCESS, Status, divert};
@@ -17,10 +18,10 @@ use super::kernel::Kernel;
 use super::origin::Origins;
 use super::{agents, completion, signal_times};
 use crate::sync::{AddressMap, Opaque, Shared, Stack};
-use crate::thread;
 use crate::tracing::event::Event;
 use crate::tracing::kind::Kind;
 use crate::tracing::origin::Origin;
+use crate::{dependencies, thread};
 
 pub struct Queue {
     pub id: rocprofiler_queue_id_t,
@@ -34,6 +35,8 @@ pub struct Queue {
     /// Its address, if it is the one cooperative queue that all users of the agent share.
     cooperative: Option<Opaque>,
     origins: Origins,
+    /// That of its latest traced kernel, or zero.
+    last_dispatch_id: AtomicU64,
     scratch: Stack<Vec<Packet>>,
 }
 
@@ -174,6 +177,7 @@ unsafe fn adopt(agent: Handle, address: *mut hsa::Queue, is_cooperative: bool) {
         is_closed: AtomicBool::new(false),
         cooperative: is_cooperative.then_some(Opaque(address.cast())),
         origins: Origins::new(packets),
+        last_dispatch_id: AtomicU64::new(0),
         scratch: Stack::new(),
     });
     note_ids(address, [queue.agent_id.handle, queue.id.handle]);
@@ -259,8 +263,13 @@ unsafe extern "C" fn intercept(
 fn trace(queue: &Queue, packet: &Packet, index: u64) -> Option<Handle> {
     // Taken whatever the packet is, so that its call's correlation id can retire.
     let noted = queue.origins.take(index);
-    let is_wanted = packet.is_dispatch() && !queue.is_closed.load(Acquire);
-    Kind::Kernels.listeners().filter(|_| is_wanted)?;
+    Kind::Kernels.listeners().filter(|_| !queue.is_closed.load(Acquire))?;
+    if !packet.is_dispatch() {
+        // A new id would have to retire, so a packet from outside any call has none.
+        let correlation_id = noted.map_or(Some(0), |noted| Some(noted?.correlation_id))?;
+        publish(queue, packet, correlation_id);
+        return None;
+    }
     let origin = noted.unwrap_or_else(Origin::here)?;
     let acts_for = &thread::current().acts_for;
     let before = acts_for.replace(origin.thread_id);
@@ -270,12 +279,25 @@ fn trace(queue: &Queue, packet: &Packet, index: u64) -> Option<Handle> {
 }
 
 fn enqueue(queue: &Queue, packet: &Packet, origin: Origin) -> Option<Handle> {
+    let correlation_id = origin.correlation_id;
     let event = Event::begin(Kind::Kernels, ROCPROFILER_KERNEL_DISPATCH_ENQUEUE, || Some(origin))?;
     let mut kernel = queue.spare.pop().or_else(|| Kernel::new().map(Stack::node))?;
     kernel.describe(queue, packet, event, completion::PROGRESS.begin());
     // Both phases come before the kernel can run, so that its completion cannot overtake them.
     completion::while_reporting(|| kernel.report_enqueue());
+    queue.last_dispatch_id.store(kernel.dispatch_id(), Relaxed);
+    publish(queue, packet, correlation_id);
     let signal = kernel.signal();
     completion::expect(queue, kernel);
     Some(signal)
+}
+
+fn publish(queue: &Queue, packet: &Packet, correlation_id: u64) {
+    dependencies::tell_packet(|| roctap_packet_event_t {
+        size: size_of::<roctap_packet_event_t>(),
+        packet: ptr::from_ref(packet).cast(),
+        queue_id: queue.id.handle,
+        dispatch_id: queue.last_dispatch_id.load(Relaxed),
+        correlation_id,
+    });
 }

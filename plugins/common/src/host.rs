@@ -7,6 +7,9 @@ use std::sync::OnceLock;
 use std::{mem, ptr, slice};
 
 use roctap_plugin_api::abi::*;
+use roctap_plugin_api::dependencies::{
+    roctap_dependency_listener_t, roctap_listen_to_dependencies,
+};
 use roctap_plugin_api::program::{roctap_listen_to_program, roctap_program_listener_t};
 use roctap_support::link_map::{self, Object};
 
@@ -34,7 +37,10 @@ pub struct Host {
     pub(crate) get_setting: Option<GetSetting>,
     pub(crate) setting_is_given: Option<unsafe extern "C" fn(*const c_char) -> c_int>,
     listen_to_program: Option<roctap_listen_to_program>,
+    listen_to_dependencies: Option<roctap_listen_to_dependencies>,
 }
+
+const OTHER_HOST: &str = "only roctap's librocprofiler-sdk reports them";
 
 static HOST: OnceLock<Host> = OnceLock::new();
 
@@ -57,9 +63,11 @@ pub fn has_plugin(name: &CStr) -> bool {
     link_map::find_map(|object| (object.plugin_name()? == name).then_some(())).is_some()
 }
 
+/// A function that `object` defines.
+///
 /// # Safety
 /// `F` is the type of a pointer to the function `name`.
-unsafe fn function<F>(object: &Object, name: &CStr) -> Option<F> {
+pub unsafe fn function<F>(object: &Object, name: &CStr) -> Option<F> {
     // SAFETY: the caller vouches for the type.
     object.symbol(name).map(|address| unsafe { mem::transmute_copy(&address) })
 }
@@ -96,14 +104,24 @@ impl Host {
                 get_setting: function(object, c"roctap_get_setting"),
                 setting_is_given: function(object, c"roctap_setting_is_given"),
                 listen_to_program: function(object, c"roctap_listen_to_program"),
+                listen_to_dependencies: function(object, c"roctap_listen_to_dependencies"),
             })
         }
     }
 
     /// Asks to hear the program's functions and regions.
     pub fn listen_to_program(&self, listener: &roctap_program_listener_t) -> Result<(), String> {
-        let listen =
-            self.listen_to_program.ok_or("only roctap's librocprofiler-sdk reports them")?;
+        let listen = self.listen_to_program.ok_or(OTHER_HOST)?;
+        // SAFETY: the host copies the listener.
+        check("listening", unsafe { listen(listener) })
+    }
+
+    /// Asks to hear the program's waits and the queues' packets.
+    pub fn listen_to_dependencies(
+        &self,
+        listener: &roctap_dependency_listener_t,
+    ) -> Result<(), String> {
+        let listen = self.listen_to_dependencies.ok_or(OTHER_HOST)?;
         // SAFETY: the host copies the listener.
         check("listening", unsafe { listen(listener) })
     }
@@ -113,14 +131,16 @@ impl Host {
         self.at_immediate_exit.map(|register| register(callback));
     }
 
-    pub(crate) fn create_context(&self) -> Result<rocprofiler_context_id_t, String> {
+    /// A context that is not started.
+    pub fn create_context(&self) -> Result<rocprofiler_context_id_t, String> {
         let mut context = Default::default();
         // SAFETY: the pointer is valid for writing.
         check("creating a context", unsafe { (self.create_context)(&mut context) })
             .map(|()| context)
     }
 
-    pub(crate) fn start_context(&self, context: rocprofiler_context_id_t) -> Result<(), String> {
+    /// Has its subscriptions take effect.
+    pub fn start_context(&self, context: rocprofiler_context_id_t) -> Result<(), String> {
         // SAFETY: takes no pointer.
         check("starting the context", unsafe { (self.start_context)(context) })
     }

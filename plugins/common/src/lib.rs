@@ -4,14 +4,17 @@
 //! Each plugin links its own copy, so the state here is one plugin's. It uses only the public ABI.
 
 pub mod calls;
+pub mod careful;
 pub mod gpu;
 pub mod host;
 pub mod maps;
+pub mod memory;
 pub mod meter;
 pub mod output;
 pub mod pause;
 pub mod settings;
 pub mod streams;
+pub mod timeline;
 
 use roctap_plugin_api::abi::*;
 use roctap_support::{guard, say};

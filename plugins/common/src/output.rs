@@ -172,6 +172,16 @@ pub fn note_event() {
     }
 }
 
+/// Joins the file that another plugin has made, and takes its events as this one's, to speak for both.
+pub fn note_others_events() {
+    // A child shares its parent's directory, which then says nothing about the child.
+    let is_made = current().is_some_and(|output| output.forks == 0)
+        && PLANNED.get().is_some_and(|directory| directory.exists());
+    if (is_made || has_recorder()) && recorder().is_some_and(Recorder::has_streams) {
+        note_event();
+    }
+}
+
 /// Notes that the program has called a runtime, though the settings may leave every event out. A
 /// file that is already there gets a stream, by which a reader can tell that.
 ///

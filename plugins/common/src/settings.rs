@@ -32,7 +32,7 @@ impl Settings {
     /// Asks the host, for the plugin of that name.
     pub fn read(host: &Host, plugin: &str) -> Result<Self, String> {
         /// Each records whenever those before it do, so the last that is loaded speaks for all.
-        const SPEAKERS: [&CStr; 3] = [c"api-trace", c"tracer", c"sampler"];
+        const SPEAKERS: [&CStr; 4] = [c"api-trace", c"tracer", c"critical-trace", c"sampler"];
         let mut later = SPEAKERS.iter().skip_while(|it| it.to_bytes() != plugin.as_bytes()).skip(1);
         let mut settings = match host.get_setting {
             Some(_) => Self::through_the_extension(host)?,

@@ -10,7 +10,6 @@
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
 mod api;
-mod careful;
 mod deferred;
 mod detached;
 mod event;
@@ -18,7 +17,6 @@ mod generation;
 mod hooks;
 mod listener;
 mod liveness;
-mod memory;
 mod modules;
 mod plan;
 mod thread;
@@ -27,7 +25,9 @@ mod tracker;
 mod tree;
 
 use roctap_plugin_common::settings::Settings;
-use roctap_plugin_common::{Contexts, Host, export_tool, host, meter, output, streams};
+use roctap_plugin_common::{
+    Contexts, Host, careful, export_tool, host, memory, meter, output, streams,
+};
 use roctap_recording::tree::TRACER_TAG;
 use roctap_support::{arena, clock, say};
 

@@ -101,6 +101,11 @@ impl Recorder {
         self.counter(header::LOST_AT).load(Relaxed)
     }
 
+    /// Whether any writer of this file has started a stream.
+    pub fn has_streams(&self) -> bool {
+        self.counter(header::STREAMS_AT).load(Relaxed) > 0
+    }
+
     /// `false` where the file system has no shared mappings, and every event is a system call.
     pub fn is_mapped(&self) -> bool {
         !self.header.is_private()

@@ -9,7 +9,7 @@ use roctap_config::schema::{PLUGINS, START_PAUSED};
 use super::Findings;
 use super::runtime::Runtime;
 use crate::inspect::{Fault, Inspection, Plan, Subject};
-use crate::launch::libraries::{API_TRACE, SAMPLER, TRACER};
+use crate::launch::libraries::{API_TRACE, CRITICAL_TRACE, SAMPLER, TRACER};
 
 /// A program may leave these undefined, for the preload to supply.
 const MARKERS: [&str; 3] = ["roctxMarkA", "roctxRangePushA", "roctxRangeStartA"];
@@ -28,12 +28,12 @@ pub fn check(found: &mut Findings, subject: &Subject, libdir: &Path) -> Option<P
     let plan = found.unless_fault(plan.map_err(|error| Fault::new(format!("{error:#}"), cure)))?;
 
     let is_loaded = |library| plan.entries.iter().any(|entry| entry.is(library));
-    let records = [API_TRACE, TRACER, SAMPLER].into_iter().any(is_loaded);
+    let records = [API_TRACE, TRACER, SAMPLER, CRITICAL_TRACE].into_iter().any(is_loaded);
     let origin = plan.settings.origin(&PLUGINS);
     if !records && origin != Origin::Default {
         found.warning(
             format!(
-                "{origin}: `plugins` does not name api-trace, tracer or sampler, so nothing is recorded"
+                "{origin}: `plugins` does not name api-trace, tracer, sampler or critical-trace, so nothing is recorded"
             ),
             "add one of them, unless the other plugins are all that you want",
         );

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use roctap_plugin_common::pause::is_paused;
+use crate::pause::is_paused;
 
 /// Which of a thread's pushed ranges were left out, so that their pops are too.
 #[derive(Clone, Copy, Default)]

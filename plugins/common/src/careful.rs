@@ -23,13 +23,14 @@ pub struct Careful {
 }
 
 impl Careful {
+    /// `None` if memory is short.
     pub fn new() -> Option<Self> {
         // SAFETY: a stack needs no initializing.
         let stack = unsafe { memory::try_zeroed()?.assume_init() };
         Some(Self { stack, is_running: AtomicBool::new(false) })
     }
 
-    /// If so, a hook comes from the tracer's own call of a function that the program replaces.
+    /// If so, a hook comes from the plugin's own call of a function that the program replaces.
     pub fn is_running(&self) -> bool {
         self.is_running.load(Relaxed)
     }

@@ -1,21 +1,30 @@
-//! Records the entry and the exit of every API call.
+//! Records the entry and the exit of every API call, and every range, kernel and copy.
+
+mod ranges;
 
 use std::ffi::c_void;
 
 use roctap_plugin_api::abi::*;
 use roctap_plugin_api::operations::{MARKER_NAME, index};
-use roctap_plugin_common::calls::{self, CallRecord, Callbacks, marker_detail, marker_index};
-use roctap_plugin_common::settings::Filter;
-use roctap_plugin_common::{Contexts, Host, output, pause, streams};
 use roctap_recording::Record;
 use roctap_recording::write::{Depth, Stream};
 use roctap_support::clock;
 
-use crate::ranges;
+use crate::calls::{self, CallRecord, Callbacks, marker_detail, marker_index};
+use crate::settings::Settings;
+use crate::{Contexts, Host, gpu, output, pause, streams};
 
-pub fn subscribe(host: &Host, contexts: Contexts, filter: &Filter) -> Result<(), String> {
+/// Subscribes to all that the settings keep.
+pub fn subscribe(host: &Host, contexts: Contexts, settings: &Settings) -> Result<(), String> {
     let callbacks = Callbacks { call: on_call, marker: on_marker, control: on_control };
-    calls::subscribe(host, contexts, filter, callbacks)
+    calls::subscribe(host, contexts, &settings.filter, callbacks)?;
+    gpu::subscribe_to_symbols(host, contexts, &settings.filter)?;
+    gpu::subscribe(host, contexts, &settings.filter, [gpu::on_kernel, gpu::on_copy])?;
+    if settings.leaves_events_out() {
+        let kind = ROCPROFILER_CALLBACK_TRACING_RUNTIME_INITIALIZATION;
+        host.subscribe(contexts.lasting, kind, &[], output::on_runtime, 0)?;
+    }
+    Ok(())
 }
 
 unsafe extern "C" fn on_call(

@@ -14,6 +14,7 @@ pub fn try_zeroed<T>() -> Option<Box<MaybeUninit<T>>> {
     }
 }
 
+/// Moves `value` to the heap.
 pub fn try_box<T>(value: T) -> Option<Box<T>> {
     Some(Box::write(try_zeroed()?, value))
 }

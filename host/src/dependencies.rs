@@ -1,0 +1,59 @@
+//! The plugins that listen to waits and packets, as `roctap/dependencies.h` describes.
+
+use std::sync::OnceLock;
+
+use roctap_plugin_api::abi::ROCPROFILER_STATUS_ERROR_OUT_OF_RESOURCES;
+use roctap_plugin_api::dependencies::*;
+use roctap_support::MAX_PROGRAM_LISTENERS;
+
+use crate::sync::Shared;
+use crate::{Result, gpu, thread};
+
+/// The preload's function. It passes the hook the first of [`MAX_PROGRAM_LISTENERS`] words.
+pub type Watcher = extern "C" fn(all: roctap_wait_hook_t);
+
+static LISTENERS: [OnceLock<roctap_dependency_listener_t>; MAX_PROGRAM_LISTENERS] =
+    [const { OnceLock::new() }; _];
+
+/// Its lock also orders the changes to [`LISTENERS`].
+static WATCHER: Shared<Option<Watcher>> = Shared::new(None);
+
+pub fn listen(listener: roctap_dependency_listener_t) -> Result {
+    WATCHER.with(|watcher| {
+        let is_added = LISTENERS.iter().any(|slot| slot.set(listener).is_ok());
+        watcher.inspect(|&watcher| update(watcher));
+        is_added.then_some(()).ok_or(ROCPROFILER_STATUS_ERROR_OUT_OF_RESOURCES)
+    })
+}
+
+/// Tells `watcher` once anyone listens for waits. Until then its hooks only jump.
+pub fn watch(watcher: Watcher) {
+    WATCHER.with(|known| update(*known.insert(watcher)));
+}
+
+fn update(watcher: Watcher) {
+    if listeners().any(|listener| listener.wait.is_some()) {
+        watcher(tell_wait);
+    }
+}
+
+fn listeners() -> impl Iterator<Item = &'static roctap_dependency_listener_t> {
+    LISTENERS.iter().map_while(OnceLock::get)
+}
+
+unsafe extern "C-unwind" fn tell_wait(event: *const roctap_wait_event_t, words: *mut u64) {
+    if !thread::is_in_tool() {
+        for (position, hook) in listeners().filter_map(|listener| listener.wait).enumerate() {
+            // SAFETY: the event is the preload's, which has a word for each listener.
+            unsafe { hook(event, words.add(position)) };
+        }
+    }
+}
+
+/// The event is made only if anyone listens.
+pub fn tell_packet(event: impl Fn() -> roctap_packet_event_t) {
+    for hook in listeners().filter_map(|listener| listener.packet) {
+        // SAFETY: the event outlives the call.
+        gpu::while_reporting(|| unsafe { hook(&event()) });
+    }
+}

@@ -1,0 +1,245 @@
+//! Each thread's links, from its first to the thread's end, the process's end or a `fork`.
+//!
+//! A link is a few stores into a mapped chunk. Whatever needs more runs under `Careful`.
+
+use std::cell::{Cell, UnsafeCell};
+use std::ffi::c_void;
+use std::ptr;
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU32, compiler_fence};
+
+use roctap_plugin_common::careful::Careful;
+use roctap_plugin_common::{memory, output, pause};
+use roctap_recording::Record;
+use roctap_recording::links::{Act, Link, Object};
+use roctap_recording::write::Stream;
+use roctap_support::{arena, clock, clock_ns, guard, with_signals_blocked};
+
+/// The most that a link needs besides its text.
+const LINK_BYTES: usize = 160;
+
+/// A thread that uses less CPU time than this between two polls is only waiting.
+const POLL_PAUSE_NS: u64 = 200_000;
+
+/// In place of a thread's journal while that is being made, and once it has ended.
+const IGNORED: *mut c_void = ptr::without_provenance_mut(1);
+
+/// Not a thread-local variable, whose first use in a library may call `malloc`.
+static KEY: OnceLock<libc::pthread_key_t> = OnceLock::new();
+
+#[repr(align(4096))]
+struct Page(AtomicU32);
+
+/// The process that records, or zero once it has ended. The kernel clears it in a child, which so
+/// keeps out of its parent's file until our handler has run.
+static PID: Page = Page(AtomicU32::new(0));
+
+/// One thread's stream, and what it must remember between two callbacks.
+pub struct Journal {
+    /// How many HIP calls are open that wait, and so stand for every wait inside them.
+    pub open_syncs: Cell<u32>,
+    /// The stream of the latest `hipConfigureCall`.
+    pub configured_stream: Cell<u64>,
+    /// The device whose memory is being freed.
+    pub freed_on: Cell<Option<u32>>,
+    /// The signals of the copy that is being submitted.
+    pub copy: Cell<Option<Link>>,
+    /// When a run of fruitless polls began, and the thread's CPU time after the latest.
+    polls: Cell<Option<(u64, u64)>>,
+    stream: UnsafeCell<Option<Stream>>,
+    is_writing: AtomicBool,
+    is_ending: Cell<bool>,
+    careful: Careful,
+}
+
+pub fn prepare() -> Result<(), String> {
+    let mut key = 0;
+    // SAFETY: `key` is valid for writing, this library is never unloaded, and the page holds only
+    // the word. Kernels before 4.14 refuse the advice, and then only `fork` is seen.
+    unsafe {
+        if libc::pthread_key_create(&mut key, Some(at_thread_exit)) != 0 {
+            return Err("the process has no thread key left".into());
+        }
+        libc::pthread_atfork(None, None, Some(in_child));
+        libc::madvise((&raw const PID).cast_mut().cast(), size_of::<Page>(), libc::MADV_WIPEONFORK);
+    }
+    KEY.get_or_init(|| key);
+    PID.0.store(std::process::id(), Relaxed);
+    Ok(())
+}
+
+/// The time, and no earlier than the other thread's step that this one has just seen.
+pub fn now_ns() -> u64 {
+    clock::ordered_now_ns()
+}
+
+/// A link that takes no time and belongs to no call.
+pub fn instant(act: Act, time_ns: u64) -> Link {
+    Link { act, correlation_id: 0, begin_ns: time_ns, end_ns: time_ns, is_inferred: false }
+}
+
+/// The calling thread's journal, which is made if need be. It lasts as long as any hook runs.
+pub fn current<'a>() -> Option<&'a Journal> {
+    if PID.0.load(Relaxed) == 0 {
+        return None;
+    }
+    if key_value().is_null() {
+        attach();
+    }
+    existing()
+}
+
+fn existing<'a>() -> Option<&'a Journal> {
+    // SAFETY: any other value is the thread's journal.
+    Some(key_value()).filter(|&value| value > IGNORED).map(|value| unsafe { &*value.cast() })
+}
+
+/// Writes the last link, if the process has a file. This is async-signal-safe.
+pub fn close() {
+    // A child of `vfork` shares the word.
+    if PID.0.load(Relaxed) == std::process::id() {
+        if output::has_recorder() && !pause::is_paused() {
+            current().inspect(|journal| journal.write(instant(Act::Exit, now_ns())));
+        }
+        PID.0.store(0, Relaxed);
+    }
+}
+
+impl Journal {
+    pub fn write(&self, link: Link) {
+        self.write_with_text(link, &[]);
+    }
+
+    pub fn write_with_text(&self, link: Link, text: &[u8]) {
+        if self.careful.is_running() {
+            // Our own system calls have reached a library that locks.
+            return;
+        }
+        if self.is_writing.load(Relaxed) {
+            // A signal handler has interrupted the write.
+            return output::count_lost();
+        }
+        self.is_writing.store(true, Relaxed);
+        compiler_fence(SeqCst);
+        // SAFETY: the journal is this thread's, and the flag keeps out its signal handlers.
+        let stream = unsafe { &mut *self.stream.get() };
+        let record = Record::Link(link, text);
+        match stream {
+            Some(stream) if stream.needs_only_stores(LINK_BYTES + text.len()) => {
+                stream.write(&record)
+            }
+            _ => self.write_carefully(stream, &record),
+        }
+        compiler_fence(SeqCst);
+        self.is_writing.store(false, Relaxed);
+    }
+
+    #[cold]
+    fn write_carefully(&self, stream: &mut Option<Stream>, record: &Record) {
+        let written = self.careful.attempt(|| {
+            if stream.is_none() {
+                // This kind starts no thread, which a hook may be unable to do.
+                *stream = output::recorder().map(Stream::for_frames);
+            }
+            // Every shell has an exit, and that alone is no trace.
+            if !matches!(record, Record::Link(Link { act: Act::Exit, .. }, _)) {
+                output::note_event();
+            }
+            stream.as_mut().map(|stream| stream.write(record))
+        });
+        if written.is_none() && output::has_recorder() {
+            output::count_lost();
+        }
+    }
+
+    /// Notes a poll that began at `begin_ns` and found nothing.
+    pub fn note_poll(&self, begin_ns: u64) {
+        let since_ns = self.polling_since(begin_ns);
+        self.polls.set(Some((since_ns, clock_ns(libc::CLOCK_THREAD_CPUTIME_ID))));
+    }
+
+    /// Ends the run of polls if the thread has worked since the latest. It comes before each poll.
+    pub fn review_polls(&self) {
+        let is_idle = |&(_, cpu_ns): &(u64, u64)| {
+            clock_ns(libc::CLOCK_THREAD_CPUTIME_ID).saturating_sub(cpu_ns) < POLL_PAUSE_NS
+        };
+        self.polls.set(self.polls.get().filter(is_idle));
+    }
+
+    /// Ends the run of polls, and gives the time at which it began, or else `begin_ns`.
+    pub fn polling_since(&self, begin_ns: u64) -> u64 {
+        self.polls.take().map_or(begin_ns, |(since_ns, _)| since_ns)
+    }
+
+    /// For a step that a wait cannot span. What the runtime does inside a poll is none.
+    pub fn end_polls(&self) {
+        if self.open_syncs.get() == 0 {
+            self.polls.take();
+        }
+    }
+}
+
+fn key_value() -> *mut c_void {
+    // SAFETY: the key was created in `prepare`.
+    KEY.get().map_or(IGNORED, |&key| unsafe { libc::pthread_getspecific(key) })
+}
+
+fn set_key_value(value: *mut c_void) {
+    // SAFETY: the key was created in `prepare`.
+    KEY.get().map(|&key| unsafe { libc::pthread_setspecific(key, value) });
+}
+
+#[cold]
+fn attach() {
+    let new = || {
+        memory::try_box(Journal {
+            open_syncs: Cell::new(0),
+            configured_stream: Cell::new(0),
+            freed_on: Cell::new(None),
+            copy: Cell::new(None),
+            polls: Cell::new(None),
+            stream: UnsafeCell::new(None),
+            is_writing: AtomicBool::new(false),
+            is_ending: Cell::new(false),
+            careful: arena::has_room().then(Careful::new)??,
+        })
+    };
+    with_signals_blocked(|| {
+        // A handler may have come first.
+        if key_value().is_null() {
+            guard(|| {
+                set_key_value(IGNORED);
+                set_key_value(new().map_or(IGNORED, |journal| Box::into_raw(journal).cast()));
+            });
+        }
+    });
+}
+
+/// Waits one round, so that the other keys' destructors come before the thread's last link.
+unsafe extern "C" fn at_thread_exit(value: *mut c_void) {
+    set_key_value(value);
+    let Some(journal) = existing().filter(|journal| journal.is_ending.replace(true)) else {
+        return;
+    };
+    if PID.0.load(Relaxed) != 0 && !pause::is_paused() {
+        // SAFETY: takes no argument.
+        let object = unsafe { libc::pthread_self() };
+        journal.write(instant(Act::Post { on: Object::End, object }, now_ns()));
+    }
+    set_key_value(IGNORED);
+    // SAFETY: it is the box from `attach`, and nothing points to it now.
+    guard(|| drop(unsafe { Box::from_raw(value.cast::<Journal>()) }));
+}
+
+/// The inherited journal maps the parent's file, so the child must never write through it.
+extern "C" fn in_child() {
+    if let Some(journal) = existing() {
+        if journal.is_writing.load(Relaxed) {
+            // SAFETY: its writer is interrupted, and this changes none of its fields.
+            guard(|| unsafe { &*journal.stream.get() }.as_ref().map(Stream::forsake));
+        }
+        set_key_value(ptr::null_mut());
+    }
+    PID.0.store(std::process::id(), Relaxed);
+}
