@@ -40,7 +40,8 @@ fn each_shipped_profile_records_what_it_says() {
     assert_eq!(total(&full, "kernels", ""), 12);
     assert!(total(&full, "copies", "MEMORY_COPY") > 0);
 
-    for (profile, expected) in [("hip", &["HIP_RUNTIME_API"][..]), ("gpu", &[])] {
+    for (profile, expected) in [("hip", &["HIP_RUNTIME_API", "MARKER_CORE_API"][..]), ("gpu", &[])]
+    {
         let (place, report) = record(&["--profile", profile], workload());
         assert_eq!(Vec::from_iter(domains(&report)), expected);
         for table in ["kernels", "copies"] {

@@ -32,6 +32,7 @@ fn a_tool_can_give_each_kernel_of_the_real_runtime_its_stream() {
             "RUNTIME_INITIALIZATION_HSA 11400",
             "create 1",
             "create 2",
+            "RUNTIME_INITIALIZATION_MARKER 0",
             "destroy 1",
             "destroy 2",
             // The graph's five kernels are launched on the first stream.
