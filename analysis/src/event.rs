@@ -58,6 +58,16 @@ pub enum FrameEnd {
     Unfinished,
 }
 
+impl FrameEnd {
+    /// When it was over, unless it never was.
+    pub fn time_ns(self) -> Option<u64> {
+        match self {
+            Self::Ended(ns) | Self::Suspended(ns) | Self::Lost(ns) => Some(ns),
+            Self::Unfinished => None,
+        }
+    }
+}
+
 /// The ROCTx functions that made a range.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RangeKind {

@@ -19,6 +19,7 @@ pub mod entries;
 mod event;
 mod frames;
 mod image;
+mod instances;
 mod kernel;
 mod operation;
 mod ranges;

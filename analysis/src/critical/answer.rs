@@ -4,7 +4,8 @@ use std::fmt;
 
 use roctap_recording::Process;
 
-use super::WhatIf;
+use super::findings::Findings;
+use super::{WhatIf, verdict};
 
 /// The critical path of one process, in one window of time.
 #[derive(Debug)]
@@ -33,6 +34,7 @@ pub struct Answer {
     pub over_instances: Vec<(String, Work, u64)>,
     /// Why the answer is partial or rests on guesses. Each is a sentence with no full stop.
     pub caveats: Vec<Caveat>,
+    pub(super) findings: Findings,
 }
 
 /// What some time is spent on.
@@ -105,7 +107,7 @@ pub struct Step<'a> {
     pub end_ns: u64,
     /// That of the API call which it is or which launched it, or 0.
     pub correlation_id: u64,
-    /// How much later it could end without making the window longer.
+    /// How much later it could end without making the window longer, up to the window's length.
     pub slack_ns: u64,
 }
 
@@ -170,12 +172,12 @@ impl Answer {
 
     /// The path in time order. Each step begins where the last one ended, and none is empty.
     pub fn path(&self) -> impl Iterator<Item = Step<'_>> {
-        std::iter::empty()
+        self.findings.path()
     }
 
     /// Every kernel, copy and piece of CPU work in the window, in no useful order.
     pub fn events(&self) -> impl Iterator<Item = Step<'_>> {
-        std::iter::empty()
+        self.findings.events()
     }
 
     /// The path's time on one kind of work.
@@ -185,6 +187,6 @@ impl Answer {
 
     /// A plain sentence on what bounds the window. It holds users' names, unescaped.
     pub fn verdict(&self) -> String {
-        String::new()
+        verdict::of(self)
     }
 }

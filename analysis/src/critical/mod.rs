@@ -2,21 +2,110 @@
 //!
 //! [`ask`] rebuilds one process's dependency graph from its [links](roctap_recording::links), finds
 //! the path through it and replays it. `docs/critical-model.md` has the rules.
+//!
+//! | Step | Modules |
+//! | --- | --- |
+//! | Read the image | `gather`, `facts`, `sampled`, `activity` |
+//! | Add the edges | `launches`, `sweep`, `streams`, `plans`, `locks`, `signals`, `queues`, `guesses` |
+//! | Fit them to the times | `skew`, `settle` |
+//! | Answer | `window`, `spread`, `path`, `replay`, `findings` |
+//!
+//! Time grows as n log n and memory as n, in the events of that process. Nothing recurses, and no
+//! input gives a cycle or a panic.
 
+mod activity;
 mod answer;
+mod caveats;
+mod choice;
+mod factors;
+mod facts;
+mod findings;
+mod gather;
+mod graph;
+mod guesses;
+mod launches;
+mod locks;
+mod model;
+mod names;
+mod path;
+mod plans;
 mod question;
+mod queues;
+mod replay;
+mod sampled;
+mod settle;
+mod signals;
+mod skew;
+mod spread;
+mod streams;
+mod sweep;
+mod threads;
+mod verdict;
+mod walk;
+mod window;
 
 pub use answer::{Answer, Caveat, Instance, Place, Ranked, Scaled, Step, Work};
 pub use question::{MAX_FACTOR, Question, Unanswerable, WhatIf};
+pub use spread::MAX_OPEN_INSTANCES;
 
+use self::factors::Factors;
+use self::findings::Findings;
+use self::model::Model;
+use self::path::Path;
+use self::replay::Replay;
+use self::window::Window;
+use crate::instances::Search;
 use crate::{Image, Recording};
 
 /// Answers for the process that the question picks.
-pub fn ask(_: &Recording, _: &Question) -> Result<Answer, Unanswerable> {
-    Err(Unanswerable::Empty)
+pub fn ask(recording: &Recording, question: &Question) -> Result<Answer, Unanswerable> {
+    let choice = choice::choose(recording, question)?;
+    let mut answer = ask_image(recording, &choice.image, question)?;
+    answer.other_pids = choice.other_pids;
+    if let Some(count) = caveats::some(choice.unreadable, "other file", "other files") {
+        let text = format!("{count} of the recording cannot be read; `roctap report` says why");
+        answer.caveats.push(Caveat::note("unreadable", text));
+    }
+    Ok(answer)
 }
 
 /// Answers for one image of the recording, whatever process the question names.
-pub fn ask_image(_: &Recording, _: &Image, _: &Question) -> Result<Answer, Unanswerable> {
-    Err(Unanswerable::Empty)
+pub fn ask_image(
+    recording: &Recording,
+    image: &Image,
+    question: &Question,
+) -> Result<Answer, Unanswerable> {
+    let mut search = question.range.as_ref().map(|range| Search::new(image, &range.prefix));
+    let model = Model::of(recording, image, &mut search)?;
+    let (factors, mut replay) = (Factors::new(&model, &question.what_if)?, Replay::new(&model));
+    let (window, spread) = match search.zip(question.range.as_ref()) {
+        Some(range) => spread::measure(&model, &mut replay, &factors, range)?,
+        None => (Window::of_run(&model).ok_or(Unanswerable::Empty)?, Default::default()),
+    };
+    let prediction = (!factors.0.is_empty()).then(|| replay.predict_path(&window, &factors));
+    let (slacks_ns, path) = (replay.slacks(&window), Path::of(&model, &window));
+    let mut caveats = caveats::of(image, &model);
+    caveats.extend(spread.caveat);
+
+    let findings = Findings { model, span: window.span.clone(), path, slacks_ns };
+    let (sums, by_place) = findings.sums();
+    let scaled = question.what_if.iter().zip(&factors.0).map(|(what_if, matches)| {
+        let counts = sums.iter().zip(&matches.names).filter(|it| *it.1).map(|it| it.0.count);
+        Scaled { what_if: what_if.clone(), events: counts.sum() }
+    });
+    Ok(Answer {
+        process: image.process.clone(),
+        other_pids: Vec::new(),
+        begin_ns: window.span.start,
+        end_ns: window.span.end,
+        predicted_length_ns: prediction.as_ref().map_or(window.length_ns(), |it| it.0),
+        what_if: scaled.collect(),
+        by_name: findings.ranking(&sums, prediction.as_ref().map(|it| &it.1[..])),
+        by_place,
+        instances: spread.instances,
+        chosen: spread.chosen,
+        over_instances: spread.over_instances,
+        caveats,
+        findings,
+    })
 }

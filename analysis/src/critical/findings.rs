@@ -1,0 +1,135 @@
+//! A window's path and slacks, as steps and as sums.
+
+use std::cmp::Reverse;
+use std::ops::Range;
+
+use super::activity::Piece;
+use super::graph::NodeId;
+use super::model::Model;
+use super::path::Path;
+use super::{Place, Ranked, Step, Work};
+use crate::statistics::grow;
+
+#[derive(Debug)]
+pub(super) struct Findings {
+    pub model: Model,
+    pub span: Range<u64>,
+    pub path: Path,
+    /// By node.
+    pub slacks_ns: Vec<u64>,
+}
+
+/// The sums of one name.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Sums {
+    pub count: u64,
+    total_ns: u64,
+    on_path_ns: u64,
+    slack_ns: u64,
+}
+
+impl Findings {
+    pub fn path(&self) -> impl Iterator<Item = Step<'_>> {
+        let mut pieces = self.path.pieces(&self.model, self.span.clone()).peekable();
+        let graph = &self.model.graph;
+        std::iter::from_fn(move || {
+            let (id, mut piece) = pieces.next()?;
+            // A stretch is cut at every launch, and a reader has no use for that.
+            let goes_on = |(next_id, next): &(NodeId, Piece)| {
+                (next.name, next.correlation_id) == (piece.name, piece.correlation_id)
+                    && graph.node(*next_id).place == graph.node(id).place
+                    && self.model.names.get(piece.name).1 == Work::Cpu
+            };
+            let rest = std::iter::from_fn(|| pieces.next_if(goes_on)).last();
+            piece.end_ns = rest.map_or(piece.end_ns, |(_, last)| last.end_ns);
+            Some(Step { slack_ns: 0, ..self.step(id, piece) })
+        })
+    }
+
+    pub fn events(&self) -> impl Iterator<Item = Step<'_>> {
+        let pieces =
+            move |id| self.model.pieces(id, self.span.clone()).map(move |it| self.step(id, it));
+        self.inside().flat_map(pieces).filter(|step| step.work != Work::Gap)
+    }
+
+    /// By name, and the time on the path by place.
+    pub fn sums(&self) -> (Vec<Sums>, Vec<(Place, u64)>) {
+        let (model, span) = (&self.model, &self.span);
+        let none = Sums { count: 0, total_ns: 0, on_path_ns: 0, slack_ns: u64::MAX };
+        let mut by_name = vec![none; model.names.len()];
+        for id in self.inside() {
+            let gap = model
+                .graph
+                .before(id)
+                .next()
+                .and_then(|_| model.gap(id, model.graph.ready_ns(id), span.clone()));
+            for piece in gap.into_iter().chain(model.pieces(id, span.clone())) {
+                let sums = &mut by_name[piece.name as usize];
+                sums.count += u64::from(model.names.get(piece.name).1 != Work::Cpu);
+                sums.slack_ns = sums.slack_ns.min(self.slack_ns(id));
+                grow(&mut sums.total_ns, piece.end_ns - piece.begin_ns);
+            }
+        }
+        for activity in model.threads.iter().map(|thread| &thread.activity) {
+            activity.entered(span.clone()).for_each(|name| by_name[name as usize].count += 1);
+        }
+
+        let mut by_place = vec![0; model.places.all.len()];
+        for (id, piece) in self.path.pieces(model, span.clone()) {
+            let (sums, length_ns) =
+                (&mut by_name[piece.name as usize], piece.end_ns - piece.begin_ns);
+            (sums.on_path_ns, sums.slack_ns) = (sums.on_path_ns + length_ns, 0);
+            by_place[model.graph.node(id).place as usize] += length_ns;
+        }
+        for sums in &mut by_name {
+            sums.total_ns = sums.total_ns.max(sums.on_path_ns);
+            // Something that began before the window is still there.
+            sums.count = sums.count.max(u64::from(sums.total_ns > 0));
+        }
+        let by_place = model.places.all.iter().zip(by_place).filter(|&(_, ns)| ns > 0);
+        let mut by_place: Vec<_> = by_place.map(|(place, ns)| (place.clone(), ns)).collect();
+        by_place.sort_by(|a, b| (b.1, &a.0).cmp(&(a.1, &b.0)));
+        (by_name, by_place)
+    }
+
+    /// `predicted_ns` is by name, if there are what-ifs.
+    pub fn ranking(&self, by_name: &[Sums], predicted_ns: Option<&[u64]>) -> Vec<Ranked> {
+        let all = self.model.names.iter().zip(by_name).enumerate();
+        let rank = |(id, ((name, work), sums)): (usize, ((&str, Work), &Sums))| {
+            let Sums { count, total_ns, on_path_ns, slack_ns } = *sums;
+            let predicted_on_path_ns = predicted_ns.map_or(on_path_ns, |all| all[id]);
+            (total_ns > 0).then(|| Ranked {
+                name: name.into(),
+                work,
+                count,
+                total_ns,
+                on_path_ns,
+                slack_ns,
+                predicted_on_path_ns,
+            })
+        };
+        let mut ranking: Vec<_> = all.filter_map(rank).collect();
+        let order = |it: &Ranked| Reverse((it.on_path_ns, it.total_ns));
+        ranking.sort_by(|a, b| (order(a), &a.name).cmp(&(order(b), &b.name)));
+        ranking
+    }
+
+    fn inside(&self) -> impl Iterator<Item = NodeId> {
+        self.model.graph.ids().filter(|&id| {
+            let node = self.model.graph.node(id);
+            node.end_ns > self.span.start && node.begin_ns < self.span.end
+        })
+    }
+
+    /// What the window does not wait for is given the window's length.
+    fn slack_ns(&self, id: NodeId) -> u64 {
+        self.slacks_ns[id as usize].min(self.span.end - self.span.start)
+    }
+
+    fn step(&self, id: NodeId, piece: Piece) -> Step<'_> {
+        let Piece { begin_ns, end_ns, correlation_id, .. } = piece;
+        let (name, work) = self.model.names.get(piece.name);
+        let place = &self.model.places.all[self.model.graph.node(id).place as usize];
+        Step { name, work, place, begin_ns, end_ns, correlation_id, slack_ns: self.slack_ns(id) }
+    }
+}

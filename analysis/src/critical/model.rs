@@ -1,0 +1,121 @@
+//! One process's graph with all that gives it meaning, and the steps that build it.
+
+use std::ops::Range;
+
+use super::activity::{Piece, Scopes};
+use super::caveats::Doubts;
+use super::gather::Gather;
+use super::graph::{Graph, Kind, MAX_NS, NONE, NodeId};
+use super::names::{Names, Places};
+use super::sweep::Loose;
+use super::threads::Thread;
+use super::{Unanswerable, guesses, launches, sampled, settle, skew, sweep};
+use crate::instances::Search;
+use crate::{Image, Recording};
+
+#[derive(Debug)]
+pub(super) struct Model {
+    pub graph: Graph,
+    pub names: Names,
+    pub places: Places,
+    pub scopes: Scopes,
+    pub threads: Vec<Thread>,
+    /// The kernels and copies are the nodes before this one.
+    pub works: NodeId,
+    /// The position of the thread that ended the process, and when it did.
+    pub exit: Option<(u32, u64)>,
+    pub pid: u32,
+    /// In order, the waits for a mutex alone. Threads that share one need not work together.
+    pub mutex_waits: Vec<NodeId>,
+    pub doubts: Doubts,
+}
+
+impl Model {
+    /// `search` is shown the ranges on the way.
+    pub fn of(
+        recording: &Recording,
+        image: &Image,
+        search: &mut Option<Search>,
+    ) -> Result<Self, Unanswerable> {
+        let mut gather = Gather::new(image, search.take());
+        image.visit(&mut gather)?;
+        *search = gather.search.take();
+        let samples = sampled::layers(&mut gather, recording, image)?;
+        // An importer knows nothing of the time before the first event, and gives that or none.
+        if (1..MAX_NS).contains(&image.process.start_ns) {
+            let main = gather.threads.iter_mut().find(|thread| thread.id == image.process.pid);
+            main.into_iter().for_each(|it| it.first_ns = it.first_ns.min(image.process.start_ns));
+        }
+        gather.merge_layers(samples);
+        Self::build(gather, image).ok_or(Unanswerable::TooLarge)
+    }
+
+    fn build(gather: Gather, image: &Image) -> Option<Self> {
+        let Gather { mut draft, mut origins, mut facts, names, places, mut threads, .. } = gather;
+        // A fact adds up to three nodes, and each work one fact.
+        let works = draft.nodes.len();
+        if works + facts.all.len() + facts.submits.len() > NONE as usize / 4 {
+            return None;
+        }
+        let mut loose = Loose::default();
+        let orphans =
+            launches::attach(&mut draft, &mut facts, &mut loose.signals, &places, &mut origins);
+        sweep::play(&mut draft, &mut facts, &mut loose, &names, &mut threads);
+        loose.locks.connect(&mut draft);
+        loose.signals.connect(&mut draft, facts.arms);
+
+        let mut by_begin: Vec<_> = (0..works as NodeId).collect();
+        by_begin.sort_by_key(|&it| (draft.node(it).begin_ns, origins.dispatch_ids[it as usize]));
+        loose.queues.connect(&mut draft, &places, &by_begin, &origins.dispatch_ids);
+        drop(origins);
+        guesses::connect_waits(&mut draft, &by_begin, &loose.waits);
+        let is_guessed = !image.has_links || facts.inferred > 0;
+        guesses::connect_held_work(&mut draft, &places, &by_begin, is_guessed);
+
+        let mut graph = draft.finish()?;
+        settle::time_moments(&mut graph);
+        let skew = skew::correct(&mut graph, &places, &threads);
+        if skew.has_moved {
+            settle::time_moments(&mut graph);
+        }
+        let doubts = Doubts {
+            contradicted: settle::settle(&mut graph),
+            unmatched: gather.unmatched,
+            inferred: facts.inferred,
+            unplanned: loose.unplanned,
+            orphans,
+            skew,
+        };
+        let (scopes, works, exit, pid) =
+            (gather.scopes, works as NodeId, facts.exit, image.process.pid);
+        let mutex_waits = loose.mutex_waits;
+        Some(Self { graph, names, places, scopes, threads, works, exit, pid, mutex_waits, doubts })
+    }
+
+    /// The parts of a node that lie in `span`, each with one name. A moment has none.
+    pub fn pieces(&self, id: NodeId, span: Range<u64>) -> impl Iterator<Item = Piece> {
+        let (node, kind) = (self.graph.node(id), self.graph.kind(id));
+        let (begin_ns, end_ns) = (node.begin_ns.max(span.start), node.end_ns.min(span.end));
+        let name = match kind {
+            Kind::Woken(cause) => Some(cause.name()),
+            _ => kind.is_work().then_some(node.subject),
+        };
+        let correlation_id = node.correlation_id;
+        let whole = name.map(|name| Piece { begin_ns, end_ns, name, scope: NONE, correlation_id });
+        let stretch =
+            (kind == Kind::Stretch).then(|| &self.threads[node.subject as usize].activity);
+        let mut whole = whole.filter(|_| begin_ns < end_ns);
+        let mut parts = stretch.map(|activity| activity.pieces(begin_ns..end_ns, &self.scopes));
+        std::iter::from_fn(move || whole.take().or_else(|| parts.as_mut()?.next()))
+    }
+
+    /// The gap before a node, from `ready_ns`, as far as it lies in `span`.
+    pub fn gap(&self, id: NodeId, ready_ns: u64, span: Range<u64>) -> Option<Piece> {
+        let node = self.graph.node(id);
+        let (begin_ns, end_ns) = (ready_ns.max(span.start), node.begin_ns.min(span.end));
+        (begin_ns < end_ns).then(|| {
+            let (name, correlation_id) = (self.graph.cause(id).name(), node.correlation_id);
+            Piece { begin_ns, end_ns, name, scope: NONE, correlation_id }
+        })
+    }
+}

@@ -1,0 +1,50 @@
+//! The chain of nodes that fills a window.
+
+use std::ops::Range;
+
+use super::activity::Piece;
+use super::graph::NodeId;
+use super::model::Model;
+use super::window::Window;
+
+#[derive(Debug, Default)]
+pub(super) struct Path {
+    /// From the last to the first.
+    pub nodes: Vec<NodeId>,
+}
+
+impl Path {
+    /// As it was in the run.
+    pub fn of(model: &Model, window: &Window) -> Self {
+        let last = window.goals(model).max_by_key(|goal| goal.time_ns);
+        Self::back_from(model, window, last.map(|goal| goal.node), |id| model.graph.node(id).end_ns)
+    }
+
+    /// Goes each time to the predecessor that ends last by `end_ns`.
+    pub fn back_from(
+        model: &Model,
+        window: &Window,
+        last: Option<NodeId>,
+        end_ns: impl Fn(NodeId) -> u64 + Copy,
+    ) -> Self {
+        let is_inside = |&id: &NodeId| model.graph.node(id).end_ns > window.span.start;
+        let before = |&id: &NodeId| model.graph.latest_by(id, end_ns).filter(is_inside);
+        Self { nodes: std::iter::successors(last, before).collect() }
+    }
+
+    /// Fills `span` in order. Where two nodes overlap, the time is the earlier one's.
+    pub fn pieces<'a>(
+        &'a self,
+        model: &'a Model,
+        span: Range<u64>,
+    ) -> impl Iterator<Item = (NodeId, Piece)> + use<'a> {
+        let mut now_ns = span.start;
+        let real = self.nodes.iter().rev().filter(|&&id| !model.graph.kind(id).is_moment());
+        real.flat_map(move |&id| {
+            let rest = now_ns..span.end;
+            now_ns = now_ns.max(model.graph.node(id).end_ns);
+            let gap = model.gap(id, rest.start, rest.clone());
+            gap.into_iter().chain(model.pieces(id, rest)).map(move |piece| (id, piece))
+        })
+    }
+}
