@@ -12,7 +12,8 @@ use crate::seen::{import, scratch};
 fn public(name: &str) -> Option<PathBuf> {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared/data/rocprofv3").join(name);
     if !path.exists() {
-        writeln!(io::stderr(), "SKIPPED: the public file {} is absent", path.display()).unwrap();
+        let notice = format!("SKIPPED: the public file {} is absent\n", path.display());
+        io::stderr().write_all(notice.as_bytes()).unwrap();
     }
     path.exists().then_some(path)
 }
