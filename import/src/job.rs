@@ -84,6 +84,13 @@ impl Job {
         }
     }
 
+    /// Notes how many of something a file has, unless it has none.
+    pub fn count(&mut self, code: &'static str, path: &Path, what: &str, count: u64) {
+        if count > 0 {
+            self.note(code, format_args!("{} has {what}: {count}", path.display()));
+        }
+    }
+
     /// Notes that a file was read only up to `stop`. Its processes are then not complete.
     pub fn stopped(&mut self, path: &Path, stop: &Stop) {
         let (code, cure) = match stop.fault {

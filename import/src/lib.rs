@@ -8,10 +8,12 @@
 
 #![forbid(unsafe_code)]
 
+mod call_chain;
 mod error;
 mod format;
 mod job;
 pub mod json;
+mod kineto;
 mod rocprof;
 mod source;
 mod stop;
@@ -32,6 +34,13 @@ pub use trace::Trace;
 pub fn open(path: &Path) -> Result<Recording, Error> {
     let mut job = Job::default();
     let found = format::find(path, &mut job)?;
+    for Found { path, format } in &found {
+        match format {
+            Format::Kineto => kineto::read(path, &mut job)?,
+            Format::CallChain => call_chain::read(path, &mut job)?,
+            Format::RocprofJson | Format::RocprofCsv | Format::RocprofDatabase => {}
+        }
+    }
     rocprof::read(&found, &mut job)?;
     job.finish(path)
 }

@@ -122,6 +122,26 @@ impl<'a> Json<'a> {
         self.has_more(b']', "`,` or `]`")
     }
 
+    /// Calls `each` to take the value of every key of an object. It costs more than [`Self::key`].
+    pub fn each_key(&mut self, mut each: impl FnMut(&mut Self, &[u8]) -> Result<()>) -> Result<()> {
+        if self.object()? {
+            while let Some(key) = self.key()?.map(Vec::from) {
+                each(self, &key)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Calls `each` to take every element of an array.
+    pub fn each_element(&mut self, mut each: impl FnMut(&mut Self) -> Result<()>) -> Result<()> {
+        if self.array()? {
+            while self.element()? {
+                each(self)?;
+            }
+        }
+        Ok(())
+    }
+
     /// A string's content or a word's spelling. Anything else, and `null`, is empty.
     #[inline]
     pub fn bytes(&mut self) -> Result<&[u8]> {

@@ -2,6 +2,7 @@
 
 mod names;
 mod nesting;
+mod queues;
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
@@ -10,10 +11,11 @@ use foldhash::HashMap;
 use roctap_recording::links::{CRITICAL_TAG, Link};
 use roctap_recording::offline::{Stream, write_file};
 use roctap_recording::stated::IMPORT_TAG;
-use roctap_recording::{Agent, Copy, Dispatch, Kernel, Process, Record};
+use roctap_recording::{Agent, Copy, Dispatch, Kernel, Launch, Process, Record};
 
 pub use names::{Name, Names};
 use nesting::{Item, Shape};
+pub(crate) use queues::Queues;
 
 /// When a call or a range was.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -136,6 +138,12 @@ impl Trace {
         self.device.write(&Record::Dispatch(dispatch));
     }
 
+    /// A kernel that was queued, and never seen to finish.
+    pub fn open_kernel(&mut self, launch: Launch) {
+        self.count(launch.time_ns, 0);
+        self.device.write(&Record::Launch(launch));
+    }
+
     /// A copy or a memset that has a name and a queue, as a kernel does.
     pub fn named_copy(&mut self, dispatch: Dispatch, bytes: u64) {
         let total = self.copied_bytes.entry(dispatch.launch.kernel_id).or_default();
@@ -152,6 +160,25 @@ impl Trace {
     /// A dependency. Those of a thread that end together keep their order.
     pub fn link(&mut self, thread: u32, link: Link) {
         self.threads.entry(thread).or_default().links.push(link);
+    }
+
+    pub(crate) fn threads(&self) -> impl Iterator<Item = u32> {
+        self.threads.keys().copied()
+    }
+
+    /// The name, the begin and the end of each, in no order. What never ended ends at `u64::MAX`.
+    pub(crate) fn calls(&self, thread: u32) -> impl Iterator<Item = (Name, u64, u64)> {
+        self.items(thread, Shape::Call)
+    }
+
+    /// The same for pushed ranges.
+    pub(crate) fn ranges(&self, thread: u32) -> impl Iterator<Item = (Name, u64, u64)> {
+        self.items(thread, Shape::Pushed)
+    }
+
+    fn items(&self, thread: u32, shape: Shape) -> impl Iterator<Item = (Name, u64, u64)> {
+        let all = self.threads.get(&thread).into_iter().flat_map(|thread| &thread.items);
+        all.filter(move |it| it.shape == shape).map(|it| (it.name, it.begin_ns, it.end_ns))
     }
 
     pub(crate) fn fingerprint(&self) -> Fingerprint {

@@ -36,6 +36,11 @@ impl Names {
         name
     }
 
+    /// All of them, each at the index of its name.
+    pub fn texts(&self) -> impl Iterator<Item = &[u8]> {
+        self.texts.iter().map(|text| &**text)
+    }
+
     /// The text of a name.
     pub fn text(&self, name: Name) -> &[u8] {
         &self.texts[name.index()]

@@ -25,11 +25,11 @@ pub(super) enum Shape {
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Item {
-    begin_ns: u64,
-    end_ns: u64,
+    pub begin_ns: u64,
+    pub end_ns: u64,
     correlation_id: u64,
-    name: Name,
-    shape: Shape,
+    pub name: Name,
+    pub shape: Shape,
 }
 
 impl Item {
