@@ -43,11 +43,27 @@ fn listeners() -> impl Iterator<Item = &'static roctap_dependency_listener_t> {
 
 unsafe extern "C-unwind" fn tell_wait(event: *const roctap_wait_event_t, words: *mut u64) {
     if !thread::is_in_tool() {
-        for (position, hook) in listeners().filter_map(|listener| listener.wait).enumerate() {
-            // SAFETY: the event is the preload's, which has a word for each listener.
-            unsafe { hook(event, words.add(position)) };
-        }
+        // SAFETY: the event is the preload's, which has a word for each listener.
+        unsafe { tell_all(&*event, &mut *words.cast()) };
     }
+}
+
+fn tell_all(event: &roctap_wait_event_t, words: &mut [u64; MAX_PROGRAM_LISTENERS]) {
+    for (hook, word) in listeners().filter_map(|listener| listener.wait).zip(words) {
+        // SAFETY: both outlive the call.
+        unsafe { hook(event, word) };
+    }
+}
+
+/// Reports the host's own wait for the GPU, which would otherwise pass for the program's work.
+pub fn wait_for_gpu(wait: impl FnOnce() -> bool) -> bool {
+    let (size, code, mut words) = (size_of::<roctap_wait_event_t>(), std::ptr::null(), [0; _]);
+    let event =
+        |kind| roctap_wait_event_t { size, kind, on: ROCTAP_ON_GPU, object: 0, mutex: 0, code };
+    tell_all(&event(ROCTAP_WAIT_BEGIN), &mut words);
+    let is_done = wait();
+    tell_all(&event(if is_done { ROCTAP_WAIT_END } else { ROCTAP_WAIT_GIVE_UP }), &mut words);
+    is_done
 }
 
 /// The event is made only if anyone listens.

@@ -32,6 +32,8 @@ pub const ROCTAP_ON_BARRIER: u32 = 5;
 pub const ROCTAP_ON_THREAD_START: u32 = 6;
 /// Only waited for, by a join. The object is the `pthread_t`.
 pub const ROCTAP_ON_THREAD_END: u32 = 7;
+/// Only waited for, by the host: the work in flight before a tool ends.
+pub const ROCTAP_ON_GPU: u32 = 8;
 
 /// A step in one thread's waiting for another.
 #[repr(C)]

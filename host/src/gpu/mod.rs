@@ -39,7 +39,7 @@ pub use completion::{hand_over as hand_over_kernels, note_wait_for_room, while_r
 
 use crate::tracing::context;
 use crate::tracing::kind::Kind;
-use crate::{intercept, settings, thread};
+use crate::{dependencies, intercept, settings, thread};
 use hsa::{SUCCESS, Status, divert};
 
 /// How long finalization waits for the GPU.
@@ -177,8 +177,9 @@ pub fn settle() {
         completion::hand_over();
         left() == [0, 0]
     };
+    let wait = || dependencies::wait_for_gpu(|| wait_until(SETTLE_LIMIT, is_settled));
     // A tool that finalizes itself while it is told of GPU work would wait for itself.
-    if !completion::is_reporting() && !wait_until(SETTLE_LIMIT, is_settled) {
+    if !completion::is_reporting() && !is_settled() && !wait() {
         let [kernels, copies] = left();
         let seconds = SETTLE_LIMIT.as_secs();
         say!(

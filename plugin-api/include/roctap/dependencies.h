@@ -29,7 +29,8 @@ typedef enum {
     ROCTAP_ON_SEMAPHORE,    /* A semaphore that has nothing left. */
     ROCTAP_ON_BARRIER,      /* Only waited for, by each thread that arrives. */
     ROCTAP_ON_THREAD_START, /* The creator posts a unique number, and the new thread waits for it. */
-    ROCTAP_ON_THREAD_END    /* Only waited for, by a join. The object is the pthread_t. */
+    ROCTAP_ON_THREAD_END,   /* Only waited for, by a join. The object is the pthread_t. */
+    ROCTAP_ON_GPU           /* Only waited for, by the host: the work in flight before a tool ends. */
 } roctap_wait_object_t;
 
 /* Valid during the call. */

@@ -5,6 +5,7 @@
 
 pub mod calls;
 pub mod careful;
+pub mod direct;
 pub mod gpu;
 pub mod host;
 pub mod maps;

@@ -14,13 +14,12 @@ use roctap_plugin_common::{memory, output, pause};
 use roctap_recording::Record;
 use roctap_recording::links::{Act, Link, Object};
 use roctap_recording::write::Stream;
-use roctap_support::{arena, clock, clock_ns, guard, with_signals_blocked};
+use roctap_support::{arena, clock, guard, with_signals_blocked};
+
+use crate::polls::Polls;
 
 /// The most that a link needs besides its text.
 const LINK_BYTES: usize = 160;
-
-/// A thread that uses less CPU time than this between two polls is only waiting.
-const POLL_PAUSE_NS: u64 = 200_000;
 
 /// In place of a thread's journal while that is being made, and once it has ended.
 const IGNORED: *mut c_void = ptr::without_provenance_mut(1);
@@ -45,8 +44,7 @@ pub struct Journal {
     pub freed_on: Cell<Option<u32>>,
     /// The signals of the copy that is being submitted.
     pub copy: Cell<Option<Link>>,
-    /// When a run of fruitless polls began, and the thread's CPU time after the latest.
-    polls: Cell<Option<(u64, u64)>>,
+    pub polls: Cell<Option<Polls>>,
     stream: UnsafeCell<Option<Stream>>,
     is_writing: AtomicBool,
     is_ending: Cell<bool>,
@@ -100,13 +98,19 @@ pub fn close() {
     // A child of `vfork` shares the word.
     if PID.0.load(Relaxed) == std::process::id() {
         if output::has_recorder() && !pause::is_paused() {
-            current().inspect(|journal| journal.write(instant(Act::Exit, now_ns())));
+            current().inspect(|journal| journal.write_step(instant(Act::Exit, now_ns())));
         }
         PID.0.store(0, Relaxed);
     }
 }
 
 impl Journal {
+    /// Writes a step of this thread, which a run of polls cannot span.
+    pub fn write_step(&self, link: Link) {
+        self.end_polls();
+        self.write(link);
+    }
+
     pub fn write(&self, link: Link) {
         self.write_with_text(link, &[]);
     }
@@ -150,32 +154,6 @@ impl Journal {
         });
         if written.is_none() && output::has_recorder() {
             output::count_lost();
-        }
-    }
-
-    /// Notes a poll that began at `begin_ns` and found nothing.
-    pub fn note_poll(&self, begin_ns: u64) {
-        let since_ns = self.polling_since(begin_ns);
-        self.polls.set(Some((since_ns, clock_ns(libc::CLOCK_THREAD_CPUTIME_ID))));
-    }
-
-    /// Ends the run of polls if the thread has worked since the latest. It comes before each poll.
-    pub fn review_polls(&self) {
-        let is_idle = |&(_, cpu_ns): &(u64, u64)| {
-            clock_ns(libc::CLOCK_THREAD_CPUTIME_ID).saturating_sub(cpu_ns) < POLL_PAUSE_NS
-        };
-        self.polls.set(self.polls.get().filter(is_idle));
-    }
-
-    /// Ends the run of polls, and gives the time at which it began, or else `begin_ns`.
-    pub fn polling_since(&self, begin_ns: u64) -> u64 {
-        self.polls.take().map_or(begin_ns, |(since_ns, _)| since_ns)
-    }
-
-    /// For a step that a wait cannot span. What the runtime does inside a poll is none.
-    pub fn end_polls(&self) {
-        if self.open_syncs.get() == 0 {
-            self.polls.take();
         }
     }
 }
@@ -225,7 +203,7 @@ unsafe extern "C" fn at_thread_exit(value: *mut c_void) {
     if PID.0.load(Relaxed) != 0 && !pause::is_paused() {
         // SAFETY: takes no argument.
         let object = unsafe { libc::pthread_self() };
-        journal.write(instant(Act::Post { on: Object::End, object }, now_ns()));
+        journal.write_step(instant(Act::Post { on: Object::End, object }, now_ns()));
     }
     set_key_value(IGNORED);
     // SAFETY: it is the box from `attach`, and nothing points to it now.

@@ -12,6 +12,7 @@ mod hip;
 mod hsa;
 mod journal;
 mod payload;
+mod polls;
 mod waits;
 
 use std::ffi::c_void;
@@ -29,6 +30,7 @@ use roctap_support::{arena, clock, link_map, say};
 #[global_allocator]
 static ALLOCATOR: arena::Allocator = arena::Allocator;
 
+roctap_plugin_common::direct_system_calls!();
 export_tool!("critical-trace", start, finish);
 
 fn start(host: &'static Host) -> Result<(), String> {

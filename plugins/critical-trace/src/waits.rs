@@ -38,6 +38,7 @@ fn record(event: &roctap_wait_event_t, begin_ns: &mut u64) -> Option<()> {
         ROCTAP_ON_BARRIER => Object::Barrier,
         ROCTAP_ON_THREAD_START => Object::Start,
         ROCTAP_ON_THREAD_END => Object::End,
+        ROCTAP_ON_GPU => Object::Signal,
         _ => return None,
     };
     if OURS.get()?.iter().any(|ours| ours.contains(&event.code.addr())) {
@@ -47,8 +48,7 @@ fn record(event: &roctap_wait_event_t, begin_ns: &mut u64) -> Option<()> {
     let journal = journal::current()?;
     match event.kind {
         ROCTAP_WAIT_POST if !pause::is_paused() => {
-            journal.end_polls();
-            journal.write(instant(Act::Post { on, object: event.object }, now_ns()));
+            journal.write_step(instant(Act::Post { on, object: event.object }, now_ns()));
         }
         ROCTAP_WAIT_BEGIN if !pause::is_paused() && journal.open_syncs.get() == 0 => {
             *begin_ns = now_ns();
@@ -57,8 +57,11 @@ fn record(event: &roctap_wait_event_t, begin_ns: &mut u64) -> Option<()> {
             let end_ns = if on == Object::Start { *begin_ns } else { now_ns() };
             // Nothing posts object zero, so a wait that gave up has no waker.
             let object = if event.kind == ROCTAP_WAIT_END { event.object } else { 0 };
-            journal.end_polls();
-            journal.write(Link { end_ns, ..instant(Act::Wait { on, object }, *begin_ns) });
+            let act = match (event.on, event.kind) {
+                (ROCTAP_ON_GPU, ROCTAP_WAIT_END) => Act::SyncDevice { device: None },
+                _ => Act::Wait { on, object },
+            };
+            journal.write_step(Link { end_ns, ..instant(act, *begin_ns) });
             if event.mutex != 0 {
                 journal
                     .write(instant(Act::Wait { on: Object::Mutex, object: event.mutex }, end_ns));

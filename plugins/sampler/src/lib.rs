@@ -8,7 +8,6 @@
 
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
-mod direct;
 mod journal;
 mod ledger;
 mod listener;
@@ -39,6 +38,7 @@ static ALLOCATOR: arena::Allocator = arena::Allocator;
 /// With room for fewer queued signals, perf events could fill it before the monitor sees that.
 const LEAST_QUEUE: u64 = 4096;
 
+roctap_plugin_common::direct_system_calls!();
 export_tool!("sampler", start, finish);
 
 fn start(host: &'static Host) -> Result<(), String> {

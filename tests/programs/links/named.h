@@ -1,5 +1,6 @@
 /* Programs print the handles that the tests expect, as `NAME=NUMBER` lines. */
 #pragma once
+#include <fcntl.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -24,15 +25,16 @@ static inline int name_thread(const char *text) {
     return id;
 }
 
-/* Returns once the thread that has stored its id there sleeps on a futex inside the object. */
+/* Returns once the thread that has stored its id there sleeps on a futex inside the object. It does not
+ * allocate. */
 static inline void await_sleep(const volatile int *thread, const void *object, size_t bytes) {
     for (;; usleep(200)) {
-        char path[64];
+        char path[64], text[64] = "";
         uintptr_t word = 0;
         snprintf(path, sizeof path, "/proc/self/task/%d/syscall", *thread);
-        FILE *file = *thread ? fopen(path, "r") : NULL;
-        int is_asleep = file && fscanf(file, "202 %lx", &word) == 1;
-        if (file) fclose(file);
+        int file = open(path, O_RDONLY);
+        int is_asleep = read(file, text, sizeof text - 1) > 0 && sscanf(text, "202 %lx", &word) == 1;
+        close(file);
         if (is_asleep && word - (uintptr_t)object < bytes) return;
     }
 }

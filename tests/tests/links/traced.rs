@@ -131,7 +131,9 @@ impl Traced {
             Act::WaitEvent { stream, event } => format!("{} waits for {}", on(stream), name(event)),
             Act::SyncStream { stream } => format!("sync {}", on(stream)),
             Act::SyncEvent { event } => format!("sync {}", name(event)),
-            Act::SyncDevice { device } => format!("sync device {}", device.unwrap()),
+            Act::SyncDevice { device } => {
+                device.map_or("sync all".into(), |it| format!("sync device {it}"))
+            }
             Act::NewGraph { graph } => format!("new {}", name(graph)),
             Act::Barrier { is_any, signal, after, .. } => {
                 format!(

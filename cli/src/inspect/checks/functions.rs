@@ -10,7 +10,7 @@ const REGION_PREFIXES: [&str; 2] = ["roctap_region_push", "timemory_push_"];
 
 /// Gives whether the tracer would have any to record. It says nothing of a program that has none,
 /// unless the tracer is loaded.
-pub fn check(found: &mut Findings, inspection: &Inspection, links_runtime: bool) -> bool {
+pub fn check(found: &mut Findings, inspection: &Inspection, has_other_events: bool) -> bool {
     let Some(program) = &inspection.program else { return false };
     let (path, process) = (program.path.display(), &inspection.process);
     let first = |has: fn(&Object) -> bool| process.at_start().iter().find(|object| has(object));
@@ -47,7 +47,7 @@ pub fn check(found: &mut Findings, inspection: &Inspection, links_runtime: bool)
         let message =
             format!("{path} is not built with -finstrument-functions and links no region function");
         let is_sampled = inspection.entries.iter().any(|entry| entry.is(SAMPLER));
-        if links_runtime || is_sampled || program.is_python() {
+        if has_other_events || is_sampled || program.is_python() {
             found.note(format!("{message}, so its own functions are not in the call tree"));
         } else {
             found.warning(

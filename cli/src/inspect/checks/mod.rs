@@ -2,6 +2,7 @@
 
 mod functions;
 mod gpu;
+mod links;
 mod output;
 mod runtime;
 mod sampler;
@@ -119,9 +120,11 @@ fn run_while_possible(found: &mut Findings, subject: &Subject) -> Option<()> {
 
     let runtimes = runtime::find(inspection);
     let links_runtime = runtimes.iter().any(|runtime| runtime.is_linked);
-    let has_functions = functions::check(found.of("functions"), inspection, links_runtime);
+    let has_links = links::check(found.of("links"), inspection);
+    let has_functions =
+        functions::check(found.of("functions"), inspection, links_runtime || has_links);
     let is_sampled = sampler::check(found.of("sampler"), inspection, uses_perf);
-    let has_own_events = has_functions || is_sampled;
+    let has_own_events = has_functions || is_sampled || has_links;
     runtime::check(found.of("runtime"), inspection, &runtimes, has_own_events);
     if let Some(filter) = filter.as_ref().filter(|_| !has_own_events) {
         settings::check_domains(found.of("settings"), filter, inspection, &runtimes);

@@ -149,7 +149,7 @@ impl Call<'_> {
         let status = unsafe { self.payload.result::<u32>() };
         if let Does::PollStream | Does::PollEvent = self.role.does {
             if status == NOT_READY {
-                self.journal.note_poll(begin_ns);
+                self.journal.note_poll(begin_ns, end_ns);
                 return None;
             }
             begin_ns = self.journal.polling_since(begin_ns);

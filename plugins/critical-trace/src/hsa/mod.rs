@@ -126,8 +126,7 @@ impl Call {
         match self.does {
             Does::Store | Does::CompareAndStore | Does::Combine(_) => {
                 let (act, journal) = (self.change()?, journal::current()?);
-                journal.end_polls();
-                journal.write(self.link(act, now_ns()));
+                journal.write_step(self.link(act, now_ns()));
                 return None;
             }
             Does::Create { .. } => {}
@@ -197,7 +196,7 @@ impl Call {
         };
         let Some(signal) = satisfied else {
             // A wait's timeout is a hint, so programs ask again until it is satisfied.
-            journal.note_poll(begin_ns);
+            journal.note_poll(begin_ns, end_ns);
             return Some(());
         };
         waited(signal, journal.polling_since(begin_ns));
