@@ -33,6 +33,7 @@ impl Factors {
         };
         let length_ns = piece.end_ns - piece.begin_ns;
         let factor = self.0.iter().filter(applies).map(|it| it.factor).reduce(|a, b| a * b);
+        let factor = factor.filter(|&factor| factor != 1.0);
         factor.map_or(length_ns, |factor| (length_ns as f64 * factor).round() as u64)
     }
 }

@@ -34,6 +34,7 @@ pub(super) enum Deed {
     Enqueue {
         work: NodeId,
         stream: u32,
+        is_at_return: bool,
     },
     /// A position in [`Facts::graph_launches`].
     LaunchGraph(u32),

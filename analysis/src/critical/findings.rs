@@ -47,9 +47,8 @@ impl Findings {
     }
 
     pub fn events(&self) -> impl Iterator<Item = Step<'_>> {
-        let pieces =
-            move |id| self.model.pieces(id, self.span.clone()).map(move |it| self.step(id, it));
-        self.inside().flat_map(pieces).filter(|step| step.work != Work::Gap)
+        let steps = move |id| self.shown(id).map(move |piece| self.step(id, piece));
+        self.inside().flat_map(steps).filter(|step| step.work != Work::Gap)
     }
 
     /// By name, and the time on the path by place.
@@ -58,12 +57,7 @@ impl Findings {
         let none = Sums { count: 0, total_ns: 0, on_path_ns: 0, slack_ns: u64::MAX };
         let mut by_name = vec![none; model.names.len()];
         for id in self.inside() {
-            let gap = model
-                .graph
-                .before(id)
-                .next()
-                .and_then(|_| model.gap(id, model.graph.ready_ns(id), span.clone()));
-            for piece in gap.into_iter().chain(model.pieces(id, span.clone())) {
+            for piece in self.shown(id) {
                 let sums = &mut by_name[piece.name as usize];
                 sums.count += u64::from(model.names.get(piece.name).1 != Work::Cpu);
                 sums.slack_ns = sums.slack_ns.min(self.slack_ns(id));
@@ -112,6 +106,20 @@ impl Findings {
         let order = |it: &Ranked| Reverse((it.on_path_ns, it.total_ns));
         ranking.sort_by(|a, b| (order(a), &a.name).cmp(&(order(b), &b.name)));
         ranking
+    }
+
+    /// A node's gap and pieces. Of what the window does not wait for, only the program's own names
+    /// are shown: the rest is mostly the runtime's threads, asleep.
+    fn shown(&self, id: NodeId) -> impl Iterator<Item = Piece> {
+        let Model { graph, names, threads, .. } = &self.model;
+        let is_awaited = self.slacks_ns[id as usize] != u64::MAX;
+        let is_shown = move |piece: &Piece| match names.get(piece.name).1 {
+            _ if is_awaited => true,
+            Work::Cpu => piece.name != threads[graph.node(id).subject as usize].activity.name,
+            work => work != Work::Gap,
+        };
+        let gap = self.model.gap(id, graph.ready_ns(id), self.span.clone());
+        gap.into_iter().chain(self.model.pieces(id, self.span.clone())).filter(is_shown)
     }
 
     fn inside(&self) -> impl Iterator<Item = NodeId> {

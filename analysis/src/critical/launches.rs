@@ -163,7 +163,8 @@ impl Launcher<'_> {
             let is_graph = matches!(call.how, How::Graph { .. });
             next_ns = if is_graph { time_ns } else { time_ns.min(next_ns) };
             let stream = stream(self, work);
-            self.add(call, next_ns, Deed::Enqueue { work, stream });
+            let is_at_return = next_ns == call.end_ns && call.begin_ns < next_ns;
+            self.add(call, next_ns, Deed::Enqueue { work, stream, is_at_return });
         }
         self.facts.all[first..].reverse();
     }
@@ -175,7 +176,8 @@ impl Launcher<'_> {
         if time_ns == 0 || thread == NONE {
             self.orphans += 1;
         } else {
-            self.facts.add(thread, (time_ns, time_ns), Deed::Enqueue { work, stream: NONE });
+            let deed = Deed::Enqueue { work, stream: NONE, is_at_return: false };
+            self.facts.add(thread, (time_ns, time_ns), deed);
         }
     }
 

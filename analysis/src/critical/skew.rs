@@ -5,10 +5,10 @@
 
 use std::collections::BTreeMap;
 
-use super::graph::{Graph, Kind, MAX_NS, Node, NodeId};
+use super::graph::{Graph, Kind, MAX_NS, Node};
 use super::names::Places;
 use super::settle::JITTER_NS;
-use super::threads::Thread;
+use super::threads::{Launched, Thread};
 
 #[derive(Debug, Default)]
 pub(super) struct Skew {
@@ -44,13 +44,13 @@ impl Bounds {
 /// The moments must have been timed, and must be timed again if anything was moved.
 pub(super) fn correct(graph: &mut Graph, places: &Places, threads: &[Thread]) -> Skew {
     let launches = || threads.iter().flat_map(|thread| thread.launches.iter().copied());
-    let early_ns = |graph: &Graph, (launch, work): (NodeId, NodeId)| {
-        graph.node(launch).end_ns as i64 - graph.node(work).begin_ns as i64
+    let early_ns = |graph: &Graph, Launched { by, work, .. }| {
+        graph.node(by).end_ns as i64 - graph.node(work).begin_ns as i64
     };
     let mut by_place = vec![Bounds { early_ns: None, late_ns: None }; places.all.len()];
-    for pair in launches() {
-        let bound = &mut by_place[graph.node(pair.1).place as usize].early_ns;
-        *bound = Some(early_ns(graph, pair)).max(*bound);
+    for launch in launches() {
+        let bound = &mut by_place[graph.node(launch.work).place as usize].early_ns;
+        *bound = Some(early_ns(graph, launch)).max(*bound);
     }
     for wait in graph.ids().filter(|&id| graph.kind(id) == Kind::GpuWait) {
         for source in graph.before(wait).map(|source| graph.node(source)) {
@@ -78,10 +78,10 @@ pub(super) fn correct(graph: &mut Graph, places: &Places, threads: &[Thread]) ->
             shift(node, shift_ns.copied().unwrap_or(0));
         }
     }
-    for pair in launches() {
-        let early_ns = early_ns(graph, pair);
+    for launch in launches() {
+        let early_ns = early_ns(graph, launch);
         if early_ns > 0 {
-            shift(&mut graph.nodes[pair.1 as usize], early_ns);
+            shift(&mut graph.nodes[launch.work as usize], early_ns);
             skew.has_moved = true;
             skew.moved += u64::from(early_ns > JITTER_NS as i64);
         }

@@ -9,7 +9,7 @@ use super::names::Names;
 use super::queues::Queues;
 use super::signals::Signals;
 use super::streams::Streams;
-use super::threads::Thread;
+use super::threads::{Launched, Thread};
 
 /// What the sweep leaves to be connected once all of it is known.
 #[derive(Debug, Default)]
@@ -67,10 +67,10 @@ impl Sweep<'_> {
             Deed::NewStream { stream, is_blocking } => {
                 streams.renew(draft, stream, facts.streams[stream as usize].1, is_blocking);
             }
-            Deed::Enqueue { work, stream } => {
-                let launch = thread.reach(draft, time_ns);
-                thread.launches.push((launch, work));
-                draft.edge(launch, work);
+            Deed::Enqueue { work, stream, is_at_return } => {
+                let by = thread.reach(draft, time_ns);
+                thread.launches.push(Launched { by, work, is_at_return });
+                draft.edge(by, work);
                 if stream != NONE {
                     streams.append(draft, stream, work);
                 }

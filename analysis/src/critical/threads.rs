@@ -17,8 +17,17 @@ pub(super) struct Thread {
     pub activity: Activity,
     /// In order.
     pub nodes: Vec<NodeId>,
-    /// In order: each node at whose end it launched some work, and that work.
-    pub launches: Vec<(NodeId, NodeId)>,
+    /// In order.
+    pub launches: Vec<Launched>,
+}
+
+/// Some work, and the node at whose end it was launched.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Launched {
+    pub by: NodeId,
+    pub work: NodeId,
+    /// Whether that is where its call returned, and so perhaps where the next range opened.
+    pub is_at_return: bool,
 }
 
 impl Thread {
@@ -44,14 +53,14 @@ impl Thread {
 
     /// The node of a wait, or [`NONE`] for one that is inside another.
     ///
-    /// One that takes no time, at the end of another, is a further cause of that one.
+    /// A lock that is taken in no time, as a wait for another ends, is a further cause of that wait.
     pub fn wait(&mut self, draft: &mut Draft, kind: Kind, begin_ns: u64, end_ns: u64) -> NodeId {
         let last = self.nodes.last().copied();
         let now_ns = last.map_or(0, |last| draft.node(last).end_ns);
-        let is_waiting = last.is_some_and(|last| draft.kinds[last as usize] != Kind::Stretch);
+        let is_lock = |id: NodeId| kind == Kind::LockWait && draft.kinds[id as usize] == kind;
         match last {
-            Some(last) if is_waiting && (begin_ns, end_ns) == (now_ns, now_ns) => last,
-            Some(_) if is_waiting && end_ns <= now_ns => NONE,
+            Some(last) if is_lock(last) && (begin_ns, end_ns) == (now_ns, now_ns) => last,
+            Some(_) if begin_ns < now_ns && end_ns <= now_ns => NONE,
             // A thread that reuses an id has nothing to do with the one that had it.
             _ if kind == Kind::StartWait => self.push(draft, kind, NONE, end_ns, end_ns),
             _ => {

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::graph::{Kind, NodeId};
 use super::model::Model;
-use super::threads::Thread;
+use super::threads::{Launched, Thread};
 use crate::instances::Instance;
 
 /// A node that the window waits for, up to this time.
@@ -61,8 +61,11 @@ impl Window {
         }
         let mut works = Vec::new();
         for thread in helpers.into_iter().filter_map(|it| threads.get(it as usize)) {
-            let until = |ns| thread.launches.partition_point(|it| graph.node(it.0).end_ns <= ns);
-            works.extend(thread.launches[until(span.start)..until(span.end)].iter().map(|it| it.1));
+            let is_before =
+                |it: &Launched, ns| graph.node(it.by).end_ns < ns + u64::from(it.is_at_return);
+            let until = |ns| thread.launches.partition_point(|it| is_before(it, ns));
+            let inside = thread.launches.get(until(span.start)..until(span.end));
+            works.extend(inside.into_iter().flatten().map(|it| it.work));
         }
         Self::new(model, span.start, Vec::from_iter(goal(model, own, span.end)), works)
     }

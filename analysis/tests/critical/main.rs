@@ -1,0 +1,14 @@
+//! The critical path of recordings whose every time is chosen, so that each answer is exact.
+
+mod damage;
+mod graphs;
+mod inferred;
+mod naming;
+mod properties;
+mod ranges;
+mod script;
+mod signals;
+mod streams;
+#[path = "../synthetic/mod.rs"]
+mod synthetic;
+mod threads;
