@@ -80,12 +80,16 @@ fn assumed(image: &Image, model: &Model) -> Vec<Caveat> {
     let work = |count| some(count, "kernel or copy", "kernels or copies");
     let mut all = Vec::new();
     let mut note = |code, text| all.push(Caveat::note(code, text));
-    if !image.has_links {
+    if !image.has_links && model.works > 0 {
         let text = "the trace states no dependencies, so they were inferred: the order of work from \
                     its queues, what a call waits for from its name and times, and waits between \
                     queues from work that was held up. Waits between threads are unknown. `roctap \
                     record --profile critical-path` records them all";
         note("inferred", text.into());
+    } else if !image.has_links && model.threads.len() > 1 {
+        let text = "the trace states no waits between threads, so the path keeps to the thread that \
+                    ends last; `roctap record --profile critical-path` records them";
+        note("unlinked", text.into());
     }
     if let Some(count) = some(inferred, "dependency was", "dependencies were") {
         note(

@@ -226,10 +226,7 @@ impl Facts {
             Act::Wait { on, object } => Deed::Wait(on, self.object(object)),
             Act::Exit => {
                 self.exit.get_or_insert((thread, span.1));
-                if span.0 == span.1 {
-                    return;
-                }
-                Deed::SyncDevice(None)
+                return;
             }
         };
         self.add(thread, span, deed);

@@ -85,7 +85,7 @@ pub fn ask_image(
     let prediction = (!factors.0.is_empty()).then(|| replay.predict_path(&window, &factors));
     let (slacks_ns, path) = (replay.slacks(&window), Path::of(&model, &window));
     let mut caveats = caveats::of(image, &model);
-    caveats.extend(spread.caveat);
+    caveats.extend(spread.caveats);
 
     let findings = Findings { model, span: window.span.clone(), path, slacks_ns };
     let (sums, by_place) = findings.sums();

@@ -24,7 +24,7 @@ pub(super) struct Spread {
     pub instances: Vec<Instance>,
     pub chosen: usize,
     pub over_instances: Vec<(String, Work, u64)>,
-    pub caveat: Option<Caveat>,
+    pub caveats: Vec<Caveat>,
 }
 
 /// Those that `wanted` means, each with its number. If there is no Nth, `#N` is taken as part of the
@@ -50,7 +50,8 @@ pub(super) fn measure(
     (search, wanted): (Search, &RangeName),
 ) -> Result<(Window, Spread), Unanswerable> {
     let (found, known) = search.finish();
-    let most = found.len();
+    let (most, whole) = (found.len(), wanted.to_string());
+    let is_a_name = wanted.instance.is_some() && found.iter().any(|it| it.name == whole);
     let selected = select(found, wanted);
     let is_repeated = selected.len() > 1;
 
@@ -93,13 +94,22 @@ pub(super) fn measure(
     let rows = model.names.iter().zip(on_path_ns).filter(|&(_, ns)| ns > 0);
     spread.over_instances = rows.map(|((name, work), ns)| (name.into(), work, ns)).collect();
     spread.over_instances.sort_by(|a, b| (b.2, &a.0).cmp(&(a.2, &b.0)));
-    spread.caveat = some(skipped, "instance is", "instances are").map(|count| {
+    let skipped = some(skipped, "instance is", "instances are").map(|count| {
         let text = format!(
             "{count} left out, as {MAX_OPEN_INSTANCES} others were open on the same thread; ask \
              for one with NAME#N"
         );
         Caveat::partial("instances", text)
     });
+    spread.caveats.extend(skipped);
+    if let Some(it) = spread.instances.first().filter(|it| is_a_name && it.name != whole) {
+        let text = format!(
+            "`#N` counts instances from 0, so this is the range `{}`; the one named `{whole}` is \
+             `{whole}#0`",
+            it.name
+        );
+        spread.caveats.push(Caveat::note("numbered", text));
+    }
     let wanted = wanted.prefix.clone();
     let none = match most {
         0 => Unselectable::Range { wanted, known },

@@ -28,6 +28,15 @@ fn a_device_sync_waits_for_every_queue() {
 }
 
 #[test]
+fn threads_with_no_links_are_apart_and_the_answer_says_so() {
+    let answer = Script::without_links().call("a", (0, 10)).on(2).call("b", (5, 30)).run().whole();
+    assert_eq!(
+        (path(&answer), caveats(&answer)),
+        ("untraced wait 5, b 25".into(), vec!["unlinked"])
+    );
+}
+
+#[test]
 fn kernels_alone_are_ordered_by_their_queues() {
     let mut s = Script::without_links();
     let answer = s.kernel("a", 1, (0, 100)).kernel("b", 1, (150, 200)).run().whole();

@@ -46,6 +46,15 @@ fn a_number_is_an_instance_or_else_part_of_the_name() {
 }
 
 #[test]
+fn a_number_that_could_be_either_is_an_instance_and_the_answer_says_so() {
+    let run =
+        Script::new().range("step#1", (0, 10)).range("step#2", (10, 30)).call("f", (30, 30)).run();
+    let (second, first) = (run.ask("step#1", &[]), run.ask("step#1#0", &[]));
+    assert_eq!((path(&second), caveats(&second)), ("step#2 20".into(), vec!["numbered"]));
+    assert_eq!((path(&first), caveats(&first)), ("step#1 10".into(), vec![]));
+}
+
+#[test]
 fn a_range_lasts_until_the_work_that_it_launched_has_ended() {
     let mut s = Script::new();
     s.launch(0, A, "earlier", (0, 150)).launch(1, B, "unrelated", (1, 900));

@@ -184,7 +184,9 @@ fn a_sync_waits_for_both_of_two_kernels_that_overlap_on_one_stream() {
 #[test]
 fn the_wait_for_kernels_at_exit_is_not_cpu_work() {
     let mut s = Script::new();
-    s.launch(0, A, "k", (0, 500)).link(Act::Exit, (10, 520));
+    s.launch(0, A, "k", (0, 500))
+        .link(Act::SyncDevice { device: None }, (10, 520))
+        .at(520, Act::Exit);
     assert_eq!(path(&s.run().whole()), "k 500, wake-up 20");
 }
 
