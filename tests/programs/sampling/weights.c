@@ -34,6 +34,8 @@ static void napping(void) {
 
 APART static void brief(long end_ns) { UNTIL(end_ns); }
 
+APART static void middling(long end_ns) { UNTIL(end_ns); }
+
 APART static void lengthy(long end_ns) { UNTIL(end_ns); }
 
 /* A cycle is exactly three periods of the default rate. */
@@ -45,7 +47,17 @@ static void cycling(void) {
     }
 }
 
+/* Splits 20 ms 60/30/10. That is a whole number of the kernel's ticks, at any of its rates. */
+static void with_the_tick(void) {
+    const long start_ns = cpu_ns();
+    for (long at_ns = start_ns; at_ns < start_ns + 3000 * MS; at_ns += 20 * MS) {
+        lengthy(at_ns + 12 * MS);
+        middling(at_ns + 18 * MS);
+        brief(at_ns + 20 * MS);
+    }
+}
+
 int main(int argc, char **argv) {
-    RUN_SCENARIO(argc, argv, CASE(short_in_kernel), CASE(napping), CASE(cycling));
+    RUN_SCENARIO(argc, argv, CASE(short_in_kernel), CASE(napping), CASE(cycling), CASE(with_the_tick));
     return 0;
 }

@@ -17,7 +17,12 @@ pub const HZ: u32 = 1000;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Sampler {
     None,
-    Roctap { hz: u32 },
+    /// A perf clock whose signal's handler only counts.
+    Floor,
+    Roctap {
+        hz: u32,
+        perf_events: bool,
+    },
     PerfDwarf,
     PerfFramePointers,
     GperftoolsCpu,
@@ -39,7 +44,7 @@ pub struct Outcome {
     /// All CPU time but that of the sampled thread, with the start and the end.
     #[serde(skip)]
     pub elsewhere_ns: f64,
-    /// Those with whole stacks.
+    /// Those with whole stacks, or the floor's signals.
     #[serde(skip)]
     pub samples: f64,
     #[serde(skip)]
@@ -50,6 +55,7 @@ pub struct Outcome {
 pub struct Samplers {
     program: PathBuf,
     with_frame_pointers: PathBuf,
+    floor: PathBuf,
     roctap: PathBuf,
     perf: PathBuf,
     gperftools: PathBuf,
@@ -62,6 +68,7 @@ impl Samplers {
         Ok(Self {
             program: build(&["-fomit-frame-pointer"])?,
             with_frame_pointers: build(&["-fno-omit-frame-pointer", "-DFRAME_POINTERS"])?,
+            floor: Build::new("xtask/src/bench/sampling_floor.c").shared().compile()?,
             roctap: release_dir()?.join("roctap"),
             perf: setup::perf()?,
             gperftools: setup::gperftools()?,
@@ -78,6 +85,11 @@ impl Samplers {
         outcome.bytes = directory_bytes(directory)? as f64;
         let stacks = match sampler {
             Sampler::None => return Ok(outcome),
+            Sampler::Floor => {
+                outcome.samples = fs::read_to_string(&file)?.parse()?;
+                ensure!(outcome.samples > 0.0, "the floor's perf clock sent no signal");
+                return Ok(outcome);
+            }
             Sampler::Roctap { .. } => self.roctap_stacks(directory)?,
             Sampler::PerfDwarf | Sampler::PerfFramePointers => self.perf_stacks(&file)?,
             _ => gperftools_stacks(&file, outcome.in_main)?,
@@ -102,9 +114,14 @@ impl Samplers {
         }
         match sampler {
             Sampler::None => {}
-            Sampler::Roctap { hz } => {
+            Sampler::Floor => {
+                command.env("LD_PRELOAD", &self.floor).env("FLOOR_FILE", file);
+                command.env("FLOOR_HZ", HZ.to_string());
+            }
+            Sampler::Roctap { hz, perf_events } => {
                 command.args(["record", "--profile=sampling", "-o"]).arg(directory);
                 command.arg(format!("--set=sampler.frequency_hz={hz}"));
+                command.arg(format!("--set=sampler.perf_events={perf_events}"));
                 command.arg("--").arg(&self.program);
             }
             Sampler::PerfDwarf | Sampler::PerfFramePointers => {

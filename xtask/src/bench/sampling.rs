@@ -1,6 +1,7 @@
 //! The sampler beside `perf record` and gperftools, on a stack of 30 frames at 1 kHz.
 //!
-//! A round runs the program once under each, and once alone for the machine's own noise.
+//! A round runs the program once under each, once alone for the machine's own noise, and once with a
+//! handler that does nothing, for the floor under any sampler that takes a perf clock's signal.
 
 use anyhow::{Result, ensure};
 
@@ -16,7 +17,7 @@ const LONG_MS: &str = "5000";
 /// The share of the time that the program may lose with no sampler.
 const MOST_NOISE: f64 = 0.1;
 
-const ROCTAP: Sampler = Sampler::Roctap { hz: HZ };
+const ROCTAP: Sampler = Sampler::Roctap { hz: HZ, perf_events: true };
 const ROCTAP_SIGNAL: &str = "33";
 
 const PEERS: [(Sampler, &str); 4] = [
@@ -75,8 +76,14 @@ fn achieved_hz(outcome: &Outcome) -> f64 {
 fn compare_time_taken(samplers: &Samplers, table: &mut Table) -> Result<()> {
     let run = |sampler| samplers.run(sampler, &["steady", ROUND_MS]);
     // A CPU timer goes no faster than the kernel's tick, so roctap also runs at that rate.
-    let slow = Sampler::Roctap { hz: achieved_hz(&run(Sampler::GperftoolsCpu)?).round() as u32 };
-    let mut all = vec![(ROCTAP, "roctap"), (slow, "roctap, at the CPU timer's rate")];
+    let hz = achieved_hz(&run(Sampler::GperftoolsCpu)?).round() as u32;
+    let [slow, timers] = [true, false].map(|perf_events| Sampler::Roctap { hz, perf_events });
+    let mut all = vec![
+        (ROCTAP, "roctap"),
+        (slow, "roctap, at the CPU timer's rate"),
+        (timers, "roctap, with timers at that rate"),
+        (Sampler::Floor, "The floor: an empty handler"),
+    ];
     all.extend(PEERS);
     let mut order = Vec::from_iter(all.iter().map(|entry| entry.0).chain([Sampler::None]));
     let mut rounds = Vec::new();
@@ -118,5 +125,7 @@ fn compare_time_taken(samplers: &Samplers, table: &mut Table) -> Result<()> {
         let ratio = taken_us(ours) / taken_us(peer);
         table.row(&format!("Against {name}"), ratio, "of the time it takes", target);
     }
+    let ratio = taken_us(Sampler::Floor) / taken_us(Sampler::PerfDwarf);
+    table.row("The floor against perf, DWARF", ratio, "of the time it takes", None);
     Ok(())
 }
