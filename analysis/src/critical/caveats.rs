@@ -91,11 +91,10 @@ fn assumed(image: &Image, model: &Model) -> Vec<Caveat> {
                     ends last; `roctap record --profile critical-path` records them";
         note("unlinked", text.into());
     }
-    if let Some(count) = some(inferred, "dependency was", "dependencies were") {
-        note(
-            "inferred",
-            format!("{count} inferred from names and times, as were waits between queues"),
-        );
+    if inferred > 0 {
+        let text = "some dependencies were inferred from names and times, so work that was held up \
+                    is also taken to wait for what ended just before it";
+        note("inferred", text.into());
     }
     for (gpu, shift_ns) in &skew.shifts_ns {
         let (side, by) = if *shift_ns > 0 { ("behind", "later") } else { ("ahead of", "earlier") };

@@ -5,6 +5,9 @@ use super::graph::{Draft, Kind, NONE, NodeId};
 use super::names::Places;
 use super::signals::Signals;
 
+/// Longer than the gap between two queued kernels, so that a launch is not blamed for one.
+const USUAL_LATENCY_NS: u64 = 20_000;
+
 /// What is known of the work besides its nodes, by node.
 #[derive(Debug, Default)]
 pub(super) struct Origins {
@@ -139,8 +142,8 @@ impl Launcher<'_> {
         wait.into_iter().for_each(|wait| self.add(call, call.begin_ns, wait));
     }
 
-    /// Work leaves its call when it is queued, where that is known. Otherwise it leaves at the
-    /// call's end, or at its begin if the work started sooner or the call waits for it.
+    /// Work leaves a blocking call at once, and any other when it is queued. If that is unknown, it
+    /// leaves at the call's end, or shortly before its own start if that is sooner.
     fn enqueue(
         &mut self,
         call: &Submit,
@@ -151,9 +154,11 @@ impl Launcher<'_> {
             matches!(call.how, How::Stream { blocks: true, .. } | How::Guessed { blocks: true });
         let (first, mut next_ns) = (self.facts.all.len(), call.end_ns);
         for &work in works.iter().rev() {
+            let started_ns = self.draft.node(work).begin_ns;
             let time_ns = match self.queued_ns[work as usize] {
                 _ if blocks => call.begin_ns,
-                0 if call.end_ns <= self.draft.node(work).begin_ns => call.end_ns,
+                0 if call.end_ns <= started_ns => call.end_ns,
+                0 => started_ns.saturating_sub(USUAL_LATENCY_NS).max(call.begin_ns),
                 queued_ns => queued_ns.max(call.begin_ns).min(call.end_ns),
             };
             if blocks {

@@ -163,7 +163,7 @@ fn work_leaves_its_call_when_it_is_queued() {
     let cases = [
         (Some(30), 35, "hipLaunchKernel 30, launch latency 5, k 100"),
         (None, 60, "hipLaunchKernel 50, launch latency 10, k 100"),
-        (None, 35, "launch latency 35, k 100"),
+        (None, 35, "hipLaunchKernel 15, launch latency 20, k 100"),
     ];
     for (queued, begin, expected) in cases {
         let mut s = Script::new();
