@@ -150,6 +150,8 @@ pub(super) struct Facts {
     object_ids: FxHashMap<u64, u32>,
     /// The plan that each graph's handle had last in the order of reading.
     open_plans: FxHashMap<u64, usize>,
+    /// The thread and the end of the last wait that timed out.
+    timeout: Option<(u32, u64)>,
     sequence: u32,
 }
 
@@ -222,7 +224,14 @@ impl Facts {
             }
             Act::Post { on, object } => Deed::Post(on, self.object(object)),
             // It timed out, so like a lock that nobody posts it has no cause.
-            Act::Wait { object: 0, .. } => Deed::Wait(Object::Mutex, self.object(0)),
+            Act::Wait { object: 0, .. } => {
+                self.timeout = Some((thread, span.1));
+                Deed::Wait(Object::Mutex, self.object(0))
+            }
+            // Nobody knew that it wanted its mutex back, so any recorded unlock was for another.
+            Act::Wait { .. } if span.0 == span.1 && self.timeout == Some((thread, span.0)) => {
+                return;
+            }
             Act::Wait { on, object } => Deed::Wait(on, self.object(object)),
             Act::Exit => {
                 self.exit.get_or_insert((thread, span.1));

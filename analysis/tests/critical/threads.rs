@@ -71,7 +71,8 @@ fn each_round_of_a_barrier_waits_for_its_last_arrival() {
 #[test]
 fn a_wait_that_nothing_ended_is_a_gap() {
     let mut s = Script::new();
-    s.wait(Condition, 0, (0, 500)).wait(Signal, 0, (510, 900));
+    s.on(2).post(Mutex, 8, 200).on(MAIN);
+    s.wait(Condition, 0, (0, 500)).wait(Mutex, 8, (500, 500)).wait(Signal, 0, (510, 900));
     assert_eq!(path(&s.run().whole()), "untraced wait 500, thread 1 10, untraced wait 390");
 }
 
