@@ -46,6 +46,7 @@ fn bad_rows_cost_only_themselves() {
     let bad_rows = [
         ("\"HIP_RUNTIME_API\",\"hipIn", "a quote is not closed"),
         ("HIP_RUNTIME_API,hipInit,1,1,1,10", "it ends before its End_Timestamp"),
+        ("Total,,2,2,2,20,40", "its Function is empty"),
         ("HIP_RUNTIME_API,hipInit,1,1,1,,20", "its Start_Timestamp is empty"),
         ("HIP_RUNTIME_API,hipInit,1,1,1,10,2", "it ends at 2, before its start 10"),
         ("HIP_RUNTIME_API,hipInit,1,1,1,10,20,30", "it has 8 cells, and the header has 7"),
@@ -72,14 +73,16 @@ fn bad_rows_cost_only_themselves() {
 }
 
 #[test]
-fn a_table_without_its_times_is_skipped() {
-    let directory = scratch();
-    let path = write::csv(&example(700), directory.path());
-    edit(&path, |text| text.replace("End_Timestamp", "Duration"));
-    let seen = import(&path);
-    assert_eq!(seen.totals.map(|it| it.0), [12, 2, 0, 1]);
-    let note = "skipped_file: skipped 700_kernel_trace.csv: it has no column End_Timestamp";
-    assert_eq!(damage_notes(&seen), [note]);
+fn a_table_without_its_times_or_names_is_skipped() {
+    for column in ["End_Timestamp", "Kernel_Name"] {
+        let directory = scratch();
+        let path = write::csv(&example(700), directory.path());
+        edit(&path, |text| text.replace(column, "Other"));
+        let seen = import(&path);
+        assert_eq!(seen.totals.map(|it| it.0), [12, 2, 0, 1]);
+        let note = format!("skipped_file: skipped 700_kernel_trace.csv: it has no column {column}");
+        assert_eq!(damage_notes(&seen), [note]);
+    }
 }
 
 #[test]

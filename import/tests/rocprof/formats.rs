@@ -172,7 +172,7 @@ proptest! {
         let mut program = Program::new(9);
         for (name, time) in names.iter().zip((0..).step_by(100)) {
             program = program.marker(name, [time, time + 50]).launch(A, [time + 1, time + 2]);
-            program = program.kernel(name, 1, [time + 3, time + 150]);
+            program = program.kernel(&format!("{name}()"), 1, [time + 3, time + 150]);
         }
         let [csv, json, rocpd] = FORMATS.map(|(_, write)| written(&program, write));
         prop_assert_eq!(json.events.len(), 3 * names.len());

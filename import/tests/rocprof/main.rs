@@ -1,5 +1,6 @@
 //! rocprofv3's formats: files written here from their description, and public ones.
 
+mod answers;
 mod csv;
 mod damage;
 mod formats;

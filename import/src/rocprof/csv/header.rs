@@ -88,10 +88,11 @@ impl Header {
         let has_times = has(Start) && has(End);
         let is_event = has_times || has(Correlation);
         let table = match () {
-            () if is_event && has(Function) => Table::Regions,
+            () if is_event && (has(Function) || has(Domain)) => Table::Regions,
             () if has_times && has(KernelName) && has(Counter) => Table::Counters,
-            () if is_event && has(KernelName) && !has(Counter) => Table::Kernels,
-            () if is_event && has(Direction) => Table::Copies,
+            () if is_event && has(Counter) => Table::Other,
+            () if is_event && has(KernelName) || has_times && has(KernelId) => Table::Kernels,
+            () if is_event && (has(Direction) || has(SourceAgent)) => Table::Copies,
             () if has(Node) && has(AgentType) => Table::Agents,
             () if is_event && has(AgentId) || has(Total) => Table::Other,
             () => return None,
@@ -105,10 +106,18 @@ impl Header {
 
     /// A column that the table cannot do without, if it is not there.
     pub fn missing(&self) -> Option<Column> {
-        let needs_times = !matches!(self.table, Table::Agents | Table::Other);
-        [Column::Start, Column::End]
-            .into_iter()
-            .find(|&it| needs_times && self.position(it).is_none())
+        let needed = [self.name_column()?, Column::Start, Column::End];
+        needed.into_iter().find(|&column| self.position(column).is_none())
+    }
+
+    /// The one that says what an event is, if the rows are events.
+    pub fn name_column(&self) -> Option<Column> {
+        match self.table {
+            Table::Regions => Some(Column::Function),
+            Table::Kernels | Table::Counters => Some(Column::KernelName),
+            Table::Copies => Some(Column::Direction),
+            Table::Agents | Table::Other => None,
+        }
     }
 
     /// The one that may hold any text.

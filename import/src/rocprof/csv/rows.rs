@@ -54,6 +54,13 @@ impl Processes {
     /// Adds the sheet's current row, or says what is wrong with it.
     pub fn add(&mut self, row: &Sheet<impl Read>) -> Result<(), String> {
         row.check()?;
+        // Only a message may be empty. This keeps a row of totals from passing for an event.
+        let is_marker = row.word(Domain).starts_with(b"MARKER_CORE");
+        if let Some(name) =
+            row.header.name_column().filter(|&it| row.word(it).is_empty() && !is_marker)
+        {
+            return Err(format!("its {} is empty", name.name()));
+        }
         let source = self.source(row.word(Guid));
         match row.header.table {
             Table::Other => {}
@@ -61,7 +68,8 @@ impl Processes {
             Table::Regions => {
                 let stamp = stamp(row)?;
                 let run = &mut self.process(source, row.optional(ProcessId)?, stamp.thread).run;
-                run.region(row.word(Domain), row.text(Function), stamp, Arguments::default());
+                let name = if is_marker { row.text(Function) } else { row.word(Function) };
+                run.region(row.word(Domain), name, stamp, Arguments::default());
             }
             Table::Kernels | Table::Counters => self.add_kernel(source, row)?,
             Table::Copies => {
@@ -103,7 +111,8 @@ impl Processes {
         };
         let process = self.process(source, row.optional(ProcessId)?, stamp.thread);
         if row.header.table == Table::Kernels || !process.run.has_dispatch(launch.dispatch_id) {
-            dispatch.launch.kernel_id = process.kernel_id(kernel, row.text(KernelName));
+            dispatch.launch.kernel_id =
+                process.kernel_id(kernel, row.text(KernelName).trim_ascii());
             process.run.kernel(stamp, dispatch, stream);
         }
         Ok(())

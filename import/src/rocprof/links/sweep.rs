@@ -203,6 +203,9 @@ impl<'a> Sweep<'a> {
                 return true;
             };
             awaited.push(candidate.stream);
+            // The stream's life must begin before this, or the wait would be part of its last one.
+            let first_use = &mut self.streams.all[index].first_use;
+            first_use.begin_ns = first_use.begin_ns.min(wait.begin_ns);
             let (stream, event) = (self.streams.all[index].link, self.own_event(candidate));
             self.link(wait, Act::WaitEvent { stream, event }, Some(Guess::Event));
             false
