@@ -14,8 +14,19 @@ use crate::launch::directory::VIRTUAL_GPU_FOLDER;
 use crate::report::notes::NOT_LOADED;
 use crate::terminal::say;
 
-/// A directory with no process file is a recording only if it holds nothing foreign either.
+/// Also tells the user an importer's notes.
 pub fn open(path: &Path) -> Result<Recording> {
+    let recording = open_keeping_notes(path)?;
+    say_notes(&recording);
+    Ok(recording)
+}
+
+pub fn say_notes(recording: &Recording) {
+    recording.notes().iter().for_each(|note| say(&note.message));
+}
+
+/// A directory with no process file is a recording only if it holds nothing foreign either.
+pub fn open_keeping_notes(path: &Path) -> Result<Recording> {
     let shown = path.display();
     let files = process_files_below(path).with_context(|| format!("cannot read {shown}"))?;
     let directories = files.iter().map(|file| file.parent()).collect::<BTreeSet<_>>().len();
@@ -37,15 +48,13 @@ pub fn open(path: &Path) -> Result<Recording> {
 }
 
 fn import(path: &Path) -> Result<Recording> {
-    let recording = match roctap_import::open(path) {
+    match roctap_import::open(path) {
         Err(Error::UnknownFormat(_)) if path.is_dir() => bail!(
             "{} holds no .{FILE_EXTENSION} file, down to {MAX_DEPTH} levels below it; give the \
              directory that `roctap record` wrote. If this is it, {NOT_LOADED}. Nor does it hold a \
              trace in the other formats that are read: {FORMATS}",
             path.display()
         ),
-        imported => imported?,
-    };
-    recording.notes().iter().for_each(|note| say(&note.message));
-    Ok(recording)
+        imported => Ok(imported?),
+    }
 }

@@ -19,6 +19,8 @@ pub const MAX_OPEN_LISTED: usize = 100_000;
 pub struct Summary {
     /// One for each image that could be read.
     pub processes: Vec<ProcessSummary>,
+    /// See [`Recording::is_imported`].
+    pub is_imported: bool,
     /// The files that were skipped.
     pub unreadable: Vec<Unreadable>,
     /// API calls that returned, by domain and function.
@@ -119,7 +121,7 @@ impl Summary {
     }
 
     fn read(recording: &Recording, timelines: Timelines) -> Self {
-        let mut summary = Self::default();
+        let mut summary = Self { is_imported: recording.is_imported(), ..Self::default() };
         for image in recording.images_with(timelines) {
             if let Err(unreadable) = image.and_then(|image| summary.add(image)) {
                 summary.unreadable.push(unreadable);
@@ -132,6 +134,11 @@ impl Summary {
     /// Whether any process ran on the virtual GPU.
     pub fn simulated(&self) -> bool {
         self.processes.iter().any(|entry| entry.process.simulated)
+    }
+
+    /// Whether any process has its dependencies.
+    pub fn has_links(&self) -> bool {
+        self.processes.iter().any(|entry| entry.has_links)
     }
 
     /// Every call tree, with its process.

@@ -4,7 +4,8 @@ use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use roctap_analysis::critical::{self, Question, WhatIf};
+use roctap_analysis::Note;
+use roctap_analysis::critical::{self, Caveat, Question, WhatIf};
 use roctap_analysis::samples::RangeName;
 
 use crate::critical::{Shown, json, text};
@@ -47,15 +48,14 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<()> {
-        let recording = input::open(&self.input)?;
+        let recording = input::open_keeping_notes(&self.input)?;
         let question = Question { range: self.range, pid: self.pid, what_if: self.what_if };
-        let answer = critical::ask(&recording, &question)?;
-        let shown = Shown {
-            answer: &answer,
-            range: question.range.as_ref(),
-            notes: &[],
-            lists_events: self.events,
-        };
+        // A trace that is cut off may be why there is no answer.
+        let mut answer =
+            critical::ask(&recording, &question).inspect_err(|_| input::say_notes(&recording))?;
+        answer.caveats.splice(..0, recording.notes().iter().map(caveat));
+        let shown =
+            Shown { answer: &answer, range: question.range.as_ref(), lists_events: self.events };
         let mut out = BufWriter::with_capacity(BUFFER_BYTES, io::stdout().lock());
         let written = if self.json {
             answer.caveats.iter().for_each(|caveat| say(&caveat.text));
@@ -65,4 +65,9 @@ impl Args {
         };
         written.and_then(|()| out.flush()).context("cannot write the critical path")
     }
+}
+
+fn caveat(Note { code, message }: &Note) -> Caveat {
+    let is_partial = ["cut_off", "malformed", "skipped_file", "unmatched_events"].contains(code);
+    Caveat { code, is_partial, text: message.clone() }
 }

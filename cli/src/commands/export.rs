@@ -25,7 +25,7 @@ Examples:
   roctap export run --format csv -o run-csv
   roctap export run --format folded --range step -o step.folded")]
 pub struct Args {
-    /// The recording's directory, or one process file in it
+    /// The recording's directory, one process file in it, or another profiler's trace
     input: PathBuf,
     /// What to write
     #[arg(long)]
@@ -73,7 +73,7 @@ impl Args {
             "{output} has the name of a recording's own file; give -o another"
         );
         let summary = Summary::with_timelines(&recording);
-        let has_paths = self.critical_path || summary.processes.iter().any(|it| it.has_links);
+        let has_paths = self.critical_path || summary.has_links();
         let mut choice = self.choice.clone();
         // With no samples to choose, the range is for the paths alone.
         if is_perfetto && has_paths && summary.sampled().next().is_none() {

@@ -78,7 +78,7 @@ fn describe(directory: &Path, settings: &Settings) {
         && process_files(directory).is_ok_and(|files| files.is_empty())
     {
         return say(
-            "nothing was recorded, as `plugins` does not name api-trace, tracer or sampler",
+            "nothing was recorded, as `plugins` does not name api-trace, tracer, sampler or critical-trace",
         );
     }
     let summary = match Recording::open(directory) {
@@ -101,5 +101,8 @@ fn describe(directory: &Path, settings: &Settings) {
     notes::explain(&summary).into_iter().for_each(say);
     if processes > 0 {
         say(format_args!("next: roctap report {directory}"));
+        if summary.has_links() {
+            say(format_args!("next: roctap critical-path {directory}"));
+        }
     }
 }

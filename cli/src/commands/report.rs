@@ -20,7 +20,7 @@ Examples:
   roctap report run --bottom-up --range 'step#3'
   gcc -finstrument-functions $(roctap report run --exclude-list) app.c")]
 pub struct Args {
-    /// The recording's directory, or one process file in it
+    /// The recording's directory, one process file in it, or another profiler's trace
     input: PathBuf,
     /// Print JSON, with every row, in place of tables
     #[arg(long)]
@@ -53,6 +53,8 @@ impl Args {
         let mut out = BufWriter::new(io::stdout().lock());
         let written = if self.json {
             notes.iter().for_each(terminal::say);
+            let imported = recording.notes().iter().map(|note| note.message.clone());
+            let notes: Vec<_> = imported.chain(notes).collect();
             json::write(&mut out, &summary, sampled.as_ref(), &notes)
         } else if self.exclude_list {
             notes.iter().for_each(terminal::say);

@@ -64,7 +64,6 @@ pub fn write(out: &mut impl Write, shown: Shown) -> io::Result<()> {
     let caveats =
         caveats.map(|it| json!({"code": it.code, "partial": it.is_partial, "text": it.text}));
     object.rows("caveats", caveats)?;
-    object.rows("notes", shown.notes)?;
     object.field("simulated", process.simulated)?;
     let (pid, rank, host, program) = (process.pid, process.rank, &process.host, &process.program);
     object.field("process", json!({"pid": pid, "rank": rank, "host": host, "program": program}))?;

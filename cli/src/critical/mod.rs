@@ -19,8 +19,6 @@ pub struct Shown<'a> {
     pub answer: &'a Answer,
     /// The range that was asked for.
     pub range: Option<&'a RangeName>,
-    /// What an importer had to say of the trace.
-    pub notes: &'a [String],
     pub lists_events: bool,
 }
 
@@ -30,9 +28,9 @@ impl<'a> Shown<'a> {
         self.answer.instances.get(self.answer.chosen)
     }
 
-    /// What `--range` takes to pick this instance.
-    fn selector(&self, instance: &Instance) -> String {
-        format!("{}#{}", self.range.map_or("", |range| &range.prefix), instance.number)
+    /// What the instances' names start with.
+    fn prefix(&self) -> &'a str {
+        self.range.map_or("", |range| &range.prefix)
     }
 
     fn is_partial(&self) -> bool {
@@ -43,7 +41,7 @@ impl<'a> Shown<'a> {
 fn short(page: &Page) -> impl Fn(&str) -> String + Copy + use<> {
     let most = page.limit(MAX_NAME_CHARS);
     move |name| match name.char_indices().nth(most) {
-        Some((end, _)) => format!("{}...", &name[..end]),
+        Some((end, _)) => format!("{}…", &name[..end]),
         None => name.into(),
     }
 }

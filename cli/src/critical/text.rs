@@ -64,8 +64,7 @@ fn heading(page: &mut Page, shown: Shown) -> io::Result<()> {
     kinds.sort_by_key(|&(ns, _)| Reverse(ns));
     let kinds = kinds.iter().filter(|&&(ns, _)| ns > 0);
     let kinds = kinds.map(|&(ns, name)| format!(", {} {name}", share(ns, answer.length_ns())));
-    let kinds = kinds.collect::<String>().replacen(',', ":", 1);
-    line("Path", &format!("{}{kinds}", time(answer.length_ns())))?;
+    line("Path", &format!("{}{}", time(answer.length_ns()), kinds.collect::<String>()))?;
     if shown.is_partial() {
         line("Partial", "some of the run is missing; see the notes below")?;
     }
@@ -119,7 +118,8 @@ fn ranking(page: &mut Page, answer: &Answer) -> io::Result<()> {
         [&first[..], &rest(it)].concat()
     });
     page.table_of(MAX_ON_PATH, "On the path: speed these up", &headings, rows)?;
-    let rows = answer.by_name.iter().filter(|it| it.on_path_ns == 0).map(rest);
+    let rows = answer.by_name.iter().filter(|it| it.on_path_ns == 0 && it.work != Work::Gap);
+    let rows = rows.map(rest);
     page.table_of(MAX_ROWS, "Off the path: speeding these up gains nothing", &headings[2..], rows)
 }
 
@@ -137,7 +137,8 @@ fn instances(page: &mut Page, shown: Shown) -> io::Result<()> {
         let figures = [min_ns, median_ns, mean_ns, p95_ns, max_ns].map(|ns| total(ns, false));
         Some([&figures[..], &[format!("#{slowest}"), name.into()]].concat())
     });
-    let title = format!("The range's {} instances", instances.len());
+    let title =
+        format!("The {} ranges whose names start with `{}`", instances.len(), shown.prefix());
     page.table(&title, &["Min", "Median", "Mean", "95th", "Max", "Slowest", "Length"], rows)?;
 
     let (short, sum_ns) = (short(page), over_instances.iter().map(|it| it.2));
@@ -146,11 +147,11 @@ fn instances(page: &mut Page, shown: Shown) -> io::Result<()> {
         [total(*ns, false), share(*ns, sum_ns), work.as_str().into(), short(name)]
     });
     let headings = ["On path", "Share", "Kind", "Name"];
-    page.table_of(MAX_ROWS, "On the paths of all instances", &headings, rows)?;
+    page.table_of(MAX_ROWS, "On the paths of all of them", &headings, rows)?;
     if !page.shows_all {
         return Ok(());
     }
-    page.whole_table("Each instance", &["Number", "Length", "Predicted", "Name"], || {
+    page.whole_table("Each of them", &["Number", "Length", "Predicted", "Name"], || {
         instances.iter().map(|it| {
             let [now, then] = [it.length_ns, it.predicted_length_ns].map(|ns| total(ns, false));
             [format!("#{}", it.number), now, then, it.name.clone()]
@@ -161,8 +162,7 @@ fn instances(page: &mut Page, shown: Shown) -> io::Result<()> {
 fn closing(page: &mut Page, shown: Shown) -> io::Result<()> {
     let (answer, most) = (shown.answer, page.limit(MAX_ROWS));
     let mut line = |label: &str, text: &str| writeln!(page.out, "{label}: {}", escape(text));
-    let caveats = answer.caveats.iter().map(|caveat| &caveat.text);
-    shown.notes.iter().chain(caveats).try_for_each(|note| line("Note", note))?;
+    answer.caveats.iter().try_for_each(|caveat| line("Note", &caveat.text))?;
     if !answer.other_pids.is_empty() {
         let pids: Vec<_> = answer.other_pids.iter().take(most).map(u32::to_string).collect();
         let more = if pids.len() < answer.other_pids.len() { " and more" } else { "" };
@@ -171,7 +171,7 @@ fn closing(page: &mut Page, shown: Shown) -> io::Result<()> {
     }
     let fastest = answer.instances.iter().min_by_key(|it| it.length_ns);
     if let Some(fastest) = fastest.filter(|it| it.length_ns < answer.length_ns()) {
-        let word = shell_word(shown.selector(fastest).as_ref());
+        let word = shell_word(format!("{}#{}", shown.prefix(), fastest.number).as_ref());
         let word = String::from_utf8_lossy(&word);
         line("Next", &format!("--range {word} shows the fastest instance"))?;
     }

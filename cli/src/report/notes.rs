@@ -47,6 +47,7 @@ pub fn contents(summary: &Summary) -> String {
         counted(counts[2], "copy", "copies"),
     );
     match summary.sum(|entry| entry.samples()) {
+        0 if counts == [0; 3] && summary.has_links() => "the dependencies between threads".into(),
         0 => traced,
         samples if counts == [0; 3] => counted(samples, "sample", "samples"),
         samples => format!("{}, {traced}", counted(samples, "sample", "samples")),
@@ -67,8 +68,11 @@ pub fn not_in_timeline(summary: &Summary) -> Option<&'static str> {
 
 /// One sentence or two for each problem. A whole recording of a GPU program has none.
 pub fn explain(summary: &Summary) -> Vec<String> {
+    // Advice on recording would not fit another tool's trace, and its importer has said the rest.
+    let is_ours = !summary.is_imported;
     let nothing = no_events(summary).or_else(|| sample_notes::none_taken(summary));
-    let mut notes: Vec<_> = [nothing, no_gpu(summary)].into_iter().flatten().collect();
+    let advice = [nothing, no_gpu(summary)].into_iter().flatten();
+    let mut notes: Vec<_> = advice.filter(|_| is_ours).collect();
     notes.extend(summary.unreadable.iter().map(|file| format!("skipped a file: {file}")));
     let (named, others) = (summary.symbol_troubles.iter(), summary.symbol_troubles.len());
     notes.extend(named.take(MAX_FILES_NAMED).map(|(path, trouble)| no_names(path, trouble)));
@@ -84,7 +88,7 @@ pub fn explain(summary: &Summary) -> Vec<String> {
         "functions that show as offsets",
     );
     note(
-        summary.sum(|entry| (!entry.complete).into()),
+        summary.sum(|entry| (is_ours && !entry.complete).into()),
         "process is",
         "processes are",
         "incomplete (killed, crashed or still running); what was recorded until then is kept",

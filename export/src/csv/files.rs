@@ -59,7 +59,7 @@ const COPY_COLUMNS: &[&str] = &[
 const STATS_COLUMNS: &[&str] =
     &["Name", "Calls", "TotalDurationNs", "AverageNs", "Percentage", "MinNs", "MaxNs", "StdDev"];
 
-/// HIP streams are not recorded.
+/// A kernel's own record does not name its stream.
 const STREAM_ID: u64 = 0;
 
 /// The function tracer records a pushed range, and not the call that opened it.
@@ -164,12 +164,13 @@ impl Visitor for Rows<'_> {
     fn call_ended(&mut self, call: &Call, outcome: Outcome, _message: &[u8]) {
         let (Outcome::Returned(end_ns), operation) = (outcome, call.operation) else { return };
         let topic = match operation.api {
-            Api::Hip => Topic::Hip,
+            // An imported trace may have other domains, such as CUDA's.
+            Api::Hip | Api::Other => Topic::Hip,
             Api::Hsa => Topic::Hsa,
             Api::Rccl => Topic::Rccl,
             // A range has one row, in place of the calls at its ends.
             Api::Roctx if !operation.bounds_a_range() => Topic::Marker,
-            Api::Roctx | Api::Other => return,
+            Api::Roctx => return,
         };
         let row = self.files.count(topic, &operation.name, end_ns - call.start_ns);
         row.text(&operation.domain).text(&operation.name);
