@@ -70,6 +70,12 @@ impl Next {
         self.address.load(Relaxed)
     }
 
+    /// The same with no test, and so zero until [`Self::address`] has been called.
+    #[inline(always)]
+    pub fn known(&self) -> usize {
+        self.address.load(Relaxed)
+    }
+
     /// Whether no other library comes between.
     pub fn is_glibcs(&self) -> bool {
         self.address() != 0 && self.is_glibcs.load(Relaxed)

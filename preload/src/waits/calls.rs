@@ -8,9 +8,16 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use roctap_plugin_api::dependencies::*;
 
-use super::exports::{Deadline, Hook};
+use super::exports::{Deadline, Hook, Target};
 use super::waiters::{Condition, Lock, counted};
 use super::{Wait, post};
+
+/// Positions in a `pthread_mutex_t`, and bits of the second.
+const STATE: usize = 0;
+const KIND: usize = 4;
+const ROBUST: u32 = 16;
+const INHERITING: u32 = 32;
+const PROTECTED: u32 = 64;
 
 /// How a function gives its result.
 #[derive(Clone, Copy)]
@@ -38,6 +45,7 @@ struct Call<'a> {
 
 macro_rules! targets {
     ($($name:ident => $body:expr;)*) => {$(
+        #[inline(never)]
         pub unsafe extern "C-unwind" fn $name(
             a: usize, b: usize, c: usize, d: usize, caller: usize, hook: &Hook,
         ) -> c_int {
@@ -47,10 +55,19 @@ macro_rules! targets {
     )*};
 }
 
+// The first two are the usual cases of the two after them. They keep their arguments in registers.
 targets! {
+    lock_plainly => |call| call.lock_plainly();
+    unlock => |call| match Lock::at(call.object()).is_wanted() {
+        true => call.pass_to(post_and_unlock),
+        false => call.proceed(),
+    };
     lock_mutex => |call| call.lock_mutex();
+    post_and_unlock => |call| {
+        post(ROCTAP_ON_LOCK, call.object(), call.caller);
+        call.proceed()
+    };
     lock => |call| call.lock();
-    unlock => |call| call.unlock();
     sleep => |call| call.sleep();
     signal => |call| call.wake(ROCTAP_ON_CONDITION, 1);
     broadcast => |call| call.wake(ROCTAP_ON_BROADCAST, u32::MAX);
@@ -75,6 +92,13 @@ impl Call<'_> {
     fn proceed(self) -> c_int {
         // SAFETY: the arguments are the program's own.
         unsafe { self.hook.proceed(self.arguments) }
+    }
+
+    #[inline(always)]
+    fn pass_to(self, target: Target) -> c_int {
+        let [a, b, c, d] = self.arguments;
+        // SAFETY: the arguments are the program's own.
+        unsafe { target(a, b, c, d, self.caller, self.hook) }
     }
 
     #[inline(always)]
@@ -153,34 +177,40 @@ impl Call<'_> {
         self.block(ROCTAP_ON_LOCK, Some(&Lock::at(self.object()).blocked))
     }
 
+    /// A word of the mutex. Static initializers fix glibc's at these places.
+    #[inline(always)]
+    fn word(self, index: usize) -> u32 {
+        // SAFETY: the object is a mutex, which has ten.
+        unsafe { &*(self.object() as *const AtomicU32).add(index) }.load(Relaxed)
+    }
+
     /// An attempt can leave a robust mutex that is beyond recovery locked for good, and change the
     /// priority for a protected one. So those kinds are only looked at.
     #[inline(always)]
+    fn may_attempt(self) -> bool {
+        self.word(KIND) & (ROBUST | INHERITING | PROTECTED) == 0
+    }
+
+    /// For `pthread_mutex_lock`, which has one argument.
+    #[inline(always)]
+    fn lock_plainly(self) -> c_int {
+        // SAFETY: the object is the program's own.
+        if self.may_attempt() && unsafe { self.hook.attempt(self.object()) } == Some(0) {
+            return 0;
+        }
+        Self { arguments: [self.object(), 0, 0, 0], ..self }.pass_to(lock_mutex)
+    }
+
     fn lock_mutex(self) -> c_int {
-        const ROBUST_OR_WITH_PROTOCOL: u32 = 16 | 32 | 64;
-        const PROTECTED: u32 = 64;
-        // SAFETY: static initializers fix glibc's lock word and its kind at these places.
-        let word =
-            |index| unsafe { &*(self.object() as *const AtomicU32).add(index) }.load(Relaxed);
-        let kind = word(4);
-        if kind & ROBUST_OR_WITH_PROTOCOL == 0 {
+        if self.may_attempt() {
             return self.lock();
         }
         // The upper bits are a ceiling, or the kernel's flags.
-        let holder = word(0) & if kind & PROTECTED == 0 { (1 << 30) - 1 } else { (1 << 19) - 1 };
-        if holder == 0 { self.proceed() } else { self.block_on_lock() }
-    }
-
-    #[inline(always)]
-    fn unlock(self) -> c_int {
-        self.release(self.object());
-        self.proceed()
-    }
-
-    #[inline(always)]
-    fn release(self, lock: usize) {
-        if Lock::at(lock).is_wanted() {
-            post(ROCTAP_ON_LOCK, lock, self.caller);
+        let bits = if self.word(KIND) & PROTECTED == 0 { 30 } else { 19 };
+        if self.word(STATE) & ((1 << bits) - 1) == 0 {
+            self.proceed()
+        } else {
+            self.block_on_lock()
         }
     }
 
@@ -188,7 +218,9 @@ impl Call<'_> {
     fn sleep(self) -> c_int {
         let [object, mutex, ..] = self.arguments;
         let (condition, lock) = (Condition::at(object), Lock::at(mutex));
-        self.release(mutex);
+        if lock.is_wanted() {
+            post(ROCTAP_ON_LOCK, mutex, self.caller);
+        }
         let wait = Wait::begin(ROCTAP_ON_CONDITION, object, self.caller);
         condition.mutex.store(mutex, Relaxed);
         let result = counted(&lock.sleepers, || counted(&condition.blocked, || self.proceed()));

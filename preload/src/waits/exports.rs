@@ -39,11 +39,12 @@ pub struct Hook {
 impl Hook {
     /// Finds the next definitions. A library's constructor may have called the hook before ours ran.
     pub fn open(&self) {
-        self.attempt.as_ref().map(Next::address);
+        self.attempt.iter().chain([&self.next]).for_each(|next| _ = next.address());
         let (first, next) = (first as *mut (), function(&self.next) as *mut ());
         let _ = self.target.compare_exchange(first, next, Release, Relaxed);
     }
 
+    /// Comes after [`Self::open`].
     pub fn trace(&self) {
         self.traced.inspect(|&traced| self.target.store(traced as *mut (), Release));
     }
@@ -65,6 +66,7 @@ impl Hook {
     }
 }
 
+/// Its hook has been opened.
 #[inline(always)]
 fn function(next: &Next) -> Target {
     /// An older glibc lacks some.
@@ -79,7 +81,7 @@ fn function(next: &Next) -> Target {
         libc::ENOSYS
     }
     // SAFETY: the address is zero or a function that takes the first of these arguments.
-    unsafe { transmute::<usize, Option<Target>>(next.address()) }.unwrap_or(missing)
+    unsafe { transmute::<usize, Option<Target>>(next.known()) }.unwrap_or(missing)
 }
 
 unsafe extern "C-unwind" fn first(
@@ -136,7 +138,7 @@ macro_rules! hooks {
 }
 
 hooks! {
-    pthread_mutex_lock Posix lock_mutex after pthread_mutex_trylock Never;
+    pthread_mutex_lock Posix lock_plainly after pthread_mutex_trylock Never;
     pthread_mutex_timedlock Posix lock_mutex after pthread_mutex_trylock Timed;
     pthread_mutex_clocklock Posix lock_mutex after pthread_mutex_trylock Clocked;
     pthread_mutex_unlock Posix unlock;

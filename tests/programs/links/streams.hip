@@ -2,11 +2,19 @@
 #include <dlfcn.h>
 #include <hip/hip_runtime_api.h>
 #include <signal.h>
+#include <stddef.h>
 #include <time.h>
 
 #include "named.h"
 
 extern "C" hipError_t hipLaunchKernel_spt(const void *, dim3, dim3, void **, size_t, hipStream_t);
+
+// What the plugin knows of the structs that it reads.
+static_assert(sizeof(hipLaunchParams) == 56 && offsetof(hipLaunchParams, stream) == 48);
+static_assert(sizeof(hipFunctionLaunchParams) == 56 && offsetof(hipFunctionLaunchParams, hStream) == 40);
+static_assert(offsetof(hipLaunchConfig_t, stream) == 32 && offsetof(HIP_LAUNCH_CONFIG, hStream) == 32);
+static_assert(offsetof(hipKernelNodeParams, func) == 24 && offsetof(hipGraphNodeParams, kernel) == 16);
+static_assert(hipGraphNodeTypeGraph == 4 && hipGraphNodeTypeMemcpyFromSymbol == 12 && hipGraphNodeTypeMemcpyToSymbol == 13);
 
 __global__ void timed_first(unsigned) {}
 __global__ void timed_second(unsigned) {}
@@ -40,7 +48,7 @@ static void ordering() {
     OK(hipConfigureCall(1, 64, 0, urgent) || hipSetupArgument(&microseconds, 4, 0) || hipLaunchByPtr(first));
     OK(hipEventRecord(event, plain) || hipStreamWaitEvent(apart, event, 0) || hipEventRecord_spt(event, nullptr));
     OK(hipEventSynchronize(event) || hipStreamSynchronize(apart) || hipStreamSynchronize_spt(nullptr));
-    OK(hipDeviceSynchronize() || hipStreamQuery(plain) || hipEventQuery(stop) || hipStreamDestroy(masked));
+    OK(hipDeviceSynchronize() || hipStreamQuery(plain) || hipEventQuery(stop));
 
     // A failure leaves no link, and its error is still there to be read.
     EXPECT(hipLaunchKernel(first, 1, 1 << 20, arguments, 0, plain) != hipSuccess);
@@ -49,7 +57,13 @@ static void ordering() {
     void *memory;
     OK(hipSetDevice(1) || hipMalloc(&memory, 64));
     timed_first<<<1, 64>>>(10);
-    OK(hipDeviceSynchronize() || hipSetDevice(0) || hipFree(nullptr) || hipFree(memory));
+    hipStream_t far;
+    OK(hipStreamCreate(&far) || hipDeviceSynchronize() || hipSetDevice(0) || hipFree(nullptr) || hipFree(memory));
+    NAME(far);
+
+    hipLaunchParams both[] = {{const_cast<void *>(first), 1, 64, arguments, 0, plain}, {const_cast<void *>(first), 1, 64, arguments, 0, far}};
+    OK(hipExtLaunchMultiKernelMultiDevice(both, 2, 0) || hipLaunchCooperativeKernel(first, 1, 64, arguments, 0, plain));
+    OK(hipStreamSynchronize(plain) || hipStreamDestroy(masked));
 }
 
 static volatile bool is_open;

@@ -95,7 +95,7 @@ static void conditions(void) {
     JOIN(old);
 
     /* To wait is also to unlock. */
-    OK(pthread_mutex_lock(&mutex));
+    OK(pthread_cond_init(&condition, NULL) || pthread_mutex_lock(&mutex));
     SLEEPER(waker, mutex, pthread_mutex_lock(&mutex) || pthread_mutex_unlock(&mutex) || pthread_cond_signal(&condition));
     OK(pthread_cond_wait(&condition, &mutex) || pthread_mutex_unlock(&mutex));
     JOIN(waker);

@@ -75,13 +75,19 @@ fn each_call_says_what_it_did_to_which_stream() {
         "hipDeviceSynchronize: sync device 0",
         "hipStreamQuery: sync plain",
         "hipEventQuery: sync stop",
-        "hipStreamDestroy: sync masked",
         "hipLaunchKernel: submit null1",
+        "hipStreamCreate: new far blocking",
         "hipDeviceSynchronize: sync device 1",
         "hipFree: sync device 1",
+        "hipExtLaunchMultiKernelMultiDevice: submit plain blocks",
+        "hipExtLaunchMultiKernelMultiDevice: submit far blocks",
+        "hipLaunchCooperativeKernel: submit plain",
+        "hipStreamSynchronize: sync plain",
+        "hipStreamDestroy: sync masked",
     ];
     assert_eq!(lines(&traced), expected);
-    assert_eq!(traced.kernels.len(), 8);
+    let symbols = traced.kernels.iter().map(|kernel| &traced.symbols[&kernel.launch.kernel_id]);
+    assert_eq!(symbols.filter(|symbol| !symbol.starts_with("__amd_rocclr_")).count(), 11);
     assert_work_is_linked(&traced);
     assert_eq!(traced.of_thread("main").last().unwrap().act, Act::Exit);
     assert!(traced.is_complete);

@@ -210,3 +210,48 @@ impl Graph {
         self.edges.iter().for_each(|&(from, to)| write(Act::GraphEdge { graph, from, to }, &[]));
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    fn reached(from: u32, edges: impl Iterator<Item = (u32, u32)> + Clone) -> BTreeSet<u32> {
+        let (mut seen, mut open) = (BTreeSet::from([from]), vec![from]);
+        while let Some(node) = open.pop() {
+            open.extend(
+                edges.clone().filter(|it| it.0 == node && seen.insert(it.1)).map(|it| it.1),
+            );
+        }
+        seen
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(6), ..Default::default() })]
+
+        #[test]
+        fn every_node_of_a_child_lies_between_its_two_ends(
+            count in 0..12u32,
+            pairs in vec((0..12u32, 0..12u32), 0..30),
+        ) {
+            let mut graph = Graph::default();
+            let outside = [(); 2].map(|()| graph.push(NodeWork::Kernel, Vec::new()));
+            graph.edges.push(outside.into());
+            let start = graph.enclose(|graph| {
+                (0..count).for_each(|_| _ = graph.push(NodeWork::Kernel, Vec::new()));
+                let forward = pairs.iter().filter(|&&(from, to)| from < to && to < count);
+                graph.edges.extend(forward.map(|(from, to)| (from + 3, to + 3)));
+                Some(())
+            });
+            let (all, edges) = (BTreeSet::from_iter(2..count + 4), graph.edges.iter().copied());
+            prop_assert!(edges.clone().all(|(from, to)| from < to));
+            prop_assert_eq!(&reached(start, edges.clone()), &all);
+            prop_assert_eq!(&reached(count + 3, edges.map(|(from, to)| (to, from))), &all);
+        }
+    }
+}

@@ -9,6 +9,7 @@ use std::sync::OnceLock;
 
 use roctap_plugin_common::host::{bytes_of, function};
 use roctap_support::link_map::{self, Object};
+use roctap_support::say;
 
 /// A stream, a graph, a node, a function or an address.
 pub type Handle = u64;
@@ -60,7 +61,13 @@ pub fn get() -> Option<&'static Runtime> {
     static FOUND: OnceLock<Option<Runtime>> = OnceLock::new();
     let is_preload = |object: &Object| object.symbol(c"roctap_preload_present").is_some();
     let find = || link_map::find_map(|it| if is_preload(it) { None } else { Runtime::find_in(it) });
-    FOUND.get_or_init(find).as_ref()
+    let complain = || {
+        say!(
+            "critical-trace records no streams: no loaded library has the functions of HIP 5 or later"
+        );
+        None
+    };
+    FOUND.get_or_init(|| find().or_else(complain)).as_ref()
 }
 
 impl Runtime {
