@@ -78,6 +78,8 @@ pub fn run() -> Result<()> {
     files.sort_by(|a, b| a.1.cmp(&b.1));
     let written_in = |language| files.iter().filter(move |f| f.0 == language).map(|f| &f.1);
     let mut clang = Command::new(setup::rocm_prefix()?.join("bin/clang-19"));
+    clang.args(["-D__HIP_PLATFORM_AMD__", "-isystem"]).arg(setup::hip_headers()?);
+    clang.arg("-idirafter").arg(setup::rocm_prefix()?.join("include"));
     clang.current_dir(root()).args(CLANG_ANALYZER).args(INCLUDES).args(written_in(Language::Hip));
     outcomes.push(process::run_echoed(&mut clang));
     let modules = tempfile::tempdir()?;

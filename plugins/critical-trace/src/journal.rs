@@ -36,7 +36,9 @@ static PID: Page = Page(AtomicU32::new(0));
 
 /// One thread's stream, and what it must remember between two callbacks.
 pub struct Journal {
-    /// How many HIP calls are open that wait, and so stand for every wait inside them.
+    /// How many HIP calls that order work are open.
+    pub open_calls: Cell<u32>,
+    /// How many of them wait, and so stand for every wait inside them.
     pub open_syncs: Cell<u32>,
     /// The stream of the latest `hipConfigureCall`.
     pub configured_stream: Cell<u64>,
@@ -172,6 +174,7 @@ fn set_key_value(value: *mut c_void) {
 fn attach() {
     let new = || {
         memory::try_box(Journal {
+            open_calls: Cell::new(0),
             open_syncs: Cell::new(0),
             configured_stream: Cell::new(0),
             freed_on: Cell::new(None),

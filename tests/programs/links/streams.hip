@@ -123,6 +123,8 @@ static void graphs() {
     hipEvent_t fork, join;
     hipGraph_t captured, outer;
     hipGraphExec_t diamond, nested;
+    hipGraphNode_t refused;
+    hipGraphExecUpdateResult result;
     void *memory;
     OK(hipStreamCreate(&origin) || hipStreamCreate(&branch) || hipEventCreate(&fork) || hipEventCreate(&join));
     OK(hipMalloc(&memory, 64) || hipStreamBeginCapture(origin, hipStreamCaptureModeRelaxed));
@@ -133,7 +135,7 @@ static void graphs() {
     timed_third<<<1, 64, 0, origin>>>(10);
     timed_first<<<1, 64, 0, hipStreamPerThread>>>(10);
     OK(hipStreamEndCapture(origin, &captured) || hipGraphInstantiate(&diamond, captured, nullptr, nullptr, 0));
-    OK(hipGraphLaunch(diamond, origin) || hipGraphExecUpdate(diamond, captured, new hipGraphNode_t, new hipGraphExecUpdateResult));
+    OK(hipGraphLaunch(diamond, origin) || hipGraphExecUpdate(diamond, captured, &refused, &result));
 
     hipGraphNode_t head, child;
     hipKernelNodeParams kernel = {64, nullptr, nullptr, 1, arguments, 0};

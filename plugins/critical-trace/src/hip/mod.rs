@@ -138,12 +138,14 @@ impl Call<'_> {
             PollStream | PollEvent => self.journal.review_polls(),
             _ => self.journal.end_polls(),
         }
+        self.journal.open_calls.update(|open| open + 1);
         self.journal.open_syncs.update(|open| open + u32::from(waits));
         Some(Entry { begin_ns, waits })
     }
 
     fn exit(&self, Entry { mut begin_ns, waits }: Entry) -> Option<()> {
         let end_ns = now_ns();
+        self.journal.open_calls.update(|open| open.saturating_sub(1));
         self.journal.open_syncs.update(|open| open.saturating_sub(waits.into()));
         // SAFETY: each function that has a role returns a `hipError_t`.
         let status = unsafe { self.payload.result::<u32>() };

@@ -4,10 +4,12 @@ mod packets;
 mod roles;
 
 use std::ffi::c_void;
+use std::mem::offset_of;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
 use roctap_plugin_api::abi::*;
+use roctap_plugin_api::args;
 use roctap_plugin_api::operations::{COUNT, HSA_AMD_EXT, HSA_CORE};
 use roctap_plugin_common::calls::CallRecord;
 use roctap_plugin_common::{Host, pause};
@@ -139,9 +141,20 @@ impl Call {
                 let act = Act::CopySignals { signal: self.at(list_at + 8), after };
                 journal::current()?.copy.set(Some(self.link(act, now_ns())));
             }
-            _ => journal::current().filter(|it| it.open_syncs.get() == 0)?.review_polls(),
+            _ => journal::current().filter(|it| self.holds_thread_up(it))?.review_polls(),
         }
         Some(now_ns())
+    }
+
+    /// Whether a wait is a dependency of its own. HIP spins briefly on earlier work in the hope of
+    /// saving a barrier packet, and goes on either way.
+    fn holds_thread_up(&self, journal: &Journal) -> bool {
+        const SPIN_TICKS: u64 = 10_000;
+        let is_spin = matches!(self.does, Does::Wait)
+            && journal.open_calls.get() > 0
+            && self.at::<u64>(offset_of!(args::hsa_signal_wait_scacquire, timeout_hint))
+                <= SPIN_TICKS;
+        journal.open_syncs.get() == 0 && !is_spin
     }
 
     /// A step down counts as a post even above zero, since a wait needs every one of them.
