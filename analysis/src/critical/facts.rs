@@ -50,6 +50,8 @@ pub(super) enum Deed {
         stream: u32,
         event: u32,
     },
+    /// A blocking call, up to its first submission.
+    Prepare(u32),
     SyncStream(u32),
     SyncEvent(u32),
     SyncDevice(Option<u32>),

@@ -11,6 +11,9 @@ pub(super) const NONE: u32 = u32::MAX;
 /// Times are cut to this, so that no difference of two overflows.
 pub(super) const MAX_NS: u64 = 1 << 62;
 
+/// Work that has been ready for this long, and has not started, is waiting for something.
+pub(super) const HELD_NS: u64 = 50_000;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kind {
     /// A kernel or a copy.
@@ -24,6 +27,8 @@ pub(super) enum Kind {
     GpuWait,
     LockWait,
     StartWait,
+    /// A blocking call before it submits. It waits for its stream, and always becomes a stretch.
+    Preparation,
     /// The end of a wait, which is a gap.
     Woken(Cause),
     /// The moment at which all its predecessors have ended, and whether the last was on the CPU.
@@ -191,10 +196,13 @@ impl Graph {
 
     /// Why a node begins later than it is ready.
     pub fn cause(&self, id: NodeId) -> Cause {
+        // An idle queue may have been waiting for a launch that the trace does not have.
+        let is_launched = || self.before(id).any(|it| self.kind(it).is_on_cpu());
+        let is_prompt = || self.node(id).begin_ns < self.ready_ns(id) + HELD_NS;
         match (self.kind(id), self.latest(id)) {
             (Kind::BlockingCopy, Some(_)) => Cause::BlockingCopy,
             (Kind::Work, Some(source)) if self.kind(source).is_on_cpu() => Cause::Launch,
-            (Kind::Work, Some(_)) => Cause::Queueing,
+            (Kind::Work, Some(_)) if is_launched() || is_prompt() => Cause::Queueing,
             _ => Cause::Untraced,
         }
     }

@@ -2,12 +2,9 @@
 
 use super::Place;
 use super::facts::{Deed, How};
-use super::graph::{Draft, NodeId};
+use super::graph::{Draft, HELD_NS, NodeId};
 use super::names::Places;
 use crate::Operation;
-
-/// Work that has been ready for this long, and has not started, is waiting for something.
-const HELD_NS: u64 = 50_000;
 
 /// What a call does, going by its name.
 #[derive(Clone, Copy, Debug)]
@@ -82,7 +79,9 @@ pub(super) fn connect_held_work(draft: &mut Draft, places: &Places, works: &[Nod
     }
     for &work in &by_end.0 {
         let (node, ready_ns) = (draft.node(work), ready_ns[work as usize]);
-        let is_held = |end_ns: u64| ready_ns > 0 && end_ns >= ready_ns + HELD_NS;
+        // What let it go ended nearer to its start than to when it was ready.
+        let soonest_ns = (ready_ns + HELD_NS).max(ready_ns.midpoint(node.begin_ns));
+        let is_held = |end_ns: u64| ready_ns > 0 && end_ns >= soonest_ns;
         if is_held(node.begin_ns)
             && let Some(other) = by_end.latest(draft, node.begin_ns)
             && is_held(draft.node(other).end_ns)

@@ -96,6 +96,7 @@ impl Launcher<'_> {
             let is_copy = self.origins.dispatch_ids[work as usize] == 0;
             match is_copy.then(|| inner.next()).flatten() {
                 Some((call, position)) => {
+                    self.queued_ns[work as usize] = call.begin_ns;
                     let of = self.facts.copy_signals[position];
                     self.signals.add(self.draft, of, false, call.begin_ns, work);
                     if count == 0 {
@@ -116,6 +117,7 @@ impl Launcher<'_> {
     }
 
     fn submit(&mut self, call: &Submit, works: &mut [NodeId]) {
+        let call = &self.prepare(call, works);
         let wait = match call.how {
             How::Stream { stream, blocks } => {
                 self.enqueue(call, works, |_, _| stream);
@@ -140,6 +142,19 @@ impl Launcher<'_> {
             How::Signals(_) => None,
         };
         wait.into_iter().for_each(|wait| self.add(call, call.begin_ns, wait));
+    }
+
+    /// What a blocking call does before it submits is work on the CPU. Returns the rest of the call.
+    fn prepare(&mut self, call: &Submit, works: &[NodeId]) -> Submit {
+        let first_ns = works.iter().map(|&work| self.queued_ns[work as usize]).min().unwrap_or(0);
+        match call.how {
+            How::Stream { stream, blocks: true } if first_ns > call.begin_ns => {
+                let end_ns = first_ns.min(call.end_ns);
+                self.add(&Submit { end_ns, ..*call }, call.begin_ns, Deed::Prepare(stream));
+                Submit { begin_ns: end_ns, ..*call }
+            }
+            _ => *call,
+        }
     }
 
     /// Work leaves a blocking call at once, and any other when it is queued. If that is unknown, it

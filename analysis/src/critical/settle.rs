@@ -81,7 +81,7 @@ fn agrees(graph: &Graph, source: NodeId, id: NodeId) -> bool {
         Kind::Work | Kind::BlockingCopy => node.may_start_after(end_ns),
         // A GPU's clock drifts. A call that returns long before its work ends did not wait for it.
         Kind::GpuWait => end_ns <= node.end_ns + JITTER_NS + (node.end_ns - node.begin_ns) / 2,
-        Kind::LockWait | Kind::StartWait => end_ns <= node.end_ns,
+        Kind::LockWait | Kind::StartWait | Kind::Preparation => end_ns <= node.end_ns,
         _ => true,
     }
 }
@@ -102,11 +102,12 @@ fn substitute(graph: &Graph, source: NodeId, id: NodeId) -> NodeId {
 
 fn end_wait(graph: &mut Graph, id: NodeId) {
     let (Node { begin_ns, end_ns, .. }, kind) = (*graph.node(id), graph.kind(id));
-    if !matches!(kind, Kind::GpuWait | Kind::LockWait | Kind::StartWait) {
+    if !matches!(kind, Kind::GpuWait | Kind::LockWait | Kind::StartWait | Kind::Preparation) {
         return;
     }
     let ready_ns = graph.ready_ns(id);
     let (kind, begin_ns) = match kind {
+        Kind::Preparation => (Kind::Stretch, ready_ns.max(begin_ns)),
         Kind::StartWait if ready_ns > 0 => (Kind::Woken(Cause::ThreadStart), ready_ns),
         _ if ready_ns > begin_ns => (Kind::Woken(Cause::WakeUp), ready_ns),
         Kind::LockWait if end_ns - begin_ns > SLEPT_NS => (Kind::Woken(Cause::Untraced), begin_ns),

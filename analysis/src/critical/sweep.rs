@@ -83,6 +83,14 @@ impl Sweep<'_> {
             Deed::WaitEvent { stream, event } => {
                 streams.wait(draft, stream, events[event as usize])
             }
+            Deed::Prepare(stream) => {
+                let pending = streams.advance(draft, stream);
+                let node = thread.wait(draft, Kind::Preparation, time_ns, end_ns);
+                // If the stream is still busy, the runtime has left the waiting to the GPU.
+                if pending != NONE && draft.node(pending).end_ns <= end_ns {
+                    draft.edge(pending, node);
+                }
+            }
             Deed::SyncStream(stream) => {
                 let pending = streams.pending(draft, stream);
                 sync(draft, &pending);

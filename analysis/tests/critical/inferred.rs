@@ -39,7 +39,12 @@ fn threads_with_no_links_are_apart_and_the_answer_says_so() {
 #[test]
 fn kernels_alone_are_ordered_by_their_queues() {
     let mut s = Script::without_links();
-    let answer = s.kernel("a", 1, (0, 100)).kernel("b", 1, (150, 200)).run().whole();
-    assert_eq!(path(&answer), "a 100, queueing 50, b 50");
+    let answer = s
+        .kernel("a", 1, (0, 100))
+        .kernel("b", 1, (105, 200))
+        .kernel("c", 1, (300, 310))
+        .run()
+        .whole();
+    assert_eq!(path(&answer), "a 100, queueing 5, b 95, untraced wait 100, c 10");
     assert_eq!(caveats(&answer), ["inferred", "unlaunched"]);
 }

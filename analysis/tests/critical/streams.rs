@@ -150,6 +150,34 @@ fn a_blocking_copy_waits_for_its_stream_and_holds_its_thread() {
 }
 
 #[test]
+fn a_blocking_call_works_on_the_cpu_until_it_submits() {
+    let cases = [
+        (2, "thread 1 5, hipMemcpy 295, blocking copy 20"),
+        (100, "k 100, hipMemcpy 200, blocking copy 20"),
+        (310, "k 310, blocking copy 10"),
+    ];
+    for (kernel_end, expected) in cases {
+        let mut s = Script::new();
+        s.launch(0, NULL, "k", (0, kernel_end));
+        s.does("hipMemcpy", Act::Submit { stream: NULL, blocks: true }, (5, 400)).copy((320, 400));
+        let answer = s.at(300, Act::CopySignals { signal: 1, after: [0; 5] }).run().whole();
+        assert_eq!(path(&answer), format!("{expected}, MEMORY_COPY_HOST_TO_DEVICE 80"));
+        assert!(answer.caveats.is_empty());
+    }
+}
+
+#[test]
+fn an_asynchronous_copy_leaves_its_call_when_it_is_submitted() {
+    let mut s = Script::new();
+    s.does("hipMemcpyAsync", Act::Submit { stream: A, blocks: false }, (0, 90)).copy((100, 200));
+    let answer = s.at(30, Act::CopySignals { signal: 1, after: [0; 5] }).run().whole();
+    assert_eq!(
+        path(&answer),
+        "hipMemcpyAsync 30, launch latency 70, MEMORY_COPY_HOST_TO_DEVICE 100"
+    );
+}
+
+#[test]
 fn a_copy_that_was_held_up_waited_for_the_engine() {
     let mut s = Script::new();
     for (stream, span) in [(A, (0, 100)), (B, (101, 200))] {
