@@ -125,7 +125,7 @@ proptest! {
         let extremes = [(1, u64::MAX, 2, 0), (2, 0, 1, 0), (0, 0, 0, u64::MAX)];
         for (low, low_ns, high, high_ns) in bounds.into_iter().chain(extremes) {
             let time = (bound(low, low_ns), bound(high, high_ns));
-            let is_wanted = |entry: &Entry| entry.correlation_id % 3 != 0;
+            let is_wanted = |entry: &Entry| !entry.correlation_id.is_multiple_of(3);
             let is_found =
                 |it: &&Entry| is_wanted(it) && (it.begin_ns..=it.end_ns).any(|ns| time.contains(&ns));
             prop_assert!(entries.query(time, is_wanted).eq(entries.all().iter().filter(is_found)));
