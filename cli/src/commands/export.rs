@@ -33,8 +33,8 @@ pub struct Args {
     /// The file or directory to write
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
-    /// For Perfetto, also draw the critical paths of processes that were recorded without their
-    /// dependencies. --range chooses the part of the run, as it does for `roctap critical-path`
+    /// For Perfetto, draw critical paths (of --range, if given) even for processes that were
+    /// recorded without their dependencies
     #[arg(long)]
     critical_path: bool,
     #[command(flatten)]

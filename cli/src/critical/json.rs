@@ -2,6 +2,7 @@
 //!
 //! Each row is one line and is written as it is made, so a long path takes no memory here.
 
+use std::collections::HashMap;
 use std::io::{self, Write};
 
 use roctap_analysis::critical::{Place, Ranked, Step, Work};
@@ -10,18 +11,6 @@ use serde_json::json;
 
 use super::Shown;
 use super::spread::Spread;
-
-#[derive(Serialize)]
-struct StepRow<'a> {
-    name: &'a str,
-    kind: &'static str,
-    begin_ns: u64,
-    end_ns: u64,
-    correlation_id: u64,
-    slack_ns: u64,
-    #[serde(flatten)]
-    place: PlaceFields<'a>,
-}
 
 #[derive(Serialize)]
 struct PlaceFields<'a> {
@@ -84,9 +73,10 @@ pub fn write(out: &mut impl Write, shown: Shown) -> io::Result<()> {
     let places = places.map(|(it, ns)| PlaceRow { place: place_fields(it), on_path_ns: *ns });
     object.rows("by_place", places)?;
     instances(&mut object, shown)?;
-    object.rows("path", answer.path().map(step_row))?;
+    let mut steps = Steps::default();
+    object.list("path", answer.path(), |out, step| steps.write(out, step))?;
     if shown.lists_events {
-        object.rows("events", answer.events().map(step_row))?;
+        object.list("events", answer.events(), |out, step| steps.write(out, step))?;
     }
     object.out.write_all(b"\n}\n")
 }
@@ -110,12 +100,6 @@ fn instances(object: &mut Object<impl Write>, Shown { answer, .. }: Shown) -> io
     object.rows("over_instances", names)
 }
 
-fn step_row(step: Step<'_>) -> StepRow<'_> {
-    let Step { name, work, place, begin_ns, end_ns, correlation_id, slack_ns } = step;
-    let (kind, place) = (work.as_str(), place_fields(place));
-    StepRow { name, kind, begin_ns, end_ns, correlation_id, slack_ns, place }
-}
-
 fn name_row(ranked: &Ranked) -> NameRow<'_> {
     let Ranked { on_path_ns, slack_ns, total_ns, count, predicted_on_path_ns, .. } = *ranked;
     let (name, kind) = (&ranked.name, ranked.work.as_str());
@@ -135,6 +119,39 @@ fn as_text<S: Serializer>(place: &Place, serializer: S) -> Result<S::Ok, S::Erro
     serializer.collect_str(place)
 }
 
+/// Writes steps. Each name and place is escaped once, and found again by its address.
+#[derive(Default)]
+struct Steps {
+    names: HashMap<*const str, Vec<u8>>,
+    places: HashMap<*const Place, Vec<u8>>,
+}
+
+impl Steps {
+    fn write(&mut self, out: &mut impl Write, step: Step) -> io::Result<()> {
+        fn encoded(value: impl Serialize) -> Vec<u8> {
+            serde_json::to_vec(&value).expect("text and integers are always valid JSON")
+        }
+        let name = self.names.entry(step.name).or_insert_with(|| encoded(step.name));
+        let kind = step.work.as_str().as_bytes();
+        for part in [b"{\"name\":", &name[..], b",\"kind\":\"", kind, b"\","] {
+            out.write_all(part)?;
+        }
+        let mut number = |key: &str, value: u64| {
+            out.write_all(key.as_bytes())?;
+            serde_json::to_writer(&mut *out, &value)?;
+            out.write_all(b",")
+        };
+        number("\"begin_ns\":", step.begin_ns)?;
+        number("\"end_ns\":", step.end_ns)?;
+        number("\"correlation_id\":", step.correlation_id)?;
+        number("\"slack_ns\":", step.slack_ns)?;
+        let place =
+            self.places.entry(step.place).or_insert_with(|| encoded(place_fields(step.place)));
+        // Without its opening brace, the place's object ends this one.
+        out.write_all(&place[1..])
+    }
+}
+
 /// The outermost object. Its keys need no escaping.
 struct Object<'a, W> {
     out: &'a mut W,
@@ -152,11 +169,20 @@ impl<W: Write> Object<'_, W> {
     }
 
     fn rows(&mut self, key: &str, rows: impl IntoIterator<Item: Serialize>) -> io::Result<()> {
+        self.list(key, rows, |out, row| Ok(serde_json::to_writer(out, &row)?))
+    }
+
+    fn list<Row>(
+        &mut self,
+        key: &str,
+        rows: impl IntoIterator<Item = Row>,
+        mut write: impl FnMut(&mut W, Row) -> io::Result<()>,
+    ) -> io::Result<()> {
         self.key(key)?;
         let mut is_empty = true;
         for row in rows {
             self.out.write_all(if is_empty { b"[\n    " } else { b",\n    " })?;
-            serde_json::to_writer(&mut *self.out, &row)?;
+            write(self.out, row)?;
             is_empty = false;
         }
         self.out.write_all(if is_empty { b"[]" } else { b"\n  ]" })

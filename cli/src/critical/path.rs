@@ -19,7 +19,7 @@ const MAX_EVENTS: usize = 30;
 
 const HEADINGS: [&str; 5] = ["At", "Length", "Where", "Kind", "Name"];
 
-/// Consecutive steps, and the name that takes most of their time.
+/// Consecutive steps, the kind of work that takes most of their time, and its largest name.
 #[derive(Debug, PartialEq, Eq)]
 struct Stretch<'a> {
     begin_ns: u64,
@@ -131,13 +131,15 @@ impl<'a> Gathered<'a> {
 
     fn take(&mut self) -> Option<Stretch<'a>> {
         let Self { times, steps, length_ns, end_ns } = std::mem::take(self);
-        let mut names = BTreeMap::new();
+        let (mut names, mut kinds) = (BTreeMap::new(), BTreeMap::<_, u64>::new());
         for (step, ns) in times.into_values() {
             let (place, sum) = names.entry((step.name, step.work)).or_insert((Some(step.place), 0));
             *place = place.filter(|&known| known == step.place);
             *sum += ns;
+            *kinds.entry(step.work).or_default() += ns;
         }
-        let ((name, work), (place, name_ns)) = names.into_iter().max_by_key(|&(_, (_, ns))| ns)?;
+        let ((name, work), (place, name_ns)) =
+            names.into_iter().max_by_key(|&((_, work), (_, ns))| (kinds[&work], ns))?;
         Some(Stretch { begin_ns: end_ns - length_ns, end_ns, steps, name, work, place, name_ns })
     }
 }
@@ -155,7 +157,7 @@ mod tests {
         let steps = path.iter().scan(0, |now_ns, &(name, place, length_ns)| {
             let (begin_ns, end_ns, place) = (*now_ns, *now_ns + length_ns, &PLACES[place]);
             *now_ns = end_ns;
-            let work = Work::Copy;
+            let work = if name == "gap" { Work::Gap } else { Work::Copy };
             Some(Step { name, work, place, begin_ns, end_ns, correlation_id: 0, slack_ns: 0 })
         });
         condense(steps, path.iter().map(|step| step.2).sum())
@@ -172,6 +174,12 @@ mod tests {
             rows,
             [(0, 3, "a", 4, None), (7, 1, "long", 90, second), (97, 1, "b", 3, first)]
         );
+    }
+
+    #[test]
+    fn a_row_of_many_names_is_not_named_after_the_gaps_between_them() {
+        let rows = condensed(&[("a", 0, 2), ("gap", 0, 3), ("b", 0, 2), ("long", 0, 93)]);
+        assert_eq!((rows[0].steps, rows[0].work, rows[0].name_ns), (3, Work::Copy, 2));
     }
 
     proptest! {
