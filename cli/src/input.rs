@@ -49,7 +49,7 @@ pub fn open_keeping_notes(path: &Path) -> Result<Recording> {
 
 fn import(path: &Path) -> Result<Recording> {
     match roctap_import::open(path) {
-        Err(Error::UnknownFormat(_)) if path.is_dir() => bail!(
+        Err(Error::NoTrace(_)) => bail!(
             "{} holds no .{FILE_EXTENSION} file, down to {MAX_DEPTH} levels below it; give the \
              directory that `roctap record` wrote. If this is it, {NOT_LOADED}. Nor does it hold a \
              trace in the other formats that are read: {FORMATS}",

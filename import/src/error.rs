@@ -14,8 +14,10 @@ pub const FORMATS: &str = "PyTorch (Kineto) JSON, rocprofv3's JSON, CSV and SQLi
 pub enum Error {
     /// The system refused to read this file or directory.
     Io(PathBuf, io::Error),
-    /// The file is in none of the formats, or the directory holds no file that is.
-    UnknownFormat(PathBuf),
+    /// The file is in none of the formats, as this shows.
+    UnknownFormat(PathBuf, String),
+    /// The directory holds no file that is in one of them.
+    NoTrace(PathBuf),
     /// The input gave no event, for these reasons.
     NothingReadable(PathBuf, Vec<String>),
     /// The converted trace could not be written.
@@ -28,12 +30,19 @@ impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Io(path, error) => write!(f, "cannot read {}: {error}", path.display()),
-            Self::UnknownFormat(path) => write!(
+            Self::UnknownFormat(path, evidence) => write!(
                 f,
                 "cannot read {}: it has no roctap header; give the directory that `roctap record` \
-                 wrote, or a trace. The formats that are read are {FORMATS}",
+                 wrote, or a trace. This file {evidence}, and the formats that are read are {FORMATS}",
                 path.display()
             ),
+            Self::NoTrace(path) => {
+                write!(
+                    f,
+                    "{} holds no trace. The formats that are read are {FORMATS}",
+                    path.display()
+                )
+            }
             Self::NothingReadable(path, reasons) => {
                 write!(f, "no event could be read from {}", path.display())?;
                 reasons.iter().try_for_each(|reason| write!(f, ": {reason}"))?;

@@ -30,7 +30,8 @@ pub(crate) struct Found {
 
 enum Content {
     Known(Format),
-    Unknown,
+    /// With what it is instead, to follow "this file".
+    Unknown(String),
     /// It ends, or goes wrong, before it shows its format.
     Damaged(Stop),
 }
@@ -41,11 +42,11 @@ pub(crate) fn find(path: &Path, job: &mut Job) -> Result<Vec<Found>, Error> {
     let mut found = Vec::new();
     if fs::metadata(path).map_err(refused)?.is_dir() {
         search(path, MAX_DEPTH, &mut found, job).map_err(refused)?;
-    } else {
-        consider(path, &mut found, job).map_err(refused)?;
+    } else if let Some(evidence) = consider(path, &mut found, job).map_err(refused)? {
+        return Err(Error::UnknownFormat(path.into(), evidence));
     }
     match found.is_empty() && !job.has_notes() {
-        true => Err(Error::UnknownFormat(path.into())),
+        true => Err(Error::NoTrace(path.into())),
         false => Ok(found),
     }
 }
@@ -58,7 +59,7 @@ fn search(path: &Path, levels: usize, found: &mut Vec<Found>, job: &mut Job) -> 
         let result = match entry.file_type()?.is_dir() {
             true if levels == 0 => Ok(()),
             true => search(&path, levels - 1, found, job),
-            false => consider(&path, found, job),
+            false => consider(&path, found, job).map(drop),
         };
         if let Err(error) = result {
             job.skipped(&path, error);
@@ -67,19 +68,20 @@ fn search(path: &Path, levels: usize, found: &mut Vec<Found>, job: &mut Job) -> 
     Ok(())
 }
 
-fn consider(path: &Path, found: &mut Vec<Found>, job: &mut Job) -> io::Result<()> {
+/// Gives the evidence, if it is not a trace.
+fn consider(path: &Path, found: &mut Vec<Found>, job: &mut Job) -> io::Result<Option<String>> {
     match detect(path)? {
         Content::Known(format) => found.push(Found { path: path.into(), format }),
         Content::Damaged(stop) => job.skipped(path, format_args!("it {stop}")),
-        Content::Unknown => {}
+        Content::Unknown(evidence) => return Ok(Some(evidence)),
     }
-    Ok(())
+    Ok(None)
 }
 
 fn detect(path: &Path) -> io::Result<Content> {
     // Asked before opening, which would block on a pipe.
     if !fs::metadata(path)?.is_file() {
-        return Ok(Content::Unknown);
+        return Ok(Content::Unknown("is a pipe or a device, so save its content first".into()));
     }
     let (mut source, mut head) = (Source::open(path)?, Vec::new());
     let failure = source.by_ref().take(HEAD_BYTES).read_to_end(&mut head).err();
@@ -87,9 +89,13 @@ fn detect(path: &Path) -> io::Result<Content> {
         Content::Known(Format::RocprofDatabase)
     } else if matches!(head.trim_ascii_start().first(), Some(b'{' | b'[')) {
         match json_format(&mut Json::open(path)?) {
-            Ok(format) => format.map_or(Content::Unknown, Content::Known),
+            Ok(Some(format)) => Content::Known(format),
+            Ok(None) => Content::Unknown(
+                "is JSON with no `traceEvents`, `rocprofiler-sdk-tool` or `omnitrace` at its top"
+                    .into(),
+            ),
             // A log or an INI file starts so too.
-            Err(_) if !looks_like_json(&head) => Content::Unknown,
+            Err(_) if !looks_like_json(&head) => Content::Unknown(describe(&head)),
             Err(stop) => Content::Damaged(*stop),
         }
     } else if rocprof::is_csv(&head) {
@@ -97,8 +103,21 @@ fn detect(path: &Path) -> io::Result<Content> {
     } else if let Some(error) = failure {
         Content::Damaged(Stop::unreadable(crate::Position::START.after(&head), &error))
     } else {
-        Content::Unknown
+        Content::Unknown(describe(&head))
     })
+}
+
+fn describe(head: &[u8]) -> String {
+    const ARCHIVES: [&[u8]; 4] = [b"PK\x03\x04", b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd"];
+    let is_tar = head.get(257..).is_some_and(|rest| rest.starts_with(b"ustar"));
+    if is_tar || ARCHIVES.iter().any(|magic| head.starts_with(magic)) {
+        return "is an archive, or packed with something other than gzip, so unpack it first"
+            .into();
+    }
+    match String::from_utf8_lossy(head).trim_start().lines().next() {
+        Some(line) => format!("starts with `{}`", format!("{line:.24}").escape_debug()),
+        None => "is empty".into(),
+    }
 }
 
 fn looks_like_json(head: &[u8]) -> bool {

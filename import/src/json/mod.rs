@@ -80,7 +80,7 @@ impl<'a> Json<'a> {
     }
 
     /// The type of the next value, which is left to be taken.
-    #[inline]
+    #[inline(always)]
     pub fn peek(&mut self) -> Result<Kind> {
         if std::mem::take(&mut self.needs_colon) {
             self.expect(b':', "`:`")?;
@@ -221,7 +221,7 @@ impl<'a> Json<'a> {
         Ok(true)
     }
 
-    #[inline]
+    #[inline(always)]
     fn has_more(&mut self, closer: u8, wanted: &str) -> Result<bool> {
         if !std::mem::take(&mut self.is_first) && self.window.peek()? != closer {
             self.expect(b',', wanted)?;
@@ -234,7 +234,7 @@ impl<'a> Json<'a> {
         Ok(false)
     }
 
-    #[inline]
+    #[inline(always)]
     fn expect(&mut self, byte: u8, wanted: &str) -> Result<()> {
         if self.window.peek()? != byte {
             return Err(self.window.unexpected(wanted));

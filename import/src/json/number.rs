@@ -9,7 +9,7 @@ struct Decimal<'a> {
 }
 
 impl<'a> Decimal<'a> {
-    #[inline]
+    #[inline(always)]
     fn parse(mut text: &'a [u8]) -> Option<Self> {
         let is_negative = take_sign(&mut text);
         let whole = take_digits(&mut text);
@@ -53,10 +53,31 @@ pub(super) fn is_number(text: &[u8]) -> bool {
     Decimal::parse(text).is_some()
 }
 
+/// Nearly every number: up to 19 digits, of which `decimals` or none follow a point.
+#[inline]
+fn plain(text: &[u8], decimals: u32) -> Option<u64> {
+    let sum = |number: u64, digits: &[u8]| {
+        let add = |number, digit: &u8| {
+            digit.is_ascii_digit().then(|| 10 * number + u64::from(digit - b'0'))
+        };
+        digits.iter().try_fold(number, add)
+    };
+    let point = text.len().checked_sub(decimals as usize + 1).filter(|_| text.len() <= 20);
+    match point {
+        Some(at @ 1..) if text[at] == b'.' => sum(sum(0, &text[..at])?, &text[at + 1..]),
+        _ if (1..20).contains(&text.len()) => {
+            sum(0, text)?.checked_mul(10u64.checked_pow(decimals)?)
+        }
+        _ => None,
+    }
+}
+
 /// The whole number that `text` spells, as in `-7`, `7.0`, `7e2` or `0x7f`, if it fits `T`.
 #[inline]
 pub fn integer<T: TryFrom<i128>>(text: &[u8]) -> Option<T> {
-    let number = if let Some(digits) = text.strip_prefix(b"0x") {
+    let number = if let Some(number) = plain(text, 0) {
+        number.into()
+    } else if let Some(digits) = text.strip_prefix(b"0x") {
         u64::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()?.into()
     } else {
         let decimal = Decimal::parse(text.trim_ascii())?;
@@ -70,6 +91,9 @@ pub fn integer<T: TryFrom<i128>>(text: &[u8]) -> Option<T> {
 /// The number that `text` spells times ten to the power of `digits`, rounded, if that fits.
 #[inline]
 pub fn scaled(text: &[u8], digits: u32) -> Option<u64> {
+    if let Some(number) = plain(text, digits) {
+        return Some(number);
+    }
     let decimal = Decimal::parse(text.trim_ascii())?;
     let (size, mut rest) = decimal.shifted(digits)?;
     let size = size.checked_add(rest.next().is_some_and(|digit| digit >= b'5').into())?;

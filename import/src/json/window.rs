@@ -62,7 +62,7 @@ impl<'a> Window<'a> {
     }
 
     /// Takes the string whose quote was peeked at.
-    #[inline]
+    #[inline(always)]
     pub fn string(&mut self) -> Result<&[u8]> {
         let (content, has_escapes) = self.find_string()?;
         if !has_escapes {

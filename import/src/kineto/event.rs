@@ -76,6 +76,8 @@ impl Event {
         *fields = Fields::default();
         while let Some(key) = json.key()? {
             match key {
+                // A third of the events are arrows, which only repeat the correlation ids.
+                _ if matches!(fields.phase, b's' | b'f') => json.skip()?,
                 b"ph" => fields.phase = json.bytes()?.first().copied().unwrap_or(0),
                 b"cat" => {
                     json.bytes()?.clone_into(category_name);
@@ -89,6 +91,9 @@ impl Event {
                 b"args" => fields.read_arguments(json, label)?,
                 _ => json.skip()?,
             }
+        }
+        if name.is_empty() {
+            name.extend_from_slice(b"unnamed event");
         }
         Ok(())
     }

@@ -11,7 +11,7 @@ use super::event::{Category, Event, Fields};
 use super::timeline::{Call, Stated, Timeline, Work};
 use crate::json::integer;
 use crate::trace::{Name, Names, Span};
-use crate::{Job, Trace};
+use crate::{Job, Position, Trace};
 
 /// Threads that have a text for an id are numbered from here, which is above Linux's ids.
 const FIRST_NAMED_THREAD: u32 = 1 << 23;
@@ -37,7 +37,9 @@ pub(super) struct Gathered {
     /// That of the first call or, with none, the first range.
     pid: Option<u32>,
     unknown_categories: BTreeMap<Vec<u8>, u64>,
-    untimed_events: u64,
+    pub untimed_events: u64,
+    /// Where the first of those ends.
+    pub first_untimed: Option<Position>,
     unmatched_ends: u64,
 }
 
@@ -67,6 +69,7 @@ impl Gathered {
             pid: None,
             unknown_categories: BTreeMap::new(),
             untimed_events: 0,
+            first_untimed: None,
             unmatched_ends: 0,
         }
     }
@@ -118,12 +121,16 @@ impl Gathered {
         self.trace.clock_origin_unix_ns.get_or_insert(0);
 
         job.count("unmatched_events", path, "begins or ends that lack their other end", unmatched);
-        job.count(
-            "skipped_events",
-            path,
-            "events left out for want of a usable `ph`, `ts` or `dur`",
-            self.untimed_events,
-        );
+        if let Some(first) = self.first_untimed {
+            let what =
+                format!("events with no usable `ph`, `ts` or `dur`, the first up to {first}");
+            job.count(
+                "skipped_events",
+                path,
+                &format!("{what}, which are left out"),
+                self.untimed_events,
+            );
+        }
         let names = self.unknown_categories.keys().take(MAX_CATEGORIES_LISTED);
         let names: Vec<_> =
             names.map(|it| format!("{:.40}", String::from_utf8_lossy(it))).collect();

@@ -8,13 +8,14 @@ use foldhash::{HashMap, HashSet};
 use roctap_recording::links::{Act, Link};
 
 use super::calls::{Holds, Role};
+use super::graph;
 use super::timeline::{Call, Stated, Timeline};
 use crate::Trace;
 
 /// How far the GPU's clock may be ahead of the CPU's.
 const SKEW_NS: u64 = 2_000;
 /// How soon a waiter goes on, once what it waited for has ended.
-const WAKE_NS: u64 = 50_000;
+pub(super) const WAKE_NS: u64 = 50_000;
 
 /// How many dependencies of each kind are guesses.
 #[derive(Debug, Default)]
@@ -66,6 +67,11 @@ pub(super) fn write(timeline: &Timeline, trace: &mut Trace) -> Inferred {
     linker.inferred
 }
 
+/// An inferred event, which stands for this work. One that the trace states is even.
+pub(super) fn event_after(work: u32) -> u64 {
+    u64::from(work) << 1 | 1
+}
+
 /// Takes the calls in the order in which they began.
 struct Linker<'a> {
     timeline: &'a Timeline,
@@ -92,7 +98,11 @@ impl<'a> Linker<'a> {
         let last = last.unwrap_or(launched[0]);
         if launched.iter().any(|&work| timeline.get(work).lane != first.lane) {
             self.inferred.graphs += 1;
-            self.link(call, Act::LaunchGraph { stream, graph: call.correlation_id }, true);
+            let time_ns = first.begin_ns.clamp(call.begin_ns, call.end_ns);
+            let moment = Call { begin_ns: time_ns, end_ns: time_ns, ..*call };
+            for act in graph::unroll(timeline, launched) {
+                self.link(&moment, act, !matches!(act, Act::Submit { .. }));
+            }
         } else {
             let end_ns = timeline.get(last).end_ns;
             let (blocks, is_inferred) = match (first.holds, call.role) {
@@ -104,7 +114,9 @@ impl<'a> Linker<'a> {
             self.inferred.copies += u64::from(is_inferred);
             self.link(call, Act::Submit { stream, blocks }, is_inferred);
         }
-        self.last_of_lane[first.lane as usize] = Some(last);
+        for &work in launched {
+            self.last_of_lane[timeline.get(work).lane as usize] = Some(work);
+        }
         self.last_of_thread.insert(call.thread, last);
         self.lanes_by_handle.extend(call.handle.map(|handle| (handle, first.lane)));
     }
@@ -136,7 +148,7 @@ impl<'a> Linker<'a> {
                 .map(|(event, is_inferred)| (Act::SyncEvent { event }, is_inferred)),
             (Role::SyncEvent, ..) => (timeline.ended(call.begin_ns, deadline_ns).next())
                 .filter(|&work| timeline.get(work).end_ns > call.begin_ns)
-                .map(|work| (Act::SyncEvent { event: self.event_after(work) }, true)),
+                .map(|work| (Act::SyncEvent { event: self.record_after(work) }, true)),
             (Role::WaitEvent, Some(stated), Some(lane)) => {
                 let next = timeline.next(lane, call.begin_ns);
                 let deadline_ns = next.map_or(u64::MAX, |work| timeline.get(work).begin_ns);
@@ -169,7 +181,7 @@ impl<'a> Linker<'a> {
         let lane = timeline.stated_lane(stated, stated.awaited_stream)?;
         let Some(record) = stated.awaited_record.and_then(|id| timeline.call(id)) else {
             let work = timeline.last_ended(lane, call.begin_ns, deadline_ns)?;
-            return Some((self.event_after(work), true));
+            return Some((self.record_after(work), true));
         };
         let event = record.correlation_id << 1;
         if self.recorded.insert(event) {
@@ -179,8 +191,8 @@ impl<'a> Linker<'a> {
     }
 
     /// An event that is recorded as the launch of `work` returns.
-    fn event_after(&mut self, work: u32) -> u64 {
-        let (event, work) = (u64::from(work) << 1 | 1, self.timeline.get(work));
+    fn record_after(&mut self, work: u32) -> u64 {
+        let (event, work) = (event_after(work), self.timeline.get(work));
         if let Some(launch) = self.timeline.launch(work).filter(|_| self.recorded.insert(event)) {
             let act = Act::RecordEvent { stream: self.timeline.stream(work.lane), event };
             self.link(&Call { correlation_id: 0, begin_ns: launch.end_ns, ..*launch }, act, true);
@@ -211,7 +223,7 @@ impl<'a> Linker<'a> {
         for other in held_by.into_iter().chain(left.filter(|_| left != held_by)) {
             let act = Act::WaitEvent {
                 stream: timeline.stream(work.lane),
-                event: self.event_after(other),
+                event: self.record_after(other),
             };
             self.inferred.stream_waits += 1;
             self.link(&Call { correlation_id: 0, end_ns: launch.begin_ns, ..*launch }, act, true);

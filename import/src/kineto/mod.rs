@@ -7,6 +7,7 @@ mod autograd;
 mod calls;
 mod event;
 mod gather;
+mod graph;
 mod links;
 mod timeline;
 
@@ -67,6 +68,9 @@ fn events(json: &mut Json, gathered: &mut Gathered) -> json::Result<()> {
         if json.object()? {
             event.read(json)?;
             gathered.add(&event);
+            if gathered.untimed_events > 0 {
+                gathered.first_untimed.get_or_insert_with(|| json.position());
+            }
         }
         Ok(())
     })
