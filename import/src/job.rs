@@ -21,6 +21,7 @@ const MAX_NOTES_OF_A_CODE: usize = 10;
 
 #[derive(Default)]
 pub(crate) struct Job {
+    input: PathBuf,
     paths: Vec<PathBuf>,
     scratch: Scratch,
     seen: HashSet<Fingerprint>,
@@ -55,6 +56,10 @@ impl Scratch {
 }
 
 impl Job {
+    pub fn new(input: &Path) -> Self {
+        Self { input: input.into(), ..Self::default() }
+    }
+
     /// Writes a process that was read from `source`, unless it has no event or is there already.
     pub fn add(&mut self, source: &Path, mut trace: Trace) -> Result<(), Error> {
         if trace.is_empty() {
@@ -87,7 +92,8 @@ impl Job {
     /// Notes how many of something a file has, unless it has none.
     pub fn count(&mut self, code: &'static str, path: &Path, what: &str, count: u64) {
         if count > 0 {
-            self.note(code, format_args!("{} has {what}: {count}", path.display()));
+            let file = if path == self.input { Path::new("the trace") } else { path };
+            self.note(code, format_args!("{} has {what}: {count}", file.display()));
         }
     }
 
@@ -112,10 +118,10 @@ impl Job {
         !self.notes.is_empty()
     }
 
-    pub fn finish(mut self, input: &Path) -> Result<Recording, Error> {
+    pub fn finish(mut self) -> Result<Recording, Error> {
         if self.paths.is_empty() {
             let reasons = self.notes.into_iter().map(|note| note.message);
-            return Err(Error::NothingReadable(input.into(), reasons.collect()));
+            return Err(Error::NothingReadable(self.input, reasons.collect()));
         }
         if let count @ 1.. = self.mended_calls {
             let what =

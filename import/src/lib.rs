@@ -32,15 +32,11 @@ pub use trace::Trace;
 
 /// Converts a trace, or all the traces in and below a directory as one job.
 pub fn open(path: &Path) -> Result<Recording, Error> {
-    let mut job = Job::default();
+    let mut job = Job::new(path);
     let found = format::find(path, &mut job)?;
-    for Found { path, format } in &found {
-        match format {
-            Format::Kineto => kineto::read(path, &mut job)?,
-            Format::CallChain => call_chain::read(path, &mut job)?,
-            Format::RocprofJson | Format::RocprofCsv | Format::RocprofDatabase => {}
-        }
-    }
+    let paths_in = |format| found.iter().filter(move |it| it.format == format).map(|it| &*it.path);
+    kineto::read(paths_in(Format::Kineto), &mut job)?;
+    paths_in(Format::CallChain).try_for_each(|path| call_chain::read(path, &mut job))?;
     rocprof::read(&found, &mut job)?;
-    job.finish(path)
+    job.finish()
 }

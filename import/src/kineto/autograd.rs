@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use roctap_recording::links::{Act, Link, Object};
 
 use crate::Trace;
+use crate::trace::Name;
 
 /// Old releases lack the first, and show only the functions that it would be around.
 fn is_backward(name: &[u8]) -> bool {
@@ -42,7 +43,7 @@ pub(super) fn write(trace: &mut Trace) -> u64 {
         return 0;
     }
     let pieces = |thread| {
-        let piece = |(name, begin_ns, end_ns): (crate::trace::Name, _, _)| Piece {
+        let piece = |(name, begin_ns, end_ns): (Name, _, _)| Piece {
             begin_ns,
             end_ns,
             is_backward: backward_names[name.index()],
@@ -53,14 +54,17 @@ pub(super) fn write(trace: &mut Trace) -> u64 {
         pieces
     };
     let has_backward = |thread| trace.ranges(thread).any(|(name, ..)| backward_names[name.index()]);
-    // Only ranges count, since a watchdog thread makes many calls.
-    let forward_ranges = |&thread: &u32| match has_backward(thread) {
-        true => {
-            (count_outside_backward(&pieces(thread)) * usize::from(thread == trace.process.pid), 0)
-        }
-        false => (trace.ranges(thread).count(), 1),
+    // The busiest thread that launches work. Of those that run backward functions, only the main
+    // one can be it.
+    let claim = |&thread: &u32| {
+        let ranges = match has_backward(thread) {
+            false => trace.ranges(thread).count(),
+            true if thread == trace.process.pid => count_outside_backward(&pieces(thread)),
+            true => 0,
+        };
+        (ranges > 0, trace.has_links(thread), ranges)
     };
-    let Some(forward) = trace.threads().max_by_key(forward_ranges) else { return 0 };
+    let Some(forward) = trace.threads().max_by_key(claim) else { return 0 };
     let mut edges: Vec<_> =
         pieces(forward).iter().flat_map(|it| [it.begin_ns, it.end_ns]).collect();
     edges.sort_unstable();

@@ -29,7 +29,7 @@ impl Category {
             b"kernel" | b"Kernel" => Self::Kernel,
             b"gpu_memcpy" | b"gpu_memset" | b"Memcpy" | b"Memset" => Self::Copy,
             b"cuda_sync" => Self::Sync,
-            b"gpu_user_annotation" | b"Trace" | b"overhead" => Self::Redundant,
+            b"gpu_user_annotation" | b"cuda_event" | b"Trace" | b"overhead" => Self::Redundant,
             _ => Self::Unknown,
         }
     }

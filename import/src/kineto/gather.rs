@@ -41,6 +41,7 @@ pub(super) struct Gathered {
     /// Where the first of those ends.
     pub first_untimed: Option<Position>,
     unmatched_ends: u64,
+    calls_of_other_processes: u64,
 }
 
 struct Shape {
@@ -71,6 +72,7 @@ impl Gathered {
             untimed_events: 0,
             first_untimed: None,
             unmatched_ends: 0,
+            calls_of_other_processes: 0,
         }
     }
 
@@ -121,6 +123,9 @@ impl Gathered {
         self.trace.clock_origin_unix_ns.get_or_insert(0);
 
         job.count("unmatched_events", path, "begins or ends that lack their other end", unmatched);
+        let what = "calls of other processes, which are taken as its first one's and may be matched \
+            with the wrong kernels; give a directory with one file for each process. Such calls";
+        job.count("merged_processes", path, what, self.calls_of_other_processes);
         if let Some(first) = self.first_untimed {
             let what =
                 format!("events with no usable `ph`, `ts` or `dur`, the first up to {first}");
@@ -192,6 +197,7 @@ impl Gathered {
         if self.timeline.calls.is_empty() {
             self.pid = pid.or(self.pid);
         }
+        self.calls_of_other_processes += u64::from(pid.is_some() && pid != self.pid);
         let thread = self.thread(event);
         self.trace.call(thread, operation, Span { correlation_id, begin_ns, end_ns: Some(end_ns) });
         self.timeline.calls.push(Call {

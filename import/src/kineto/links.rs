@@ -25,6 +25,7 @@ pub(super) struct Inferred {
     copies: u64,
     graphs: u64,
     pub hand_overs: u64,
+    pub endings: u64,
 }
 
 impl Inferred {
@@ -35,6 +36,7 @@ impl Inferred {
             (self.copies, "asynchronous copies that block their caller"),
             (self.graphs, "the order within a graph launch"),
             (self.hand_overs, "hand-overs to the autograd thread and back"),
+            (self.endings, "which thread ends the run"),
         ];
         let some = kinds.iter().filter(|(count, _)| *count > 0);
         let list: Vec<_> = some.map(|(count, what)| format!("{what} ({count})")).collect();
@@ -42,11 +44,11 @@ impl Inferred {
     }
 }
 
-pub(super) fn write(timeline: &Timeline, trace: &mut Trace) -> Inferred {
+pub(super) fn write(timeline: &Timeline, trace: &mut Trace, inferred: &mut Inferred) {
     let mut linker = Linker {
         timeline,
         trace,
-        inferred: Inferred::default(),
+        inferred,
         last_of_lane: vec![None; timeline.lanes.len()],
         last_of_thread: HashMap::default(),
         lanes_by_handle: HashMap::default(),
@@ -64,7 +66,6 @@ pub(super) fn write(timeline: &Timeline, trace: &mut Trace) -> Inferred {
             _ => linker.submit(call, launched),
         }
     }
-    linker.inferred
 }
 
 /// An inferred event, which stands for this work. One that the trace states is even.
@@ -76,7 +77,7 @@ pub(super) fn event_after(work: u32) -> u64 {
 struct Linker<'a> {
     timeline: &'a Timeline,
     trace: &'a mut Trace,
-    inferred: Inferred,
+    inferred: &'a mut Inferred,
     /// The work that was last launched on each, and by each.
     last_of_lane: Vec<Option<u32>>,
     last_of_thread: HashMap<u32, u32>,

@@ -5,6 +5,7 @@
 
 mod autograd;
 mod calls;
+mod ending;
 mod event;
 mod gather;
 mod graph;
@@ -15,29 +16,33 @@ use std::path::Path;
 
 use event::Event;
 use gather::Gathered;
+use links::Inferred;
 
 use crate::json::{self, Json, Kind};
 use crate::{Error, Job};
 
-pub(crate) fn read(path: &Path, job: &mut Job) -> Result<(), Error> {
-    let mut json = Json::open(path).map_err(|error| Error::Io(path.into(), error))?;
-    let mut gathered = Gathered::new();
-    if let Err(stop) = document(&mut json, &mut gathered) {
-        gathered.trace.is_complete = false;
-        job.stopped(path, &stop);
+pub(crate) fn read<'a>(paths: impl Iterator<Item = &'a Path>, job: &mut Job) -> Result<(), Error> {
+    let mut inferred = Inferred::default();
+    for path in paths {
+        let mut json = Json::open(path).map_err(|error| Error::Io(path.into(), error))?;
+        let mut gathered = Gathered::new();
+        if let Err(stop) = document(&mut json, &mut gathered) {
+            gathered.trace.is_complete = false;
+            job.stopped(path, &stop);
+        }
+        let (mut trace, timeline) = gathered.finish(path, job);
+        links::write(&timeline, &mut trace, &mut inferred);
+        let work_end_ns = timeline.work.iter().map(|work| work.end_ns).max().unwrap_or(0);
+        drop(timeline);
+        inferred.hand_overs += autograd::write(&mut trace);
+        inferred.endings += u64::from(ending::write(&mut trace, work_end_ns));
+        job.add(path, trace)?;
     }
-    let (mut trace, timeline) = gathered.finish(path, job);
-    let mut inferred = links::write(&timeline, &mut trace);
-    drop(timeline);
-    inferred.hand_overs = autograd::write(&mut trace);
     if let Some(list) = inferred.list() {
-        let message = format!(
-            "{} does not state these dependencies, so they are inferred from names and times: {list}",
-            path.display()
-        );
-        job.note("inferred_dependencies", message);
+        let what = "the trace does not state these dependencies, so they are inferred from names and times";
+        job.note("inferred_dependencies", format_args!("{what}: {list}"));
     }
-    job.add(path, trace)
+    Ok(())
 }
 
 fn document(json: &mut Json, gathered: &mut Gathered) -> json::Result<()> {

@@ -94,7 +94,15 @@ impl Timeline {
             streams.extend(named.map(|stream| (stated.device, stream)));
         }
         streams.sort_unstable();
-        streams.into_iter().for_each(|(device, stream)| _ = self.named_lane(device, stream));
+        // CUDA numbers the streams of all devices together, and a wait may name another device's.
+        let by_number: HashMap<_, _> =
+            self.lanes.iter().map(|lane| lane.queue_id).zip(0..).collect();
+        for (device, stream) in streams {
+            if let Some(&lane) = by_number.get(&stream) {
+                self.lanes_by_stream.entry((device, stream)).or_insert(lane);
+            }
+            self.lane(device, stream);
+        }
 
         let work = |index: &u32| &self.work[*index as usize];
         self.by_begin = (0..self.work.len() as u32).collect();
@@ -106,16 +114,6 @@ impl Timeline {
         self.by_end = self.by_call.clone();
         self.by_end.sort_by_key(|index| work(index).end_ns);
         self.by_call.sort_by_key(|index| work(index).call);
-    }
-
-    /// CUDA numbers the streams of all devices together, and a wait may name another device's.
-    fn named_lane(&mut self, device: u32, stream: u64) -> u32 {
-        if !self.lanes_by_stream.contains_key(&(device, stream))
-            && let Some(lane) = self.lanes.iter().position(|lane| lane.queue_id == stream)
-        {
-            self.lanes_by_stream.insert((device, stream), lane as u32);
-        }
-        self.lane(device, stream)
     }
 
     /// That of a stream which `stated` names.

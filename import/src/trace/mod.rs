@@ -166,6 +166,10 @@ impl Trace {
         self.threads.keys().copied()
     }
 
+    pub(crate) fn has_links(&self, thread: u32) -> bool {
+        self.threads.get(&thread).is_some_and(|thread| !thread.links.is_empty())
+    }
+
     /// The name, the begin and the end of each, in no order. What never ended ends at `u64::MAX`.
     pub(crate) fn calls(&self, thread: u32) -> impl Iterator<Item = (Name, u64, u64)> {
         self.items(thread, Shape::Call)

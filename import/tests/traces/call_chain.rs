@@ -35,7 +35,7 @@ fn begins_find_their_ends_and_hashes_their_names() {
         ]
     );
     let notes = notes(&recording);
-    assert_eq!(notes[0], "skipped_events: trace.json has duplicate begins, which are left out: 1");
+    assert_eq!(notes[0], "skipped_events: the trace has duplicate begins, which are left out: 1");
     assert!(notes[1].starts_with("inferred_dependencies: ") && notes.len() == 2, "{notes:?}");
     assert!(is_complete(&recording));
 }
@@ -83,8 +83,8 @@ fn a_begin_pairs_only_with_an_end_that_is_alike_in_every_way() {
         assert_eq!(
             notes(&recording),
             [
-                "unmatched_events: trace.json has begins with no end, which are left open: 1",
-                "unmatched_events: trace.json has ends with no begin, which are left out: 1",
+                "unmatched_events: the trace has begins with no end, which are left open: 1",
+                "unmatched_events: the trace has ends with no begin, which are left out: 1",
             ]
         );
         assert!(!is_complete(&recording));
@@ -118,6 +118,6 @@ fn each_pid_is_a_process_and_unusable_entries_are_counted() {
     assert_eq!(events(&recording), ["5..7 t7 Pushed f", "5..6 t8 Pushed f"]);
     assert_eq!(
         notes(&recording),
-        ["skipped_events: trace.json has entries left out for want of a usable phase or times: 3"]
+        ["skipped_events: the trace has entries left out for want of a usable phase or times: 3"]
     );
 }

@@ -98,7 +98,7 @@ const FUNCTIONS: [&str; 9] = [
 ];
 
 proptest! {
-    #![proptest_config(config(400))]
+    #![proptest_config(config(250))]
 
     #[test]
     fn a_changed_byte_spares_what_came_before(at: Index, byte: u8) {

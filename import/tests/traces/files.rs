@@ -70,12 +70,14 @@ fn a_directory_of_ranks_is_one_job() {
 fn a_job_may_have_hundreds_of_ranks_and_has_few_notes() {
     let directory = tempfile::tempdir().unwrap();
     for rank in 0..200 {
-        fs::write(directory.path().join(rank.to_string()), of_rank(rank)).unwrap();
+        let text = of_rank(rank);
+        fs::write(directory.path().join(rank.to_string()), &text[..text.len() - 2]).unwrap();
     }
     let recording = roctap_import::open(directory.path()).unwrap();
     assert_eq!(events(&recording).len(), 200 * 13);
     let notes = notes(&recording);
-    assert_eq!(notes[10..], ["more_notes: more notes like these are left out: 190"]);
+    assert!(notes[10].ends_with("autograd thread and back (200)"), "{notes:?}");
+    assert_eq!(notes[11..], ["more_notes: more notes like these are left out: 190"]);
 }
 
 #[test]

@@ -100,13 +100,21 @@ fn what_is_left_out_or_left_open_is_counted() {
     assert_eq!(
         notes(&recording),
         [
-            "unmatched_events: trace.json has begins or ends that lack their other end: 2",
-            "skipped_events: trace.json has events with no usable `ph`, `ts` or `dur`, the first up \
-             to line 2, column 58 (byte 91), which are left out: 3",
-            "skipped_events: trace.json has events left out for their category (mtia_runtime): 1",
+            "unmatched_events: the trace has begins or ends that lack their other end: 2",
+            "skipped_events: the trace has events with no usable `ph`, `ts` or `dur`, the first up \
+             to line 2, column 58 (byte 90), which are left out: 3",
+            "skipped_events: the trace has events left out for their category (mtia_runtime): 1",
         ]
     );
     assert!(!is_complete(&recording));
+}
+
+#[test]
+fn a_file_with_the_calls_of_two_processes_is_warned_of() {
+    let mut torch = Torch::new();
+    torch.call(1, "a", [0, 1]).call(1, "b", [2, 3]).events[1]["pid"] = 41.into();
+    let notes = notes(&torch.open());
+    assert!(notes.len() == 1 && notes[0].starts_with("merged_processes: "), "{notes:?}");
 }
 
 #[test]

@@ -180,6 +180,17 @@ fn a_backward_pass_on_the_forward_thread_is_no_hand_over() {
 }
 
 #[test]
+fn a_busy_thread_that_launches_nothing_neither_hands_over_nor_ends_the_run() {
+    let mut torch = step();
+    torch.thread = PID + 2;
+    torch.op("threading.py(320): wait", [90, 2010]);
+    (0..30).for_each(|n| _ = torch.op("poll", [100 + 10 * n, 101 + 10 * n]));
+    let (path, inferred) = outcome(&torch);
+    assert_eq!(path, [1, 3]);
+    assert!(inferred.ends_with("and back (1), which thread ends the run (1)"), "{inferred}");
+}
+
+#[test]
 fn a_step_is_found_by_its_name() {
     let answer = ask(&step().open(), Some("ProfilerStep"), &[]);
     assert_eq!((answer.length_ns(), gpu_path(&answer)), (1_900_000, vec![1, 3]));
