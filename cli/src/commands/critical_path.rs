@@ -54,8 +54,12 @@ impl Args {
         let mut answer =
             critical::ask(&recording, &question).inspect_err(|_| input::say_notes(&recording))?;
         answer.caveats.splice(..0, recording.notes().iter().map(caveat));
-        let shown =
-            Shown { answer: &answer, range: question.range.as_ref(), lists_events: self.events };
+        let shown = Shown {
+            answer: &answer,
+            range: question.range.as_ref(),
+            is_imported: recording.is_imported(),
+            lists_events: self.events,
+        };
         let mut out = BufWriter::with_capacity(BUFFER_BYTES, io::stdout().lock());
         let written = if self.json {
             answer.caveats.iter().for_each(|caveat| say(&caveat.text));

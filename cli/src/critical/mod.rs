@@ -19,6 +19,8 @@ pub struct Shown<'a> {
     pub answer: &'a Answer,
     /// The range that was asked for.
     pub range: Option<&'a RangeName>,
+    /// Whether it is of another tool's trace.
+    pub is_imported: bool,
     pub lists_events: bool,
 }
 

@@ -175,6 +175,10 @@ fn closing(page: &mut Page, shown: Shown) -> io::Result<()> {
         let word = String::from_utf8_lossy(&word);
         line("Next", &format!("--range {word} shows the fastest instance"))?;
     }
+    let is_a_thread = |it: &Ranked| answer.by_place.iter().any(|at| at.0.to_string() == it.name);
+    if !shown.is_imported && answer.by_name.first().is_some_and(is_a_thread) {
+        line("Next", "record with `--profile full`, whose samples name what a thread runs")?;
+    }
     if answer.what_if.is_empty() {
         line("Next", "--what-if NAME=0.5 predicts what halving NAME would buy")?;
     }

@@ -127,6 +127,16 @@ fn other_processes_are_listed_and_can_be_chosen() {
 }
 
 #[test]
+fn a_path_led_by_unnamed_work_suggests_samples() {
+    let (run, mut script) = (Run::new(), Script::new(process(100), "main", true));
+    script.launch("decode", 1, 1100, 100);
+    script.now += 5000;
+    script.finish(&run);
+    let expected = "Next: record with `--profile full`, whose samples name what a thread runs";
+    assert_eq!(part(&text(&run, &[]), "Next")[0], expected);
+}
+
+#[test]
 fn an_importers_note_is_said_once() {
     let run = Run::new();
     fs::write(run.path("cut.json"), crate::json::CUT_OFF_TRACE).unwrap();
