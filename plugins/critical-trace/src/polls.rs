@@ -9,6 +9,10 @@ use crate::journal::{Journal, instant};
 /// up sooner is only a question.
 const BRIEF_NS: u64 = 200_000;
 
+/// Nor does one part in this many of a run's length end it: an interrupt or a page fault is charged
+/// to the thread too.
+const HICCUP_PARTS: u64 = 16;
+
 /// A run of polls that has found nothing so far.
 #[derive(Clone, Copy)]
 pub struct Polls {
@@ -25,7 +29,11 @@ fn cpu_ns() -> u64 {
 impl Journal {
     /// Comes before each poll, and ends the run if the thread has worked since the last.
     pub fn review_polls(&self) {
-        if self.polls.get().is_some_and(|polls| cpu_ns().saturating_sub(polls.cpu_ns) >= BRIEF_NS) {
+        let has_worked = |polls: Polls| {
+            let share_ns = polls.end_ns.saturating_sub(polls.begin_ns) / HICCUP_PARTS;
+            cpu_ns().saturating_sub(polls.cpu_ns) >= share_ns.max(BRIEF_NS)
+        };
+        if self.polls.get().is_some_and(has_worked) {
             self.end_polls();
         }
     }

@@ -115,7 +115,7 @@ static void polling() {
     clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
     for (timespec now = used; (now.tv_sec - used.tv_sec) * 1e9 + now.tv_nsec - used.tv_nsec < 5e6;)
         clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-    for (int poll = 0; hipStreamQuery(stream) == hipErrorNotReady; poll++) is_open = poll >= 3;
+    for (int poll = 0; hipStreamQuery(stream) == hipErrorNotReady; poll++) is_open = poll >= 20, usleep(10000);
 }
 
 static void graphs() {

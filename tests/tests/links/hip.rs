@@ -154,10 +154,10 @@ fn a_run_of_polls_is_one_wait_that_begins_after_the_last_work() {
     let sync = traced.only("main", "sync stream");
     let polls = traced.calls.values().filter(|(name, _)| name == "hipStreamQuery");
     let polls: Vec<_> = polls.map(|&(_, time_ns)| time_ns).collect();
-    assert!(polls.len() >= 6, "{polls:?}");
+    assert!(polls.len() >= 23, "{polls:?}");
     assert!(polls[0] + 5_000_000 < sync.begin_ns, "{polls:?} {sync:?}");
-    // An interrupt may be charged to the thread, and end a run. It does not come between all.
-    assert!(sync.begin_ns < polls[polls.len() - 1] && polls[polls.len() - 1] < sync.end_ns);
+    // An interrupt that is charged to the thread may end a run while that is still short.
+    assert!(sync.begin_ns < polls[20] && polls[polls.len() - 1] < sync.end_ns);
 }
 
 /// Each version of a graph as its edges, which are sorted since HIP numbers nodes as it likes.
