@@ -46,6 +46,18 @@ fn every_command_reads_a_trace_and_leaves_nothing_behind() {
 }
 
 #[test]
+fn a_job_with_more_processes_than_unnamed_files_leaves_nothing_behind() {
+    let directory = tempfile::tempdir().unwrap();
+    for rank in 10..150 {
+        let text = TRACE.replace(r#""rank": 3"#, &format!(r#""rank": {rank}"#));
+        fs::write(directory.path().join(rank.to_string()), text).unwrap();
+    }
+    let report = json_of(&roctap(directory.path(), TRACE, "report . --json"));
+    assert_eq!(report["kernels"][0]["calls"], 141);
+    assert_eq!(fs::read_dir(&directory).unwrap().count(), 141);
+}
+
+#[test]
 fn a_cut_off_trace_gives_what_it_has_and_the_position() {
     let directory = tempfile::tempdir().unwrap();
     let output = roctap(directory.path(), &TRACE[..TRACE.len() - 20], "report input --json");

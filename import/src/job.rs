@@ -2,13 +2,14 @@
 
 use std::collections::HashSet;
 use std::fmt::Display;
-use std::fs::File;
+use std::fs::{File, Permissions};
 use std::io::{self, BufWriter};
 use std::os::fd::AsRawFd;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use roctap_analysis::{Note, Recording};
-use tempfile::{NamedTempFile, TempDir};
+use tempfile::{Builder, NamedTempFile, TempDir};
 
 use crate::trace::Fingerprint;
 use crate::{Error, Stop, Trace};
@@ -49,7 +50,11 @@ impl Scratch {
         }
         let directory = match &self.directory {
             Some(directory) => directory,
-            None => self.directory.insert(TempDir::with_prefix("roctap-import-")?),
+            None => {
+                let mut builder = Builder::new();
+                builder.prefix("roctap-import-").permissions(Permissions::from_mode(0o700));
+                self.directory.insert(builder.tempdir()?)
+            }
         };
         Ok(NamedTempFile::new_in(directory)?.keep()?)
     }

@@ -10,9 +10,18 @@ use crate::trace::{Name, Names, Queues, Span};
 
 const CPU_AGENT: u64 = 0;
 
-/// What roctracer, from which omnitrace had them, calls copies and memsets.
-const COPY_NAMES: [&str; 6] =
-    ["CopyHostTo", "CopyDeviceTo", "CopyBuffer", "CopyImage", "FillBuffer", "FillImage"];
+/// How the names of copies and memsets begin in roctracer, from which omnitrace had them, and in a
+/// chain exported from a Kineto trace.
+const COPY_NAMES: [&str; 8] = [
+    "CopyHostTo",
+    "CopyDeviceTo",
+    "CopyBuffer",
+    "CopyImage",
+    "FillBuffer",
+    "FillImage",
+    "Memcpy ",
+    "Memset ",
+];
 
 /// There must be an entry. They must all have names, and be in the order in which they began.
 pub(super) fn convert(entries: &[Entry], names: &Names) -> Trace {
