@@ -101,19 +101,23 @@ fn a_real_run_is_drawn_once_with_an_arrow_for_each_launch_that_was_timed() {
             where category = 'kernel' \
         union all select printf('%d', count(*)) from slice s where name = 'hipLaunchKernel' \
             and category is not 'sample' and 'launch_all' in (select name from ancestor_slice(s.id))";
-    for (profile, track) in [("functions", ""), ("full", "Functions")] {
+    // The critical trace is left out, as its tracks draw the path a second time.
+    for (plugins, track) in
+        [("plugins=tracer", ""), ("plugins=api-trace,tracer,sampler", "Functions")]
+    {
         let place = Place::new();
         // Under a threshold of a minute, each function is throttled at its 100th call.
         let throttle =
             ["--set", "tracer.throttle_count=100", "--set", "tracer.throttle_ns=60000000000"];
-        let options = [&["--virtual-gpu", "--profile", profile], &throttle[..]].concat();
+        let options =
+            [&["--virtual-gpu", "--profile", "full", "--set", plugins], &throttle[..]].concat();
         run(&mut place.record(&options, &drawn, &[])).success();
         let [frames, counts] = perfetto(&place, [frames, counts]);
         let expected =
             ["main|0|", "first|1|", "second|2|suspended", "second|1|continued", "launch_all|2|"];
         assert_eq!(frames, expected.map(|line| format!("{track}|{line}")));
         let expected = if track.is_empty() { [500, 100, 100, 100] } else { [500, 500, 500, 0] };
-        assert_eq!(counts, expected.map(|count| count.to_string()), "{profile}");
+        assert_eq!(counts, expected.map(|count| count.to_string()), "{plugins}");
         let report = place.report();
         assert!(roctap_tests::counts(&report, "api").contains(&("hipLaunchKernel", 500)));
         assert_eq!(roctap_tests::counts(&report, "kernels"), [("nothing()", 500)]);
