@@ -1,8 +1,13 @@
 //! Says in words what is missing from an answer, and what in it is a guess.
 
+use roctap_recording::links::Object;
+
 use super::Caveat;
 use super::gather::Unmatched;
+use super::graph::{Kind, NodeId};
 use super::model::Model;
+use super::names::Cause;
+use super::path::Path;
 use super::skew::Skew;
 use crate::Image;
 
@@ -40,6 +45,19 @@ pub(super) fn of(image: &Image, model: &Model) -> Vec<Caveat> {
     let mut all = missing(image, model.doubts.unmatched);
     all.extend(assumed(image, model));
     all
+}
+
+/// A what-if can only keep to the waits that happened.
+pub(super) fn of_prediction(model: &Model, path: &Path) -> Option<Caveat> {
+    let is_lock = |&id: &NodeId| {
+        let waits = || &model.threads[model.graph.node(id).subject as usize].waits;
+        let on = || Some(waits()[waits().binary_search_by_key(&id, |it| it.0).ok()?].1);
+        model.graph.kind(id) == Kind::Woken(Cause::WakeUp)
+            && matches!(on(), Some(Object::Mutex | Object::Condition))
+    };
+    let text = "the path passes a lock or a condition variable, and a thread that was not waited \
+                for there might be once the others are faster, so the saving may be less";
+    path.nodes.iter().any(is_lock).then(|| Caveat::note("locks", text.into()))
 }
 
 fn missing(image: &Image, Unmatched { kernels, calls, ranges }: Unmatched) -> Vec<Caveat> {

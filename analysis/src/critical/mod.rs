@@ -86,6 +86,7 @@ pub fn ask_image(
     let (slacks_ns, path) = (replay.slacks(&window), Path::of(&model, &window));
     let mut caveats = caveats::of(image, &model);
     caveats.extend(spread.caveats);
+    caveats.extend(prediction.as_ref().and_then(|_| caveats::of_prediction(&model, &path)));
 
     let findings = Findings { model, span: window.span.clone(), path, slacks_ns };
     let (sums, by_place) = findings.sums();

@@ -25,8 +25,6 @@ pub(super) struct Model {
     /// The position of the thread that ended the process, and when it did.
     pub exit: Option<(u32, u64)>,
     pub pid: u32,
-    /// In order, the waits for a mutex alone. Threads that share one need not work together.
-    pub mutex_waits: Vec<NodeId>,
     pub doubts: Doubts,
 }
 
@@ -88,8 +86,7 @@ impl Model {
         };
         let (scopes, works, exit, pid) =
             (gather.scopes, works as NodeId, facts.exit, image.process.pid);
-        let mutex_waits = loose.mutex_waits;
-        Some(Self { graph, names, places, scopes, threads, works, exit, pid, mutex_waits, doubts })
+        Some(Self { graph, names, places, scopes, threads, works, exit, pid, doubts })
     }
 
     /// The parts of a node that lie in `span`, each with one name. A moment has none.

@@ -16,7 +16,7 @@ pub(super) struct Path {
 impl Path {
     /// As it was in the run.
     pub fn of(model: &Model, window: &Window) -> Self {
-        let last = window.goals(model).max_by_key(|goal| goal.time_ns);
+        let last = window.last_goal(model);
         Self::back_from(model, window, last.map(|goal| goal.node), |id| model.graph.node(id).end_ns)
     }
 

@@ -15,6 +15,7 @@ use super::window::Window;
 use super::{Caveat, Instance, Unanswerable, Work};
 use crate::instances::{self, Search};
 use crate::samples::{RangeName, Unselectable};
+use crate::statistics::grow;
 
 /// Each instance is walked by itself, so those that a thread opens beyond this many are left out.
 pub const MAX_OPEN_INSTANCES: usize = 32;
@@ -42,6 +43,20 @@ pub(super) fn select(
     found.into_iter().enumerate().filter(is_wanted).collect()
 }
 
+/// As each instance opens: when its thread last closed one, and how many it has open.
+fn openings(found: &[instances::Instance]) -> Vec<(Option<u64>, usize)> {
+    let mut threads = FxHashMap::<_, (BinaryHeap<_>, _)>::default();
+    let opening = |range: &instances::Instance| {
+        let (open, closed_ns) = threads.entry(range.thread).or_default();
+        while open.peek().is_some_and(|&Reverse(end_ns)| end_ns <= range.span.start) {
+            *closed_ns = open.pop().map(|Reverse(end_ns)| end_ns);
+        }
+        open.push(Reverse(range.span.end));
+        (*closed_ns, open.len())
+    };
+    found.iter().map(opening).collect()
+}
+
 /// The window of the slowest instance, and what all of them show.
 pub(super) fn measure(
     model: &Model,
@@ -52,33 +67,27 @@ pub(super) fn measure(
     let (found, known) = search.finish();
     let (most, whole) = (found.len(), wanted.to_string());
     let is_a_name = wanted.instance.is_some() && found.iter().any(|it| it.name == whole);
+    let openings = openings(&found);
     let selected = select(found, wanted);
     let is_repeated = selected.len() > 1;
 
     let threads: FxHashMap<_, _> = model.threads.iter().map(|it| (it.id, it)).collect();
-    let mut open = FxHashMap::<_, BinaryHeap<_>>::default();
     let (mut spread, mut slowest, mut skipped) = (Spread::default(), None::<Window>, 0);
-    let mut on_path_ns = vec![0_u64; model.names.len()];
+    let (mut on_path_ns, mut queued) = (vec![0_u64; model.names.len()], 0);
     for (number, mut range) in selected {
         let Some(thread) = threads.get(&range.thread) else { continue };
         range.span = range.span.start.min(MAX_NS)..range.span.end.min(MAX_NS);
-        let ends = open.entry(range.thread).or_default();
-        while ends.peek().is_some_and(|&Reverse(end_ns)| end_ns <= range.span.start) {
-            ends.pop();
-        }
-        if ends.len() == MAX_OPEN_INSTANCES {
+        let (closed_ns, open) = openings[number];
+        if is_repeated && open > MAX_OPEN_INSTANCES {
             skipped += 1;
             continue;
         }
-        ends.push(Reverse(range.span.end));
 
-        let window = Window::of_range(model, thread, &range);
+        let mut window = Window::of_range(model, thread, &range);
+        queued += u64::from(closed_ns.is_some_and(|ns| window.skip_backlog(model, ns)));
         if is_repeated {
             for (_, piece) in Path::of(model, &window).pieces(model, window.span.clone()) {
-                crate::statistics::grow(
-                    &mut on_path_ns[piece.name as usize],
-                    piece.end_ns - piece.begin_ns,
-                );
+                grow(&mut on_path_ns[piece.name as usize], piece.end_ns - piece.begin_ns);
             }
         }
         let (begin_ns, length_ns) = (window.span.start, window.length_ns());
@@ -101,7 +110,14 @@ pub(super) fn measure(
         );
         Caveat::partial("instances", text)
     });
-    spread.caveats.extend(skipped);
+    let queued = some(queued, "instance", "instances").map(|count| {
+        let text = format!(
+            "{count} queued work behind that of an earlier one, and the time until that ended is \
+             left to the earlier one; a what-if on the whole run shows if the CPU would keep up"
+        );
+        Caveat::note("backlog", text)
+    });
+    spread.caveats.extend(skipped.into_iter().chain(queued));
     if let Some(it) = spread.instances.first().filter(|it| is_a_name && it.name != whole) {
         let text = format!(
             "`#N` counts instances from 0, so this is the range `{}`; the one named `{whole}` is \

@@ -19,8 +19,6 @@ pub(super) struct Loose {
     pub queues: Queues,
     /// Waits for the GPU that do not say what for.
     pub waits: Vec<NodeId>,
-    /// In order, the waits that began for a mutex.
-    pub mutex_waits: Vec<NodeId>,
     /// How much of the graphs' work was not found among their nodes.
     pub unplanned: u64,
 }
@@ -119,16 +117,16 @@ impl Sweep<'_> {
                 loose.signals.complete(signal, time_ns, thread.reach(draft, time_ns));
             }
             Deed::Post(on, object) => {
+                thread.has_ended |= on == Object::End;
                 loose.locks.post(on, object, time_ns, thread.reach(draft, time_ns));
             }
             Deed::Wait(on, object) => {
                 let arrival =
                     if on == Object::Barrier { thread.reach(draft, time_ns) } else { NONE };
                 let kind = if on == Object::Start { Kind::StartWait } else { Kind::LockWait };
-                let first_new = draft.nodes.len() as NodeId;
                 let wait = thread.wait(draft, kind, time_ns, end_ns);
-                if on == Object::Mutex && (first_new..NONE).contains(&wait) {
-                    loose.mutex_waits.push(wait);
+                if wait != NONE && thread.waits.last().is_none_or(|last| last.0 != wait) {
+                    thread.waits.push((wait, on));
                 }
                 loose.locks.wait(on, object, (time_ns, end_ns), [arrival, wait]);
             }

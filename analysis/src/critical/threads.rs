@@ -1,5 +1,7 @@
 //! Cuts a thread's time into stretches and waits, as the facts go by in the order of time.
 
+use roctap_recording::links::Object;
+
 use super::activity::Activity;
 use super::graph::{Draft, Graph, Kind, NONE, Node, NodeId};
 use super::names::PlaceId;
@@ -19,6 +21,9 @@ pub(super) struct Thread {
     pub nodes: Vec<NodeId>,
     /// In order.
     pub launches: Vec<Launched>,
+    /// In order, its waits for other threads, each with what it began to wait on.
+    pub waits: Vec<(NodeId, Object)>,
+    pub has_ended: bool,
 }
 
 /// Some work, and the node at whose end it was launched.
@@ -32,8 +37,19 @@ pub(super) struct Launched {
 
 impl Thread {
     pub fn new(position: u32, id: u32, place: PlaceId, activity: Activity) -> Self {
-        let (nodes, launches) = Default::default();
-        Self { position, id, place, first_ns: u64::MAX, last_ns: 0, activity, nodes, launches }
+        let (nodes, launches, waits, has_ended) = Default::default();
+        Self {
+            position,
+            id,
+            place,
+            first_ns: u64::MAX,
+            last_ns: 0,
+            activity,
+            nodes,
+            launches,
+            waits,
+            has_ended,
+        }
     }
 
     pub fn saw(&mut self, time_ns: u64) {

@@ -13,7 +13,10 @@ pub(super) fn of(answer: &Answer) -> String {
     else {
         return format!("{subject} takes no time.");
     };
-    let share = |ns: u64| format!("{:.0}%", 100.0 * ns as f64 / answer.length_ns() as f64);
+    let share = |ns: u64| match 100.0 * ns as f64 / answer.length_ns() as f64 {
+        ..1.0 => "under 1%".into(),
+        percent => format!("{percent:.0}%"),
+    };
     let (all, own) = (share(answer.time_on(first.work)), share(first.on_path_ns));
     let name = match first.name.char_indices().nth(MAX_NAME_CHARS) {
         Some((cut, _)) => format!("{}…", &first.name[..cut]),

@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
+use roctap_recording::links::Object;
+
 use super::graph::{Kind, NodeId};
 use super::model::Model;
 use super::threads::{Launched, Thread};
@@ -30,15 +32,16 @@ impl Window {
         let Model { graph, threads, .. } = model;
         let real = graph.ids().filter(|&id| !graph.kind(id).is_moment());
         let begin_ns = real.map(|id| graph.node(id).begin_ns).min()?;
-        // A thread of the runtime's may be busy to the last, and holds nothing up.
-        let counts =
-            |it: &&Thread| model.works == 0 || it.id == model.pid || !it.launches.is_empty();
-        let moments = match model.exit {
-            Some((thread, ns)) => Vec::from_iter(goal(model, &threads[thread as usize], ns)),
-            None => {
-                threads.iter().filter(counts).filter_map(|it| goal(model, it, u64::MAX)).collect()
-            }
+        let has_main_ended = threads.iter().any(|it| it.id == model.pid && it.has_ended);
+        let counts = |it: &&Thread| match model.exit {
+            // After `pthread_exit` in `main`, the process ends with the last of its threads.
+            Some(_) => it.has_ended && has_main_ended,
+            // A thread of the runtime's may be busy to the last, and holds nothing up.
+            None => model.works == 0 || it.id == model.pid || !it.launches.is_empty(),
         };
+        let ends = threads.iter().filter(counts).map(|it| (it, u64::MAX));
+        let exit = model.exit.map(|(thread, ns)| (&threads[thread as usize], ns));
+        let moments = ends.chain(exit).filter_map(|(it, ns)| goal(model, it, ns)).collect();
         Some(Self::new(model, begin_ns, moments, (0..model.works).collect()))
     }
 
@@ -47,13 +50,14 @@ impl Window {
     pub fn of_range(model: &Model, own: &Thread, range: &Instance) -> Self {
         let (Model { graph, threads, .. }, span) = (model, &range.span);
         let mut helpers = BTreeSet::from([own.position]);
-        let from = own.nodes.partition_point(|&id| graph.node(id).end_ns <= span.start);
-        for &id in own.nodes[from..].iter().take_while(|&&id| graph.node(id).end_ns <= span.end) {
-            if matches!(graph.kind(id), Kind::Woken(_))
-                && model.mutex_waits.binary_search(&id).is_err()
-            {
-                let wakers = graph.before(id).filter(|&it| graph.kind(it).is_on_cpu());
-                helpers.extend(wakers.map(|it| graph.node(it).subject));
+        let until = |ns| own.waits.partition_point(|it| graph.node(it.0).end_ns <= ns);
+        for &(wait, on) in own.waits.get(until(span.start)..until(span.end)).unwrap_or_default() {
+            // Threads that share a mutex need not work together.
+            let causes =
+                graph.before(wait).filter(|_| !matches!(on, Object::Mutex | Object::Start));
+            for cause in causes {
+                let arrivals = graph.before(cause).filter(|_| graph.kind(cause).is_moment());
+                helpers.extend(arrivals.chain([cause]).map(|it| graph.node(it).subject));
             }
         }
         if range.is_started {
@@ -68,6 +72,27 @@ impl Window {
             works.extend(inside.into_iter().flatten().map(|it| it.work));
         }
         Self::new(model, span.start, Vec::from_iter(goal(model, own, span.end)), works)
+    }
+
+    /// Where its path leads to work that was launched by `closed_ns`, it begins as that ends. Says
+    /// whether it does.
+    pub fn skip_backlog(&mut self, model: &Model, closed_ns: u64) -> bool {
+        let graph = &model.graph;
+        let is_backlog = |&id: &NodeId| {
+            let mut launches = graph.before(id).filter(|&it| graph.kind(it) == Kind::Stretch);
+            graph.kind(id).is_work() && launches.any(|it| graph.node(it).end_ns <= closed_ns)
+        };
+        let last = self.last_goal(model).map(|goal| goal.node);
+        let path = std::iter::successors(last, |&id| graph.latest(id));
+        let mut inside = path.take_while(|&id| graph.node(id).end_ns > self.span.start);
+        let begin_ns = inside.find(is_backlog).map(|id| graph.node(id).end_ns);
+        let begin_ns = begin_ns.filter(|&ns| ns < self.span.end);
+        self.span.start = begin_ns.unwrap_or(self.span.start);
+        begin_ns.is_some()
+    }
+
+    pub fn last_goal(&self, model: &Model) -> Option<Goal> {
+        self.goals(model).max_by_key(|goal| goal.time_ns)
     }
 
     fn new(model: &Model, begin_ns: u64, moments: Vec<Goal>, works: Vec<NodeId>) -> Self {

@@ -92,6 +92,30 @@ fn a_range_waits_for_the_work_of_a_thread_that_it_hands_over_to_and_of_no_other(
 }
 
 #[test]
+fn a_range_waits_for_the_work_of_a_thread_that_it_joins_or_meets_however_early_that_is_done() {
+    for (on, begin) in [(Object::End, 1), (Object::End, 85), (Object::Barrier, 1)] {
+        let mut s = Script::new();
+        s.push("step", 0).wait(on, 9, (begin, 90)).pop(100).on(2).launch(10, A, "k", (10, 500));
+        _ = if on == Object::End { s.post(on, 9, 80) } else { s.wait(on, 9, (80, 81)) };
+        assert_eq!(s.run().ask("step", &[]).length_ns(), 500 * US);
+    }
+}
+
+#[test]
+fn steps_that_run_ahead_of_the_gpu_each_get_their_own_time() {
+    let mut s = Script::new();
+    for (step, span) in (0..).zip([(5, 100), (101, 400), (401, 500)]) {
+        s.push("step", 10 * step).launch(10 * step + 5, A, "k", span).pop(10 * step + 10);
+    }
+    // This one waits for none of them.
+    let run = s.push("step", 30).launch(35, B, "k", (35, 200)).pop(40).run();
+    let answer = run.ask("step", &[]);
+    let lengths: Vec<_> = answer.instances.iter().map(|it| it.length_ns / US).collect();
+    assert_eq!((lengths, caveats(&answer)), (vec![100, 300, 100, 170], vec!["backlog"]));
+    assert_eq!(path(&run.ask("step#2", &[])), "queueing 1, k 99");
+}
+
+#[test]
 fn a_started_range_waits_for_the_work_of_every_thread() {
     let mut s = Script::new();
     s.edge(Edge::Start, "job", 0).on(2).launch(10, A, "k", (10, 500)).edge(Edge::Stop, "", 20);

@@ -32,7 +32,12 @@ fn a_mutex_passes_from_holder_to_holder() {
     s.on(2).range("first", (0, 100)).post(Mutex, 9, 100);
     s.on(3).wait(Mutex, 9, (5, 102)).range("second", (102, 200)).post(Mutex, 9, 200);
     s.on(MAIN).wait(Mutex, 9, (6, 203)).at(203, Act::Exit);
-    assert_eq!(path(&s.run().whole()), "first 100, wake-up 2, second 98, wake-up 3");
+    let run = s.run();
+    assert_eq!(path(&run.whole()), "first 100, wake-up 2, second 98, wake-up 3");
+    assert_eq!(
+        (caveats(&run.whole()), caveats(&run.ask("", &["first=0"]))),
+        (vec![], vec!["locks"])
+    );
 }
 
 #[test]
@@ -95,6 +100,14 @@ fn a_thread_that_nothing_waits_for_holds_nothing_up() {
         answer.by_name.iter().map(|it| (&*it.name, it.count, it.slack_ns / US)).collect();
     assert_eq!(rows, [("solve", 1, 0), ("poll", 2, 1000)]);
     assert_eq!(run.predict(&["solve=0.1"]), 100);
+}
+
+#[test]
+fn a_process_whose_main_thread_has_ended_waits_for_all_the_others() {
+    let mut s = with_threads(2);
+    s.on(MAIN).post(End, 1, 5).on(2).range("light", (0, 60)).post(End, 2, 60);
+    let run = s.on(3).range("heavy", (0, 100)).post(End, 3, 100).at(100, Act::Exit).run();
+    assert_eq!((run.predict(&["heavy=0.1"]), slack(&run.whole(), "light")), (60, 40));
 }
 
 #[test]

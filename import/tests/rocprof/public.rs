@@ -1,6 +1,14 @@
-//! Files that we did not write, from `../shared/data/rocprofv3`, whose README gives their origin.
+//! Files that we did not write, from `../shared/data/rocprofv3`. All are under the MIT licence.
 //!
-//! The figures are those of Python's `csv`, `json` and `sqlite3`, which `count.py` there prints.
+//! | Folder | On GitHub | By |
+//! | --- | --- | --- |
+//! | `sdk-docs-6.3` | ROCm/rocprofiler-sdk at 8ab1ed78, `source/docs/data` | AMD |
+//! | `sdk-docs-7.0` | ROCm/rocm-systems at 1b1610fc, `projects/rocprofiler-sdk/source/docs/data` | AMD |
+//! | `llama-decode` | jimw567/rocprof-unified-viewer at b384fc29, `tests/fixtures` | Jim Wu |
+//! | `tracelens` | AMD-AGI/TraceLens at 171dd747, `tests/rocprof` | AMD |
+//! | `babeltrace-plugin` | ammarwa/Babeltrace2-ROCpd-Plugin at 94174f55 | AMD |
+//!
+//! The figures are those of Python's `csv`, `json` and `sqlite3`.
 
 use std::fs;
 use std::io::{self, Write};
