@@ -47,6 +47,7 @@ pub(super) struct Gather<'a> {
     image: &'a Image,
     readings: Vec<Reading>,
     thread_positions: FxHashMap<u32, u32>,
+    sampled_names: FxHashMap<u32, &'a str>,
     /// By the operation's index, once it has been called.
     operations: Vec<Option<(NameId, Guess)>>,
     callee_names: FxHashMap<usize, NameId>,
@@ -60,7 +61,9 @@ impl<'a> Gather<'a> {
         let (readings, thread_positions, callee_names, kernel_names, queue_places) =
             Default::default();
         let operations = vec![None; image.catalog.operations().len()];
+        let sampled = image.sampler.iter().flat_map(|overview| overview.threads.values());
         Self {
+            sampled_names: sampled.map(|thread| (thread.id, &*thread.name)).collect(),
             draft,
             origins,
             facts,
@@ -97,10 +100,9 @@ impl<'a> Gather<'a> {
         }
     }
 
-    fn position(&mut self, id: u32) -> u32 {
+    pub fn position(&mut self, id: u32) -> u32 {
         *self.thread_positions.entry(id).or_insert_with(|| {
-            let sampled = || self.image.sampler.as_ref()?.threads.values().find(|it| it.id == id);
-            let name = self.image.catalog.thread_name(id).or_else(|| Some(&sampled()?.name));
+            let name = self.image.catalog.thread_name(id).or(self.sampled_names.get(&id).copied());
             let place = Place::Thread { id, name: name.unwrap_or_default().into() };
             let name = self.names.id(&place.to_string(), Work::Cpu);
             let (position, place) = (self.threads.len() as u32, self.places.id(place));

@@ -1,5 +1,6 @@
 //! One process's graph with all that gives it meaning, and the steps that build it.
 
+use std::cell::OnceCell;
 use std::ops::Range;
 
 use super::activity::{Piece, Scopes};
@@ -8,7 +9,7 @@ use super::gather::Gather;
 use super::graph::{Graph, Kind, MAX_NS, NONE, NodeId};
 use super::names::{Names, Places};
 use super::sweep::Loose;
-use super::threads::Thread;
+use super::threads::{Launched, Thread};
 use super::{Unanswerable, guesses, launches, sampled, settle, skew, sweep};
 use crate::instances::Search;
 use crate::{Image, Recording};
@@ -26,6 +27,7 @@ pub(super) struct Model {
     pub exit: Option<(u32, u64)>,
     pub pid: u32,
     pub doubts: Doubts,
+    launches: OnceCell<Vec<Launched>>,
 }
 
 impl Model {
@@ -86,7 +88,28 @@ impl Model {
         };
         let (scopes, works, exit, pid) =
             (gather.scopes, works as NodeId, facts.exit, image.process.pid);
-        Some(Self { graph, names, places, scopes, threads, works, exit, pid, doubts })
+        Some(Self {
+            graph,
+            names,
+            places,
+            scopes,
+            threads,
+            works,
+            exit,
+            pid,
+            doubts,
+            launches: OnceCell::new(),
+        })
+    }
+
+    /// Those of all threads, in order.
+    pub fn launches(&self) -> &[Launched] {
+        self.launches.get_or_init(|| {
+            let mut all: Vec<_> =
+                self.threads.iter().flat_map(|it| &it.launches).copied().collect();
+            all.sort_by_key(|it| (self.graph.node(it.by).end_ns, !it.is_at_return));
+            all
+        })
     }
 
     /// The parts of a node that lie in `span`, each with one name. A moment has none.

@@ -102,8 +102,8 @@ impl fmt::Display for Unanswerable {
                 }
             }
             Self::Empty => f.write_str(
-                "the recording has no event, so there is no path; record with `--profile \
-                 critical-path`, and see `roctap doctor` if it stays empty",
+                "the recording has no event, so there is no path; `--profile full` records any \
+                 program, with samples, and `roctap doctor` says why GPU work is missing",
             ),
             Self::TooLarge => f.write_str(
                 "the process has more than a billion events; record a shorter part of the run",

@@ -9,6 +9,10 @@ use super::graph::NONE;
 use crate::samples::{KERNEL, Samples, Selection, StackId, Stacks, State};
 use crate::{Image, Recording, Unreadable};
 
+/// Samples jitter, and a thread is kept from running now and then. One that comes this many times
+/// later than its weight allows follows a sleep that was not sampled.
+const MAX_STRETCHING: u64 = 16;
+
 /// By the thread's position.
 pub(super) fn layers(
     gather: &mut Gather,
@@ -19,17 +23,26 @@ pub(super) fn layers(
     let Ok(mut samples) = Samples::new(recording, Selection::default()) else { return Ok(layers) };
     samples.visit(image, |sample, stacks| {
         let weights = &sample.weights;
-        // A thread that runs is also kept from running now and then, which its CPU time leaves out.
-        let is_running = matches!(sample.state, State::Running | State::SystemCall | State::Kernel);
-        let covered_ns =
-            if is_running { weights.cpu_ns.saturating_mul(2) } else { weights.wall_ns };
+        let is_asleep = sample.state == State::Blocked;
+        let covered_ns = if is_asleep { weights.wall_ns } else { weights.cpu_ns };
         if covered_ns == 0 {
             return;
         }
         let scope = scope_of(gather, &mut scopes, stacks, sample.stack);
         let name = gather.scopes.all.get(scope as usize).map_or(NONE, |scope| scope.name);
-        let layer = layers.entry(gather.thread(sample.thread.id, sample.time_ns)).or_default();
-        layer.set(sample.time_ns.saturating_sub(covered_ns), scope, name);
+        // A wait that a kill cut short has no link, and must not look like work.
+        let thread = match is_asleep && image.has_links && !image.complete {
+            true => gather.position(sample.thread.id) as usize,
+            false => gather.thread(sample.thread.id, sample.time_ns),
+        };
+        let layer = layers.entry(thread).or_default();
+        let since_ns = sample.time_ns.saturating_sub(layer.last_ns());
+        let is_next = layer.last_ns() > 0 && since_ns / MAX_STRETCHING <= covered_ns;
+        layer.set(
+            sample.time_ns.saturating_sub(if is_next { since_ns } else { covered_ns }),
+            scope,
+            name,
+        );
         layer.set(sample.time_ns, NONE, NONE);
     })?;
     Ok(layers)

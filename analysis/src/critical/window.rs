@@ -60,15 +60,17 @@ impl Window {
                 helpers.extend(arrivals.chain([cause]).map(|it| graph.node(it).subject));
             }
         }
-        if range.is_started {
-            helpers.extend(0..threads.len() as u32);
-        }
         let mut works = Vec::new();
-        for thread in helpers.into_iter().filter_map(|it| threads.get(it as usize)) {
+        let helpers = helpers.into_iter().filter_map(|it| threads.get(it as usize));
+        let lists = match range.is_started {
+            true => vec![model.launches()],
+            false => helpers.map(|thread| &thread.launches[..]).collect(),
+        };
+        for launches in lists {
             let is_before =
                 |it: &Launched, ns| graph.node(it.by).end_ns < ns + u64::from(it.is_at_return);
-            let until = |ns| thread.launches.partition_point(|it| is_before(it, ns));
-            let inside = thread.launches.get(until(span.start)..until(span.end));
+            let until = |ns| launches.partition_point(|it| is_before(it, ns));
+            let inside = launches.get(until(span.start)..until(span.end));
             works.extend(inside.into_iter().flatten().map(|it| it.work));
         }
         Self::new(model, span.start, Vec::from_iter(goal(model, own, span.end)), works)

@@ -1,7 +1,8 @@
 //! What a stretch of CPU work is called, and what a what-if on such a name scales.
 
-use roctap_recording::links::Act;
+use roctap_recording::links::{Act, CRITICAL_TAG};
 use roctap_recording::samples::State;
+use roctap_recording::write::Recorder;
 
 use crate::script::*;
 use crate::synthetic::process;
@@ -26,11 +27,21 @@ fn the_innermost_name_is_shown_and_a_what_if_scales_all_inside_it_once() {
 fn samples_name_the_time_that_they_stand_for() {
     let run = Run(tempfile::tempdir().unwrap());
     let mut sampler = Sampler::new(run.0.path(), process(7), CPU_CLOCK, "");
-    sampler.thread(7, "app").run(10..=13, "main load").run(14..=19, "main solve step");
+    sampler.thread(7, "app").run([10, 13], "main load").run([14, 16, 19], "main solve step");
     sampler.sample(run_of(State::Blocked, 1, 29), "main read").run([50], "main load").finish();
     let answer = run.ask("", &["solve=0.5"]);
-    assert_eq!(path(&answer), "load 3000, step 6000, read 10000, thread 7 (app) 19000, load 2000");
+    assert_eq!(path(&answer), "load 3000, step 6000, read 10000, thread 7 (app) 20000, load 1000");
     assert_eq!(answer.length_ns() - answer.predicted_length_ns, 3 * MS);
+}
+
+#[test]
+fn a_thread_that_sleeps_until_it_is_killed_is_not_on_the_path() {
+    let run = Run(tempfile::tempdir().unwrap());
+    let mut sampler = Sampler::new(run.0.path(), process(7), CPU_CLOCK, "");
+    Recorder::open(run.0.path(), process(7), CRITICAL_TAG).unwrap();
+    sampler.thread(7, "app").sample(run_of(State::Blocked, 3, 30), "main futex");
+    sampler.thread(8, "worker").run(10..=29, "worker solve");
+    assert_eq!(path(&run.whole()), "solve 19000");
 }
 
 #[test]
