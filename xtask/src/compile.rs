@@ -31,10 +31,17 @@ const GPU_ARCH: &str = "gfx90a";
 #[derive(Clone, Debug, Hash)]
 pub struct Build {
     source: PathBuf,
-    shared: bool,
+    product: Product,
     clang: bool,
     rocm_libraries: Option<Vec<String>>,
     flags: Vec<OsString>,
+}
+
+#[derive(Clone, Copy, Debug, Hash, PartialEq)]
+enum Product {
+    Program,
+    Library,
+    CodeObject,
 }
 
 impl Build {
@@ -43,14 +50,20 @@ impl Build {
     pub fn new(source: impl AsRef<Path>) -> Self {
         let source = root().join(source);
         let is_hip = source.extension().is_some_and(|extension| extension == "hip");
-        let build =
-            Self { source, shared: false, clang: false, rocm_libraries: None, flags: Vec::new() };
+        let product = Product::Program;
+        let build = Self { source, product, clang: false, rocm_libraries: None, flags: Vec::new() };
         if is_hip { build.rocm(&["amdhip64"]) } else { build }
     }
 
     /// Makes a shared library in place of a program.
     pub fn shared(mut self) -> Self {
-        self.shared = true;
+        self.product = Product::Library;
+        self
+    }
+
+    /// Makes only the kernels of a `.hip` file, as a code object that HSA can load.
+    pub fn code_object(mut self) -> Self {
+        self.product = Product::CodeObject;
         self
     }
 
@@ -88,7 +101,7 @@ impl Build {
         self
     }
 
-    /// Builds `STEM` or `libSTEM.so` under `target/programs/`, once per process, and returns its
+    /// Builds `STEM`, `libSTEM.so` or `STEM.hsaco` under `target/programs/`, once per process, and returns its
     /// path. Parallel tests may ask for the same build, and run it while others ask.
     pub fn compile(&self) -> Result<PathBuf> {
         static FRESH: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
@@ -98,7 +111,11 @@ impl Build {
         self.hash(&mut hasher);
         let dir = root().join(format!("target/programs/{:016x}", hasher.finish()));
         let stem = self.source.file_stem().unwrap_or_default().display();
-        let output = dir.join(if self.shared { format!("lib{stem}.so") } else { stem.to_string() });
+        let output = dir.join(match self.product {
+            Product::Program => stem.to_string(),
+            Product::Library => format!("lib{stem}.so"),
+            Product::CodeObject => format!("{stem}.hsaco"),
+        });
 
         let lock = cache::lock_file(&output)?;
         lock.lock()?;
@@ -150,6 +167,9 @@ impl Build {
             Ok(clang)
         };
         process::capture(clang(&code)?.args(["--offload-device-only", "--no-gpu-bundle-output"]))?;
+        if self.product == Product::CodeObject {
+            return Ok(fs::rename(code, output)?);
+        }
         fs::write(&fat_binary, bundle::wrap(GPU_ARCH, &fs::read(&code)?))?;
         let host_side = ["--offload-host-only", "-Xclang", "-fcuda-include-gpubinary", "-Xclang"];
         process::capture(clang(&object)?.args(host_side).arg(&fat_binary))?;
@@ -161,7 +181,10 @@ impl Build {
 
     fn link(&self, driver: &Path, input: &Path, output: &Path) -> Result<()> {
         let mut command = self.compiler(driver, output)?;
-        command.args(self.shared.then_some("-shared")).arg(input).args(&self.flags);
+        command
+            .args((self.product == Product::Library).then_some("-shared"))
+            .arg(input)
+            .args(&self.flags);
         if let Some(libraries) = &self.rocm_libraries {
             // The prefix also has the newer libstdc++ that its libraries need.
             let lib = rocm_prefix()?.join("lib");
