@@ -18,7 +18,7 @@ enum Task {
     Demo,
     /// Run every check and every test
     Test,
-    /// Measure what a traced call and a sample cost, and fail if a target is missed
+    /// Measure what tracing, sampling and the critical path cost, and fail if a target is missed
     Bench(bench::Choice),
     /// Run the formatter, linters and type checkers only
     Lint,

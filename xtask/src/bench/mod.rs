@@ -1,8 +1,9 @@
-//! `cargo xtask bench`: what a traced call and a sample cost, against the project's targets.
+//! `cargo xtask bench`: what tracing, sampling and the critical path cost, against the project's targets.
 //!
 //! Instruction counts do not depend on the machine's load. Times are ratios within one round,
 //! and the figure given is the median over rounds.
 
+mod critical;
 mod driver;
 mod functions;
 mod measures;
@@ -68,30 +69,46 @@ pub struct Choice {
     /// Only measure the sampler
     #[arg(long, conflicts_with_all = ["instructions", "functions"])]
     pub sampling: bool,
+    /// Only measure the critical path: its predictions, its speed and its capture
+    #[arg(long, conflicts_with_all = ["instructions", "functions", "sampling"])]
+    pub critical: bool,
+    /// Do that at a small size, which shows that it works and says little about the targets
+    #[arg(long, requires = "critical")]
+    pub small: bool,
 }
 
 pub fn run(only: Choice) -> Result<()> {
     let mut table = Table::default();
+    if !only.critical {
+        measure_plugins(&only, &mut table)?;
+    }
+    if !only.instructions && !only.functions && !only.sampling {
+        critical::run(&mut table, only.small)?;
+    }
+    ensure!(table.missed.is_empty(), "targets missed: {}", table.missed.join(", "));
+    Ok(())
+}
+
+fn measure_plugins(only: &Choice, table: &mut Table) -> Result<()> {
     if !only.functions && !only.sampling {
         let driver = Driver::build()?;
-        count_instructions(&driver, &mut table)?;
+        count_instructions(&driver, table)?;
         if !only.instructions {
-            time_calls(&driver, &mut table)?;
-            watch_memory(&driver, &mut table)?;
+            time_calls(&driver, table)?;
+            watch_memory(&driver, table)?;
         }
     }
     if !only.sampling {
         let functions = Functions::build()?;
-        functions.count_instructions(&mut table)?;
+        functions.count_instructions(table)?;
         if !only.instructions {
-            functions.time_calls(&mut table)?;
-            functions.check_estimates(&mut table)?;
+            functions.time_calls(table)?;
+            functions.check_estimates(table)?;
         }
     }
     if !only.functions && !only.instructions {
-        sampling::run(&mut table)?;
+        sampling::run(table)?;
     }
-    ensure!(table.missed.is_empty(), "targets missed: {}", table.missed.join(", "));
     Ok(())
 }
 

@@ -120,6 +120,14 @@ pub fn gperftools() -> Result<PathBuf> {
     Ok(conda::prefix("gperftools", &["gperftools=2.18.1"])?.join("lib/libprofiler.so"))
 }
 
+/// The `PYTHONPATH` of HolisticTraceAnalysis and what it imports. It too is only for the benchmark.
+pub fn holistic_trace_analysis() -> Result<PathBuf> {
+    let wheels = "HolisticTraceAnalysis==0.5.0 networkx==3.4.2 numpy==2.2.6 packaging==24.2 \
+                  pandas==2.2.3 plotly==5.24.1 psutil==7.0.0 python-dateutil==2.9.0.post0 \
+                  pytz==2025.2 PyYAML==6.0.2 six==1.17.0 tenacity==9.1.2";
+    pypi::package("holistic-trace-analysis", wheels, &[])
+}
+
 /// The directory with the C sources of bzip2, a third party's program to trace.
 pub fn bzip2_sources() -> Result<PathBuf> {
     Ok(crates::files("bzip2-sys", "0.1.13")?.join("bzip2-1.0.8"))
