@@ -12,6 +12,9 @@ use crate::{Result, gpu, thread};
 /// The preload's function. It passes the hook the first of [`MAX_PROGRAM_LISTENERS`] words.
 pub type Watcher = extern "C" fn(all: roctap_wait_hook_t);
 
+/// One for each listener, which last through a wait.
+pub type Words = [u64; MAX_PROGRAM_LISTENERS];
+
 static LISTENERS: [OnceLock<roctap_dependency_listener_t>; MAX_PROGRAM_LISTENERS] =
     [const { OnceLock::new() }; _];
 
@@ -19,6 +22,9 @@ static LISTENERS: [OnceLock<roctap_dependency_listener_t>; MAX_PROGRAM_LISTENERS
 static WATCHER: Shared<Option<Watcher>> = Shared::new(None);
 
 pub fn listen(listener: roctap_dependency_listener_t) -> Result {
+    if listener.wait.is_some() {
+        gpu::follow_handlers();
+    }
     WATCHER.with(|watcher| {
         let is_added = LISTENERS.iter().any(|slot| slot.set(listener).is_ok());
         watcher.inspect(|&watcher| update(watcher));
@@ -48,21 +54,26 @@ unsafe extern "C-unwind" fn tell_wait(event: *const roctap_wait_event_t, words: 
     }
 }
 
-fn tell_all(event: &roctap_wait_event_t, words: &mut [u64; MAX_PROGRAM_LISTENERS]) {
+fn tell_all(event: &roctap_wait_event_t, words: &mut Words) {
     for (hook, word) in listeners().filter_map(|listener| listener.wait).zip(words) {
         // SAFETY: both outlive the call.
         unsafe { hook(event, word) };
     }
 }
 
+/// For a wait that the host sees, and not the preload.
+pub fn tell_own_wait(kind: u32, on: u32, object: u64, words: &mut Words) {
+    let (size, code) = (size_of::<roctap_wait_event_t>(), std::ptr::null());
+    tell_all(&roctap_wait_event_t { size, kind, on, object, mutex: 0, code }, words);
+}
+
 /// Reports the host's own wait for the GPU, which would otherwise pass for the program's work.
 pub fn wait_for_gpu(wait: impl FnOnce() -> bool) -> bool {
-    let (size, code, mut words) = (size_of::<roctap_wait_event_t>(), std::ptr::null(), [0; _]);
-    let event =
-        |kind| roctap_wait_event_t { size, kind, on: ROCTAP_ON_GPU, object: 0, mutex: 0, code };
-    tell_all(&event(ROCTAP_WAIT_BEGIN), &mut words);
+    let mut words = Words::default();
+    tell_own_wait(ROCTAP_WAIT_BEGIN, ROCTAP_ON_GPU, 0, &mut words);
     let is_done = wait();
-    tell_all(&event(if is_done { ROCTAP_WAIT_END } else { ROCTAP_WAIT_GIVE_UP }), &mut words);
+    let kind = if is_done { ROCTAP_WAIT_END } else { ROCTAP_WAIT_GIVE_UP };
+    tell_own_wait(kind, ROCTAP_ON_GPU, 0, &mut words);
     is_done
 }
 

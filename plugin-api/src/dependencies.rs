@@ -34,6 +34,10 @@ pub const ROCTAP_ON_THREAD_START: u32 = 6;
 pub const ROCTAP_ON_THREAD_END: u32 = 7;
 /// Only waited for, by the host: the work in flight before a tool ends.
 pub const ROCTAP_ON_GPU: u32 = 8;
+/// The object is an HSA signal. A post registers a handler for it. On the runtime's thread a wait
+/// ends before the handler runs, and the next one begins after it. A listener's word lasts from the
+/// post for as long as the handler.
+pub const ROCTAP_ON_HANDLER: u32 = 9;
 
 /// A step in one thread's waiting for another.
 #[repr(C)]
@@ -49,7 +53,7 @@ pub struct roctap_wait_event_t {
     pub object: u64,
     /// After a wait on a condition variable, the mutex that is held again. Otherwise zero.
     pub mutex: u64,
-    /// The call's return address. For a thread's start, its routine.
+    /// The call's return address. For a thread's start, its routine. It may be null.
     pub code: *const c_void,
 }
 

@@ -88,6 +88,7 @@ impl Span {
 pub type Dimensions = *const roctap_plugin_api::abi::rocprofiler_dim3_t;
 pub type PacketWriter = unsafe extern "C" fn(*const Packet, u64);
 pub type Interceptor = unsafe extern "C" fn(*const Packet, u64, u64, *mut c_void, PacketWriter);
+pub type SignalHandler = unsafe extern "C-unwind" fn(i64, *mut c_void) -> bool;
 pub type Visitor = unsafe extern "C" fn(Handle, Handle, *mut c_void) -> Status;
 pub type HandleVisitor = unsafe extern "C" fn(Handle, *mut c_void) -> Status;
 pub type AgentSymbolVisitor = unsafe extern "C" fn(Handle, Handle, Handle, *mut c_void) -> Status;
@@ -147,6 +148,7 @@ functions! {
     hsa_signal_silent_store_relaxed(signal: Handle, value: i64) -> () = ();
     hsa_signal_store_screlease(signal: Handle, value: i64) -> () = ();
     hsa_signal_subtract_screlease(signal: Handle, value: i64) -> () = ();
+    hsa_amd_signal_async_handler(signal: Handle, condition: u32, value: i64, handler: Option<SignalHandler>, data: usize) -> Status = ERROR;
     hsa_amd_signal_wait_any(count: u32, signals: *const Handle, conditions: *const u32, values: *const i64, timeout: u64, wait_state: u32, value: *mut i64) -> u32 = 0;
 
     hsa_executable_freeze(executable: Handle, options: *const c_char) -> Status = ERROR;

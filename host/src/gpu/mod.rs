@@ -12,6 +12,7 @@ mod completion;
 mod copies;
 mod driver;
 mod executable;
+mod handlers;
 mod host_symbols;
 mod hsa;
 mod kernel;
@@ -36,6 +37,7 @@ use roctap_support::{Job, link_map, say, wait_until};
 
 pub use code_objects::{announce as announce_code_objects, withdraw as withdraw_code_objects};
 pub use completion::{hand_over as hand_over_kernels, note_wait_for_room, while_reporting};
+pub use handlers::enable as follow_handlers;
 
 use crate::tracing::context;
 use crate::tracing::kind::Kind;

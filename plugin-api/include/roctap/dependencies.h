@@ -30,7 +30,10 @@ typedef enum {
     ROCTAP_ON_BARRIER,      /* Only waited for, by each thread that arrives. */
     ROCTAP_ON_THREAD_START, /* The creator posts a unique number, and the new thread waits for it. */
     ROCTAP_ON_THREAD_END,   /* Only waited for, by a join. The object is the pthread_t. */
-    ROCTAP_ON_GPU           /* Only waited for, by the host: the work in flight before a tool ends. */
+    ROCTAP_ON_GPU,          /* Only waited for, by the host: the work in flight before a tool ends. */
+    ROCTAP_ON_HANDLER       /* The object is an HSA signal. A post registers a handler for it. On the
+                               runtime's thread a wait ends before the handler runs, and the next one
+                               begins after it. `data` lasts from the post for as long as the handler. */
 } roctap_wait_object_t;
 
 /* Valid during the call. */
@@ -40,7 +43,7 @@ typedef struct {
     uint32_t on;
     uint64_t object;  /* Its address, unless `on` says otherwise. */
     uint64_t mutex;   /* After a wait on a condition variable, the mutex that is held again. Else 0. */
-    const void *code; /* The call's return address. For a thread's start, its routine. */
+    const void *code; /* The call's return address. For a thread's start, its routine. Or NULL. */
 } roctap_wait_event_t;
 
 /* Valid during the call. */

@@ -46,6 +46,8 @@ pub struct Journal {
     pub freed_on: Cell<Option<u32>>,
     /// The signals of the copy that is being submitted.
     pub copy: Cell<Option<Link>>,
+    /// When the thread last returned from a signal's handler, or else when it was first seen.
+    pub idle_since_ns: Cell<u64>,
     pub polls: Cell<Option<Polls>>,
     stream: UnsafeCell<Option<Stream>>,
     is_writing: AtomicBool,
@@ -179,6 +181,7 @@ fn attach() {
             configured_stream: Cell::new(0),
             freed_on: Cell::new(None),
             copy: Cell::new(None),
+            idle_since_ns: Cell::new(now_ns()),
             polls: Cell::new(None),
             stream: UnsafeCell::new(None),
             is_writing: AtomicBool::new(false),

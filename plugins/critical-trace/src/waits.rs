@@ -39,6 +39,7 @@ fn record(event: &roctap_wait_event_t, begin_ns: &mut u64) -> Option<()> {
         ROCTAP_ON_THREAD_START => Object::Start,
         ROCTAP_ON_THREAD_END => Object::End,
         ROCTAP_ON_GPU => Object::Signal,
+        ROCTAP_ON_HANDLER => return record_handler(event, begin_ns),
         _ => return None,
     };
     if OURS.get()?.iter().any(|ours| ours.contains(&event.code.addr())) {
@@ -68,6 +69,31 @@ fn record(event: &roctap_wait_event_t, begin_ns: &mut u64) -> Option<()> {
             }
         }
         _ => {}
+    }
+    Some(())
+}
+
+/// The runtime's thread waits first for a handler to be registered, which is written as a lock that
+/// the registering thread lets go of, and then for its signal.
+fn record_handler(event: &roctap_wait_event_t, registered_ns: &mut u64) -> Option<()> {
+    let (journal, object, time_ns) = (journal::current()?, event.object, now_ns());
+    let wait = |on, begin_ns, end_ns| {
+        journal.write_step(Link { end_ns, ..instant(Act::Wait { on, object }, begin_ns) })
+    };
+    match event.kind {
+        ROCTAP_WAIT_BEGIN => journal.idle_since_ns.set(time_ns),
+        _ if pause::is_paused() => {}
+        ROCTAP_WAIT_POST => {
+            *registered_ns = time_ns;
+            journal.write_step(instant(Act::Post { on: Object::Mutex, object }, time_ns));
+        }
+        _ => {
+            let idle_ns = journal.idle_since_ns.get().min(time_ns);
+            if idle_ns < *registered_ns {
+                wait(Object::Mutex, idle_ns, *registered_ns);
+            }
+            wait(Object::Signal, idle_ns.max(*registered_ns), time_ns);
+        }
     }
     Some(())
 }

@@ -165,6 +165,8 @@ static void repeating() {
     OK(hipDeviceSynchronize());
 }
 
+static void leaving() { timed_first<<<1, 64>>>(100000); }
+
 static void killed() {
     repeating();
     raise(SIGKILL);
@@ -178,6 +180,7 @@ int main(int argc, char **argv) {
     SCENARIO(graphs);
     SCENARIO(pausing);
     SCENARIO(repeating);
+    SCENARIO(leaving);
     SCENARIO(killed);
     return 2;
 }

@@ -18,14 +18,18 @@ fn scenario(name: &str) -> Traced {
     Traced::scenario(&streams(), &["--virtual-gpu"], name)
 }
 
-/// The main thread's, without those of the runtime's own signals and threads, or a graph's parts.
+/// The main thread's, without those of the runtime's own signals and threads, a graph's parts or the exit.
 pub fn hip_links(traced: &Traced) -> impl Iterator<Item = &Link> {
     use Act::*;
     traced.of_thread("main").filter(|link| {
         let is_lower =
             matches!(link.act, Barrier { .. } | KernelSignal { .. } | CopySignals { .. })
                 || matches!(link.act, Arm { .. } | Post { .. } | Wait { .. } | Exit);
-        !is_lower && !matches!(link.act, GraphNode { .. } | GraphEdge { .. })
+        !is_lower
+            && !matches!(
+                link.act,
+                GraphNode { .. } | GraphEdge { .. } | SyncDevice { device: None }
+            )
     })
 }
 
@@ -252,4 +256,12 @@ fn links_survive_sigkill() {
     let traced = Traced::read(&place, &finished, "main");
     assert_eq!((hip_links(&traced).count(), traced.kernels.len()), (301, 300));
     assert!(!traced.is_complete && traced.of_thread("main").all(|link| link.act != Act::Exit));
+}
+
+#[test]
+fn hip_waits_for_all_devices_as_it_unloads_the_program() {
+    let traced = scenario("leaving");
+    let wait = traced.only("main", "sync all");
+    assert_eq!(traced.calls[&wait.correlation_id].0, "__hipUnregisterFatBinary");
+    assert!(wait.end_ns + 100_000 >= traced.kernels[0].end_ns);
 }

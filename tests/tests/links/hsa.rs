@@ -16,7 +16,8 @@ fn the_wait_at_exit_is_one_for_all_devices() {
     let traced = scenario("leave_work_in_flight");
     let texts = traced.texts("main");
     assert_eq!(texts[texts.len() - 2..], ["sync all", "Exit"]);
-    let (wait, copy) = (traced.only("main", "sync all"), traced.copies.last().unwrap());
+    let wait = traced.of_thread("main").nth(texts.len() - 2).unwrap();
+    let copy = traced.copies.last().unwrap();
     assert!(wait.begin_ns < copy.end_ns + 100_000 && copy.end_ns < wait.end_ns + 100_000);
 }
 
@@ -84,4 +85,21 @@ fn the_packets_of_hip_are_recorded_with_their_calls() {
         "{:?}",
         traced.texts("main")
     );
+}
+
+#[test]
+fn the_thread_of_a_host_function_waits_for_its_launch_and_then_for_its_barrier() {
+    let traced = Traced::scenario(&streams(), &["--virtual-gpu"], "polling");
+    let of_launch = |id| traced.calls.get(&id).is_some_and(|call| call.0 == "hipLaunchHostFunc");
+    let barriers = traced.links.values().flatten().filter_map(|(link, _)| match link.act {
+        Act::Barrier { signal, .. } if of_launch(link.correlation_id) => Some(signal),
+        _ => None,
+    });
+    let object = barriers.into_iter().next().unwrap();
+    let registration = Act::Post { on: Object::Mutex, object };
+    let registered = traced.of_thread("main").find(|link| link.act == registration).unwrap();
+    let waits = [Object::Mutex, Object::Signal].map(|on| Act::Wait { on, object });
+    let mut pairs = traced.links.values().flat_map(|links| links.windows(2));
+    let pair = pairs.find(|pair| [pair[0].0.act, pair[1].0.act] == waits).unwrap();
+    assert_eq!([pair[0].0.end_ns, pair[1].0.begin_ns], [registered.begin_ns; 2]);
 }

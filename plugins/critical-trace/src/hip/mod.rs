@@ -12,7 +12,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use roctap_plugin_api::abi::*;
-use roctap_plugin_api::operations::HIP_RUNTIME;
+use roctap_plugin_api::operations::{HIP_COMPILER, HIP_RUNTIME, index};
 use roctap_plugin_common::calls::CallRecord;
 use roctap_plugin_common::{Host, pause};
 use roctap_recording::links::{Act, GpuStream, Link};
@@ -43,8 +43,42 @@ pub fn subscribe(host: &Host, context: rocprofiler_context_id_t) -> Result<(), S
     let roles = (0..).zip(ROLES.get_or_init(roles::all));
     let operations: Vec<_> = roles.filter_map(|(id, role)| role.map(|_| id)).collect();
     host.subscribe(context, HIP_RUNTIME.callback_kind, &operations, on_call, 0)?;
+    let unloading = [(index::__hipUnregisterFatBinary - HIP_COMPILER.first) as i32];
+    host.subscribe(context, HIP_COMPILER.callback_kind, &unloading, on_unloading, 0)?;
     let hsa = [ROCPROFILER_RUNTIME_INITIALIZATION_HSA as i32];
     host.subscribe(context, ROCPROFILER_CALLBACK_TRACING_RUNTIME_INITIALIZATION, &hsa, on_hsa, 0)
+}
+
+/// HIP waits for every device as it first unloads a module, which is mostly at exit.
+unsafe extern "C" fn on_unloading(
+    record: CallRecord,
+    data: *mut rocprofiler_user_data_t,
+    _: *mut c_void,
+) {
+    static IS_FIRST: AtomicBool = AtomicBool::new(true);
+    // SAFETY: the host keeps the word for us.
+    let begin_ns = unsafe { &mut (*data).value };
+    let is_entry = record.phase == ROCPROFILER_CALLBACK_PHASE_ENTER;
+    let waits = match is_entry {
+        true => {
+            IS_FIRST.swap(false, Relaxed) && HAS_HSA_STARTED.load(Relaxed) && !pause::is_paused()
+        }
+        false => *begin_ns != 0,
+    };
+    let Some(journal) = waits.then(journal::current).flatten() else { return };
+    if is_entry {
+        journal.end_polls();
+        journal.open_syncs.update(|open| open + 1);
+        *begin_ns = now_ns();
+    } else {
+        journal.open_syncs.update(|open| open.saturating_sub(1));
+        let link = instant(Act::SyncDevice { device: None }, *begin_ns);
+        journal.write(Link {
+            correlation_id: record.correlation_id.internal,
+            end_ns: now_ns(),
+            ..link
+        });
+    }
 }
 
 /// What a call's entry leaves for its exit, in the host's word. Zero is a call that is left out.
