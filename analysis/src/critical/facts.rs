@@ -111,6 +111,9 @@ pub(super) enum StreamKey {
 pub(super) struct Barrier {
     pub queue: u64,
     pub after_dispatch: u64,
+    pub correlation_id: u64,
+    /// The stream of a call that has no kernel or copy, such as a host function's, or [`NONE`].
+    pub stream: u32,
     pub is_any: bool,
     pub signals: Signalling,
 }
@@ -213,7 +216,15 @@ impl Facts {
             }
             Act::Barrier { queue, after_dispatch, is_any, signal, after } => {
                 let signals = self.signalling(after, signal);
-                self.barriers.push(Barrier { queue, after_dispatch, is_any, signals });
+                let (correlation_id, stream) = (link.correlation_id, NONE);
+                self.barriers.push(Barrier {
+                    queue,
+                    after_dispatch,
+                    correlation_id,
+                    stream,
+                    is_any,
+                    signals,
+                });
                 Deed::Barrier(self.barriers.len() as u32 - 1)
             }
             Act::KernelSignal { dispatch_id, signal } => {

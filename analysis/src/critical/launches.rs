@@ -1,5 +1,7 @@
 //! Finds the call that launched each kernel and copy, and the moment in it at which it did.
 
+use rustc_hash::FxHashMap;
+
 use super::facts::{Deed, Fact, Facts, GraphLaunch, How, StreamKey, Submit};
 use super::graph::{Draft, Kind, NONE, NodeId};
 use super::names::Places;
@@ -28,6 +30,8 @@ struct Launcher<'a> {
     /// By node, or 0.
     queued_ns: Vec<u64>,
     orphans: u64,
+    /// By correlation id, the streams of the calls that have no work.
+    workless: FxHashMap<u64, u32>,
 }
 
 /// Turns the submits into facts. Returns how much work has no known launch.
@@ -44,7 +48,16 @@ pub(super) fn attach(
     let mut works: Vec<_> = (0..origins.threads.len() as NodeId).collect();
     works.sort_by_key(|&work| (draft.node(work).correlation_id, draft.node(work).begin_ns));
 
-    let mut launcher = Launcher { draft, facts, signals, places, origins, queued_ns, orphans: 0 };
+    let mut launcher = Launcher {
+        draft,
+        facts,
+        signals,
+        places,
+        origins,
+        queued_ns,
+        orphans: 0,
+        workless: FxHashMap::default(),
+    };
     let mut works = &mut works[..];
     for calls in submits.chunk_by(|a, b| a.correlation_id == b.correlation_id) {
         let wanted = calls[0].correlation_id;
@@ -58,6 +71,9 @@ pub(super) fn attach(
         works = rest;
     }
     works.iter().for_each(|&work| launcher.stray(work));
+    for barrier in &mut launcher.facts.barriers {
+        barrier.stream = launcher.workless.get(&barrier.correlation_id).copied().unwrap_or(NONE);
+    }
     launcher.orphans
 }
 
@@ -120,6 +136,9 @@ impl Launcher<'_> {
         let call = &self.prepare(call, works);
         let wait = match call.how {
             How::Stream { stream, blocks } => {
+                if works.is_empty() && !blocks && call.correlation_id != 0 {
+                    self.workless.insert(call.correlation_id, stream);
+                }
                 self.enqueue(call, works, |_, _| stream);
                 blocks.then_some(Deed::SyncStream(stream))
             }

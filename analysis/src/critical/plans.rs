@@ -1,11 +1,12 @@
 //! Finds which node of an executable graph each kernel and copy of a launch is.
 //!
-//! Nothing in a dispatch names its node. The runtime queues the nodes breadth first, so each node,
-//! taken in that order, is the next dispatch of its kernel.
+//! Nothing in a dispatch names its node. So the nodes are taken in the order in which the runtime
+//! queues them, and each is the next dispatch of its kernel. HIP 6.3 goes depth first, and other
+//! releases breadth first, so both are tried.
 
 use std::collections::VecDeque;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Work;
 use super::graph::{Draft, Kind, NONE, NodeId};
@@ -27,8 +28,10 @@ pub(super) struct Plan {
     positions: FxHashMap<u32, usize>,
     nodes: Vec<Wanted>,
     edges: Vec<(u32, u32)>,
-    /// Filled at the first launch: each position, after those that it waits for, and with them.
-    order: Vec<(usize, Vec<usize>)>,
+    /// Filled at the first launch, as is the rest: by position, those that it waits for.
+    sources: Vec<Vec<usize>>,
+    /// The positions, each after its sources, depth first and breadth first.
+    orders: [Vec<usize>; 2],
 }
 
 impl Plan {
@@ -52,6 +55,35 @@ impl Plan {
         works: &[NodeId],
     ) -> Vec<NodeId> {
         self.sort();
+        let matches = self.orders.each_ref().map(|order| self.assign(order, draft, names, works));
+        let misfits = matches.each_ref().map(|indices| self.misfits(indices, draft, works));
+        let best = usize::from(misfits[1] < misfits[0]);
+
+        let (mut left, mut found) = (works.to_vec(), vec![NONE; self.nodes.len()]);
+        for &position in &self.orders[best] {
+            let sources = &self.sources[position];
+            let mut after: Vec<_> = sources.iter().map(|&source| found[source]).collect();
+            after.extend(sources.is_empty().then_some(start));
+            found[position] = match matches[best][position] {
+                Some(index) => {
+                    after.iter().for_each(|&source| draft.edge(source, works[index]));
+                    std::mem::replace(&mut left[index], NONE)
+                }
+                None => draft.moment(Kind::JOIN, &after),
+            };
+        }
+        left.retain(|&work| work != NONE);
+        left
+    }
+
+    /// By position, the node's index in `works`.
+    fn assign(
+        &self,
+        order: &[usize],
+        draft: &Draft,
+        names: &Names,
+        works: &[NodeId],
+    ) -> Vec<Option<usize>> {
         let mut waiting = FxHashMap::<Wanted, VecDeque<usize>>::default();
         for (index, &work) in works.iter().enumerate() {
             let name = draft.node(work).subject;
@@ -65,47 +97,61 @@ impl Plan {
         if let Some(copies) = waiting.get_mut(&Wanted::Copy) {
             copies.make_contiguous().sort_by_key(|&index| draft.node(works[index]).begin_ns);
         }
-
-        let (mut left, mut found) = (works.to_vec(), vec![NONE; self.nodes.len()]);
-        for (position, sources) in &self.order {
-            let mut after: Vec<_> = sources.iter().map(|&source| found[source]).collect();
-            after.extend(sources.is_empty().then_some(start));
-            let mut queue = waiting.get_mut(&self.nodes[*position]);
-            let candidates = std::iter::from_fn(|| queue.as_mut()?.pop_front());
-            let mut taken = candidates.map(|index| std::mem::replace(&mut left[index], NONE));
-            found[*position] = match taken.find(|&work| work != NONE) {
-                Some(work) => {
-                    after.iter().for_each(|&source| draft.edge(source, work));
-                    work
-                }
-                None => draft.moment(Kind::JOIN, &after),
-            };
+        let (mut is_taken, mut indices) = (vec![false; works.len()], vec![None; self.nodes.len()]);
+        for &position in order {
+            let Some(queue) = waiting.get_mut(&self.nodes[position]) else { continue };
+            let mut candidates = std::iter::from_fn(|| queue.pop_front());
+            indices[position] = candidates.find(|&it| !std::mem::replace(&mut is_taken[it], true));
         }
-        left.retain(|&work| work != NONE);
-        left
+        indices
+    }
+
+    /// How many edges the times rule out, and how many lead from one queue to another. The runtime
+    /// keeps a chain on one queue.
+    fn misfits(
+        &self,
+        indices: &[Option<usize>],
+        draft: &Draft,
+        works: &[NodeId],
+    ) -> (usize, usize) {
+        let edges = self.sources.iter().zip(indices).flat_map(|(sources, &to)| {
+            sources.iter().filter_map(move |&from| Some((works[indices[from]?], works[to?])))
+        });
+        let crosses = |&(from, to): &_| draft.node(from).place != draft.node(to).place;
+        (
+            edges.clone().filter(|&(from, to)| !draft.may_follow(from, to)).count(),
+            edges.filter(crosses).count(),
+        )
     }
 
     /// Nodes on a cycle are left out.
     fn sort(&mut self) {
-        if !self.order.is_empty() {
+        if !self.sources.is_empty() {
             return;
         }
-        let mut sources = vec![Vec::new(); self.nodes.len()];
-        let mut targets = sources.clone();
-        for (from, to) in self.edges.drain(..) {
+        self.sources = vec![Vec::new(); self.nodes.len()];
+        let mut targets = self.sources.clone();
+        let mut seen = FxHashSet::default();
+        for (from, to) in self.edges.drain(..).filter(|&edge| seen.insert(edge)) {
             if let (Some(&from), Some(&to)) = (self.positions.get(&from), self.positions.get(&to)) {
-                sources[to].push(from);
+                self.sources[to].push(from);
                 targets[from].push(to);
             }
         }
-        let mut unmet: Vec<_> = sources.iter().map(Vec::len).collect();
-        let mut ready: VecDeque<_> = (0..unmet.len()).filter(|&it| unmet[it] == 0).collect();
-        while let Some(position) = ready.pop_front() {
-            self.order.push((position, std::mem::take(&mut sources[position])));
-            for &target in &targets[position] {
-                unmet[target] -= 1;
-                ready.extend((unmet[target] == 0).then_some(target));
-            }
-        }
+        self.orders = [true, false].map(|is_depth_first| {
+            let mut unmet: Vec<_> = self.sources.iter().map(Vec::len).collect();
+            let mut ready: VecDeque<_> = (0..unmet.len()).filter(|&it| unmet[it] == 0).collect();
+            let next = || {
+                let position = ready.pop_front()?;
+                targets[position].iter().for_each(|&target| unmet[target] -= 1);
+                let freed = targets[position].iter().copied().filter(|&target| unmet[target] == 0);
+                match is_depth_first {
+                    true => freed.rev().for_each(|target| ready.push_front(target)),
+                    false => ready.extend(freed),
+                }
+                Some(position)
+            };
+            std::iter::from_fn(next).collect()
+        });
     }
 }

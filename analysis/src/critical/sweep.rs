@@ -111,6 +111,9 @@ impl Sweep<'_> {
                 let submitted = thread.reach(draft, time_ns);
                 let node = draft.moment(Kind::JOIN, &[submitted]);
                 loose.queues.add_barrier(draft, barrier.queue, barrier.after_dispatch, node);
+                if barrier.stream != NONE {
+                    streams.wait(draft, barrier.stream, node);
+                }
                 loose.signals.add(draft, barrier.signals, barrier.is_any, time_ns, node);
             }
             Deed::Post(Object::Signal, signal) => {

@@ -52,6 +52,25 @@ fn nodes_with_one_kernel_are_matched_in_the_order_of_queueing() {
 }
 
 #[test]
+fn a_kernel_on_two_branches_is_matched_whether_they_are_queued_depth_first_or_breadth_first() {
+    let left = [("b", 1, (10, 20)), ("c", 1, (20, 30)), ("b", 1, (30, 40))];
+    let right = [("b", 2, (10, 300)), ("d", 2, (300, 400))];
+    for order in [
+        [left[0], left[1], left[2], right[0], right[1]],
+        [left[0], right[0], left[1], right[1], left[2]],
+    ] {
+        let mut s = Script::new();
+        let edges = [(0, 1), (1, 2), (2, 3), (0, 4), (4, 5), (3, 6), (5, 6)];
+        define(&mut s, 0, &["a", "b", "c", "b", "b", "d", "a"], &edges);
+        launch(&mut s, 0).kernel("a", 1, (0, 10));
+        order.into_iter().for_each(|(name, queue, span)| _ = s.kernel(name, queue, span));
+        let answer = s.kernel("a", 1, (400, 410)).run().whole();
+        assert_eq!((kernels(&answer), caveats(&answer)), (vec!["a", "b", "d", "a"], vec![]));
+        assert_eq!(slack(&answer, "c"), 360);
+    }
+}
+
+#[test]
 fn a_launch_uses_the_graph_as_it_was_then() {
     let mut s = Script::new();
     define(&mut s, 0, &["a", "b"], &[(0, 1)]);

@@ -62,6 +62,15 @@ fn a_copy_waits_for_a_thread_and_completes_a_barrier() {
 }
 
 #[test]
+fn a_stream_waits_for_the_barrier_of_its_host_function() {
+    let mut s = Script::new();
+    s.does("hipLaunchHostFunc", Act::Submit { stream: A, blocks: false }, (0, 2));
+    s.at(1, barrier(1, false, [1, 0], 0)).sync(A, (3, 105));
+    s.on(2).range("callback", (0, 100)).post(Object::Signal, 1, 100);
+    assert_eq!(path(&s.run().whole()), "callback 100, wake-up 5");
+}
+
+#[test]
 fn barriers_that_wait_for_each_other_give_no_cycle() {
     let mut s = Script::new();
     s.at(0, barrier(1, false, [2, 0], 1)).at(1, barrier(2, false, [1, 0], 2));
