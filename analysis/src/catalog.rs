@@ -9,6 +9,7 @@ use std::io;
 use roctap_recording::links::{Act, Link};
 use roctap_recording::read::{Event, ProcessFile, StreamIndex};
 use roctap_recording::{Agent, Kernel, Record};
+use rustc_hash::FxHashMap;
 
 use crate::operation::Marker;
 use crate::trees::Tables;
@@ -22,12 +23,12 @@ pub struct Catalog {
     operation_indices: HashMap<Vec<u8>, usize>,
     kernels: HashMap<u64, KernelSymbol>,
     unknown_kernel: KernelSymbol,
-    agents: HashMap<u64, Agent>,
+    agents: FxHashMap<u64, Agent>,
     thread_names: HashMap<u32, String>,
     /// A stream that begins after its thread was renamed may still open with the system's name.
     renamed_threads: HashSet<u32>,
     /// A sparse bit set. Dispatch ids are consecutive, so most words are full.
-    finished_dispatches: HashMap<u64, u64>,
+    finished_dispatches: FxHashMap<u64, u64>,
     has_events: bool,
 }
 
@@ -45,10 +46,10 @@ impl Catalog {
             operation_indices: HashMap::new(),
             kernels: HashMap::new(),
             unknown_kernel: KernelSymbol::new(Kernel::default(), b"unknown kernel"),
-            agents: HashMap::new(),
+            agents: FxHashMap::default(),
             thread_names: HashMap::new(),
             renamed_threads: HashSet::new(),
-            finished_dispatches: HashMap::new(),
+            finished_dispatches: FxHashMap::default(),
             has_events: false,
         }
     }

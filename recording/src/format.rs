@@ -228,6 +228,7 @@ pub fn take_long<'a>(bytes: &mut &'a [u8]) -> Option<(u8, &'a [u8])> {
 }
 
 /// Splits the body of a long record into its first `N` numbers and its text.
+#[inline(always)]
 pub fn parse_body<const N: usize>(mut body: &[u8]) -> Option<([u64; N], &[u8])> {
     let mut numbers = [0; N];
     for index in 0..usize::from(*body.split_off_first()?) {

@@ -181,6 +181,7 @@ impl Link {
     }
 
     /// `Ok(None)` is an act or an object from a later release.
+    #[inline(always)]
     pub(crate) fn decode(body: &[u8]) -> Result<Option<(Self, &[u8])>, Malformed> {
         let (numbers, text) = parse_body::<{ COMMON + MOST_OPERANDS }>(body).ok_or(Malformed)?;
         let [act, flags, correlation_id, begin_ns, duration_ns, operands @ ..] = numbers;
@@ -191,6 +192,7 @@ impl Link {
 }
 
 impl Act {
+    #[inline(always)]
     fn from_numbers(act: u64, operands: [u64; MOST_OPERANDS]) -> Option<Self> {
         let [first, after @ .., queue, after_dispatch, is_any] = operands;
         let [second, third, ..] = after;
