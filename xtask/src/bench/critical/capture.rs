@@ -35,7 +35,7 @@ pub fn run(table: &mut Table, size: Size) -> Result<()> {
         let outcome = serde_json::from_str(&record(&recording, profile, &program, &[&launches])?)?;
         let answer = Answer::of(&recording, &[])?;
         let kernels: u64 =
-            answer.on_gpu().filter(|it| it.kind == "kernel").map(|it| it.count).sum();
+            answer.on_gpu().filter(|it| it.name == "empty()").map(|it| it.count).sum();
         ensure!(kernels == size.launches, "{kernels} of {launches} kernels were recorded");
         let launch_bytes = directory_bytes(&recording)? as f64 / kernels as f64;
         Ok(Outcome { launch_bytes, ..outcome })
