@@ -17,7 +17,12 @@ fn record(scenario: &str, plugins: &str, flags: &[&str]) -> (Answer, [u32; 2]) {
     let whole = Answer::of(&place, "run", &[]).assert_certain();
     assert!(whole.row("decisive").on_path_ns > 0, "{:#?}", whole.path);
     let options = ["--range", "wait", "--what-if", "decisive=0.5"];
-    (Answer::of(&place, "run", &options).assert_certain(), threads)
+    let answer = Answer::of(&place, "run", &options);
+    // A prediction keeps the order in which locks were taken, and says so.
+    let has_lock = matches!(scenario, "contended" | "signalled" | "broadcast");
+    let codes = Vec::from_iter(answer.caveats.iter().map(|caveat| &*caveat.code));
+    assert_eq!(codes, Vec::from_iter(has_lock.then_some("locks")));
+    (answer, threads)
 }
 
 #[track_caller]
