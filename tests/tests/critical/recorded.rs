@@ -116,7 +116,8 @@ impl Recorded {
     pub fn wait_after(&self, kernel: &Kernel) -> Link {
         let mut waits = self.links.iter().filter(|link| {
             matches!(link.act, Act::SyncStream { .. } | Act::SyncDevice { .. })
-                || matches!(link.act, Act::Wait { on: Object::Signal, .. })
+                // The runtime's own thread waits for signals outside any call.
+                || matches!(link.act, Act::Wait { on: Object::Signal, .. }) && link.correlation_id != 0
         });
         *waits.find(|link| link.begin_ns > kernel.launched_ns).expect("no wait was recorded")
     }
