@@ -4,7 +4,7 @@
 //! it has them to the nanosecond: the moments inside a call at which a launch or a wait began, and
 //! the timestamps around a copy. No dependency is ever taken from it.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::{env, fs, thread};
 
@@ -22,7 +22,7 @@ const MOST_RUNS: usize = 30;
 pub struct Recorded {
     pub place: Place,
     pub finished: Finished,
-    /// By their begin.
+    /// By their begin. Those of the runtime's own threads, which launch nothing, are left out.
     pub links: Vec<Link>,
     pub copies: Vec<Copy>,
     /// In the order of their start.
@@ -65,17 +65,22 @@ impl Recorded {
         let files = process_files(&self.place.path("run")).unwrap_or_default();
         let [file] = &files[..] else { panic!("{files:?} {:?}", self.finished) };
         let file = ProcessFile::open(file).unwrap();
-        let (mut launches, mut dispatches) = (HashMap::new(), HashMap::new());
-        let mut visit = |event: Event| match event {
-            Event::Record(Record::Link(link, _)) => self.links.push(link),
-            Event::Record(Record::Copy(copy)) => self.copies.push(copy),
-            Event::Record(Record::Launch(it)) => _ = launches.insert(it.dispatch_id, it),
-            Event::Record(Record::Dispatch(it)) => {
-                dispatches.insert((it.launch.time_ns, it.end_ns), it.launch.dispatch_id);
-            }
-            _ => {}
-        };
-        file.streams.iter().for_each(|stream| _ = file.read(stream, &mut visit).unwrap());
+        let (mut launches, mut dispatches, mut links) =
+            (HashMap::new(), HashMap::new(), Vec::new());
+        for stream in &file.streams {
+            let visit = |event: Event| match event {
+                Event::Record(Record::Link(link, _)) => links.push((stream.thread, link)),
+                Event::Record(Record::Copy(copy)) => self.copies.push(copy),
+                Event::Record(Record::Launch(it)) => _ = launches.insert(it.dispatch_id, it),
+                Event::Record(Record::Dispatch(it)) => {
+                    dispatches.insert((it.launch.time_ns, it.end_ns), it.launch.dispatch_id);
+                }
+                _ => {}
+            };
+            file.read(stream, visit).unwrap();
+        }
+        let threads: HashSet<_> = launches.values().map(|launch| launch.thread).collect();
+        self.links = links.iter().filter(|it| threads.contains(&it.0)).map(|it| it.1).collect();
         self.links.sort_by_key(|link| link.begin_ns);
 
         let log = device_log::read(&self.place.path("device.log"));
