@@ -92,10 +92,7 @@ pub fn of_script(recorded: &Recorded, script: &Script, without: Option<Rule>) ->
         }
         let mut after = Vec::from_iter(awaited.into_iter().flatten());
         let link = || -> Link {
-            // The runtime's own thread posts and waits meanwhile.
-            let is_calls = |link: &&Link| !matches!(link.act, Act::Post { .. } | Act::Wait { .. });
-            let link =
-                recorded.links.iter().filter(is_calls).find(|link| during.contains(&link.begin_ns));
+            let link = recorded.links.iter().find(|link| during.contains(&link.begin_ns));
             let link = link.unwrap_or_else(|| panic!("call {at} left no link: {call:?}"));
             assert!(during.contains(&link.end_ns), "{link:?} outlasts {during:?}");
             *link

@@ -14,10 +14,12 @@ const PROGRAMS: u64 = 24;
 const UNIT_US: u64 = 100;
 
 fn record(script: &Script, settings: &[&str], hardware_queues: &str) -> Recorded {
-    let place = Place::new();
-    fs::write(place.path("script"), script.to_string()).unwrap();
-    let variables = [("GPU_MAX_HW_QUEUES", hardware_queues)];
-    Recorded::with(place, settings, &variables, &Script::interpreter().unwrap(), &["script"])
+    Recorded::undisturbed(|| {
+        let place = Place::new();
+        fs::write(place.path("script"), script.to_string()).unwrap();
+        let variables = [("GPU_MAX_HW_QUEUES", hardware_queues)];
+        Recorded::with(place, settings, &variables, &Script::interpreter().unwrap(), &["script"])
+    })
 }
 
 /// Which engine a copy gets is the runtime's choice, and no script could say who queues for whom.

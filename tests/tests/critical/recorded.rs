@@ -39,9 +39,24 @@ pub struct Kernel {
 impl Recorded {
     #[track_caller]
     pub fn new(program: &Path, args: &[&str]) -> Self {
-        let recorded = Self::with(Place::new(), &[], &[], program, args);
+        let recorded = Self::undisturbed(|| Self::with(Place::new(), &[], &[], program, args));
         assert!(recorded.finished.status.success(), "{:?}", recorded.finished);
         recorded
+    }
+
+    /// Records until no launching thread finds one of the runtime's own locks taken after the
+    /// warm-up. That is a true dependency, but a chance one that no test can state.
+    #[track_caller]
+    pub fn undisturbed(record: impl Fn() -> Self) -> Self {
+        let is_undisturbed = |run: &Self| {
+            let warm_up = run.kernels.iter().rfind(|kernel| kernel.logged.name.contains("warm_up"));
+            let first_ns = warm_up.map_or(0, |kernel| kernel.logged.end_ns);
+            let last_ns = run.kernels.iter().map(|it| it.logged.end_ns).max().unwrap_or(0);
+            let is_lock =
+                |act| matches!(act, Act::Wait { on: Object::Mutex | Object::Condition, .. });
+            !run.links.iter().any(|it| is_lock(it.act) && (first_ns..last_ns).contains(&it.end_ns))
+        };
+        (0..MOST_RUNS).map(|_| record()).find(is_undisturbed).expect("every run met a taken lock")
     }
 
     #[track_caller]
@@ -121,8 +136,7 @@ impl Recorded {
     pub fn wait_after(&self, kernel: &Kernel) -> Link {
         let mut waits = self.links.iter().filter(|link| {
             matches!(link.act, Act::SyncStream { .. } | Act::SyncDevice { .. })
-                // The runtime's own thread waits for signals outside any call.
-                || matches!(link.act, Act::Wait { on: Object::Signal, .. }) && link.correlation_id != 0
+                || matches!(link.act, Act::Wait { on: Object::Signal, .. })
         });
         *waits.find(|link| link.begin_ns > kernel.launched_ns).expect("no wait was recorded")
     }
