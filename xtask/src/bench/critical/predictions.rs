@@ -4,15 +4,16 @@ use std::fs;
 
 use anyhow::{Context, Result, ensure};
 use xtask::Build;
-use xtask::script::{FAMILIES, RANGE, Script, family_name};
+use xtask::script::{Call, FAMILIES, RANGE, Script, family_name};
 
 use super::{Answer, Ranked, Size, record};
 use crate::bench::Table;
 use crate::bench::measures::{median, scratch};
 
 const MOST_ERROR_PERCENT: f64 = 5.0;
-/// Kernels last from 0.4 to 6 ms.
-const UNIT_US: u64 = 400;
+/// The shortest kernel is this over the number of kernels, so each program has about a second of
+/// them. In a shorter one, a single late wake-up of the virtual GPU is more than the target.
+const UNITS_US: u64 = 120_000;
 
 /// In nanoseconds. Of each program the quickest run counts, since noise only adds time.
 struct Trial {
@@ -47,7 +48,8 @@ fn sum(answer: &Answer, name: &str, of: fn(&Ranked) -> u64) -> u64 {
 }
 
 pub fn run(table: &mut Table, size: Size) -> Result<()> {
-    let trials = (0..size.programs).map(|seed| random(seed, size.rounds));
+    let rounds = 2 * size.rounds - 1;
+    let trials = (0..size.programs).map(|seed| random(seed, rounds));
     let trials = trials.collect::<Result<Vec<_>>>()?;
     let name = format!("{} random programs", trials.len());
     let error = |trial: &Trial| trial.error_percent(trial.predicted);
@@ -58,7 +60,7 @@ pub fn run(table: &mut Table, size: Size) -> Result<()> {
     table.row(&name, worst(&error), "% error, at worst", Some(MOST_ERROR_PERCENT));
     let naive = worst(&|trial| trial.error_percent(trial.naive));
     table.row("The same, from total times alone", naive, "% error, at worst", None);
-    workload(table, size.rounds)
+    workload(table, rounds)
 }
 
 /// Halves the family that has the most time on the path.
@@ -74,7 +76,9 @@ fn random(seed: u64, rounds: usize) -> Result<Trial> {
         ensure!(readings.len() == 2 * script.calls.len(), "seed {seed} did not run to its end");
         Ok((dir, recording, readings[readings.len() - 1] - readings[0]))
     };
-    let script = Script::random(seed, UNIT_US);
+    let kernels = Script::random(seed, 1).calls.into_iter();
+    let kernels = kernels.filter(|call| matches!(call, Call::Kernel { .. })).count();
+    let script = Script::random(seed, UNITS_US / kernels as u64);
     let (mut chosen, mut outcomes) = (None, Vec::new());
     for _ in 0..rounds {
         let (_dir, recording, _) = run(&script)?;
