@@ -15,7 +15,7 @@ const PROGRAM: &str = "target/demo/workload";
 const RECORDING: &str = "target/demo/recording";
 const TRACE: &str = "target/demo/trace.pftrace";
 
-/// Records, reports and exports the example workload. Replaces `target/demo`.
+/// Records, reports, analyses and exports the example workload. Replaces `target/demo`.
 pub fn run() -> Result<()> {
     setup::rocm_prefix()?;
     let program = release_dir()?.join("roctap");
@@ -26,8 +26,17 @@ pub fn run() -> Result<()> {
     progress(&format!("Compiling tests/programs/workload.hip to {PROGRAM}"));
     Build::new("tests/programs/workload.hip").compile_to(root().join(PROGRAM))?;
 
-    roctap(&["record", "--virtual-gpu", "-o", RECORDING, "--", PROGRAM])?;
+    roctap(&[
+        "record",
+        "--virtual-gpu",
+        "--profile=critical-path",
+        "-o",
+        RECORDING,
+        "--",
+        PROGRAM,
+    ])?;
     roctap(&["report", RECORDING])?;
+    roctap(&["critical-path", RECORDING, "--range=streams", "--what-if=consume=0"])?;
     roctap(&["export", RECORDING, "--format", "perfetto", "-o", TRACE])?;
     progress(&format!(
         "\nTo see the timeline, go to https://ui.perfetto.dev, choose \"Open trace file\" and pick\n{}",

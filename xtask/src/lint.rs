@@ -77,11 +77,21 @@ pub fn run() -> Result<()> {
     find_sources(root(), &mut files)?;
     files.sort_by(|a, b| a.1.cmp(&b.1));
     let written_in = |language| files.iter().filter(move |f| f.0 == language).map(|f| &f.1);
-    let mut clang = Command::new(setup::rocm_prefix()?.join("bin/clang-19"));
-    clang.args(["-D__HIP_PLATFORM_AMD__", "-isystem"]).arg(setup::hip_headers()?);
-    clang.arg("-idirafter").arg(setup::rocm_prefix()?.join("include"));
-    clang.current_dir(root()).args(CLANG_ANALYZER).args(INCLUDES).args(written_in(Language::Hip));
-    outcomes.push(process::run_echoed(&mut clang));
+    // Our own headers use AMD's where they can find them, and those clash with `hip_min.h`.
+    let needs_amd = |file: &&PathBuf| {
+        let source = fs::read_to_string(root().join(file)).unwrap_or_default();
+        source.contains("#include <hip/") || source.contains("#include <hsa/")
+    };
+    for with_amd in [false, true] {
+        let mut clang = Command::new(setup::rocm_prefix()?.join("bin/clang-19"));
+        if with_amd {
+            clang.args(["-D__HIP_PLATFORM_AMD__", "-isystem"]).arg(setup::hip_headers()?);
+            clang.arg("-idirafter").arg(setup::rocm_prefix()?.join("include"));
+        }
+        let files = written_in(Language::Hip).filter(|file| needs_amd(file) == with_amd);
+        clang.current_dir(root()).args(CLANG_ANALYZER).args(INCLUDES).args(files);
+        outcomes.push(process::run_echoed(&mut clang));
+    }
     let modules = tempfile::tempdir()?;
     let mut gfortran = Command::new(setup::gfortran()?);
     gfortran.current_dir(root()).args(GFORTRAN).arg("-J").arg(modules.path());
