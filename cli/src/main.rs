@@ -4,12 +4,15 @@
 
 #![deny(unsafe_code)]
 
+#[allow(unsafe_code)]
+mod allocator;
 mod commands;
 mod critical;
 mod input;
 mod inspect;
 mod launch;
 mod report;
+mod spool;
 mod terminal;
 
 use std::io;

@@ -145,6 +145,18 @@ pub fn put_number(mut number: u64, mut put: impl FnMut(u8)) {
 /// Takes a number off the front of `bytes`.
 #[inline(always)]
 pub fn take_number(bytes: &mut &[u8]) -> Option<u64> {
+    // Times and handles take up to eight bytes, which are read at once.
+    if let Some(&word) = bytes.first_chunk::<8>().filter(|word| word[0] >= 0x80) {
+        let word = u64::from_le_bytes(word);
+        let ends = !word & 0x8080_8080_8080_8080;
+        if ends != 0 {
+            *bytes = &bytes[ends.trailing_zeros() as usize / 8 + 1..];
+            let word = word & (ends ^ (ends - 1));
+            let word = word & 0x007f_007f_007f_007f | (word & 0x7f00_7f00_7f00_7f00) >> 1;
+            let word = word & 0x0000_3fff_0000_3fff | (word & 0x3fff_0000_3fff_0000) >> 2;
+            return Some(word & 0x0fff_ffff | (word & 0x0fff_ffff_0000_0000) >> 4);
+        }
+    }
     let mut number = 0;
     for position in 0..NUMBER_BYTES {
         let byte = *bytes.split_off_first()?;
@@ -238,4 +250,24 @@ pub fn parse_body<const N: usize>(mut body: &[u8]) -> Option<([u64; N], &[u8])> 
         }
     }
     Some((numbers, body))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_number_of_any_length_is_read_back_whatever_follows_it() {
+        let numbers =
+            (0..64).flat_map(|bits| [1 << bits, u64::MAX >> bits, 0x9e37_79b9_7f4a_7c15 >> bits]);
+        for number in numbers {
+            for rest in [&[][..], &[0; 9], &[0xff; 9]] {
+                let mut bytes = Vec::new();
+                put_number(number, |byte| bytes.push(byte));
+                bytes.extend(rest);
+                let mut left = &bytes[..];
+                assert_eq!((take_number(&mut left), left), (Some(number), rest));
+            }
+        }
+    }
 }

@@ -293,6 +293,7 @@ impl<'a> Record<'a> {
     }
 
     /// `Ok(None)` is a kind from a later release, which a reader skips.
+    #[inline(always)]
     pub(crate) fn decode(kind: u8, body: &'a [u8]) -> Result<Option<Self>, Malformed> {
         fn parse<const N: usize>(body: &[u8]) -> Result<([u64; N], &[u8]), Malformed> {
             parse_body(body).ok_or(Malformed)

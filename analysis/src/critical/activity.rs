@@ -2,6 +2,7 @@
 //!
 //! Functions, samples and ranges arrive as separate [`Layer`]s, which are merged into one.
 
+use std::cell::Cell;
 use std::iter;
 use std::ops::Range;
 
@@ -145,39 +146,70 @@ pub(super) struct Activity {
     /// In order, and apart.
     pub calls: Vec<CallSpan>,
     pub layer: Layer,
+    /// Where the last span began, among the calls and the changes. The next is mostly near.
+    pub hints: Cell<[usize; 2]>,
+}
+
+pub(super) struct Pieces<'a> {
+    activity: &'a Activity,
+    scopes: &'a Scopes,
+    /// What is left to fill.
+    span: Range<u64>,
+    /// How many calls and changes are behind.
+    ended: usize,
+    past: usize,
+}
+
+impl Iterator for Pieces<'_> {
+    type Item = Piece;
+
+    #[inline]
+    fn next(&mut self) -> Option<Piece> {
+        let (Activity { calls, layer: Layer { changes, .. }, name, .. }, begin_ns) =
+            (self.activity, self.span.start);
+        if self.span.is_empty() {
+            return None;
+        }
+        while calls.get(self.ended).is_some_and(|call| call.end_ns <= begin_ns) {
+            self.ended += 1;
+        }
+        while changes.get(self.past).is_some_and(|change| change.time_ns <= begin_ns) {
+            self.past += 1;
+        }
+        let scope = changes[..self.past].last().map_or(NONE, |change| change.scope);
+        let outside = self.scopes.all.get(scope as usize).map_or(*name, |scope| scope.name);
+        let (name, correlation_id, until_ns) = match calls.get(self.ended) {
+            Some(call) if call.begin_ns <= begin_ns => {
+                (call.name, call.correlation_id, call.end_ns)
+            }
+            next => (outside, 0, next.map_or(u64::MAX, |call| call.begin_ns)),
+        };
+        let change_ns = changes.get(self.past).map_or(u64::MAX, |change| change.time_ns);
+        self.span.start = self.span.end.min(until_ns).min(change_ns);
+        Some(Piece { begin_ns, end_ns: self.span.start, name, scope, correlation_id })
+    }
+}
+
+/// The partition point, which is looked for first just after `hint`.
+fn point_near<T>(items: &[T], hint: usize, is_before: impl Fn(&T) -> bool) -> usize {
+    const NEAR: usize = 16;
+    if items[..hint].last().is_none_or(&is_before) {
+        let near = items[hint..].iter().take(NEAR).take_while(|it| is_before(it)).count();
+        if near < NEAR {
+            return hint + near;
+        }
+    }
+    items.partition_point(is_before)
 }
 
 impl Activity {
     /// Fills `span`, in order.
-    pub fn pieces<'a>(
-        &'a self,
-        span: Range<u64>,
-        scopes: &'a Scopes,
-    ) -> impl Iterator<Item = Piece> + use<'a> {
-        let (mut now, changes) = (span.start, &self.layer.changes);
-        let mut calls = &self.calls[self.calls.partition_point(|call| call.end_ns <= now)..];
-        let mut past = changes.partition_point(|change| change.time_ns <= now);
-        iter::from_fn(move || {
-            if now >= span.end {
-                return None;
-            }
-            while calls.first().is_some_and(|call| call.end_ns <= now) {
-                calls = &calls[1..];
-            }
-            while changes.get(past).is_some_and(|change| change.time_ns <= now) {
-                past += 1;
-            }
-            let scope = changes[..past].last().map_or(NONE, |change| change.scope);
-            let outside = scopes.all.get(scope as usize).map_or(self.name, |scope| scope.name);
-            let (name, correlation_id, until_ns) = match calls.first() {
-                Some(call) if call.begin_ns <= now => (call.name, call.correlation_id, call.end_ns),
-                next => (outside, 0, next.map_or(u64::MAX, |call| call.begin_ns)),
-            };
-            let change_ns = changes.get(past).map_or(u64::MAX, |change| change.time_ns);
-            let begin_ns = now;
-            now = span.end.min(until_ns).min(change_ns);
-            Some(Piece { begin_ns, end_ns: now, name, scope, correlation_id })
-        })
+    pub fn pieces<'a>(&'a self, span: Range<u64>, scopes: &'a Scopes) -> Pieces<'a> {
+        let ([ended, past], changes) = (self.hints.get(), &self.layer.changes);
+        let ended = point_near(&self.calls, ended, |call| call.end_ns <= span.start);
+        let past = point_near(changes, past, |change| change.time_ns <= span.start);
+        self.hints.set([ended, past]);
+        Pieces { activity: self, scopes, span, ended, past }
     }
 
     /// The name of each call, function, range and sample that begins in `span`.

@@ -30,24 +30,29 @@ pub(super) struct Sums {
 
 impl Findings {
     pub fn path(&self) -> impl Iterator<Item = Step<'_>> {
-        let mut pieces = self.path.pieces(&self.model, self.span.clone()).peekable();
-        let graph = &self.model.graph;
+        let (graph, names) = (&self.model.graph, &self.model.names);
+        let mut pieces = self.path.pieces(&self.model, self.span.clone());
+        let mut next = pieces.next();
         std::iter::from_fn(move || {
-            let (id, mut piece) = pieces.next()?;
+            let (id, mut piece) = next?;
             // A stretch is cut at every launch, and a reader has no use for that.
-            let goes_on = |(next_id, next): &(NodeId, Piece)| {
-                (next.name, next.correlation_id) == (piece.name, piece.correlation_id)
-                    && graph.node(*next_id).place == graph.node(id).place
-                    && self.model.names.get(piece.name).1 == Work::Cpu
-            };
-            let rest = std::iter::from_fn(|| pieces.next_if(goes_on)).last();
-            piece.end_ns = rest.map_or(piece.end_ns, |(_, last)| last.end_ns);
-            Some(Step { slack_ns: 0, ..self.step(id, piece) })
+            loop {
+                next = pieces.next();
+                let goes_on = |&(other_id, other): &(NodeId, Piece)| {
+                    (other.name, other.correlation_id) == (piece.name, piece.correlation_id)
+                        && graph.node(other_id).place == graph.node(id).place
+                        && names.get(piece.name).1 == Work::Cpu
+                };
+                let Some((_, more)) = next.filter(goes_on) else { break };
+                piece.end_ns = more.end_ns;
+            }
+            Some(self.step(id, piece, 0))
         })
     }
 
     pub fn events(&self) -> impl Iterator<Item = Step<'_>> {
-        let steps = move |id| self.shown(id).map(move |piece| self.step(id, piece));
+        let steps =
+            move |id| self.shown(id).map(move |piece| self.step(id, piece, self.slack_ns(id)));
         self.inside().flat_map(steps).filter(|step| step.work != Work::Gap)
     }
 
@@ -118,8 +123,7 @@ impl Findings {
             Work::Cpu => piece.name != threads[graph.node(id).subject as usize].activity.name,
             work => work != Work::Gap,
         };
-        let gap = self.model.gap(id, graph.ready_ns(id), self.span.clone());
-        gap.into_iter().chain(self.model.pieces(id, self.span.clone())).filter(is_shown)
+        self.model.parts(id, graph.ready_ns(id), self.span.clone()).filter(is_shown)
     }
 
     fn inside(&self) -> impl Iterator<Item = NodeId> {
@@ -134,10 +138,10 @@ impl Findings {
         self.slacks_ns[id as usize].min(self.span.end - self.span.start)
     }
 
-    fn step(&self, id: NodeId, piece: Piece) -> Step<'_> {
+    fn step(&self, id: NodeId, piece: Piece, slack_ns: u64) -> Step<'_> {
         let Piece { begin_ns, end_ns, correlation_id, .. } = piece;
         let (name, work) = self.model.names.get(piece.name);
         let place = &self.model.places.all[self.model.graph.node(id).place as usize];
-        Step { name, work, place, begin_ns, end_ns, correlation_id, slack_ns: self.slack_ns(id) }
+        Step { name, work, place, begin_ns, end_ns, correlation_id, slack_ns }
     }
 }

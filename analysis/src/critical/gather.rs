@@ -47,6 +47,7 @@ pub(super) struct Gather<'a> {
     image: &'a Image,
     readings: Vec<Reading>,
     thread_positions: FxHashMap<u32, u32>,
+    latest: u32,
     sampled_names: FxHashMap<u32, &'a str>,
     /// By the operation's index, once it has been called.
     operations: Vec<Option<(NameId, Guess)>>,
@@ -63,6 +64,7 @@ impl<'a> Gather<'a> {
         let operations = vec![None; image.catalog.operations().len()];
         let sampled = image.sampler.iter().flat_map(|overview| overview.threads.values());
         Self {
+            latest: NONE,
             sampled_names: sampled.map(|thread| (thread.id, &*thread.name)).collect(),
             draft,
             origins,
@@ -101,7 +103,11 @@ impl<'a> Gather<'a> {
     }
 
     pub fn position(&mut self, id: u32) -> u32 {
-        *self.thread_positions.entry(id).or_insert_with(|| {
+        // Events come a thread at a time.
+        if self.threads.get(self.latest as usize).is_some_and(|thread| thread.id == id) {
+            return self.latest;
+        }
+        self.latest = *self.thread_positions.entry(id).or_insert_with(|| {
             let name = self.image.catalog.thread_name(id).or(self.sampled_names.get(&id).copied());
             let place = Place::Thread { id, name: name.unwrap_or_default().into() };
             let name = self.names.id(&place.to_string(), Work::Cpu);
@@ -114,7 +120,8 @@ impl<'a> Gather<'a> {
             ));
             self.readings.push(Reading::default());
             position
-        })
+        });
+        self.latest
     }
 
     fn gpu(&self, agent_id: u64) -> Option<u32> {

@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 use std::ops::Range;
 
-use super::activity::{Piece, Scopes};
+use super::activity::{Piece, Pieces, Scopes};
 use super::caveats::Doubts;
 use super::gather::Gather;
 use super::graph::{Graph, Kind, MAX_NS, NONE, NodeId};
@@ -112,30 +112,44 @@ impl Model {
         })
     }
 
-    /// The parts of a node that lie in `span`, each with one name. A moment has none.
-    pub fn pieces(&self, id: NodeId, span: Range<u64>) -> impl Iterator<Item = Piece> {
+    /// The parts of a node that lie in `span`, each with one name. The gap from `ready_ns`
+    /// to its begin comes first. A moment has none.
+    #[inline]
+    pub fn parts(&self, id: NodeId, ready_ns: u64, span: Range<u64>) -> Parts<'_> {
         let (node, kind) = (self.graph.node(id), self.graph.kind(id));
-        let (begin_ns, end_ns) = (node.begin_ns.max(span.start), node.end_ns.min(span.end));
-        let name = match kind {
-            Kind::Woken(cause) => Some(cause.name()),
-            _ => kind.is_work().then_some(node.subject),
+        let within = |begin_ns: u64, end_ns: u64| {
+            Some(begin_ns.max(span.start)..end_ns.min(span.end)).filter(|it| !it.is_empty())
         };
-        let correlation_id = node.correlation_id;
-        let whole = name.map(|name| Piece { begin_ns, end_ns, name, scope: NONE, correlation_id });
-        let stretch =
-            (kind == Kind::Stretch).then(|| &self.threads[node.subject as usize].activity);
-        let mut whole = whole.filter(|_| begin_ns < end_ns);
-        let mut parts = stretch.map(|activity| activity.pieces(begin_ns..end_ns, &self.scopes));
-        std::iter::from_fn(move || whole.take().or_else(|| parts.as_mut()?.next()))
-    }
-
-    /// The gap before a node, from `ready_ns`, as far as it lies in `span`.
-    pub fn gap(&self, id: NodeId, ready_ns: u64, span: Range<u64>) -> Option<Piece> {
-        let node = self.graph.node(id);
-        let (begin_ns, end_ns) = (ready_ns.max(span.start), node.begin_ns.min(span.end));
-        (begin_ns < end_ns).then(|| {
-            let (name, correlation_id) = (self.graph.cause(id).name(), node.correlation_id);
+        let piece = |span: Range<u64>, name| {
+            let (begin_ns, end_ns, correlation_id) = (span.start, span.end, node.correlation_id);
             Piece { begin_ns, end_ns, name, scope: NONE, correlation_id }
-        })
+        };
+        let gap =
+            within(ready_ns, node.begin_ns).map(|span| piece(span, self.graph.cause(id).name()));
+        let (whole, stretch) = match (within(node.begin_ns, node.end_ns), kind) {
+            (Some(span), Kind::Stretch) => {
+                let activity = &self.threads[node.subject as usize].activity;
+                (None, Some(activity.pieces(span, &self.scopes)))
+            }
+            (Some(span), Kind::Woken(cause)) => (Some(piece(span, cause.name())), None),
+            (span, _) => (span.map(|span| piece(span, node.subject)), None),
+        };
+        Parts { gap, whole, stretch }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Parts<'a> {
+    gap: Option<Piece>,
+    whole: Option<Piece>,
+    stretch: Option<Pieces<'a>>,
+}
+
+impl Iterator for Parts<'_> {
+    type Item = Piece;
+
+    #[inline]
+    fn next(&mut self) -> Option<Piece> {
+        self.gap.take().or_else(|| self.whole.take()).or_else(|| self.stretch.as_mut()?.next())
     }
 }

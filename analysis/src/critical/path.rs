@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use super::activity::Piece;
-use super::graph::NodeId;
-use super::model::Model;
+use super::graph::{NONE, NodeId};
+use super::model::{Model, Parts};
 use super::window::Window;
 
 #[derive(Debug, Default)]
@@ -38,13 +38,17 @@ impl Path {
         model: &'a Model,
         span: Range<u64>,
     ) -> impl Iterator<Item = (NodeId, Piece)> + use<'a> {
-        let mut now_ns = span.start;
-        let real = self.nodes.iter().rev().filter(|&&id| !model.graph.kind(id).is_moment());
-        real.flat_map(move |&id| {
-            let rest = now_ns..span.end;
-            now_ns = now_ns.max(model.graph.node(id).end_ns);
-            let gap = model.gap(id, rest.start, rest.clone());
-            gap.into_iter().chain(model.pieces(id, rest)).map(move |piece| (id, piece))
+        let mut real = self.nodes.iter().rev().filter(|&&id| !model.graph.kind(id).is_moment());
+        let (mut now_ns, mut id, mut parts) = (span.start, NONE, Parts::default());
+        std::iter::from_fn(move || {
+            loop {
+                if let Some(piece) = parts.next() {
+                    return Some((id, piece));
+                }
+                id = *real.next()?;
+                parts = model.parts(id, now_ns, now_ns..span.end);
+                now_ns = now_ns.max(model.graph.node(id).end_ns);
+            }
         })
     }
 }

@@ -99,11 +99,7 @@ impl<'a> Replay<'a> {
 
     /// The gap before a node and the node itself, up to a recorded time.
     fn parts(&self, window: &Window, id: NodeId, until_ns: u64) -> impl Iterator<Item = Piece> {
-        let (model, span) = (self.model, window.span.start..until_ns);
-        model
-            .gap(id, model.graph.ready_ns(id), span.clone())
-            .into_iter()
-            .chain(model.pieces(id, span))
+        self.model.parts(id, self.model.graph.ready_ns(id), window.span.start..until_ns)
     }
 
     /// When a node now gets as far as it had at `until_ns`.

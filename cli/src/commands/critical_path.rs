@@ -1,6 +1,6 @@
 //! `roctap critical-path`.
 
-use std::io::{self, BufWriter, Write};
+use std::io;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
@@ -10,10 +10,8 @@ use roctap_analysis::samples::RangeName;
 
 use crate::critical::{Shown, json, text};
 use crate::input;
+use crate::spool::Spool;
 use crate::terminal::say;
-
-/// A path may have millions of steps.
-const BUFFER_BYTES: usize = 256 << 10;
 
 /// Find what bounds a run, and predict what a speed-up would buy
 #[derive(clap::Args)]
@@ -60,14 +58,14 @@ impl Args {
             is_imported: recording.is_imported(),
             lists_events: self.events,
         };
-        let mut out = BufWriter::with_capacity(BUFFER_BYTES, io::stdout().lock());
+        let mut out = Spool::new(io::stdout()).context("cannot start a thread")?;
         let written = if self.json {
             answer.caveats.iter().for_each(|caveat| say(&caveat.text));
             json::write(&mut out, shown)
         } else {
             text::write(&mut out, shown, self.all)
         };
-        written.and_then(|()| out.flush()).context("cannot write the critical path")
+        written.and_then(|()| out.finish()).context("cannot write the critical path")
     }
 }
 

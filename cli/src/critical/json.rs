@@ -2,10 +2,10 @@
 //!
 //! Each row is one line and is written as it is made, so a long path takes no memory here.
 
-use std::collections::HashMap;
 use std::io::{self, Write};
 
 use roctap_analysis::critical::{Place, Ranked, Step, Work};
+use rustc_hash::FxHashMap;
 use serde::{Serialize, Serializer};
 use serde_json::json;
 
@@ -122,8 +122,8 @@ fn as_text<S: Serializer>(place: &Place, serializer: S) -> Result<S::Ok, S::Erro
 /// Writes steps. Each name and place is escaped once, and found again by its address.
 #[derive(Default)]
 struct Steps {
-    names: HashMap<*const str, Vec<u8>>,
-    places: HashMap<*const Place, Vec<u8>>,
+    names: FxHashMap<*const str, Vec<u8>>,
+    places: FxHashMap<*const Place, Vec<u8>>,
 }
 
 impl Steps {

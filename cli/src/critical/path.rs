@@ -1,10 +1,11 @@
 //! The path and the events as tables. A long path is condensed to about a screenful.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BinaryHeap, HashMap};
+use std::collections::{BTreeMap, BinaryHeap};
 use std::io;
 
 use roctap_analysis::critical::{Answer, Place, Step, Work};
+use rustc_hash::FxHashMap;
 
 use super::{share, short};
 use crate::report::grid::{Page, total};
@@ -112,7 +113,7 @@ fn condense<'a>(path: impl Iterator<Item = Step<'a>>, length_ns: u64) -> Vec<Str
 #[derive(Default)]
 struct Gathered<'a> {
     /// By address, as hashing millions of long names would take seconds.
-    times: HashMap<(*const str, Work, *const Place), (Step<'a>, u64)>,
+    times: FxHashMap<(*const str, Work, *const Place), (Step<'a>, u64)>,
     steps: u64,
     length_ns: u64,
     end_ns: u64,

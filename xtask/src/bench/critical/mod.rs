@@ -37,8 +37,8 @@ pub fn run(table: &mut Table, is_small: bool) -> Result<()> {
     let size = if is_small { SMALL } else { FULL };
     speed::grow(table, size)?;
     speed::against_peer(table, size)?;
-    predictions::run(table, size)?;
-    capture::run(table, size)
+    capture::run(table, size)?;
+    predictions::run(table, size)
 }
 
 /// What the benchmarks read of `roctap critical-path --json`.
