@@ -145,17 +145,21 @@ pub fn put_number(mut number: u64, mut put: impl FnMut(u8)) {
 /// Takes a number off the front of `bytes`.
 #[inline(always)]
 pub fn take_number(bytes: &mut &[u8]) -> Option<u64> {
-    // Times and handles take up to eight bytes, which are read at once.
-    if let Some(&word) = bytes.first_chunk::<8>().filter(|word| word[0] >= 0x80) {
-        let word = u64::from_le_bytes(word);
-        let ends = !word & 0x8080_8080_8080_8080;
-        if ends != 0 {
-            *bytes = &bytes[ends.trailing_zeros() as usize / 8 + 1..];
-            let word = word & (ends ^ (ends - 1));
-            let word = word & 0x007f_007f_007f_007f | (word & 0x7f00_7f00_7f00_7f00) >> 1;
-            let word = word & 0x0000_3fff_0000_3fff | (word & 0x3fff_0000_3fff_0000) >> 2;
-            return Some(word & 0x0fff_ffff | (word & 0x0fff_ffff_0000_0000) >> 4);
-        }
+    if let [byte @ ..0x80, ref rest @ ..] = **bytes {
+        *bytes = rest;
+        return Some(byte.into());
+    }
+    // Times and handles take five to eight bytes, which are read at once. The length of a shorter
+    // number is better guessed than waited for.
+    const FOUR_GO_ON: u64 = 0x8080_8080;
+    let word = bytes.first_chunk().map_or(0, |&word| u64::from_le_bytes(word));
+    let ends = !word & 0x8080_8080_8080_8080;
+    if word & FOUR_GO_ON == FOUR_GO_ON && ends != 0 {
+        *bytes = &bytes[ends.trailing_zeros() as usize / 8 + 1..];
+        let word = word & (ends ^ (ends - 1));
+        let word = word & 0x007f_007f_007f_007f | (word & 0x7f00_7f00_7f00_7f00) >> 1;
+        let word = word & 0x0000_3fff_0000_3fff | (word & 0x3fff_0000_3fff_0000) >> 2;
+        return Some(word & 0x0fff_ffff | (word & 0x0fff_ffff_0000_0000) >> 4);
     }
     let mut number = 0;
     for position in 0..NUMBER_BYTES {

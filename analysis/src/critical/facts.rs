@@ -3,13 +3,14 @@
 use std::hash::Hash;
 
 use roctap_recording::Kernel;
-use roctap_recording::links::{Act, GpuStream, Link, NodeWork, Object, Signals};
+use roctap_recording::links::{Act, GpuStream, Link, NodeWork, Object};
 use rustc_hash::FxHashMap;
 
 use super::Work;
 use super::graph::{MAX_NS, NONE, NodeId};
 use super::names::{Names, PlaceId};
 use super::plans::{Plan, Wanted};
+use super::signals::Signals;
 use crate::KernelSymbol;
 
 /// Something that a thread did, which takes effect in the order of time.
@@ -142,8 +143,7 @@ pub(super) struct Facts {
     pub copy_signals: Vec<Signalling>,
     /// Each dispatch id, with its signal and the time at which it was queued.
     pub kernel_signals: Vec<(u64, u32, u64)>,
-    /// Each signal, with the time at which it was armed.
-    pub arms: Vec<(u32, u64)>,
+    pub signals: Signals,
     pub plans: Vec<Plan>,
     /// With the device of each.
     pub streams: Vec<(StreamKey, u32)>,
@@ -233,7 +233,7 @@ impl Facts {
             }
             Act::Arm { signal } => {
                 let signal = self.object(signal);
-                return self.arms.push((signal, span.0));
+                return self.signals.arm(signal, span.0);
             }
             Act::Post { on, object } => Deed::Post(on, self.object(object)),
             // It timed out, so like a lock that nobody posts it has no cause.
@@ -290,7 +290,7 @@ impl Facts {
         number(&mut self.object_ids, handle)
     }
 
-    fn signalling(&mut self, after: Signals, completes: u64) -> Signalling {
+    fn signalling(&mut self, after: [u64; 5], completes: u64) -> Signalling {
         let mut signal = |handle| if handle == 0 { NONE } else { self.object(handle) };
         Signalling { after: after.map(&mut signal), completes: signal(completes) }
     }

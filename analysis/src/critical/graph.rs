@@ -179,10 +179,21 @@ impl Graph {
     /// The predecessor that ends last by `end_ns`. In a tie it is one on the node's own side, as a
     /// wait that ends as it begins has not waited.
     pub fn latest_by(&self, id: NodeId, end_ns: impl Fn(NodeId) -> u64) -> Option<NodeId> {
-        let (on_cpu, place) = (self.kind(id).is_on_cpu(), self.node(id).place);
-        self.before(id).max_by_key(|&it| {
-            (end_ns(it), self.node(it).place == place, self.kind(it).is_on_cpu() == on_cpu)
-        })
+        let closeness = |it: NodeId| {
+            let is_on_side = self.kind(it).is_on_cpu() == self.kind(id).is_on_cpu();
+            (self.node(it).place == self.node(id).place, is_on_side)
+        };
+        let (mut latest, mut latest_ns) = (NONE, 0);
+        for source in self.before(id) {
+            let ns = end_ns(source);
+            if latest == NONE
+                || ns > latest_ns
+                || ns == latest_ns && closeness(source) >= closeness(latest)
+            {
+                (latest, latest_ns) = (source, ns);
+            }
+        }
+        (latest != NONE).then_some(latest)
     }
 
     pub fn latest(&self, id: NodeId) -> Option<NodeId> {

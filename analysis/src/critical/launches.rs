@@ -5,7 +5,6 @@ use rustc_hash::FxHashMap;
 use super::facts::{Deed, Fact, Facts, GraphLaunch, How, StreamKey, Submit};
 use super::graph::{Draft, Kind, NONE, NodeId};
 use super::names::Places;
-use super::signals::Signals;
 
 /// Longer than the gap between two queued kernels, so that a launch is not blamed for one.
 const USUAL_LATENCY_NS: u64 = 20_000;
@@ -24,7 +23,6 @@ pub(super) struct Origins {
 struct Launcher<'a> {
     draft: &'a mut Draft,
     facts: &'a mut Facts,
-    signals: &'a mut Signals,
     places: &'a Places,
     origins: &'a Origins,
     /// By node, or 0.
@@ -38,11 +36,10 @@ struct Launcher<'a> {
 pub(super) fn attach(
     draft: &mut Draft,
     facts: &mut Facts,
-    signals: &mut Signals,
     places: &Places,
     origins: &mut Origins,
 ) -> u64 {
-    let queued_ns = join_dispatches(facts, signals, origins);
+    let queued_ns = join_dispatches(facts, origins);
     let mut submits = std::mem::take(&mut facts.submits);
     submits.sort_unstable_by_key(|submit| (submit.correlation_id, submit.sequence));
     let mut works: Vec<_> = (0..origins.threads.len() as NodeId).collect();
@@ -51,7 +48,6 @@ pub(super) fn attach(
     let mut launcher = Launcher {
         draft,
         facts,
-        signals,
         places,
         origins,
         queued_ns,
@@ -78,14 +74,14 @@ pub(super) fn attach(
 }
 
 /// Gives the kernels their signals, and returns when each was queued.
-fn join_dispatches(facts: &Facts, signals: &mut Signals, origins: &mut Origins) -> Vec<u64> {
+fn join_dispatches(facts: &mut Facts, origins: &mut Origins) -> Vec<u64> {
     let ids = &origins.dispatch_ids;
     let mut kernels: Vec<_> =
         (0..ids.len()).filter(|&work| ids[work] != 0).map(|it| it as NodeId).collect();
     kernels.sort_by_key(|&work| ids[work as usize]);
     for &(dispatch_id, signal, time_ns) in &facts.kernel_signals {
         if let Ok(found) = kernels.binary_search_by_key(&dispatch_id, |&work| ids[work as usize]) {
-            signals.complete(signal, time_ns, kernels[found]);
+            facts.signals.complete(signal, time_ns, kernels[found]);
         }
     }
     let mut queued = std::mem::take(&mut origins.queued);
@@ -114,7 +110,7 @@ impl Launcher<'_> {
                 Some((call, position)) => {
                     self.queued_ns[work as usize] = call.begin_ns;
                     let of = self.facts.copy_signals[position];
-                    self.signals.add(self.draft, of, false, call.begin_ns, work);
+                    self.facts.signals.add(self.draft, of, false, call.begin_ns, work);
                     if count == 0 {
                         self.enqueue(call, &[work], |_, _| NONE);
                     }

@@ -58,11 +58,10 @@ impl Model {
             return None;
         }
         let mut loose = Loose::default();
-        let orphans =
-            launches::attach(&mut draft, &mut facts, &mut loose.signals, &places, &mut origins);
+        let orphans = launches::attach(&mut draft, &mut facts, &places, &mut origins);
         sweep::play(&mut draft, &mut facts, &mut loose, &names, &mut threads);
         loose.locks.connect(&mut draft);
-        loose.signals.connect(&mut draft, facts.arms);
+        facts.signals.connect(&mut draft);
 
         let mut by_begin: Vec<_> = (0..works as NodeId).collect();
         by_begin.sort_by_key(|&it| (draft.node(it).begin_ns, origins.dispatch_ids[it as usize]));

@@ -5,31 +5,39 @@
 use super::facts::Signalling;
 use super::graph::{Draft, Kind, NONE, NodeId};
 
-/// A node, a signal that it waits for or completes, and when it was submitted.
+/// A node that waits for a signal or completes it, and when it was submitted.
 #[derive(Clone, Copy, Debug)]
 struct Use {
-    signal: u32,
     time_ns: u64,
     node: NodeId,
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Signals {
+struct Signal {
+    armed_ns: Vec<u64>,
     producers: Vec<Use>,
     /// Each with the time after which no producer counts.
     consumers: Vec<(Use, u64)>,
 }
 
+/// By object.
+#[derive(Debug, Default)]
+pub(super) struct Signals(Vec<Signal>);
+
 impl Signals {
+    pub fn arm(&mut self, signal: u32, time_ns: u64) {
+        self.get(signal).armed_ns.push(time_ns);
+    }
+
     pub fn complete(&mut self, signal: u32, time_ns: u64, node: NodeId) {
         if signal != NONE {
-            self.producers.push(Use { signal, time_ns, node });
+            self.get(signal).producers.push(Use { time_ns, node });
         }
     }
 
     pub fn wait(&mut self, signal: u32, time_ns: u64, until_ns: u64, node: NodeId) {
         if signal != NONE && node != NONE {
-            self.consumers.push((Use { signal, time_ns, node }, until_ns));
+            self.get(signal).consumers.push((Use { time_ns, node }, until_ns));
         }
     }
 
@@ -41,28 +49,36 @@ impl Signals {
         self.complete(of.completes, ns, node);
     }
 
-    pub fn connect(mut self, draft: &mut Draft, mut arms: Vec<(u32, u64)>) {
-        arms.sort_unstable();
-        let life =
-            |it: &Use| (it.signal, arms.partition_point(|&arm| arm <= (it.signal, it.time_ns)));
-        self.producers.sort_by_key(|it| (it.signal, it.time_ns));
+    pub fn connect(self, draft: &mut Draft) {
+        self.0.into_iter().filter(|it| !it.consumers.is_empty()).for_each(|it| it.connect(draft));
+    }
+
+    fn get(&mut self, signal: u32) -> &mut Signal {
+        self.0.resize_with(self.0.len().max(signal as usize + 1), Signal::default);
+        &mut self.0[signal as usize]
+    }
+}
+
+impl Signal {
+    fn connect(self, draft: &mut Draft) {
+        let Self { mut armed_ns, mut producers, consumers } = self;
+        armed_ns.sort_unstable();
+        producers.sort_by_key(|it| it.time_ns);
+        let life = |it: &Use| armed_ns.partition_point(|&ns| ns <= it.time_ns);
         // Each now stands for itself and the earlier ones of its life.
         let mut last = None;
-        for producer in &mut self.producers {
+        for producer in &mut producers {
             let its_life = life(producer);
             if let Some((_, before)) = last.filter(|&(life, _)| life == its_life) {
                 producer.node = draft.join(before, producer.node);
             }
             last = Some((its_life, producer.node));
         }
-        for (consumer, until_ns) in self.consumers {
-            let (signal, next_arm) = life(&consumer);
-            let rearmed = arms.get(next_arm).filter(|arm| arm.0 == signal);
-            let until_ns = rearmed.map_or(until_ns, |arm| until_ns.min(arm.1 - 1));
-            let count =
-                self.producers.partition_point(|it| (it.signal, it.time_ns) <= (signal, until_ns));
-            let latest = self.producers[..count].last();
-            if let Some(producer) = latest.filter(|it| life(it) == (signal, next_arm)) {
+        for (consumer, until_ns) in consumers {
+            let its_life = life(&consumer);
+            let until_ns = armed_ns.get(its_life).map_or(until_ns, |ns| until_ns.min(ns - 1));
+            let latest = producers[..producers.partition_point(|it| it.time_ns <= until_ns)].last();
+            if let Some(producer) = latest.filter(|it| life(it) == its_life) {
                 draft.edge(producer.node, consumer.node);
             }
         }

@@ -7,7 +7,6 @@ use super::graph::{Draft, Kind, NONE, NodeId};
 use super::locks::Locks;
 use super::names::Names;
 use super::queues::Queues;
-use super::signals::Signals;
 use super::streams::Streams;
 use super::threads::{Launched, Thread};
 
@@ -15,7 +14,6 @@ use super::threads::{Launched, Thread};
 #[derive(Debug, Default)]
 pub(super) struct Loose {
     pub locks: Locks,
-    pub signals: Signals,
     pub queues: Queues,
     /// Waits for the GPU that do not say what for.
     pub waits: Vec<NodeId>,
@@ -104,7 +102,7 @@ impl Sweep<'_> {
                 loose.waits.extend(Some(sync(draft, &[])).filter(|&it| it != NONE))
             }
             Deed::Wait(Object::Signal, signal) => {
-                loose.signals.wait(signal, time_ns, end_ns, sync(draft, &[]));
+                facts.signals.wait(signal, time_ns, end_ns, sync(draft, &[]));
             }
             Deed::Barrier(position) => {
                 let barrier = facts.barriers[position as usize];
@@ -114,10 +112,10 @@ impl Sweep<'_> {
                 if barrier.stream != NONE {
                     streams.wait(draft, barrier.stream, node);
                 }
-                loose.signals.add(draft, barrier.signals, barrier.is_any, time_ns, node);
+                facts.signals.add(draft, barrier.signals, barrier.is_any, time_ns, node);
             }
             Deed::Post(Object::Signal, signal) => {
-                loose.signals.complete(signal, time_ns, thread.reach(draft, time_ns));
+                facts.signals.complete(signal, time_ns, thread.reach(draft, time_ns));
             }
             Deed::Post(on, object) => {
                 thread.has_ended |= on == Object::End;
