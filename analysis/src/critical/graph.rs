@@ -73,6 +73,8 @@ pub(super) struct Draft {
     pub kinds: Vec<Kind>,
     /// From and to.
     pub edges: Vec<(NodeId, NodeId)>,
+    /// By work, its latest predecessor to be added. Its stream and its queue mostly give the same.
+    pub last_sources: Vec<NodeId>,
 }
 
 impl Draft {
@@ -89,7 +91,8 @@ impl Draft {
     /// Does nothing if either is [`NONE`].
     pub fn edge(&mut self, from: NodeId, to: NodeId) {
         if from != NONE && to != NONE && from != to {
-            self.edges.push((from, to));
+            let last = self.last_sources.get_mut(to as usize).map(|it| std::mem::replace(it, from));
+            self.edges.extend((last != Some(from)).then_some((from, to)));
         }
     }
 
@@ -115,7 +118,7 @@ impl Draft {
 
     /// `None` if its nodes or edges can no longer be numbered.
     pub fn finish(self) -> Option<Graph> {
-        let Self { nodes, kinds, edges } = self;
+        let Self { nodes, kinds, edges, .. } = self;
         if nodes.len().max(edges.len()) >= NONE as usize {
             return None;
         }

@@ -69,12 +69,11 @@ pub(super) fn connect_held_work(draft: &mut Draft, places: &Places, works: &[Nod
     if by_end.0.is_empty() {
         return;
     }
-    let mut ready_ns = vec![0; works.len()];
+    let (mut is_wanted, mut ready_ns) = (vec![false; works.len()], vec![0; works.len()]);
+    by_end.0.iter().for_each(|&work| is_wanted[work as usize] = true);
     for &(from, to) in &draft.edges {
-        if let Some(ready_ns) = ready_ns.get_mut(to as usize)
-            && draft.may_follow(from, to)
-        {
-            *ready_ns = draft.node(from).end_ns.max(*ready_ns);
+        if is_wanted.get(to as usize) == Some(&true) && draft.may_follow(from, to) {
+            ready_ns[to as usize] = draft.node(from).end_ns.max(ready_ns[to as usize]);
         }
     }
     for &work in &by_end.0 {

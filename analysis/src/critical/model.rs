@@ -57,6 +57,7 @@ impl Model {
         if works + facts.all.len() + facts.submits.len() > NONE as usize / 4 {
             return None;
         }
+        draft.last_sources = vec![NONE; works];
         let mut loose = Loose::default();
         let orphans = launches::attach(&mut draft, &mut facts, &places, &mut origins);
         sweep::play(&mut draft, &mut facts, &mut loose, &names, &mut threads);
