@@ -150,7 +150,7 @@ fn each_refusal_names_its_cure() {
     fs::create_dir(run.path("empty")).unwrap();
     let refusals: [(&[&str], _, _); 11] = [
         (&["absent"], 1, "cannot read absent: No such file or directory"),
-        (&["empty"], 1, "so there is no path; record with `--profile critical-path`"),
+        (&["empty"], 1, "so there is no path; `--profile full` records any program"),
         (&["run", "--range", "stop"], 1, "starts with `stop`; the nearest are `step 0`"),
         (&["run", "--range", "step#3"], 1, "#N counts from 0, and the last is `step#2`"),
         (&["run", "--pid", "7"], 1, "no process 7 has any event; choose from 100"),

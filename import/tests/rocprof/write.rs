@@ -136,6 +136,8 @@ pub fn json_parts(program: &Program) -> [(&'static str, Value); 5] {
         let kind = if kind == "GPU" { 2 } else { 1 };
         json!({ "id": handle(500 + node), "type": kind, "name": name, "logical_node_id": node })
     };
+    // Otherwise the order would depend on which of serde_json's features another crate asks for.
+    lists.sort_all_objects();
     let node = json!({ "hostname": "node7" });
     [
         ("metadata", json!({ "node": node, "pid": program.pid, "command": ["./app", "-v"] })),

@@ -140,7 +140,8 @@ impl Traced {
     pub fn timeline(&self, condition: &str) -> Vec<String> {
         let edges = format!(
             "select ifnull(p.name, '') || '>' || s.name || ' x' || count(*) as edge \
-             from (select * from slice where ({condition}) and category is not 'sample') s \
+             from (select * from slice where ({condition}) and category is not 'sample' \
+                 and category is not 'critical_path') s \
              left join slice p on s.parent_id = p.id \
              group by p.name, s.name order by edge"
         );
