@@ -138,6 +138,7 @@ impl Findings {
         self.slacks_ns[id as usize].min(self.span.end - self.span.start)
     }
 
+    #[inline]
     fn step(&self, id: NodeId, piece: Piece, slack_ns: u64) -> Step<'_> {
         let Piece { begin_ns, end_ns, correlation_id, .. } = piece;
         let (name, work) = self.model.names.get(piece.name);

@@ -119,10 +119,10 @@ fn as_text<S: Serializer>(place: &Place, serializer: S) -> Result<S::Ok, S::Erro
     serializer.collect_str(place)
 }
 
-/// Writes steps. Each name and place is escaped once, and found again by its address.
+/// Writes steps. Each name, with its kind, and each place is escaped once, and found again by its address.
 #[derive(Default)]
 struct Steps {
-    names: FxHashMap<*const str, Vec<u8>>,
+    openings: FxHashMap<*const str, Vec<u8>>,
     places: FxHashMap<*const Place, Vec<u8>>,
 }
 
@@ -131,20 +131,27 @@ impl Steps {
         fn encoded(value: impl Serialize) -> Vec<u8> {
             serde_json::to_vec(&value).expect("text and integers are always valid JSON")
         }
-        let name = self.names.entry(step.name).or_insert_with(|| encoded(step.name));
-        let kind = step.work.as_str().as_bytes();
-        for part in [b"{\"name\":", &name[..], b",\"kind\":\"", kind, b"\","] {
-            out.write_all(part)?;
+        let opening = self.openings.entry(step.name).or_insert_with(|| {
+            let kind = step.work.as_str().as_bytes();
+            [b"{\"name\":", &encoded(step.name)[..], b",\"kind\":\"", kind, b"\",\"begin_ns\":"]
+                .concat()
+        });
+        out.write_all(opening)?;
+        let mut digits = itoa::Buffer::new();
+        out.write_all(digits.format(step.begin_ns).as_bytes())?;
+        out.write_all(b",\"end_ns\":")?;
+        out.write_all(digits.format(step.end_ns).as_bytes())?;
+        match step.correlation_id {
+            0 => out.write_all(b",\"correlation_id\":0")?,
+            id => {
+                out.write_all(b",\"correlation_id\":")?;
+                out.write_all(digits.format(id).as_bytes())?;
+            }
         }
-        let mut number = |key: &str, value: u64| {
-            out.write_all(key.as_bytes())?;
-            serde_json::to_writer(&mut *out, &value)?;
-            out.write_all(b",")
-        };
-        number("\"begin_ns\":", step.begin_ns)?;
-        number("\"end_ns\":", step.end_ns)?;
-        number("\"correlation_id\":", step.correlation_id)?;
-        number("\"slack_ns\":", step.slack_ns)?;
+        match step.slack_ns {
+            0 => out.write_all(b",\"slack_ns\":0,")?,
+            ns => write!(out, ",\"slack_ns\":{ns},")?,
+        }
         let place =
             self.places.entry(step.place).or_insert_with(|| encoded(place_fields(step.place)));
         // Without its opening brace, the place's object ends this one.
