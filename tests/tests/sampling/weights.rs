@@ -44,7 +44,7 @@ fn a_cycle_in_step_with_the_rate_is_still_split_fairly() {
 fn a_cycle_in_step_with_the_kernels_tick_is_split_fairly_at_the_ticks_rate() {
     if has_perf_events("a cycle in step with the kernel's tick") {
         let sampled = scenario(&["sampler.frequency_hz=250"], "weights.c", "with_the_tick");
-        // A tick of 250 Hz meets the cycle at five fixed points, and so gives multiples of 20%.
+        // A tick of 250 Hz meets the cycle at five points, and so tends to multiples of 20%.
         for (name, percent) in [("lengthy", 60.0), ("middling", 30.0), ("brief", 10.0)] {
             let found = 100.0 * sampled.count(name) / sampled.count("with_the_tick");
             assert_near(name, found, percent, 6.0);
