@@ -8,7 +8,7 @@ use std::io;
 
 use roctap_recording::links::{Act, Link};
 use roctap_recording::read::{Event, ProcessFile, StreamIndex};
-use roctap_recording::{Agent, Kernel, Record};
+use roctap_recording::{Agent, Copy, Kernel, Record};
 use rustc_hash::FxHashMap;
 
 use crate::operation::Marker;
@@ -67,6 +67,16 @@ impl Catalog {
     /// The CPU or GPU with this id.
     pub fn agent(&self, id: u64) -> Option<&Agent> {
         self.agents.get(&id)
+    }
+
+    /// An agent's position among the GPUs, if it is one.
+    pub(crate) fn gpu(&self, agent_id: u64) -> Option<u32> {
+        self.agent(agent_id).filter(|agent| agent.is_gpu).map(|agent| agent.index)
+    }
+
+    /// The GPU that a copy writes to or, failing that, reads from.
+    pub(crate) fn gpu_of(&self, copy: &Copy) -> Option<u32> {
+        self.gpu(copy.destination_agent_id).or(self.gpu(copy.source_agent_id))
     }
 
     /// How many GPUs the image saw.

@@ -29,6 +29,16 @@ pub enum Outcome {
     Unfinished,
 }
 
+impl Outcome {
+    /// When it was over, unless it never was.
+    pub(crate) fn time_ns(self) -> Option<u64> {
+        match self {
+            Self::Returned(ns) | Self::Abandoned(ns) => Some(ns),
+            Self::Unfinished => None,
+        }
+    }
+}
+
 /// A timed call of a function, region or pushed range in the function tracer's timeline, or the
 /// part of one that lies under one caller.
 #[derive(Clone, Copy, Debug)]

@@ -124,10 +124,6 @@ impl<'a> Gather<'a> {
         self.latest
     }
 
-    fn gpu(&self, agent_id: u64) -> Option<u32> {
-        self.image.catalog.agent(agent_id).filter(|agent| agent.is_gpu).map(|agent| agent.index)
-    }
-
     fn add_work(&mut self, node: Node, dispatch_id: u64, thread: u32) {
         let (begin_ns, end_ns) = (node.begin_ns.min(MAX_NS), node.end_ns.min(MAX_NS));
         self.draft.add(Kind::Work, Node { begin_ns, end_ns, ..node });
@@ -154,12 +150,8 @@ impl Visitor for Gather<'_> {
     }
 
     fn call_ended(&mut self, call: &Call, outcome: Outcome, _: &[u8]) {
-        let (begin_ns, end_ns) = match outcome {
-            Outcome::Returned(ns) | Outcome::Abandoned(ns) => {
-                (call.start_ns.min(MAX_NS), ns.min(MAX_NS))
-            }
-            Outcome::Unfinished => (call.start_ns.min(MAX_NS), call.start_ns.min(MAX_NS)),
-        };
+        let begin_ns = call.start_ns.min(MAX_NS);
+        let end_ns = outcome.time_ns().map_or(begin_ns, |ns| ns.min(MAX_NS));
         // A thread of the runtime's is often inside a call when the process exits.
         let is_usual = outcome == Outcome::Unfinished && self.image.complete;
         self.unmatched.calls += u64::from(!matches!(outcome, Outcome::Returned(_)) && !is_usual);
@@ -226,7 +218,7 @@ impl Visitor for Gather<'_> {
         });
         let key = (launch.agent_id, launch.queue_id);
         let place = self.queue_places.get(&key).copied().unwrap_or_else(|| {
-            let place = Place::Queue { gpu: self.gpu(key.0).unwrap_or(0), id: key.1 };
+            let place = Place::Queue { gpu: self.image.catalog.gpu(key.0).unwrap_or(0), id: key.1 };
             *self.queue_places.entry(key).or_insert(self.places.id(place))
         });
         let (begin_ns, correlation_id) = (launch.time_ns, launch.correlation_id);
@@ -243,7 +235,7 @@ impl Visitor for Gather<'_> {
     }
 
     fn copy(&mut self, copy: &Copy) {
-        let gpu = self.gpu(copy.destination_agent_id).or(self.gpu(copy.source_agent_id));
+        let gpu = self.image.catalog.gpu_of(copy);
         let place = self.places.id(Place::Copies { gpu: gpu.unwrap_or(0) });
         let subject = self.names.id(crate::copy_name(copy.direction), Work::Copy);
         let Copy { start_ns: begin_ns, end_ns, correlation_id, .. } = *copy;

@@ -72,17 +72,14 @@ impl Gatherer<'_> {
     }
 
     fn add_kernel(&mut self, launch: &Launch, end_ns: Option<u64>) {
-        let (symbol, gpu) = (self.catalog.kernel(launch.kernel_id), self.gpu(launch.agent_id));
+        let (symbol, gpu) =
+            (self.catalog.kernel(launch.kernel_id), self.catalog.gpu(launch.agent_id));
         let kind = if symbol.is_copy() { Kind::Copy } else { Kind::Kernel };
         let name = self.kernel_names.entry(launch.kernel_id);
         let name = name.or_insert_with(|| symbol.name().into()).clone();
         let cause = (launch.thread, launch.correlation_id);
         let entry = self.add(kind, name, cause, (launch.time_ns, end_ns));
         (entry.gpu, entry.queue) = (gpu, Some(launch.queue_id));
-    }
-
-    fn gpu(&self, agent_id: u64) -> Option<u32> {
-        self.catalog.agent(agent_id).filter(|agent| agent.is_gpu).map(|agent| agent.index)
     }
 }
 
@@ -91,21 +88,14 @@ impl Visitor for Gatherer<'_> {
         if call.operation.bounds_a_range() {
             return;
         }
-        let end_ns = match outcome {
-            Outcome::Returned(ns) | Outcome::Abandoned(ns) => Some(ns),
-            Outcome::Unfinished => None,
-        };
+        let end_ns = outcome.time_ns();
         let name = self.name(&call.operation.name);
         self.add(Kind::Api, name, (call.thread, call.correlation_id), (call.start_ns, end_ns));
     }
 
     fn frame_ended(&mut self, frame: &Frame, end: FrameEnd) {
-        let end_ns = match end {
-            FrameEnd::Ended(ns) | FrameEnd::Suspended(ns) | FrameEnd::Lost(ns) => Some(ns),
-            FrameEnd::Unfinished => None,
-        };
         let name = self.name(&frame.callee.name);
-        self.add(frame.callee.kind, name, (frame.thread, 0), (frame.start_ns, end_ns));
+        self.add(frame.callee.kind, name, (frame.thread, 0), (frame.start_ns, end.time_ns()));
     }
 
     fn range(&mut self, range: &Range, end_ns: Option<u64>) {
@@ -125,7 +115,7 @@ impl Visitor for Gatherer<'_> {
     }
 
     fn copy(&mut self, copy: &Copy) {
-        let gpu = self.gpu(copy.destination_agent_id).or(self.gpu(copy.source_agent_id));
+        let gpu = self.catalog.gpu_of(copy);
         let (name, cause) =
             (self.name(copy_name(copy.direction)), (copy.thread, copy.correlation_id));
         self.add(Kind::Copy, name, cause, (copy.start_ns, Some(copy.end_ns))).gpu = gpu;
