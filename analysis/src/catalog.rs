@@ -74,7 +74,7 @@ impl Catalog {
     }
 
     /// An agent's position among the GPUs, if it is one.
-    pub(crate) fn gpu(&self, agent_id: u64) -> Option<u32> {
+    pub fn gpu(&self, agent_id: u64) -> Option<u32> {
         self.agent(agent_id).filter(|agent| agent.is_gpu).map(|agent| agent.index)
     }
 

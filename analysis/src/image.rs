@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
+use std::sync::Arc;
 
-use roctap_recording::job::JobRecord;
+use roctap_recording::job::{JobRecord, PROCESS_TAG};
 use roctap_recording::links::CRITICAL_TAG;
-use roctap_recording::read::{Event, ProcessFile};
+use roctap_recording::read::{Coverage, Event, ProcessFile};
 use roctap_recording::samples::{SAMPLER_TAG, SamplerRecord};
 use roctap_recording::tree::TRACER_TAG;
 use roctap_recording::{Copy, Dispatch, Process, Record};
@@ -35,6 +35,8 @@ pub struct Image {
     pub lost_events: u64,
     /// How many chunks of its file are missing, cut short or partly unreadable.
     pub damaged_chunks: u64,
+    /// Which part of its run it holds.
+    pub coverage: Coverage,
     /// The names behind its ids.
     pub catalog: Catalog,
     /// The function tracer's settings, if it was loaded.
@@ -45,9 +47,10 @@ pub struct Image {
     pub sampler: Option<Overview>,
     /// Whether the critical trace was loaded, or an importer has stated the dependencies.
     pub has_links: bool,
+    /// When it ended, if it is `complete`.
+    pub end_ns: Option<u64>,
     /// By the sampler's ids.
-    pub(crate) sampled_modules: HashMap<u32, Rc<Module>>,
-    pub(crate) end_ns: Option<u64>,
+    pub(crate) sampled_modules: HashMap<u32, Arc<Module>>,
     sites: Sites,
     path: PathBuf,
     file: ProcessFile,
@@ -59,11 +62,11 @@ impl Image {
     /// `successor_ns` is when the process's next image began, if it called `exec`.
     pub(crate) fn open(
         path: &Path,
+        file: ProcessFile,
         successor_ns: Option<u64>,
         timelines: Timelines,
         callees: &mut Callees,
     ) -> Result<Self, Unreadable> {
-        let file = ProcessFile::open(path).map_err(Unreadable::at(path))?;
         let FirstPass { catalog, tables, samples, streams } =
             FirstPass::over(&file, timelines).map_err(Unreadable::at(path))?;
         let damage = streams.iter().map(|stream| stream.damaged_chunks);
@@ -71,6 +74,9 @@ impl Image {
         let end_ns = file.end_ns.or(successor_ns);
         let (tracer, trees, sites) = tables.finish(end_ns, &catalog, callees);
         let (sampler, modules) = samples.map(|scan| scan.finish(&file.process, &catalog)).unzip();
+        let has_streams =
+            file.streams.iter().any(|stream| ![SAMPLER_TAG, PROCESS_TAG].contains(&stream.plugin));
+        let filtered = file.process.filtered && has_streams;
         Ok(Self {
             sampler,
             sampled_modules: modules.unwrap_or_default(),
@@ -79,10 +85,14 @@ impl Image {
             has_links: file.plugins.contains(&CRITICAL_TAG),
             trees,
             sites,
-            process: file.process.clone(),
+            process: Process { filtered, ..file.process.clone() },
             complete: end_ns.is_some(),
             lost_events: file.lost_events,
             damaged_chunks,
+            coverage: Coverage {
+                is_running: file.coverage.is_running && end_ns.is_none(),
+                ..file.coverage
+            },
             catalog,
             path: path.into(),
             file,
@@ -161,7 +171,7 @@ impl Image {
             stack.finish(visitor);
             frames.finish(visitor);
         }
-        ranges.finish(visitor);
+        ranges.finish(self.coverage.whole_since_ns(), visitor);
         Ok(())
     }
 
@@ -213,7 +223,9 @@ impl Image {
             (Record::RangeId(id), Some(frame)) => frame.range_id = Some(id),
             (Record::Launch(launch), _) => {
                 visitor.launch(&launch);
-                if !self.catalog.has_finished(launch.dispatch_id) {
+                // A flight recorder may have dropped the end of an earlier one.
+                let is_recent = launch.time_ns >= self.coverage.whole_since_ns();
+                if is_recent && !self.catalog.has_finished(launch.dispatch_id) {
                     visitor.open_kernel(&launch);
                 }
             }

@@ -1,9 +1,10 @@
 //! Turns a recording into calls, ranges, kernels, copies, call trees and statistics.
 //!
-//! A [`Recording`] yields one [`Image`] at a time. Opening an image reads it once to fill its
-//! [`Catalog`] of names, and [`Image::visit`] then streams its events to a [`Visitor`], as often as
-//! needed. [`Summary`] is the visitor behind the report. What the function tracer counted is in
-//! the image's [`trees`], with names from [`symbols`]. The sampler's stacks are in [`samples`].
+//! A [`Recording`] yields one [`Image`] at a time, or one on each of a few threads. Opening an image
+//! reads it once to fill its [`Catalog`] of names, and [`Image::visit`] then streams its events to a
+//! [`Visitor`], as often as needed. [`Summary`] is the visitor behind the report. What the function
+//! tracer counted is in the image's [`trees`], with names from [`symbols`]. The sampler's stacks are
+//! in [`samples`]. What concerns several ranks, their clocks included, is in [`job`].
 //!
 //! Memory does not grow with the number of calls. It grows by a few bits for each kernel, with the
 //! paths of the call trees, and with the ROCTx ranges that are never closed or are stopped on
@@ -12,6 +13,7 @@
 #![forbid(unsafe_code)]
 
 mod beside;
+mod both;
 mod callee;
 mod calls;
 mod catalog;
@@ -22,10 +24,13 @@ mod first_pass;
 mod frames;
 mod image;
 mod instances;
+pub mod job;
 mod kernel;
 mod links;
 mod membership;
 mod operation;
+mod parallel;
+mod polls;
 mod ranges;
 mod recording;
 pub mod samples;

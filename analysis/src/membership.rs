@@ -1,6 +1,8 @@
 //! What an image says of its place in a job.
 
-use roctap_recording::job::{Communicator, JobRecord, Members};
+use std::cmp::Reverse;
+
+use roctap_recording::job::{ANY, Communicator, JobRecord, Library, Members};
 use rustc_hash::FxHashMap;
 
 /// An image's communicators, clock pairs and placement.
@@ -25,6 +27,34 @@ pub struct Placement {
 }
 
 impl Membership {
+    /// The image's rank by its largest communicator, for when no launcher gave it one. A process
+    /// that is several of that communicator's members has none.
+    pub fn rank(&self) -> Option<u32> {
+        let all = || self.communicators.values();
+        let (largest, members) =
+            all().min_by_key(|(it, _)| (it.library, Reverse(it.size), it.id))?;
+        let is_alone = all().all(|(it, _)| it.key != largest.key || it.rank == largest.rank);
+        match largest.library {
+            Library::Mpi => members.world_rank(largest.rank),
+            Library::Rccl => is_alone.then_some(largest.rank),
+        }
+    }
+
+    /// Whom a message on a communicator names: for MPI by world rank, and for RCCL as it stands.
+    pub fn peer(&self, communicator: u64, peer: u32) -> Option<u32> {
+        let (on, members) = self.communicators.get(&communicator).filter(|_| peer != ANY)?;
+        match on.library {
+            Library::Rccl => Some(peer),
+            Library::Mpi if on.remote_size > 0 => members.world_rank(on.size.checked_add(peer)?),
+            Library::Mpi => members.world_rank(peer),
+        }
+    }
+
+    /// Whether it is known, and one of RCCL's.
+    pub fn is_rccls(&self, communicator: u64) -> bool {
+        self.communicators.get(&communicator).is_some_and(|it| it.0.library == Library::Rccl)
+    }
+
     pub(crate) fn add(&mut self, record: JobRecord) {
         match record {
             JobRecord::Communicator(it, members) => {

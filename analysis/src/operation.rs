@@ -8,6 +8,7 @@ pub enum Api {
     Hsa,
     Roctx,
     Rccl,
+    Mpi,
     Other,
 }
 
@@ -19,6 +20,7 @@ impl Api {
             Some("HSA") => Self::Hsa,
             Some("MARKER") => Self::Roctx,
             Some("RCCL") => Self::Rccl,
+            Some("MPI") => Self::Mpi,
             _ => Self::Other,
         }
     }

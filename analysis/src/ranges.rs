@@ -76,10 +76,12 @@ impl<'a> Ranges<'a> {
         }
     }
 
-    /// Reports the ranges that were never closed.
-    pub fn finish(self, visitor: &mut impl Visitor) {
+    /// Reports the ranges that were never closed. Another thread's stop before `whole_since_ns` may have
+    /// been dropped, so nothing is known of a range that was started earlier.
+    pub fn finish(self, whole_since_ns: u64, visitor: &mut impl Visitor) {
         let pushed = self.pushed.values().flat_map(|stack| stack.iter().rev());
-        for range in pushed.chain(self.started.values()) {
+        let started = self.started.values().filter(|range| range.start_ns >= whole_since_ns);
+        for range in pushed.chain(started) {
             visitor.range(range, None);
         }
     }

@@ -128,6 +128,16 @@ impl<K: Ord> Table<K> {
         }
     }
 
+    /// Counts all the durations of `other`.
+    pub fn absorb(&mut self, other: Self) {
+        other.0.into_iter().for_each(|(key, row)| self.merge(key, &row));
+    }
+
+    /// The rows in the order of their keys.
+    pub fn iter(&self) -> impl Iterator<Item = (&K, &Statistics)> {
+        self.0.iter()
+    }
+
     /// The rows with the longest total first, and equal totals in the order of their keys.
     pub fn rows(&self) -> Vec<(&K, &Statistics)> {
         let mut rows: Vec<_> = self.0.iter().collect();

@@ -10,7 +10,7 @@ use roctap_import::{Error, FORMATS};
 use roctap_recording::FILE_EXTENSION;
 use roctap_recording::read::{self, MAX_DEPTH, process_files_below};
 
-use crate::launch::directory::VIRTUAL_GPU_FOLDER;
+use crate::launch::directory::{choice_in, is_ours};
 use crate::report::notes::NOT_LOADED;
 use crate::terminal::say;
 
@@ -39,12 +39,15 @@ pub fn open_keeping_notes(path: &Path) -> Result<Recording> {
     if directories > 1 {
         say(format_args!("reading the {directories} recordings under {shown} as one"));
     }
-    if recording.is_empty()
-        && fs::read_dir(path)?.flatten().any(|entry| entry.file_name() != VIRTUAL_GPU_FOLDER)
-    {
-        return import(path);
+    if recording.is_empty() && !fs::read_dir(path)?.flatten().all(|it| is_ours(&it.file_name())) {
+        // Each rank may have had a directory of its own.
+        let below = fs::read_dir(path)?.flatten().find_map(|entry| choice_in(&entry.path()));
+        return match choice_in(path).or(below) {
+            None => import(path),
+            choice => Ok(recording.chosen_by(choice)),
+        };
     }
-    Ok(recording)
+    Ok(recording.chosen_by(choice_in(path)))
 }
 
 fn import(path: &Path) -> Result<Recording> {

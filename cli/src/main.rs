@@ -7,10 +7,12 @@
 #[allow(unsafe_code)]
 mod allocator;
 mod commands;
+mod control;
 mod critical;
 mod input;
 mod inspect;
 mod launch;
+mod merge;
 mod report;
 mod spool;
 mod terminal;
@@ -29,6 +31,8 @@ enum Command {
     Report(commands::report::Args),
     CriticalPath(critical_path::Args),
     Export(export::Args),
+    Merge(commands::merge::Args),
+    Ctl(commands::ctl::Args),
     Env(env::Args),
     Config(config::Args),
     Tools(tools::Args),
@@ -50,6 +54,8 @@ fn main() -> ExitCode {
         Command::Report(args) => args.run(),
         Command::CriticalPath(args) => args.run(),
         Command::Export(args) => args.run(),
+        Command::Merge(args) => args.run(),
+        Command::Ctl(args) => return args.run(),
         Command::Env(args) => args.run(),
         Command::Config(args) => args.run(),
         Command::Tools(args) => args.run(),

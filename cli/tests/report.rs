@@ -64,6 +64,7 @@ fn json_has_exact_values() {
         row[key] = value;
         row
     };
+    let copy = |name, ns, bytes, rate| with(with(once(name, ns), "bytes", bytes), "gb_per_s", rate);
     let api = |domain: &str, name, ns| with(once(name, ns), "domain", domain.into());
     let expected = json!({
         "simulated": false,
@@ -92,8 +93,8 @@ fn json_has_exact_values() {
         ],
         "kernels": [totals("scale(float*, int)", 2, [600, 200, 400])],
         "copies": [
-            with(once("MEMORY_COPY_HOST_TO_DEVICE", 500), "bytes", 4096.into()),
-            with(once("__amd_rocclr_fillBufferAligned", 50), "bytes", Value::Null),
+            copy("MEMORY_COPY_HOST_TO_DEVICE", 500, 4096.into(), 8.192.into()),
+            copy("__amd_rocclr_fillBufferAligned", 50, Value::Null, Value::Null),
         ],
         "ranges": [once("=load, \"a\"\n\x1b[2J", 1050), once("step", 1000), once("ready", 0)],
         "functions": [],
@@ -131,9 +132,9 @@ Kernels
       2  600 ns  300 ns   100.0%  scale(float*, int)
 
 Copies and memsets
-  Calls   Total    Mean  Percent  Name
-      1  500 ns  500 ns    90.9%  MEMORY_COPY_HOST_TO_DEVICE
-      1   50 ns   50 ns     9.1%  __amd_rocclr_fillBufferAligned
+  Calls   Total    Mean  Percent    Bytes   GB/s  Name
+      1  500 ns  500 ns    90.9%  4.10 kB  8.192  MEMORY_COPY_HOST_TO_DEVICE
+      1   50 ns   50 ns     9.1%        -      -  __amd_rocclr_fillBufferAligned
 
 ROCTx ranges and marks
   Calls    Total     Mean  Percent  Name

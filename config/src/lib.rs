@@ -9,9 +9,11 @@
 
 mod document;
 pub mod filter;
+pub mod instances;
 pub mod measure;
 pub mod plugin;
 mod problem;
+pub mod processes;
 mod profile;
 pub mod schema;
 mod settings;

@@ -7,7 +7,7 @@ use std::ffi::OsStr;
 
 use crate::problem::quote;
 use crate::value::Kind;
-use crate::{filter, measure, plugin, spelling};
+use crate::{filter, instances, measure, plugin, processes, spelling};
 
 /// One setting.
 #[derive(Debug)]
@@ -51,14 +51,18 @@ keys! {
     OUTPUT "output": Path;
     /// The directory to record into. If it is unset, a new `roctap-{exe}-{pid}` is made.
 
-    DOMAINS "domains": List = "hip,hsa,roctx,rccl,kernels,copies", check check_domains;
-    /// What to record: calls of `hip`, `hsa`, `roctx` and `rccl`, `kernels` and `copies`.
+    DOMAINS "domains": List = "hip,hsa,roctx,rccl,mpi,kernels,copies", check check_domains;
+    /// What to record: calls of `hip`, `hsa`, `roctx`, `rccl` and `mpi`, `kernels` and `copies`.
 
     INCLUDE "include": List = "", check filter::check;
     /// Regular expressions. If there are any, only the functions that match one are recorded.
 
     EXCLUDE "exclude": List = "", check filter::check;
     /// Regular expressions. A function that matches one is not recorded, even if it is included.
+
+    RANKS "ranks": List = "", check processes::check_ranks;
+    /// The ranks to record, such as `0,4-7`, or `0-1023:64` for every 64th. If there are none, all
+    /// are. A process that no launcher gave a rank counts as rank 0.
 
     QUIET "quiet": Switch = "false";
     /// Keeps each process from saying at exit where it recorded, or why it recorded nothing.
@@ -67,11 +71,52 @@ keys! {
     LOG "log": Switch = "false";
     /// Explains on stderr which tools are found, and how they start and end.
 
+    PROCESSES_INCLUDE "processes.include": List = "", check filter::check;
+    /// Regular expressions. If there are any, only the programs whose file name or command line
+    /// matches one are recorded.
+
+    PROCESSES_EXCLUDE "processes.exclude": List = "", check filter::check;
+    /// Regular expressions. A program that matches one is not recorded, though its children may be.
+
     LATE_TOOLS "host.late_tools": Switch = "true";
     /// Lets a tool join after start-up through `rocprofiler_force_configure`.
 
+    MPI "host.mpi": Switch = "true";
+    /// Follows MPI. If it is off, every call goes straight to the library, and a rank comes only
+    /// from the launcher's variables.
+
     START_PAUSED "api_trace.start_paused": Switch = "false";
-    /// Records nothing until the program calls `roctxProfilerResume`.
+    /// Every bundled plugin records nothing until the program calls `roctxProfilerResume`, or
+    /// `roctap ctl` starts it.
+
+    WINDOW_DELAY "window.delay_s": Number = "0", check not_negative;
+    /// The seconds that pass in each program before it records anything.
+
+    WINDOW_DURATION "window.duration_s": Number = "0", check not_negative;
+    /// Recording stops this many seconds after it first starts, and after each `roctap ctl DIR start`.
+    /// With 0, there is no limit.
+
+    WINDOW_RANGE "window.range": Text, check instances::check;
+    /// Records from the start of instance N of a range or region to the end of instance M, counted
+    /// from 0: `NAME#N-M`, `NAME#N` or `NAME#N-`. `NAME` alone records during each instance.
+
+    WINDOW_CTL "window.ctl": Switch;
+    /// Whether each process follows `roctap ctl`, for which it needs a thread. If it is unset, those
+    /// do that call a runtime, start paused, or have the sampler or the critical trace.
+
+    WINDOW_POLL "window.poll_s": Number = "0", check check_poll;
+    /// The seconds between a process's looks for `roctap ctl`'s orders, from 0.001 to 3600. With 0, it
+    /// is 0.1 on a local disk, and on any other 1 for each 1,000 ranks, from 1 to 60.
+
+    FLIGHT_MEGABYTES "flight_recorder.megabytes": Integer = "0", check |size| within(size, 0.0, 16384.0);
+    /// Keeps only the last so many megabytes of each process, up to 16384. With 0, all is kept.
+
+    KOKKOS "frameworks.kokkos": Switch = "true";
+    /// Records Kokkos's regions, sections and labels: as regions with the function tracer, and
+    /// otherwise as ROCTx ranges.
+
+    OPENMP "frameworks.openmp": Switch = "true";
+    /// Has the function tracer record OpenMP's parallel regions, where the runtime has OMPT.
 
     THROTTLE_COUNT "tracer.throttle_count": Integer = "10000", check not_negative;
     /// After this many timed calls of a function on a thread, it is throttled if their mean is
@@ -133,7 +178,7 @@ keys! {
 }
 
 /// The values of [`DOMAINS`].
-pub const DOMAIN_NAMES: [&str; 6] = ["hip", "hsa", "roctx", "rccl", "kernels", "copies"];
+pub const DOMAIN_NAMES: [&str; 7] = ["hip", "hsa", "roctx", "rccl", "mpi", "kernels", "copies"];
 
 /// The values of [`CLOCK`], in any case.
 pub const CLOCK_NAMES: [&str; 3] = ["cpu", "wall", "both"];
@@ -203,6 +248,10 @@ fn within(numbers: &[String], least: f64, most: f64) -> Result<(), String> {
 
 fn check_rate(rates: &[String]) -> Result<(), String> {
     within(rates, 0.1, 5000.0)
+}
+
+fn check_poll(seconds: &[String]) -> Result<(), String> {
+    within(seconds, 0.0, 0.0).or_else(|_| within(seconds, 0.001, 3600.0))
 }
 
 fn check_clock(names: &[String]) -> Result<(), String> {

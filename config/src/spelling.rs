@@ -235,7 +235,11 @@ impl Settings {
                     || is_slip(typed, last_part(key.name))
                     || table_of(key.name).is_some_and(|table| is_variable_of(name, table))
             };
-            let near = KEYS.iter().filter(is_near).min_by_key(|key| distance(typed, &as_key(key)));
+            let remoteness = |key: &&Key| {
+                let is_cut_short = schema::variable(key.name).starts_with(name);
+                (!(is_cut_short || is_slip(typed, &as_key(key))), distance(typed, &as_key(key)))
+            };
+            let near = KEYS.iter().filter(is_near).min_by_key(remoteness);
             let longer = || KEYS.iter().find(|key| is_variable_of(name, key.name));
             (schema::variable(near.or_else(longer)?.name), near.is_none())
         };

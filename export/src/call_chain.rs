@@ -9,6 +9,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use roctap_analysis::entries::{Entries, Entry};
+use roctap_analysis::job::{Alignment, Clocks};
 use roctap_analysis::{Kind, Recording};
 use serde::Serialize;
 use serde_json::json;
@@ -45,7 +46,7 @@ struct Row<'a> {
 }
 
 /// Writes the entries to the file `path`.
-pub fn write(recording: &Recording, path: &Path) -> Result<(), Error> {
+pub fn write(recording: &Recording, clocks: &Clocks, path: &Path) -> Result<(), Error> {
     output::replace_file(path, |out| {
         let mut list = List { out: BufWriter::with_capacity(BUFFER_BYTES, out), separator: "" };
         list.open(r#"{"omnitrace": {"hash_map": ["#)?;
@@ -58,14 +59,14 @@ pub fn write(recording: &Recording, path: &Path) -> Result<(), Error> {
             let real_pid = image.process.pid;
             let mut candidates = [real_pid].into_iter().chain(&mut substitutes);
             let pid = candidates.find(|&pid| pids.insert(pid)).unwrap_or(real_pid);
-            let entries = Entries::of(&image)?;
+            let (entries, clock) = (Entries::of(&image)?, clocks.alignment(&image.process));
             let mut threads = HashMap::from([(real_pid, 0)]);
             for entry in entries.all() {
                 let next = threads.len();
                 let tid = *threads.entry(entry.thread).or_insert(next);
                 // A process that still runs may have used a new name since the first reading.
                 let hash = hashes.get(&entry.name).copied().unwrap_or(0);
-                list.item(Row { pid, tid, hash, ..row(entry, first_cid) })?;
+                list.item(Row { pid, tid, hash, ..row(entry, first_cid, &clock) })?;
             }
             first_cid += entries.all().len();
         }
@@ -92,7 +93,7 @@ fn write_names(
 }
 
 /// Lacks the process, the thread and the hash.
-fn row(entry: &Entry, first_cid: usize) -> Row<'_> {
+fn row<'a>(entry: &'a Entry, first_cid: usize, clock: &Alignment) -> Row<'a> {
     let is_gpu = entry.kind.is_device_work();
     let parent_cid = entry.parent.map(|id| first_cid + id);
     Row {
@@ -107,8 +108,8 @@ fn row(entry: &Entry, first_cid: usize) -> Row<'_> {
         // Only a call and its work have one, which is how a reader knows a call from a range.
         gpu_cid: if is_gpu || entry.kind == Kind::Api { entry.correlation_id } else { 0 },
         parent_cid: parent_cid.unwrap_or(0),
-        begin_ns: entry.begin_ns,
-        end_ns: if entry.is_finished { entry.end_ns } else { 0 },
+        begin_ns: clock.apply(entry.begin_ns),
+        end_ns: if entry.is_finished { clock.apply(entry.end_ns) } else { 0 },
         queue_id: entry.queue.unwrap_or(0),
         hash: 0,
         name: &entry.name,

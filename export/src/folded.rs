@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use roctap_analysis::Recording;
 use roctap_analysis::samples::{Limits, Profile, Samples, Tree, Weight};
@@ -50,15 +50,15 @@ pub fn write_call_trees(recording: &Recording, path: &Path) -> Result<(), Error>
 struct Folder {
     nodes: Vec<Node>,
     roots: Vec<usize>,
-    places: HashMap<(Option<usize>, Rc<str>), usize>,
+    places: HashMap<(Option<usize>, Arc<str>), usize>,
     /// By the name as it was given.
-    names: HashMap<String, Rc<str>>,
+    names: HashMap<String, Arc<str>>,
     /// The stack that was added last.
     path: Vec<usize>,
 }
 
 struct Node {
-    name: Rc<str>,
+    name: Arc<str>,
     count: u64,
     callees: Vec<usize>,
 }

@@ -11,6 +11,7 @@ pub mod csv;
 pub mod firefox;
 pub mod folded;
 mod output;
+pub mod parquet;
 pub mod perfetto;
 pub mod pprof;
 mod protobuf;
@@ -18,7 +19,9 @@ mod protobuf;
 use std::{fmt, io};
 
 use roctap_analysis::critical::Unanswerable;
-use roctap_analysis::{Image, Process, Recording, Unreadable};
+use roctap_analysis::job::Clocks;
+use roctap_analysis::samples::State;
+use roctap_analysis::{Image, Recording, Unreadable};
 
 /// For the formats that know a process only by its id. Linux gives out none this high.
 const FIRST_SUBSTITUTE_PID: u32 = 1 << 22;
@@ -61,13 +64,27 @@ impl From<io::Error> for Error {
 /// Leaves out the shells and helpers of a job, which have nothing to show. If no image has more
 /// than a background series, as when a program only waited, it gives those that have one.
 fn images_with_events(recording: &Recording) -> impl Iterator<Item = Image> {
-    let mut busy = recording.images().flatten().filter(Image::has_events).peekable();
+    numbered_images_with_events(recording).map(|(_, image)| image)
+}
+
+/// The same, each with its position among all the images.
+fn numbered_images_with_events(recording: &Recording) -> impl Iterator<Item = (usize, Image)> {
+    let all = || recording.images().enumerate().filter_map(|(at, image)| Some((at, image.ok()?)));
+    let mut busy = all().filter(|it| it.1.has_events()).peekable();
     let has_series = |image: &Image| image.sampler.as_ref().is_some_and(|it| !it.series.is_empty());
-    let idle = busy.peek().is_none().then(|| recording.images().flatten().filter(has_series));
+    let idle = busy.peek().is_none().then(|| all().filter(move |it| has_series(&it.1)));
     busy.chain(idle.into_iter().flatten())
 }
 
-/// A time of `process` as nanoseconds since the Unix epoch, which lines up the hosts of a job.
-fn unix_ns(process: &Process, time_ns: u64) -> u64 {
-    process.start_unix_ns.saturating_add(time_ns).saturating_sub(process.start_ns)
+/// Whether the names of processes should say where they ran.
+fn has_several_hosts(clocks: &Clocks) -> bool {
+    clocks.several().array_windows().any(|[a, b]| a.host != b.host)
+}
+
+fn state_name(state: State) -> &'static str {
+    match state {
+        State::Running => "running",
+        State::SystemCall | State::Kernel => "kernel",
+        State::Blocked => "blocked",
+    }
 }

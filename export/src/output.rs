@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-use tempfile::{Builder, TempDir};
+use tempfile::{Builder, NamedTempFile, TempDir};
 
 use crate::Error;
 
@@ -29,12 +29,16 @@ pub fn replace_file<T>(
     let directory = path.parent().unwrap_or(&path);
     // Asked first, so that the error names no draft.
     fs::metadata(directory)?;
-    let mut builder = Builder::new();
-    builder.prefix(DRAFT_PREFIX).permissions(Permissions::from_mode(0o666));
-    let mut draft = builder.tempfile_in(directory)?;
+    let mut draft = draft_in(directory)?;
     let result = write(draft.as_file_mut())?;
     draft.persist(&path).map_err(io::Error::from)?;
     Ok(result)
+}
+
+/// A hidden file, which is removed when dropped.
+pub fn draft_in(directory: &Path) -> io::Result<NamedTempFile> {
+    let permissions = Permissions::from_mode(0o666);
+    Builder::new().prefix(DRAFT_PREFIX).permissions(permissions).tempfile_in(directory)
 }
 
 /// Creates `directory`, and inside it one for drafts that is removed when dropped.

@@ -12,7 +12,7 @@ use roctap_config::schema::{DOMAINS, EXCLUDE, INCLUDE, LATE_TOOLS, LOG, shipped_
 use roctap_config::{
     Environment, Origin, PROFILE_VARIABLE, Problem, TOOL_LIBRARIES, list_entries, plugin,
 };
-use roctap_plugin_api::operations::TABLES;
+use roctap_plugin_api::operations;
 use roctap_support::{link_map, say};
 
 use crate::sync::Shared;
@@ -119,9 +119,7 @@ fn doubts(all: &roctap_config::Settings) -> Vec<Problem> {
         origin != Origin::Default && all.is_local(&origin)
     };
     if [&DOMAINS, &INCLUDE, &EXCLUDE].into_iter().any(is_given_here) {
-        doubts = all.check_filter(TABLES.iter().flat_map(|table| {
-            table.operations().iter().filter_map(|it| Some((table.name, it.name.to_str().ok()?)))
-        }));
+        doubts = all.check_filter(operations::filtered());
     }
     let mut all = all.clone();
     link_map::for_each(|object| {

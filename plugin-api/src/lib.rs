@@ -15,6 +15,7 @@ pub mod abi;
 pub mod args;
 pub mod calls;
 pub mod dependencies;
+pub mod mpi;
 pub mod operations;
 pub mod program;
 pub mod testing;

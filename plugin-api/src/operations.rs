@@ -44,6 +44,15 @@ pub struct Operation {
     pub table_offset: usize,
 }
 
+/// Every function that a filter may name, as its table's name and its own. MPI's table is `mpi`.
+#[doc(hidden)]
+pub fn filtered() -> impl Iterator<Item = (&'static str, &'static str)> + Clone {
+    let own = |table: &'static Table| table.operations().iter().map(|it| (table.name, it.name));
+    let mpi = crate::mpi::FUNCTIONS.iter().map(|&name| ("mpi", name));
+    let all = TABLES.iter().flat_map(own).chain(mpi);
+    all.filter_map(|(table, name)| Some((table, name.to_str().ok()?)))
+}
+
 macro_rules! tables {
     ($($table:ident $name:literal size $size:literal first $first:literal count $count:literal
        $callback_kind:ident $buffer_kind:ident;)*) => {

@@ -43,6 +43,9 @@ pub const ROCTAP_PROGRAM_ALONE_END: u32 = 13;
 /// Asked as the listener is added, which returns 1 if it has no use for regions. While all say so,
 /// a real timemory keeps its calls.
 pub const ROCTAP_PROGRAM_IGNORES_REGIONS: u32 = 14;
+/// This thread begins its part of the OpenMP parallel region whose code has the address `function`.
+/// A pop of `name`, which all such regions share, ends it.
+pub const ROCTAP_PROGRAM_PARALLEL: u32 = 15;
 
 /// In the flags of a push or a pop: every call of this region is to be timed.
 pub const ROCTAP_PROGRAM_UNTHROTTLED: u32 = 1;

@@ -3,7 +3,6 @@
 //! Once [`prepare`] has run, nothing here allocates or takes a lock, so a child of `vfork` may call it.
 
 use std::ffi::{c_char, c_int, c_void};
-use std::mem::transmute;
 use std::ptr;
 
 use libc::{CLONE_NEWNS, CLONE_NEWTIME, CLONE_NEWUSER, CLONE_SIGHAND, CLONE_THREAD, CLONE_VM};
@@ -12,33 +11,8 @@ use roctap_plugin_api::program::{ROCTAP_PROGRAM_ALONE, ROCTAP_PROGRAM_ALONE_END}
 use roctap_support::guard;
 
 use crate::listeners;
-use crate::originals::Next;
 use crate::threads::tell;
-
-macro_rules! wrap {
-    ($($name:ident $text:literal ($($argument:ident: $type:ty),*) => $around:expr;)*) => {
-        mod next {
-            $(pub mod $name {
-                pub static NEXT: super::super::Next = super::super::Next::new($text);
-            })*
-        }
-
-        $(#[unsafe(no_mangle)]
-        unsafe extern "C-unwind" fn $name($($argument: $type),*) -> c_int {
-            type Function = unsafe extern "C-unwind" fn($($type),*) -> c_int;
-            // SAFETY: the next definition has this type, and is given the program's own arguments.
-            $around(|| unsafe {
-                let next = transmute::<usize, Option<Function>>(next::$name::NEXT.address());
-                next.map_or_else(missing, |next| next($($argument),*))
-            })
-        })*
-
-        /// Finds the next definitions, which takes a lock.
-        pub fn prepare() {
-            $(next::$name::NEXT.address();)*
-        }
-    };
-}
+use crate::wrap::wrap;
 
 wrap! {
     unshare c"unshare" (flags: c_int) => |call| alone_if(|| unshare_needs_it(flags), call);
@@ -61,13 +35,6 @@ wrap! {
     fork c"fork" () => forking;
     daemon c"daemon" (keeps_directory: c_int, keeps_files: c_int) => forking;
     forkpty c"forkpty" (master: *mut c_int, name: *mut c_char, modes: *const c_void, size: *const c_void) => forking;
-}
-
-/// Before glibc 2.34, `forkpty` is in a library that may not be loaded.
-fn missing() -> c_int {
-    // SAFETY: the address is the calling thread's `errno`.
-    unsafe { *libc::__errno_location() = libc::ENOSYS };
-    -1
 }
 
 fn alone(call: impl FnOnce() -> c_int) -> c_int {

@@ -7,19 +7,23 @@
 //! It also passes what the program itself does to `listeners`: calls of instrumented functions in
 //! `hooks`, `longjmp` in `jumps`, new threads in `threads`, calls that other threads would upset in
 //! `alone`, and named regions in `regions`. `waits` tells which threads wait for which.
+//! `frameworks` makes regions of what Kokkos and OpenMP report, and `mpi` follows MPI.
 
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
 mod absent;
 mod alone;
 mod binding;
+mod exec;
 mod exports;
+mod frameworks;
 mod hooks;
 mod host;
 mod hsa;
 mod jumps;
 mod listeners;
 mod loader;
+mod mpi;
 mod originals;
 mod process;
 #[path = "../../regions/src/api/mod.rs"]
@@ -27,6 +31,7 @@ mod regions;
 mod roctx;
 mod threads;
 mod waits;
+mod wrap;
 
 #[global_allocator]
 static ALLOCATOR: roctap_support::MallocWithReserve = roctap_support::MallocWithReserve;

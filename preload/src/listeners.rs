@@ -36,6 +36,11 @@ pub fn exist() -> bool {
     EVENT.load(Acquire) != 0
 }
 
+/// Whether any of them has a use for regions.
+pub fn want_regions() -> bool {
+    WANTS_REGIONS.load(Acquire)
+}
+
 /// Tells the listeners, and gives their answer. The event is made only if there are any.
 #[inline(always)]
 pub fn tell(event: impl FnOnce() -> Option<roctap_program_event_t>) -> c_int {
@@ -62,7 +67,7 @@ pub fn timemorys_own(name: &str, cache: &AtomicUsize) -> Option<usize> {
         found.inspect(|(_, path)| link_map::pin(path)).map(|(address, _)| address)
     }
     start();
-    if WANTS_REGIONS.load(Acquire) {
+    if want_regions() {
         return None;
     }
     if cache.load(Acquire) == 0 {

@@ -10,9 +10,10 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use roctap_plugin_api::program::{ROCTAP_PROGRAM_UNLOAD, roctap_program_event_t};
 use roctap_support::{guard, link_map};
 
-use crate::{binding, listeners, originals, process};
+use crate::frameworks::kokkos;
+use crate::{binding, listeners, mpi, originals, process};
 
-type Dlsym = unsafe extern "C" fn(*mut c_void, *const c_char) -> *mut c_void;
+pub type Dlsym = unsafe extern "C" fn(*mut c_void, *const c_char) -> *mut c_void;
 
 /// The functions that only lead to a runtime's.
 const RUNTIME_PREFIXES: &[&str] = &["hip", "__hip", "_Z24hip", "nccl", "msccl"];
@@ -45,18 +46,31 @@ unsafe extern "C" fn dlsym() {
 
 /// Allocators call `dlsym` as they start, so nothing on the way to glibc's may allocate.
 unsafe extern "C" fn choose(handle: *mut c_void, name: *const c_char) -> Dlsym {
-    if handle != libc::RTLD_NEXT && !name.is_null() {
-        // SAFETY: the caller passes a string.
+    if ![libc::RTLD_DEFAULT, libc::RTLD_NEXT].contains(&handle) {
+        mpi::weak::withdraw_from_new();
+    }
+    // SAFETY: the caller passes null or a string.
+    if unsafe { mpi::may_be_named(name) } {
+        // SAFETY: as above.
+        let name = unsafe { CStr::from_ptr(name) };
+        if originals::own(name).is_some() {
+            return mpi::lookups::choose(handle, name);
+        }
+    } else if handle != libc::RTLD_NEXT && !name.is_null() {
+        // SAFETY: as above.
         let name = unsafe { CStr::from_ptr(name) };
         let is_traced = has_prefix(name, RUNTIME_PREFIXES) || has_prefix(name, BUILT_IN_PREFIXES);
         if is_traced && originals::own(name).is_some() {
             return substitute;
         }
+        if handle != libc::RTLD_DEFAULT && has_prefix(name, &[kokkos::PREFIX]) {
+            return for_kokkos;
+        }
     }
     next_dlsym()
 }
 
-fn next_dlsym() -> Dlsym {
+pub fn next_dlsym() -> Dlsym {
     static ADDRESS: AtomicUsize = AtomicUsize::new(0);
     if ADDRESS.load(Relaxed) == 0 {
         // A sanitizer calls `dlsym` before its other hooks work, which rules out the link map.
@@ -74,6 +88,11 @@ fn next_dlsym() -> Dlsym {
 
 extern "C" fn not_found() -> *mut c_void {
     std::ptr::null_mut()
+}
+
+unsafe extern "C" fn for_kokkos(handle: *mut c_void, name: *const c_char) -> *mut c_void {
+    // SAFETY: the arguments are the program's own, and `choose` has seen that the name is a string.
+    unsafe { kokkos::look_up(handle, name, next_dlsym()(handle, name)) }
 }
 
 unsafe extern "C" fn substitute(handle: *mut c_void, name: *const c_char) -> *mut c_void {
@@ -102,6 +121,7 @@ unsafe extern "C" fn dlclose(handle: *mut c_void) -> c_int {
         // At exit nothing is unloaded, and opening a library would run its constructors again.
         if !process::is_ending() {
             binding::pin_runtimes();
+            mpi::pin();
         }
         originals::address(c"dlclose")
     });

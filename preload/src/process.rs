@@ -10,8 +10,9 @@ use std::time::Duration;
 
 use roctap_support::{guard, thread_id, wait_until};
 
+use crate::frameworks::kokkos;
 use crate::originals::{self, Next};
-use crate::{alone, hooks, host, jumps, listeners, threads, waits};
+use crate::{alone, exec, hooks, host, jumps, listeners, mpi, threads, waits};
 
 /// A thread that cannot wait longer for another to start the plugins goes on without them.
 const START_LIMIT: Duration = Duration::from_secs(3);
@@ -51,6 +52,7 @@ pub fn is_ending() -> bool {
 static CONSTRUCTOR: extern "C" fn() = {
     extern "C" fn constructor() {
         STARTER.store(STARTED, Release);
+        guard(kokkos::variables::reconcile);
         start();
     }
     constructor
@@ -88,6 +90,7 @@ fn start() {
         jumps::prepare();
         threads::prepare();
         alone::prepare();
+        exec::follow();
         // SAFETY: this is the type of `_exit`.
         let as_exit = |address| unsafe { transmute::<usize, extern "C" fn(c_int) -> !>(address) };
         let _ = EXIT.set(Exit {
@@ -98,6 +101,7 @@ fn start() {
         watch_quick_exit();
         listeners::follow();
         waits::follow();
+        mpi::weak::withdraw_from_all();
         // Found through our run path, this becomes a name of the loaded host. A tool that opens
         // it later would otherwise find nothing, or an installed ROCm's copy.
         roctap_support::link_map::pin(c"librocprofiler-sdk.so");

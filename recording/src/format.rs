@@ -1,7 +1,11 @@
 //! The sizes, offsets and bit layouts that writer and reader share. All are little-endian.
 
-/// The format version that this build writes, and the newest that it reads.
+/// The format version of every file but a flight recorder's.
 pub const VERSION: u32 = 1;
+
+/// That of a flight recorder's file, which an earlier reader would take for a damaged one. It is the
+/// newest that this build reads.
+pub const RECYCLING_VERSION: u32 = 2;
 
 /// Operation ids are below this.
 pub const MAX_OPERATIONS: usize = 1 << 11;
@@ -16,6 +20,8 @@ pub const PAGE_BYTES: usize = 4096;
 pub mod header {
     pub const MAGIC: [u8; 8] = *b"ROCTAP\0\n";
     pub const VERSION_AT: usize = 8;
+    /// `u32`: the rank that MPI gave, plus one, or zero.
+    pub const RANK_AT: usize = 12;
     /// `u64`: where the next chunk may start.
     pub const CLAIMED_AT: usize = 16;
     /// `u64`: how many streams have been started.
@@ -32,8 +38,24 @@ pub mod header {
     pub const SHADOW_AT: usize = 64;
     /// `u64`s: the tags of the first writers, and then zeros.
     pub const PLUGINS_AT: usize = 72;
+    /// `u64`: the tag of the plugin that writes the windows.
+    pub const WINDOWS_WRITER_AT: usize = 3456;
+    /// `u64`s: the [`Windows`](crate::window::Windows).
+    pub const WINDOWS_AT: usize = 3464;
+    /// `u64`: how many bytes a flight recorder keeps, or zero.
+    pub const LIMIT_AT: usize = WINDOWS_AT + 8 * crate::window::WORDS;
+    /// `u64`s: how many chunks it has dropped, how many bytes were in them, and when the last closed.
+    pub const DROPPED_CHUNKS_AT: usize = LIMIT_AT + 8;
+    pub const DROPPED_BYTES_AT: usize = LIMIT_AT + 16;
+    pub const DROPPED_UNTIL_AT: usize = LIMIT_AT + 24;
+    /// `u64`: where its pool of chunks lives in the writing process.
+    pub const POOL_AT: usize = LIMIT_AT + 32;
     /// A long record without its tag, which describes the process.
     pub const PROCESS_AT: usize = 128;
+    /// `u64`: how many streams of clock pairs have been started. For writers only.
+    pub const PROCESS_STREAMS_AT: usize = super::PAGE_BYTES - 16;
+    /// `u64`: when the next clock pair is due, or zero if none ever is. For writers only.
+    pub const PAIR_DUE_AT: usize = super::PAGE_BYTES - 8;
 }
 
 /// The words that start a chunk.
@@ -41,9 +63,11 @@ pub mod chunk {
     pub const MAGIC: u32 = u32::from_le_bytes(*b"RTCK");
     pub const HEADER_WORDS: usize = 6;
     pub const MAX_BYTES: usize = 1 << 20;
+    /// The thread of the streams that hold a flight recorder's definitions.
+    pub const DEFINITIONS_THREAD: u32 = u32::MAX;
 
     /// What follows the magic.
-    #[derive(Clone, Copy, Debug)]
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
     pub struct Header {
         pub bytes: u32,
         pub stream: u32,
@@ -130,6 +154,7 @@ pub mod kind {
     pub const EXCHANGE: u8 = 26;
     pub const CLOCKS: u8 = 27;
     pub const PLACEMENT: u8 = 28;
+    pub const PREAMBLE: u8 = 31;
 }
 
 /// The longest encoding of a number.
@@ -222,6 +247,17 @@ impl<'a> Long<'a> {
     pub fn set_zeros(&mut self, zeros: usize) {
         self.zeros = zeros;
         self.head = Bytes::new(self.head.0[0], &[self.body_bytes() as u64]);
+    }
+
+    /// Shortens its text, if need be, so that the whole record has at most `bytes`.
+    pub fn cut_to(&mut self, bytes: usize) {
+        let mut excess = self.bytes().saturating_sub(bytes);
+        for text in self.texts.iter_mut().rev() {
+            let kept = text.len().saturating_sub(excess);
+            excess -= text.len() - kept;
+            *text = &text[..kept];
+        }
+        self.set_zeros(self.zeros);
     }
 
     /// What follows the tag.

@@ -19,6 +19,7 @@ mod record;
 pub mod samples;
 pub mod stated;
 pub mod tree;
+pub mod window;
 #[allow(unsafe_code)]
 pub mod write;
 

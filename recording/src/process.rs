@@ -7,6 +7,9 @@ const SIMULATED: u64 = 1;
 const PRELOADED: u64 = 2;
 const FILTERED: u64 = 4;
 
+/// The number that Linux gives the pid namespace that it starts with.
+const FIRST_PID_NAMESPACE: u64 = 0xefff_fffc;
+
 /// Each of the three strings is cut to this length, so that they fit the header.
 const MAX_STRING_BYTES: usize = 1024;
 
@@ -21,6 +24,8 @@ pub struct Process {
     pub program: String,
     /// The process id.
     pub pid: u32,
+    /// The kernel's number for the namespace of that id, or 0 if it is not known.
+    pub pid_namespace: u64,
     /// The parent's process id.
     pub parent_pid: u32,
     /// When the kernel started the process, in its clock ticks since boot.
@@ -29,8 +34,10 @@ pub struct Process {
     pub exec_count: u32,
     /// Tells this image from the other images of the process.
     pub image_id: u64,
-    /// The rank that a launcher gave the process.
+    /// The rank that `MPI_Init` or else a launcher gave the process.
     pub rank: Option<u32>,
+    /// How many ranks that launcher says there are, unless MPI has contradicted it.
+    pub rank_count: Option<u32>,
     /// When recording began.
     pub start_ns: u64,
     /// The same moment in nanoseconds since the Unix epoch.
@@ -46,17 +53,22 @@ pub struct Process {
 impl Process {
     /// Whether both are images of one process.
     pub fn same_process(&self, other: &Self) -> bool {
-        (self.pid, self.start_ticks, &self.host, &self.boot_id)
-            == (other.pid, other.start_ticks, &other.host, &other.boot_id)
+        (self.pid, self.pid_namespace, self.start_ticks, &self.host, &self.boot_id)
+            == (other.pid, other.pid_namespace, other.start_ticks, &other.host, &other.boot_id)
     }
 
-    pub(crate) fn file_name(&self) -> String {
+    /// What its file is called in a recording.
+    pub fn file_name(&self) -> String {
         let plain = |text: &str, length| -> String {
             text.chars().filter(char::is_ascii_alphanumeric).take(length).collect()
         };
         let Self { pid, start_ticks, exec_count, .. } = self;
         let (host, boot) = (plain(&self.host, 64), plain(&self.boot_id, 8));
-        format!("{host}-{boot}-{pid}-{start_ticks}-{exec_count}.{FILE_EXTENSION}")
+        let namespace = match self.pid_namespace {
+            0 | FIRST_PID_NAMESPACE => String::new(),
+            other => format!("n{other:x}"),
+        };
+        format!("{host}-{boot}{namespace}-{pid}-{start_ticks}-{exec_count}.{FILE_EXTENSION}")
     }
 
     /// The first page of a new file, which has one writer and no chunk.
@@ -76,6 +88,8 @@ impl Process {
             (u64::from(self.simulated) * SIMULATED)
                 | (u64::from(self.preloaded) * PRELOADED)
                 | (u64::from(self.filtered) * FILTERED),
+            self.pid_namespace,
+            self.rank_count.map_or(0, u64::from),
         ];
         let body = Long::new(kind::PROCESS, numbers, strings.as_bytes());
 
@@ -91,20 +105,25 @@ impl Process {
 
     pub(crate) fn from_header(page: &[u8; PAGE_BYTES]) -> Option<Self> {
         let (_, body) = take_long(&mut &page[header::PROCESS_AT..])?;
-        let (numbers, text) = parse_body(body)?;
-        let [pid, parent, start_ticks, execs, image_id, rank, start_ns, start_unix_ns, flags] =
-            numbers;
+        let (numbers, text) = parse_body::<11>(body)?;
+        let [pid, parent, start_ticks, execs, image_id, rank, rest @ ..] = numbers;
+        let [start_ns, start_unix_ns, flags, pid_namespace, rank_count] = rest;
+        let launchers = rank.checked_sub(1).map(|rank| rank as u32);
+        let mpis = u32::from_le_bytes(*page[header::RANK_AT..].first_chunk()?).checked_sub(1);
+        let rank = mpis.or(launchers);
         let mut strings = text.split(|&byte| byte == 0).map(String::from_utf8_lossy);
         Some(Self {
             host: strings.next()?.into(),
             boot_id: strings.next()?.into(),
             program: strings.next()?.into(),
             pid: pid as u32,
+            pid_namespace,
             parent_pid: parent as u32,
             start_ticks,
             exec_count: execs as u32,
             image_id,
-            rank: rank.checked_sub(1).map(|rank| rank as u32),
+            rank,
+            rank_count: Some(rank_count as u32).filter(|&count| count > 0 && rank == launchers),
             start_ns,
             start_unix_ns,
             simulated: flags & SIMULATED != 0,

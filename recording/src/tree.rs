@@ -31,7 +31,7 @@ pub enum SiteKind {
     /// A compiled function. The number is its offset in its module's file or, with no module, its
     /// address.
     Function = 1,
-    /// A region of the C API or of timemory's, with its name.
+    /// A region, with its name. An OpenMP parallel region also has a place, as a function does.
     Region = 2,
     /// A pushed ROCTx range, with its message.
     Range = 3,
@@ -65,7 +65,7 @@ pub struct Site {
     pub id: u32,
     /// What it is.
     pub kind: SiteKind,
-    /// The [`Module::id`] of a function, or 0.
+    /// The [`Module::id`] of a function or of a parallel region, or 0.
     pub module: u32,
     /// See [`SiteKind`].
     pub number: u64,

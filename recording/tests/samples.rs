@@ -23,6 +23,7 @@ fn write(directory: &Path, samples: &[Whole]) {
         assert!(stream.write(&Record::Sampler(SamplerRecord::Reading(reading))));
     }
     assert_eq!(recorder.lost_events(), 0);
+    recorder.finish();
 }
 
 fn read(directory: &Path) -> Vec<Whole> {

@@ -11,7 +11,7 @@ use std::arch::x86_64::{_mm_lfence, _rdtsc};
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64, fence};
 
-use crate::clock_ns;
+use crate::{ClearedByFork, clock_ns};
 
 /// Over this many ticks even NTP's largest slew moves the clock by under 300 ns.
 const LINE_TICKS: u64 = 1 << 20;
@@ -27,7 +27,6 @@ const PAIR_TICKS: u64 = 1000;
 const NO_LINE: u64 = 1 << 63;
 const DRAWING: u64 = NO_LINE + 1;
 
-#[repr(align(64))]
 struct Clock {
     /// Also a sequence lock for the fields after `floor_ns`: it differs for every line.
     start_ticks: AtomicU64,
@@ -39,14 +38,15 @@ struct Clock {
     baseline_ns: AtomicU64,
 }
 
-static CLOCK: Clock = Clock {
-    start_ticks: AtomicU64::new(NO_LINE),
+/// Zeros are a line that ended long ago.
+static CLOCK: ClearedByFork<Clock> = ClearedByFork(Clock {
+    start_ticks: AtomicU64::new(0),
     floor_ns: AtomicU64::new(0),
     start_ns: AtomicU64::new(0),
     slope: AtomicU64::new(0),
     baseline_ticks: AtomicU64::new(0),
     baseline_ns: AtomicU64::new(0),
-};
+});
 
 static COUNTER_IS_TRUSTED: AtomicBool = AtomicBool::new(false);
 
@@ -57,10 +57,17 @@ pub fn calibrate() {
     now_ns();
 }
 
+/// Has [`try_now_ns`] give `None` at first in the child of any kind of `fork`. A quick path that reads
+/// the clock so leaves a new child to its slow path, with no test of its own.
+pub fn restart_in_children() {
+    // SAFETY: it is all atomic integers.
+    unsafe { CLOCK.watch() };
+}
+
 /// The time in nanoseconds. This is async-signal-safe.
 #[inline(always)]
 pub fn now_ns() -> u64 {
-    CLOCK.on_line().unwrap_or_else(|| CLOCK.off_line())
+    CLOCK.0.on_line().unwrap_or_else(|| CLOCK.0.off_line())
 }
 
 /// Like [`now_ns`], but no earlier than anything that the thread has already read or done.
@@ -74,7 +81,7 @@ pub fn ordered_now_ns() -> u64 {
 /// Like [`now_ns`], but makes no call. It gives `None` about once a millisecond.
 #[inline(always)]
 pub fn try_now_ns() -> Option<u64> {
-    CLOCK.on_line()
+    CLOCK.0.on_line()
 }
 
 #[inline(always)]

@@ -5,6 +5,7 @@
 pub mod arena;
 pub mod clock;
 mod fallback;
+pub mod launch;
 pub mod link_map;
 pub mod names;
 pub mod stack;
@@ -201,12 +202,26 @@ pub fn thread_id() -> u32 {
     unsafe { libc::syscall(libc::SYS_gettid) as u32 }
 }
 
-/// The rank that OpenMPI, MPICH, PMIx, torchrun or Slurm gave this process. Slurm comes last, since
-/// the others often run inside it.
+/// The rank that a launcher gave this process.
 pub fn rank() -> Option<u32> {
-    const VARIABLES: [&str; 5] =
-        ["OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "RANK", "SLURM_PROCID"];
-    VARIABLES.iter().find_map(|name| std::env::var(name).ok()?.parse().ok())
+    launch::Launch::current().map(|launch| launch.rank)
+}
+
+/// Words that the kernel clears in the child of any kind of `fork`, once [`Self::watch`] has run.
+/// As a static it must start as zeros, since only memory that no file backs is cleared.
+#[repr(align(4096))]
+pub struct ClearedByFork<T>(pub T);
+
+impl<T> ClearedByFork<T> {
+    /// Kernels before 4.14 refuse, and then a child has its parent's words.
+    ///
+    /// # Safety
+    /// Zeros are a valid `T`, and it can change through a shared reference.
+    pub unsafe fn watch(&'static self) {
+        let pages = ptr::from_ref(self).cast_mut().cast();
+        // SAFETY: the pages hold nothing else.
+        unsafe { libc::madvise(pages, size_of::<Self>(), libc::MADV_WIPEONFORK) };
+    }
 }
 
 /// `CLOCK_BOOTTIME` and its like, in nanoseconds.

@@ -13,6 +13,9 @@ const DT_NEEDED: i64 = 1;
 const DT_HASH: i64 = 4;
 const DT_STRTAB: i64 = 5;
 const DT_SYMTAB: i64 = 6;
+const DT_RELA: i64 = 7;
+const DT_RELASZ: i64 = 8;
+const DT_RELACOUNT: i64 = 0x6fff_fff9;
 const DT_GNU_HASH: i64 = 0x6fff_fef5;
 const DT_VERSYM: i64 = 0x6fff_fff0;
 const STT_GNU_IFUNC: u8 = 10;
@@ -48,12 +51,17 @@ pub fn for_each(mut visit: impl FnMut(&Object)) {
 
 /// A count that rises whenever an object is unloaded.
 pub fn unloads() -> u64 {
+    loads_and_unloads()[1]
+}
+
+/// A count that rises whenever an object is loaded, and [`unloads`].
+pub fn loads_and_unloads() -> [u64; 2] {
     unsafe extern "C" fn first(info: *mut dl_phdr_info, _: usize, count: *mut c_void) -> c_int {
         // SAFETY: the loader describes an object, and `count` is the variable below.
-        unsafe { *count.cast() = (*info).dlpi_subs };
+        unsafe { *count.cast() = [(*info).dlpi_adds, (*info).dlpi_subs] };
         1
     }
-    let mut count = 0u64;
+    let mut count = [0u64; 2];
     // SAFETY: `first` gets the pointer only while the variable is alive.
     unsafe { libc::dl_iterate_phdr(Some(first), (&raw mut count).cast()) };
     count
@@ -181,6 +189,31 @@ impl<'a> Object<'a> {
                 None => search_sysv_hash(self.table(DT_HASH)?, name.to_bytes(), definition),
             }
         }
+    }
+
+    /// Visits the name of each undefined weak symbol, with a word that the loader fills for it.
+    pub fn for_each_weak_import(&self, mut visit: impl FnMut(&CStr, *const usize)) -> Option<()> {
+        const WORD_RELOCATIONS: [u32; 2] = [1, 6];
+        const STB_WEAK: u8 = 2;
+        let value = |tag| self.dynamic.iter().find(|it| it.tag == tag).map_or(0, |it| it.value);
+        let strings = self.table::<c_char>(DT_STRTAB)?;
+        let symbols = self.table::<Elf64_Sym>(DT_SYMTAB)?;
+        let (first, count) = (self.table::<[u64; 3]>(DT_RELA)?, value(DT_RELASZ) / 24);
+        // SAFETY: the table has that many entries, each with an index into the symbols.
+        unsafe {
+            // Those that name no symbol come first.
+            for &[offset, info, _] in
+                slice::from_raw_parts(first, count).get(value(DT_RELACOUNT)..)?
+            {
+                let symbol = &*symbols.add((info >> 32) as usize);
+                let is_weak = symbol.st_info >> 4 == STB_WEAK && symbol.st_shndx == 0;
+                if is_weak && WORD_RELOCATIONS.contains(&(info as u32)) {
+                    let name = CStr::from_ptr(strings.add(symbol.st_name as usize));
+                    visit(name, self.base.wrapping_add(offset as usize) as *const usize);
+                }
+            }
+        }
+        Some(())
     }
 
     fn table<T>(&self, tag: i64) -> Option<*const T> {

@@ -4,9 +4,14 @@
 
 pub mod child;
 pub mod device_log;
+mod mpi;
 mod place;
+pub mod rccl;
 mod scenarios;
+mod terminal;
 
 pub use child::{Finished, Running, run};
+pub use mpi::Mpi;
 pub use place::{Place, Row, counts, csv_rows, list, program, release};
 pub use scenarios::Scenarios;
+pub use terminal::start_on_terminal;

@@ -122,6 +122,8 @@ fn the_settings_are_not_blamed_where_no_runtime_was_called() {
 #[test]
 fn a_pause_leaves_out_what_begins_during_it() {
     let (place, report) = record(&[], program("paused.hip").compile().unwrap());
+    let path = run(&mut place.roctap(&["critical-path", "run", "--json"])).success().stdout;
+    assert!(path.contains(r#""code":"windows""#), "{path}");
     assert_eq!(counts(&report, "kernels"), [("after()", 1), ("timed_before(unsigned int)", 1)]);
     assert_eq!(counts(&report, "copies"), [("MEMORY_COPY_HOST_TO_DEVICE", 1)]);
     let mut calls = counts(&report, "api");

@@ -1,15 +1,15 @@
 //! `roctap record`, `env` and `libdir` as a wrapper: what passes through, and what is refused.
 
-use std::fs::{self, File};
-use std::io::{self, Write};
-use std::os::fd::{AsRawFd, FromRawFd};
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt, symlink};
-use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::fs;
+use std::io::Write;
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use roctap_recording::read::process_files;
-use roctap_tests::{Finished, Place, Running, release, run};
+use roctap_tests::{Finished, Place, Running, release, run, start_on_terminal};
 use xtask::Build;
 
 const HOST: &str = "librocprofiler-sdk.so.1";
@@ -53,28 +53,6 @@ fn assert_fails(command: &mut Command, status: i32, cause: &str) {
 fn signal(running: &mut Running, signal: i32) {
     // SAFETY: no memory is involved, and the child has not been reaped.
     assert_eq!(unsafe { libc::kill(running.child().id() as i32, signal) }, 0);
-}
-
-/// Starts `command` as the leader of a session on a new terminal, whose keyboard is returned.
-fn start_on_terminal(command: &mut Command) -> (Running, File) {
-    let mut options = File::options();
-    let keyboard = options.read(true).write(true).custom_flags(libc::O_NOCTTY).open("/dev/ptmx");
-    let keyboard = keyboard.unwrap();
-    // SAFETY: the second call returns a new descriptor. The closure makes only system calls.
-    unsafe {
-        libc::unlockpt(keyboard.as_raw_fd());
-        let flags = libc::O_RDWR | libc::O_NOCTTY | libc::O_CLOEXEC;
-        let terminal = libc::ioctl(keyboard.as_raw_fd(), libc::TIOCGPTPEER, flags);
-        assert!(terminal >= 0, "{}", io::Error::last_os_error());
-        command.stdin(File::from_raw_fd(terminal)).pre_exec(|| {
-            // A group's leader cannot start a session.
-            libc::setpgid(0, libc::getpgid(libc::getppid()));
-            libc::setsid();
-            libc::ioctl(0, libc::TIOCSCTTY, 0);
-            Ok(())
-        });
-    }
-    (Running::start(command), keyboard)
 }
 
 #[test]
@@ -213,7 +191,7 @@ fn record_and_env_keep_the_users_entries() {
     assert_eq!(output_of(&record, &own_root), expected(&own_root));
 
     let exports = output_of(&[&["env"], &options, &tools], "");
-    assert_eq!(exports.lines().filter(|line| line.starts_with("export ")).count(), 5, "{exports}");
+    assert_eq!(exports.lines().filter(|line| line.starts_with("export ")).count(), 6, "{exports}");
     let evaluated = run(&mut place.command("sh", &["-c", &format!("{exports}{show}")]));
     assert_eq!(evaluated.success().stdout, expected(&default_root));
 }
@@ -272,34 +250,6 @@ fn force_spares_a_recording_that_is_still_written() {
     let twice =
         "for i in 1 2; do lines=$(\"$0\" env -o run --force) || exit; eval \"$lines\"; done";
     run(place.command("sh", &["-c", twice]).arg(release().join("roctap"))).success();
-}
-
-#[test]
-fn force_spares_another_ranks_recording_but_not_the_ranks_that_it_launched() {
-    let place = Place::new();
-    let record = |rank, options: &[&str], script| {
-        run(place.record(options, "sh".as_ref(), &["-c", script]).env("SLURM_PROCID", rank))
-    };
-    record("0", &[], "").success();
-    let files = process_files(&place.path("run")).unwrap();
-    for options in [&[][..], &["--force"]] {
-        let Finished { status, stderr, .. } = record("1", options, "");
-        assert_eq!(status.code(), Some(125));
-        assert!(stderr.contains("of rank 0") && !stderr.contains("--force"), "{stderr}");
-    }
-    assert_eq!(process_files(&place.path("run")).unwrap(), files);
-
-    // A batch script has rank 0, and may be run again.
-    for _ in 0..2 {
-        record("0", &["--force"], "SLURM_PROCID=1 /bin/true; :").success();
-    }
-
-    // Ranks that start at once both find the directory empty.
-    record("0", &["--force"], "").success();
-    run(place.roctap(&["record", "-o", "peer", "sh", "-c", ""]).env("SLURM_PROCID", "1")).success();
-    let peers = process_files(&place.path("peer")).unwrap();
-    fs::rename(&peers[0], place.path("run/peer.roctap")).unwrap();
-    assert!(record("0", &["--force"], "").stderr.contains("of rank 1"));
 }
 
 #[test]

@@ -254,6 +254,7 @@ fn valid_settings_may_leave_the_trace_empty() {
     with("api_trace.start_paused=true").has("settings", "warning", &["roctxProfilerResume"]);
     with("plugins=").has("settings", "warning", &["does not name api-trace"]);
     with("domains=roctx,rccl").has("settings", "warning", &["`domains` has nothing", "HIP"]);
+    with("ranks=3").has("settings", "note", &["chosen by `ranks=3`"]);
     with("domains=copies").passes("settings");
 }
 

@@ -166,8 +166,8 @@ fn perfetto_keeps_processes_apart_though_their_ids_repeat() {
     let total = "select printf('%d', count(*)) line from slice";
     let [processes, flows, total] = perfetto(directory.path(), [&processes, &flows, total]);
     let expected = [
-        "100 app (rank 0, simulated): 2 threads, 23 slices",
-        "200 app (rank 1): 4 threads, 46 slices",
+        "100 app (rank 0, on node1, simulated): 2 threads, 23 slices",
+        "200 app (rank 1, on node1): 4 threads, 46 slices",
         "4194304 app (rank 2, pid 100 on node2): 2 threads, 23 slices",
     ];
     assert_eq!(processes, expected);

@@ -51,13 +51,25 @@ fn config_shows_each_value_with_its_origin() {
         [
             r#"plugins = ["api-trace"] # profile default:3"#,
             "# output is unset # default",
-            r#"domains = ["hip", "roctx", "rccl", "kernels", "copies"] # profile hip:4"#,
+            r#"domains = ["hip", "roctx", "rccl", "mpi", "kernels", "copies"] # profile hip:4"#,
             "include = [] # default",
             r#"exclude = ["^__hip"] # profile hip:5"#,
+            "ranks = [] # default",
             "quiet = true # p.toml:3",
             "log = false # ROCTAP_LOG",
+            "processes.include = [] # default",
+            "processes.exclude = [] # default",
             "host.late_tools = false # --set",
+            "host.mpi = true # default",
             "api_trace.start_paused = false # default",
+            "window.delay_s = 0.0 # default",
+            "window.duration_s = 0.0 # default",
+            "# window.range is unset # default",
+            "# window.ctl is unset # default",
+            "window.poll_s = 0.0 # default",
+            "flight_recorder.megabytes = 0 # default",
+            "frameworks.kokkos = true # default",
+            "frameworks.openmp = true # default",
             "tracer.throttle_count = 10000 # default",
             "tracer.throttle_ns = 10000 # default",
             "tracer.measure = [] # default",
@@ -82,7 +94,7 @@ fn config_shows_each_value_with_its_origin() {
 
     let all: Value = serde_json::from_str(&run(config().arg("--json")).success().stdout).unwrap();
     assert_eq!(
-        all["settings"][5],
+        *all["settings"].as_array().unwrap().iter().find(|row| row["key"] == "quiet").unwrap(),
         json!({"key": "quiet", "value": true, "variable": "ROCTAP_QUIET", "source": "profile",
                "origin": "p.toml:3", "file": "p.toml", "line": 3})
     );
@@ -190,7 +202,7 @@ fn each_rank_can_have_a_directory_and_the_option_wins() {
         assert_eq!(process_files(&place.path("run").join(rank)).unwrap().len(), 1);
     }
     assert!(!place.path("unused").exists());
-    assert!(record("run/0", "1").stderr.contains("give each its own"));
+    assert!(record("run/0", "1").stderr.contains("already holds a recording"));
     assert!(record("{rank}", "").success().stderr.starts_with("roctap: {rank} is 0"));
     assert!(record("{rnak}", "0").success().stderr.contains("the template is `{rank}`"));
 }

@@ -1,7 +1,9 @@
 //! One process's device: its state, and the file that stands for `/dev/kfd` and the render nodes.
 //!
 //! Every device node opens as a duplicate of one memfd, whose content is the doorbell page. The
-//! inode identifies these descriptors, so `close` and `dup` need no hooks.
+//! inode identifies these descriptors, so `close` and `dup` need no hooks. The rest of the file is
+//! a hole as long as the address space. It backs the buffers where our `mmap` is passed by, as it
+//! is once OpenMPI has patched it.
 
 use std::fs::File;
 use std::mem::MaybeUninit;
@@ -15,7 +17,7 @@ use crate::events::Events;
 use crate::gpu::{Gpu, VRAM_BYTES};
 use crate::kfd::Errno;
 use crate::log::Log;
-use crate::memory::Memory;
+use crate::memory::{Buffer, Memory};
 use crate::queue::Queues;
 use crate::smi::Readers;
 use crate::sysfs;
@@ -23,6 +25,8 @@ use crate::usage::Usage;
 
 /// The runtime expects a page of 8 KiB, with 8 bytes for each queue.
 type Doorbells = [AtomicU64; 1024];
+
+const ADDRESS_SPACE_BYTES: u64 = 1 << 47;
 
 /// Never freed, and set without a lock, which a `fork` could leave held.
 static CURRENT: AtomicPtr<Device> = AtomicPtr::new(ptr::null_mut());
@@ -93,6 +97,16 @@ impl Device {
         self.gpus().find(|gpu| gpu.kfd_id() == kfd_id).ok_or(libc::EINVAL)
     }
 
+    /// Forgets a buffer, and gives back any pages of the file that backed it.
+    pub fn free(&self, handle: u64) -> Result<(), Errno> {
+        if let Some(Buffer { address, bytes, .. }) = self.memory.remove(handle)? {
+            let mode = libc::FALLOC_FL_PUNCH_HOLE | libc::FALLOC_FL_KEEP_SIZE;
+            // SAFETY: it takes no pointer.
+            unsafe { libc::fallocate(self.fd(), mode, address as i64, bytes as i64) };
+        }
+        Ok(())
+    }
+
     /// Brings what other processes see of the memory up to date.
     pub fn publish_memory(&self) {
         for gpu in self.gpus() {
@@ -104,7 +118,7 @@ impl Device {
         let file = memory_file()?;
         let fd = file.as_raw_fd();
         let (bytes, access) = (size_of::<Doorbells>(), libc::PROT_READ | libc::PROT_WRITE);
-        file.set_len(bytes as u64)?;
+        file.set_len(if has_file_size_limit() { bytes as u64 } else { ADDRESS_SPACE_BYTES })?;
         // SAFETY: the kernel chooses a free address.
         let page = unsafe { libc::mmap(ptr::null_mut(), bytes, access, libc::MAP_SHARED, fd, 0) };
         if page == libc::MAP_FAILED {
@@ -125,6 +139,14 @@ impl Device {
             pid: process::id(),
         })
     }
+}
+
+/// To grow a file past one would raise `SIGXFSZ`.
+fn has_file_size_limit() -> bool {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: the pointer is to a local.
+    unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
+    limit.rlim_cur < ADDRESS_SPACE_BYTES
 }
 
 /// A new, empty file that is in no directory.

@@ -49,7 +49,7 @@ pub unsafe fn serve(
             device.publish_memory();
         }
         FREE_MEMORY_OF_GPU => {
-            device.memory.remove(*args!(u64))?;
+            device.free(*args!(u64))?;
             device.publish_memory();
         }
         MAP_MEMORY_TO_GPU | UNMAP_MEMORY_FROM_GPU => {

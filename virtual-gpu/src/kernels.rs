@@ -1,10 +1,12 @@
 //! What a dispatch does: it takes time, and if it is a runtime's own copy or fill, it moves bytes.
 //!
 //! A kernel with `timed_` in its name lasts as many microseconds as its first 32-bit argument says.
-//! Any other lasts one microsecond per workgroup.
+//! Any other lasts one microsecond per workgroup. One with `timed_meeting` first waits for its peers.
 //!
 //! The argument layouts here are private to ROCr and HIP 6.3 and 6.4, and are the part of the
 //! device most likely to break on a later release.
+
+use std::sync::atomic::Ordering::{AcqRel, Acquire};
 
 use crate::clock::Time;
 use crate::code_object;
@@ -37,17 +39,36 @@ pub fn run(queue: &Queue, dispatch: &Dispatch) -> Result<[Time; 2], Halt> {
         Some(name) => name.as_str(),
         None => run_rocr_kernel(memory, dispatch)?,
     };
-    let mut duration_us = dispatch.workgroups();
+    let (mut duration_us, mut working_from) = (dispatch.workgroups(), start);
     if let Some(built_in) = name.strip_prefix(HIP_BUILT_IN) {
         run_hip_kernel(memory, built_in, dispatch.arguments)?;
     } else if name.contains("timed_") {
         duration_us = memory.read(dispatch.arguments)?;
+        if name.contains("timed_meeting") {
+            meet(queue, dispatch.arguments)?;
+            working_from = Time::now();
+        }
     }
-    let end = start.plus_us(duration_us);
+    let end = working_from.plus_us(duration_us);
     queue.device.usage.add_kernel(queue.gpu, start, end);
     queue.record("kernel", start, end, name);
     queue.sleep_until(end)?;
     Ok([start, end])
+}
+
+/// Waits for kernels on other GPUs, as a collective's does. The second argument is a count, and that
+/// many pairs follow: a counter's address, and the number of arrivals that it must reach.
+fn meet(queue: &Queue, arguments: u64) -> Result<(), Halt> {
+    let memory = queue.memory();
+    let mut meetings = Vec::new();
+    for index in 0..u64::from(memory.read::<u32>(arguments + 4)?) {
+        let [counter, arrivals] = memory.read::<[u64; 2]>(arguments + 8 + 16 * index)?;
+        memory.atomic_u64(counter)?.fetch_add(1, AcqRel);
+        meetings.push((counter, arrivals));
+    }
+    meetings.into_iter().try_for_each(|(counter, arrivals)| {
+        queue.poll_until(|| Ok(memory.atomic_u64(counter)?.load(Acquire) >= arrivals))
+    })
 }
 
 /// ROCr's three kernels have no names, so their arguments tell them apart. It uploads every code

@@ -76,15 +76,17 @@ impl Memory {
         Ok(handle)
     }
 
-    /// Forgets a buffer. The runtime unmaps the host memory itself.
-    pub fn remove(&self, handle: u64) -> Result<(), Errno> {
+    /// Forgets a buffer, and gives it if it was the last at its address. The runtime unmaps the
+    /// host memory itself.
+    pub fn remove(&self, handle: u64) -> Result<Option<Buffer>, Errno> {
         let mut table = self.table();
         let address = table.address_of_handle.remove(&handle).ok_or(libc::EINVAL)?;
         let buffer = table.buffers.remove(&(address, handle)).ok_or(libc::EINVAL)?;
         if let Some(gpu) = buffer.vram_of {
             table.vram_used[gpu.0 as usize] -= buffer.bytes;
         }
-        Ok(())
+        let is_shared = table.buffers.range((address, 0)..=(address, u64::MAX)).next().is_some();
+        Ok((address != 0 && !is_shared).then_some(buffer))
     }
 
     pub fn free_vram(&self, gpu: Gpu) -> u64 {
@@ -219,7 +221,7 @@ mod tests {
             assert_eq!(memory.copy(BASE, BASE, u64::MAX), Err(Fault(BASE + 16)));
             memory.remove(1).unwrap();
             assert_eq!(memory.read::<u8>(BASE), Err(Fault(BASE)));
-            assert_eq!(memory.remove(1), Err(libc::EINVAL));
+            assert_eq!(memory.remove(1).err(), Some(libc::EINVAL));
         });
     }
 

@@ -10,6 +10,7 @@ pub mod lint;
 pub mod perfetto;
 pub mod process;
 pub mod prototype;
+pub mod queries;
 pub mod script;
 pub mod setup;
 pub mod workspace;

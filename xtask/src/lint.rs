@@ -30,6 +30,7 @@ const CPPCHECK: &[&str] = &[
     "--inline-suppr",
     "--library=posix",
     "--library=gnu",
+    "-Itests/programs",
     // A header's own conditions are tried when it is checked, and not again for each user of it.
     "--config-exclude=plugin-api/include",
     // Its preprocessor knows no `push_macro`, and loses its way in deeply nested variadic macros.
@@ -52,12 +53,13 @@ const CLANG_ANALYZER: &[&str] = &[
 const GFORTRAN: &[&str] =
     &["-fsyntax-only", "-std=f2018", "-pedantic", "-Wall", "-Wextra", "-Werror"];
 
-const INCLUDES: &[&str] = &["-Iplugin-api/include", "-Itests/programs"];
+const PUBLIC_HEADERS: &str = "-Iplugin-api/include";
+const INCLUDES: &[&str] = &[PUBLIC_HEADERS, "-Itests/programs"];
 
 /// A language, a program from [`setup::linters`], and the arguments that precede the files.
 const LINTERS: &[(Language, &str, &[&[&str]])] = &[
-    (Language::C, "cppcheck", &[CPPCHECK, INCLUDES, &["--language=c"]]),
-    (Language::Cpp, "cppcheck", &[CPPCHECK, INCLUDES, &["--language=c++"]]),
+    (Language::C, "cppcheck", &[CPPCHECK, &["--language=c"]]),
+    (Language::Cpp, "cppcheck", &[CPPCHECK, &["--language=c++"]]),
     (Language::JavaScript, "biome", &[&["ci", "--error-on-warnings", "--indent-style=space"]]),
     (Language::Python, "ruff", &[&["format", "--check", "--no-cache"]]),
     (Language::Python, "ruff", &[&["check", "--no-cache"]]),
@@ -88,14 +90,26 @@ pub fn run() -> Result<()> {
             clang.args(["-D__HIP_PLATFORM_AMD__", "-isystem"]).arg(setup::hip_headers()?);
             clang.arg("-idirafter").arg(setup::rocm_prefix()?.join("include"));
         }
+        clang.arg("-isystem").arg(setup::mpich()?.join("include"));
         let files = written_in(Language::Hip).filter(|file| needs_amd(file) == with_amd);
         clang.current_dir(root()).args(CLANG_ANALYZER).args(INCLUDES).args(files);
         outcomes.push(process::run_echoed(&mut clang));
     }
     let modules = tempfile::tempdir()?;
-    let mut gfortran = Command::new(setup::gfortran()?);
-    gfortran.current_dir(root()).args(GFORTRAN).arg("-J").arg(modules.path());
-    outcomes.push(process::run_echoed(gfortran.args(written_in(Language::Fortran))));
+    for with_mpi in [false, true] {
+        let mut gfortran = Command::new(setup::gfortran()?);
+        gfortran.current_dir(root()).args(GFORTRAN).arg("-J").arg(modules.path());
+        if with_mpi {
+            // `mpif.h` has common blocks, and constants that nobody uses.
+            gfortran.args(["-std=f2008", "-Wno-unused-parameter", "-I"]);
+            gfortran.arg(setup::openmpi()?.join("include"));
+        }
+        let uses_mpi = |file: &&PathBuf| {
+            fs::read_to_string(root().join(file)).is_ok_and(|source| source.contains("use mpi"))
+        };
+        let files = written_in(Language::Fortran).filter(|file| uses_mpi(file) == with_mpi);
+        outcomes.push(process::run_echoed(gfortran.args(files)));
+    }
     for &(language, program, args) in LINTERS {
         let path = setup::linters()?.join(program);
         let linter_of = |files: &[&PathBuf]| {
@@ -107,7 +121,11 @@ pub fn run() -> Result<()> {
         if program == "cppcheck" {
             // Given several files it takes them for one program, and mixes up their functions.
             process::progress(&format!("\n$ cppcheck on each of {} files", sources.len()));
-            outcomes.extend(sources.chunks(1).map(|one| process::run(&mut linter_of(one))));
+            outcomes.extend(sources.chunks(1).map(|one| {
+                // Parsing the public headers again for each test program would take a minute.
+                let is_test = one[0].starts_with(root().join("tests"));
+                process::run(linter_of(one).args((!is_test).then_some(PUBLIC_HEADERS)))
+            }));
             continue;
         }
         let mut linter = linter_of(&sources);

@@ -5,6 +5,7 @@ mod codegen;
 mod reference;
 
 use std::process::ExitCode;
+use std::thread;
 
 use anyhow::Result;
 use clap::Parser;
@@ -20,6 +21,8 @@ enum Task {
     Test,
     /// Measure what tracing, sampling and the critical path cost, and fail if a target is missed
     Bench(bench::Choice),
+    /// Run the example queries on a local Spark, which `test` leaves out for its size
+    Spark,
     /// Run the formatter, linters and type checkers only
     Lint,
     /// Rewrite the sources and headers that are generated from the ABI description, and the
@@ -45,11 +48,20 @@ fn static_checks() -> Result<()> {
 }
 
 fn test() -> Result<()> {
-    setup::all()?;
-    static_checks()?;
+    // Installing and linting leave a core idle.
+    let build = thread::spawn(workspace::release_dir);
+    let checks = setup::all().and_then(|()| static_checks());
+    let built = build.join().expect("the build does not panic");
+    checks.and(built)?;
     process::progress("\n$ cargo xtask bench --instructions");
     bench::run(bench::Choice { instructions: true, ..Default::default() })?;
     process::run_echoed(workspace::cargo().args(["test", "--workspace", "--no-fail-fast"]))
+}
+
+fn spark() -> Result<()> {
+    setup::spark()?;
+    let test = ["test", "--workspace", "--test", "scale", "--", "--ignored", "spark"];
+    process::run_echoed(workspace::cargo().args(test))
 }
 
 fn main() -> ExitCode {
@@ -57,6 +69,7 @@ fn main() -> ExitCode {
         Task::Demo => demo::run(),
         Task::Test => test(),
         Task::Bench(choice) => bench::run(choice),
+        Task::Spark => spark(),
         Task::Lint => static_checks(),
         Task::Generate { check } => generate(check),
         Task::Setup => setup::all(),

@@ -212,6 +212,11 @@ impl Activity {
         Pieces { activity: self, scopes, span, ended, past }
     }
 
+    pub fn times(&mut self) -> impl Iterator<Item = &mut u64> {
+        let calls = self.calls.iter_mut().flat_map(|it| [&mut it.begin_ns, &mut it.end_ns]);
+        calls.chain(self.layer.changes.iter_mut().map(|change| &mut change.time_ns))
+    }
+
     /// The name of each call, function, range and sample that begins in `span`.
     pub fn entered(&self, span: Range<u64>) -> impl Iterator<Item = NameId> {
         let calls = self.calls.iter().map(|call| (call.begin_ns, call.name));

@@ -1,17 +1,17 @@
 //! What the analysis finds.
 
-use std::fmt;
-
 use roctap_recording::Process;
 
 use super::findings::Findings;
-use super::{WhatIf, verdict};
+use super::{Place, WhatIf, verdict};
 
-/// The critical path of one process, in one window of time.
+/// The critical path of one process or one job, in one window of time.
 #[derive(Debug)]
 pub struct Answer {
-    /// Whose it is.
+    /// Whose it is. In a job, it is the process that has the most of it.
     pub process: Process,
+    /// The processes that it could pass through, by [`Owner::member`](super::Owner::member), with their time on it.
+    pub members: Vec<(Process, u64)>,
     /// The other processes that have events.
     pub other_pids: Vec<u32>,
     /// The window, which the path fills.
@@ -48,6 +48,8 @@ pub enum Work {
     Cpu,
     /// The time between a cause and its effect. Its name says which kind.
     Gap,
+    /// An MPI call, without the time in which it waits for another recorded rank.
+    Mpi,
 }
 
 impl Work {
@@ -58,37 +60,13 @@ impl Work {
             Self::Copy => "copy",
             Self::Cpu => "cpu",
             Self::Gap => "gap",
+            Self::Mpi => "mpi",
         }
     }
-}
 
-/// Where something happens. A gap is where the wait ends.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-#[allow(missing_docs)]
-pub enum Place {
-    Thread {
-        id: u32,
-        name: String,
-    },
-    /// `gpu` is its position among the GPUs.
-    Queue {
-        gpu: u32,
-        id: u64,
-    },
-    /// A GPU's copy engines.
-    Copies {
-        gpu: u32,
-    },
-}
-
-impl fmt::Display for Place {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Thread { id, name } if name.is_empty() => write!(f, "thread {id}"),
-            Self::Thread { id, name } => write!(f, "thread {id} ({name})"),
-            Self::Queue { gpu, id } => write!(f, "GPU {gpu} queue {id}"),
-            Self::Copies { gpu } => write!(f, "GPU {gpu} copies"),
-        }
+    /// Whether a thread does it.
+    pub fn is_on_cpu(self) -> bool {
+        matches!(self, Self::Cpu | Self::Mpi)
     }
 }
 

@@ -1,7 +1,8 @@
-//! Picks the process that a question is about.
+//! Picks the process or the job that a question is about.
 
 use std::collections::BTreeSet;
 
+use super::roster::{Job, Roster};
 use super::{Question, Unanswerable};
 use crate::instances::Search;
 use crate::samples::RangeName;
@@ -10,7 +11,10 @@ use crate::{Call, Copy, Dispatch, Frame, FrameEnd, Image, Range, Recording, Unre
 
 pub(super) struct Choice {
     pub image: Image,
-    pub other_pids: Vec<u32>,
+    /// The image's, if it has other members and the question does not name one process.
+    pub job: Option<Job>,
+    /// Of all that have events.
+    pub pids: BTreeSet<u32>,
     pub unreadable: u64,
 }
 
@@ -27,9 +31,10 @@ struct Scale {
 
 pub(super) fn choose(recording: &Recording, question: &Question) -> Result<Choice, Unanswerable> {
     let (mut pids, mut errors) = (BTreeSet::new(), Vec::new());
+    let (mut ranks, mut roster) = (BTreeSet::new(), Roster::default());
     // A lone image is never weighed, as that takes a pass over it.
-    let mut best = None::<(Image, Option<Merit>)>;
-    for image in recording.images() {
+    let mut best = None::<(Image, usize, Option<Merit>)>;
+    for (position, image) in recording.images().enumerate() {
         let image = match image {
             Ok(image) if image.has_events() => image,
             Ok(_) => continue,
@@ -39,33 +44,37 @@ pub(super) fn choose(recording: &Recording, question: &Question) -> Result<Choic
             }
         };
         pids.insert(image.process.pid);
-        if question.pid.is_some_and(|pid| pid != image.process.pid) {
-            continue;
+        ranks.extend(image.process.rank);
+        match (question.pid, question.rank) {
+            (None, None) => _ = roster.add(position, &image),
+            (Some(pid), _) if pid != image.process.pid => continue,
+            (_, Some(rank)) if Some(rank) != image.process.rank => continue,
+            _ => {}
         }
-        let Some((leader, merit)) = &mut best else {
-            best = Some((image, None));
+        let Some((leader, _, merit)) = &mut best else {
+            best = Some((image, position, None));
             continue;
         };
         let weigh = |image| merit_of(image, question.range.as_ref());
         let to_beat = *merit.insert(merit.map_or_else(|| weigh(leader), Ok)?);
         let merit = weigh(&image)?;
         if merit > to_beat {
-            best = Some((image, Some(merit)));
+            best = Some((image, position, Some(merit)));
         }
     }
-    match (best, question.pid) {
-        (Some((image, _)), _) => {
-            pids.remove(&image.process.pid);
-            Ok(Choice {
-                image,
-                other_pids: pids.into_iter().collect(),
-                unreadable: errors.len() as u64,
-            })
+    match (best, question.rank, question.pid) {
+        (Some((image, position, _)), ..) => {
+            let mut jobs = roster.jobs().into_iter().filter(|job| job.members.len() > 1);
+            let job = jobs.find(|job| job.members.iter().any(|it| it.position == position));
+            Ok(Choice { image, job, pids, unreadable: errors.len() as u64 })
         }
-        (None, Some(wanted)) if !pids.is_empty() => {
+        (None, Some(wanted), _) if !pids.is_empty() => {
+            Err(Unanswerable::Rank { wanted, known: ranks.into_iter().collect() })
+        }
+        (None, _, Some(wanted)) if !pids.is_empty() => {
             Err(Unanswerable::Process { wanted, known: pids.into_iter().collect() })
         }
-        (None, _) => Err(errors.pop().map_or(Unanswerable::Empty, Unanswerable::Unreadable)),
+        _ => Err(errors.pop().map_or(Unanswerable::Empty, Unanswerable::Unreadable)),
     }
 }
 

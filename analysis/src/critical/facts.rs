@@ -62,6 +62,11 @@ pub(super) enum Deed {
     Barrier(u32),
     Post(Object, u32),
     Wait(Object, u32),
+    /// An MPI call, by its position among the transfers' calls.
+    Exchange {
+        call: u32,
+        waits: bool,
+    },
 }
 
 /// A call that may have kernels or copies.

@@ -41,7 +41,7 @@ impl Findings {
                 let goes_on = |&(other_id, other): &(NodeId, Piece)| {
                     (other.name, other.correlation_id) == (piece.name, piece.correlation_id)
                         && graph.node(other_id).place == graph.node(id).place
-                        && names.get(piece.name).1 == Work::Cpu
+                        && names.get(piece.name).1.is_on_cpu()
                 };
                 let Some((_, more)) = next.filter(goes_on) else { break };
                 piece.end_ns = more.end_ns;
@@ -64,7 +64,7 @@ impl Findings {
         for id in self.inside() {
             for piece in self.shown(id) {
                 let sums = &mut by_name[piece.name as usize];
-                sums.count += u64::from(model.names.get(piece.name).1 != Work::Cpu);
+                sums.count += u64::from(!model.names.get(piece.name).1.is_on_cpu());
                 sums.slack_ns = sums.slack_ns.min(self.slack_ns(id));
                 grow(&mut sums.total_ns, piece.end_ns - piece.begin_ns);
             }

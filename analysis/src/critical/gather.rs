@@ -2,6 +2,7 @@
 
 use std::mem;
 
+use roctap_recording::job::Exchange;
 use rustc_hash::FxHashMap;
 
 use super::activity::{Activity, CallSpan, Layer, Rank, Scopes};
@@ -9,12 +10,13 @@ use super::facts::Facts;
 use super::graph::{Draft, Kind, MAX_NS, NONE, Node};
 use super::guesses::Guess;
 use super::launches::Origins;
+use super::model::Common;
 use super::names::{NameId, Names, PlaceId, Places};
 use super::threads::Thread;
-use super::{Place, Work};
+use super::{Owner, Place, Work};
 use crate::instances::Search;
 use crate::{
-    Call, Copy, Dispatch, Frame, FrameEnd, Image, Launch, Outcome, Range, RangeKind, Visitor,
+    Api, Call, Copy, Dispatch, Frame, FrameEnd, Image, Launch, Outcome, Range, RangeKind, Visitor,
 };
 
 /// What never ended, or ended unseen.
@@ -43,6 +45,9 @@ pub(super) struct Gather<'a> {
     pub threads: Vec<Thread>,
     pub unmatched: Unmatched,
     pub search: Option<Search>,
+    /// Each with its thread's position. Only a job's member keeps them.
+    pub exchanges: Option<Vec<(u32, Exchange)>>,
+    owner: Option<Owner>,
     image: &'a Image,
     readings: Vec<Reading>,
     thread_positions: FxHashMap<u32, u32>,
@@ -56,8 +61,10 @@ pub(super) struct Gather<'a> {
 }
 
 impl<'a> Gather<'a> {
-    pub fn new(image: &'a Image, search: Option<Search>) -> Self {
-        let (draft, origins, facts, names, places, scopes, threads, unmatched) = Default::default();
+    pub fn new(image: &'a Image, search: Option<Search>, common: Option<Common>) -> Self {
+        let exchanges = common.is_some().then(Vec::new);
+        let Common { names, scopes, owner } = common.unwrap_or_default();
+        let (draft, origins, facts, places, threads, unmatched) = Default::default();
         let (readings, thread_positions, callee_names, kernel_names, queue_places) =
             Default::default();
         let operations = vec![None; image.catalog.operations().len()];
@@ -74,6 +81,8 @@ impl<'a> Gather<'a> {
             threads,
             unmatched,
             search,
+            exchanges,
+            owner,
             image,
             readings,
             thread_positions,
@@ -109,7 +118,7 @@ impl<'a> Gather<'a> {
         self.latest = *self.thread_positions.entry(id).or_insert_with(|| {
             let name = self.image.catalog.thread_name(id).or(self.sampled_names.get(&id).copied());
             let place = Place::Thread { id, name: name.unwrap_or_default().into() };
-            let name = self.names.id(&place.to_string(), Work::Cpu);
+            let name = self.names.id(&place.clone().owned(self.owner).to_string(), Work::Cpu);
             let (position, place) = (self.threads.len() as u32, self.places.id(place));
             self.threads.push(Thread::new(
                 position,
@@ -159,8 +168,10 @@ impl Visitor for Gather<'_> {
         if call.operation.bounds_a_range() {
             return;
         }
-        let describe =
-            || (self.names.id(&call.operation.name, Work::Cpu), Guess::of(call.operation));
+        let describe = || {
+            let work = if call.operation.api == Api::Mpi { Work::Mpi } else { Work::Cpu };
+            (self.names.id(&call.operation.name, work), Guess::of(call.operation))
+        };
         let (name, guess) = *self.operations[call.operation.index].get_or_insert_with(describe);
         let correlation_id = call.correlation_id;
         if self.readings[thread].depth == 0 {
@@ -227,6 +238,12 @@ impl Visitor for Gather<'_> {
 
     fn launch(&mut self, launch: &Launch) {
         self.origins.queued.push((launch.dispatch_id, launch.time_ns.min(MAX_NS)));
+    }
+
+    fn exchange(&mut self, thread: u32, exchange: &Exchange) {
+        self.thread(thread, exchange.begin_ns);
+        let thread = self.thread(thread, exchange.end_ns) as u32;
+        self.exchanges.iter_mut().for_each(|all| all.push((thread, *exchange)));
     }
 
     fn open_kernel(&mut self, _: &Launch) {

@@ -147,7 +147,7 @@ impl Node {
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct Graph {
     pub nodes: Vec<Node>,
     pub kinds: Vec<Kind>,

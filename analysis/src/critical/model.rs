@@ -1,48 +1,73 @@
-//! One process's graph with all that gives it meaning, and the steps that build it.
+//! A graph with all that gives it meaning, and the steps that build one process's.
 
 use std::cell::OnceCell;
 use std::ops::Range;
 
+use roctap_recording::Process;
+
 use super::activity::{Piece, Pieces, Scopes};
-use super::caveats::Doubts;
+use super::caveats::{self, Doubts};
 use super::gather::Gather;
 use super::graph::{Graph, Kind, MAX_NS, NONE, NodeId};
 use super::names::{Names, Places};
+use super::spread::Ranges;
 use super::sweep::Loose;
 use super::threads::{Launched, Thread};
-use super::{Unanswerable, guesses, launches, linked, sampled, settle, skew, sweep};
+use super::transfers::{Transfer, Transfers};
+use super::{Caveat, Owner, Unanswerable};
+use super::{guesses, launches, linked, sampled, settle, skew, sweep};
 use crate::instances::Search;
 use crate::{Image, Recording};
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct Model {
     pub graph: Graph,
     pub names: Names,
     pub places: Places,
     pub scopes: Scopes,
     pub threads: Vec<Thread>,
-    /// The kernels and copies are the nodes before this one.
-    pub works: NodeId,
+    pub members: Vec<Member>,
+    pub ranges: Ranges,
+    pub caveats: Vec<Caveat>,
+}
+
+/// One process of a model.
+#[derive(Debug)]
+pub(super) struct Member {
+    pub process: Process,
+    /// Positions among the threads.
+    pub threads: Range<u32>,
+    /// Its kernels and copies.
+    pub works: Range<NodeId>,
     /// The position of the thread that ended the process, and when it did.
     pub exit: Option<(u32, u64)>,
-    pub pid: u32,
-    pub doubts: Doubts,
-    launches: OnceCell<Vec<Launched>>,
+    /// When its first window opened, and from when a flight recorder has dropped nothing, or zeros.
+    pub opened_ns: u64,
+    pub whole_since_ns: u64,
+    pub launches: OnceCell<Vec<Launched>>,
+}
+
+/// What the model of a job's member takes over from those before it.
+#[derive(Debug, Default)]
+pub(super) struct Common {
+    pub names: Names,
+    pub scopes: Scopes,
+    pub owner: Option<Owner>,
 }
 
 impl Model {
-    /// `search` is shown the ranges on the way.
+    /// It has the ranges whose names start with `range`. Only a job's member has transfers.
     pub fn of(
         recording: &Recording,
         image: &Image,
-        search: &mut Option<Search>,
-    ) -> Result<Self, Unanswerable> {
-        let mut gather = Gather::new(image, search.take());
+        range: Option<&str>,
+        common: Option<Common>,
+    ) -> Result<(Self, Vec<Transfer>), Unanswerable> {
+        let mut gather = Gather::new(image, range.map(|it| Search::new(image, it)), common);
         match image.has_links {
             true => linked::gather(&mut gather, image)?,
             false => image.visit(&mut gather)?,
         }
-        *search = gather.search.take();
         let samples = sampled::layers(&mut gather, recording, image)?;
         // An importer knows nothing of the time before the first event, and gives that or none.
         if (1..MAX_NS).contains(&image.process.start_ns) {
@@ -53,16 +78,20 @@ impl Model {
         Self::build(gather, image).ok_or(Unanswerable::TooLarge)
     }
 
-    fn build(gather: Gather, image: &Image) -> Option<Self> {
+    fn build(gather: Gather, image: &Image) -> Option<(Self, Vec<Transfer>)> {
         let Gather { mut draft, mut origins, mut facts, names, places, mut threads, .. } = gather;
-        // A fact adds up to three nodes, and each work one fact.
+        let exchanges = gather.exchanges.unwrap_or_default();
+        // A fact adds up to three nodes, and each work or exchange one fact.
         let works = draft.nodes.len();
-        if works + facts.all.len() + facts.submits.len() > NONE as usize / 4 {
+        if works + facts.all.len() + facts.submits.len() + exchanges.len() > NONE as usize / 4 {
             return None;
         }
         draft.last_sources = vec![NONE; works];
         let mut loose = Loose::default();
         let orphans = launches::attach(&mut draft, &mut facts, &places, &mut origins);
+        let membership = &image.catalog.membership;
+        let mut transfers = Transfers::of(exchanges, membership, &origins.dispatch_ids);
+        let paused_polls = transfers.state(&mut facts, &threads, &names);
         sweep::play(&mut draft, &mut facts, &mut loose, &names, &mut threads);
         loose.locks.connect(&mut draft);
         facts.signals.connect(&mut draft);
@@ -87,29 +116,52 @@ impl Model {
             inferred: facts.inferred,
             unplanned: loose.unplanned,
             orphans,
+            paused_polls,
+            has_teams: names.iter().any(|(name, _)| name.starts_with("omp parallel")),
             skew,
         };
-        let (scopes, works, exit, pid) =
-            (gather.scopes, works as NodeId, facts.exit, image.process.pid);
-        Some(Self {
-            graph,
-            names,
-            places,
-            scopes,
-            threads,
-            works,
-            exit,
-            pid,
-            doubts,
+        let member = Member {
+            process: image.process.clone(),
+            threads: 0..threads.len() as u32,
+            works: 0..works as NodeId,
+            exit: facts.exit,
+            opened_ns: image.coverage.windows.chosen_start_ns().unwrap_or(0).min(MAX_NS),
+            whole_since_ns: image.coverage.whole_since_ns().min(MAX_NS),
             launches: OnceCell::new(),
-        })
+        };
+        let caveats = caveats::of(image, &member, &doubts);
+        let (scopes, members, ranges) = (gather.scopes, vec![member], Ranges::of(gather.search));
+        let model = Self { graph, names, places, scopes, threads, members, ranges, caveats };
+        Some((model, transfers.finish(&loose.exchanges)))
     }
 
-    /// Those of all threads, in order.
-    pub fn launches(&self) -> &[Launched] {
-        self.launches.get_or_init(|| {
-            let mut all: Vec<_> =
-                self.threads.iter().flat_map(|it| &it.launches).copied().collect();
+    /// Puts it on another clock. `convert` must keep times in order.
+    pub fn retime(&mut self, convert: impl Fn(u64) -> u64) {
+        let nodes = self.graph.nodes.iter_mut().flat_map(|it| [&mut it.begin_ns, &mut it.end_ns]);
+        let threads = self.threads.iter_mut().flat_map(|thread| thread.activity.times());
+        let exits = self.members.iter_mut().flat_map(|it| &mut it.exit).map(|exit| &mut exit.1);
+        let all = nodes.chain(threads).chain(exits).chain(self.ranges.times());
+        all.for_each(|ns| *ns = convert(*ns));
+        let starts =
+            self.members.iter_mut().flat_map(|it| [&mut it.opened_ns, &mut it.whole_since_ns]);
+        starts.filter(|ns| **ns > 0).for_each(|ns| *ns = convert(*ns));
+    }
+
+    pub fn threads_of(&self, member: &Member) -> &[Thread] {
+        &self.threads[member.threads.start as usize..member.threads.end as usize]
+    }
+
+    /// The position of the member that a node is in. A moment may be in none.
+    pub fn member_at(&self, id: NodeId) -> usize {
+        let place = self.places.all.get(self.graph.node(id).place as usize);
+        place.and_then(|place| place.owner()).map_or(0, |owner| owner.member)
+    }
+
+    /// Those of all its threads, in order.
+    pub fn launches<'a>(&self, member: &'a Member) -> &'a [Launched] {
+        member.launches.get_or_init(|| {
+            let threads = self.threads_of(member).iter();
+            let mut all: Vec<_> = threads.flat_map(|it| &it.launches).copied().collect();
             all.sort_by_key(|it| (self.graph.node(it.by).end_ns, !it.is_at_return));
             all
         })

@@ -36,7 +36,7 @@ impl Cause {
 #[derive(Debug)]
 pub(super) struct Names {
     all: Vec<(Arc<str>, Work)>,
-    ids: [FxHashMap<Arc<str>, NameId>; 4],
+    ids: [FxHashMap<Arc<str>, NameId>; 5],
 }
 
 impl Default for Names {
@@ -93,7 +93,7 @@ impl Places {
     /// The GPU of a queue or a copy engine.
     pub fn gpu(&self, id: PlaceId) -> Option<u32> {
         match self.all.get(id as usize)? {
-            Place::Thread { .. } => None,
+            Place::Thread { .. } | Place::Of(..) => None,
             Place::Queue { gpu, .. } | Place::Copies { gpu } => Some(*gpu),
         }
     }

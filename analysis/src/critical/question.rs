@@ -14,11 +14,19 @@ pub const MAX_FACTOR: f64 = 1e6;
 pub struct Question {
     /// Only this range or region.
     pub range: Option<RangeName>,
-    /// This process. Otherwise it is the one that kept its GPUs busiest or, with no GPU work, the
-    /// one that has the most events, among those that have the range.
+    /// This process alone. Otherwise it is the one that kept its GPUs busiest or, with no GPU work,
+    /// the one that has the most events, among those that have the range, with the rest of its job.
     pub pid: Option<u32>,
+    /// This rank alone.
+    pub rank: Option<u32>,
     /// Where several apply to one event, their factors multiply.
     pub what_if: Vec<WhatIf>,
+}
+
+impl Question {
+    pub(super) fn prefix(&self) -> Option<&str> {
+        self.range.as_ref().map(|range| &*range.prefix)
+    }
 }
 
 /// `NAME=FACTOR`.
@@ -60,12 +68,15 @@ pub enum Unanswerable {
     /// No process has that id.
     #[allow(missing_docs)]
     Process { wanted: u32, known: Vec<u32> },
+    /// No process has that rank.
+    #[allow(missing_docs)]
+    Rank { wanted: u32, known: Vec<u32> },
     /// A what-if's name is in no event's name.
     #[allow(missing_docs)]
     WhatIf { wanted: String, nearest: Option<String> },
     /// Nothing was recorded that has a time.
     Empty,
-    /// The process has more events than the graph can number.
+    /// There are more events than the graph can number.
     TooLarge,
 }
 
@@ -85,12 +96,16 @@ impl fmt::Display for Unanswerable {
                  region; mark one with roctxRangePushA, and record with `--profile critical-path`"
             ),
             Self::Range(error) => error.fmt(f),
-            Self::Process { wanted, known } => {
+            Self::Rank { known, .. } if known.is_empty() => {
+                f.write_str("no process that has events has a rank; leave out --rank, or use --pid")
+            }
+            Self::Process { wanted, known } | Self::Rank { wanted, known } => {
+                let what = if matches!(self, Self::Rank { .. }) { "rank" } else { "process" };
                 let first: Vec<_> = known.iter().take(10).map(u32::to_string).collect();
                 let more = if known.len() > first.len() { " and more" } else { "" };
                 write!(
                     f,
-                    "no process {wanted} has any event; choose from {}{more}",
+                    "no {what} {wanted} has any event; choose from {}{more}",
                     first.join(", ")
                 )
             }
@@ -106,7 +121,8 @@ impl fmt::Display for Unanswerable {
                  program, with samples, and `roctap doctor` says why GPU work is missing",
             ),
             Self::TooLarge => f.write_str(
-                "the process has more than a billion events; record a shorter part of the run",
+                "there are more than a billion events; record a shorter part of the run, or choose \
+                 one rank with --rank",
             ),
         }
     }

@@ -58,7 +58,12 @@ pub(super) fn settle(graph: &mut Graph) -> u64 {
         }
         contradicted += u64::from(has_lost);
     }
-    let mut walk = Walk::new(graph);
+    contradicted + unwind(graph)
+}
+
+/// Drops the edges that close a cycle, and ends the waits. Returns how many it dropped.
+pub(super) fn unwind(graph: &mut Graph) -> u64 {
+    let (mut walk, mut contradicted) = (Walk::new(graph), 0);
     for id in graph.ids() {
         walk.start(graph, id);
         while let Some(found) = walk.next(graph, |_| true) {

@@ -1,7 +1,7 @@
 //! The instances of a range: which are meant, how long each takes, and which is the slowest.
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::{BTreeSet, BinaryHeap};
 
 use rustc_hash::FxHashMap;
 
@@ -13,7 +13,7 @@ use super::path::Path;
 use super::replay::Replay;
 use super::window::Window;
 use super::{Caveat, Instance, Unanswerable, Work};
-use crate::instances::{self, Search};
+use crate::instances::{self, MAX_OTHER_NAMES, Search};
 use crate::samples::{RangeName, Unselectable};
 use crate::statistics::grow;
 
@@ -26,6 +26,39 @@ pub(super) struct Spread {
     pub chosen: usize,
     pub over_instances: Vec<(String, Work, u64)>,
     pub caveats: Vec<Caveat>,
+}
+
+/// What the search for a range has found.
+#[derive(Debug, Default)]
+pub(super) struct Ranges {
+    by_member: Vec<Vec<instances::Instance>>,
+    other_names: BTreeSet<String>,
+}
+
+impl Ranges {
+    pub fn of(search: Option<Search>) -> Self {
+        let (found, other_names) = search.map(Search::finish).unwrap_or_default();
+        Self { by_member: vec![found], other_names }
+    }
+
+    pub fn append(&mut self, other: Self) {
+        self.by_member.extend(other.by_member);
+        let room = MAX_OTHER_NAMES.saturating_sub(self.other_names.len());
+        self.other_names.extend(other.other_names.into_iter().take(room));
+    }
+
+    pub fn times(&mut self) -> impl Iterator<Item = &mut u64> {
+        self.by_member.iter_mut().flatten().flat_map(|it| [&mut it.span.start, &mut it.span.end])
+    }
+}
+
+/// One member's part in an instance.
+struct Share {
+    number: usize,
+    member: usize,
+    range: instances::Instance,
+    /// When its thread last closed one, and how many it has open.
+    opening: (Option<u64>, usize),
 }
 
 /// Those that `wanted` means, each with its number. If there is no Nth, `#N` is taken as part of the
@@ -57,34 +90,47 @@ fn openings(found: &[instances::Instance]) -> Vec<(Option<u64>, usize)> {
     found.iter().map(opening).collect()
 }
 
-/// The window of the slowest instance, and what all of them show.
+/// The window of the slowest instance, and what all of them show. A job's Nth instance is the Nth
+/// of all its members together.
 pub(super) fn measure(
     model: &Model,
     replay: &mut Replay,
     factors: &Factors,
-    (search, wanted): (Search, &RangeName),
+    Ranges { by_member, other_names: known }: Ranges,
+    wanted: &RangeName,
 ) -> Result<(Window, Spread), Unanswerable> {
-    let (found, known) = search.finish();
-    let (most, whole) = (found.len(), wanted.to_string());
-    let is_a_name = wanted.instance.is_some() && found.iter().any(|it| it.name == whole);
-    let openings = openings(&found);
-    let selected = select(found, wanted);
-    let is_repeated = selected.len() > 1;
+    let (most, whole) = (by_member.iter().map(Vec::len).max().unwrap_or(0), wanted.to_string());
+    let is_a_name =
+        wanted.instance.is_some() && by_member.iter().flatten().any(|it| it.name == whole);
+    let (mut shares, mut threads) = (Vec::new(), FxHashMap::default());
+    for (member, found) in by_member.into_iter().enumerate() {
+        let openings = openings(&found);
+        for (number, mut range) in select(found, wanted) {
+            range.span = range.span.start.min(MAX_NS)..range.span.end.min(MAX_NS);
+            shares.push(Share { number, member, range, opening: openings[number] });
+        }
+        let own = model.threads_of(&model.members[member]);
+        threads.extend(own.iter().map(|thread| ((member, thread.id), thread)));
+    }
+    shares.sort_by_key(|share| share.number);
+    let is_repeated = shares.first().map(|it| it.number) != shares.last().map(|it| it.number);
 
-    let threads: FxHashMap<_, _> = model.threads.iter().map(|it| (it.id, it)).collect();
     let (mut spread, mut slowest, mut skipped) = (Spread::default(), None::<Window>, 0);
     let (mut on_path_ns, mut queued) = (vec![0_u64; model.names.len()], 0);
-    for (number, mut range) in selected {
-        let Some(thread) = threads.get(&range.thread) else { continue };
-        range.span = range.span.start.min(MAX_NS)..range.span.end.min(MAX_NS);
-        let (closed_ns, open) = openings[number];
-        if is_repeated && open > MAX_OPEN_INSTANCES {
+    for shares in shares.chunk_by_mut(|a, b| a.number == b.number) {
+        if is_repeated && shares.iter().any(|it| it.opening.1 > MAX_OPEN_INSTANCES) {
             skipped += 1;
             continue;
         }
-
-        let mut window = Window::of_range(model, thread, &range);
-        queued += u64::from(closed_ns.is_some_and(|ns| window.skip_backlog(model, ns)));
+        let windows = shares.iter().filter_map(|Share { member, range, .. }| {
+            let thread = threads.get(&(*member, range.thread))?;
+            Some(Window::of_range(model, &model.members[*member], thread, range))
+        });
+        let Some(mut window) = windows.reduce(Window::with) else { continue };
+        let closed_ns =
+            |member| shares[shares.binary_search_by_key(&member, |it| it.member).ok()?].opening.0;
+        let follows = shares.iter().any(|it| it.opening.0.is_some());
+        queued += u64::from(follows && window.skip_backlog(model, closed_ns));
         if is_repeated {
             for (_, piece) in Path::of(model, &window).pieces(model, window.span.clone()) {
                 grow(&mut on_path_ns[piece.name as usize], piece.end_ns - piece.begin_ns);
@@ -96,7 +142,7 @@ pub(super) fn measure(
         if slowest.as_ref().is_none_or(|slowest| length_ns > slowest.length_ns()) {
             (slowest, spread.chosen) = (Some(window), spread.instances.len());
         }
-        let name = range.name;
+        let (number, name) = (shares[0].number, std::mem::take(&mut shares[0].range.name));
         spread.instances.push(Instance { number, name, begin_ns, length_ns, predicted_length_ns });
     }
 

@@ -19,6 +19,8 @@ pub(super) struct Loose {
     pub waits: Vec<NodeId>,
     /// How much of the graphs' work was not found among their nodes.
     pub unplanned: u64,
+    /// Each MPI call, with the node before it and, if it may wait, its own.
+    pub exchanges: Vec<(u32, [NodeId; 2])>,
 }
 
 struct Sweep<'a> {
@@ -130,6 +132,11 @@ impl Sweep<'_> {
                     thread.waits.push((wait, on));
                 }
                 loose.locks.wait(on, object, (time_ns, end_ns), [arrival, wait]);
+            }
+            Deed::Exchange { call, waits } => {
+                let before = thread.reach(draft, time_ns);
+                let own = waits.then(|| thread.wait(draft, Kind::Stretch, time_ns, end_ns));
+                loose.exchanges.push((call, [before, own.unwrap_or(NONE)]));
             }
         }
     }

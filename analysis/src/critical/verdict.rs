@@ -7,7 +7,7 @@ const MAX_NAME_CHARS: usize = 80;
 
 pub(super) fn of(answer: &Answer) -> String {
     let subject = if answer.instances.is_empty() { "This run" } else { "This range" };
-    let kinds = [Work::Gap, Work::Cpu, Work::Copy, Work::Kernel];
+    let kinds = [Work::Gap, Work::Mpi, Work::Cpu, Work::Copy, Work::Kernel];
     let most = kinds.into_iter().max_by_key(|&work| answer.time_on(work));
     let Some(first) = answer.by_name.iter().find(|it| Some(it.work) == most && it.on_path_ns > 0)
     else {
@@ -27,8 +27,16 @@ pub(super) fn of(answer: &Answer) -> String {
         Work::Copy => ("copies", "they take"),
         Work::Cpu => ("the CPU", "its work takes"),
         Work::Gap => ("latency", "gaps take"),
+        Work::Mpi => ("communication", "MPI calls take"),
     };
+    let leader =
+        answer.members.iter().find(|it| answer.members.len() > 1 && it.0 == answer.process);
+    let leader = leader.map_or(String::new(), |(process, ns)| match process.rank {
+        Some(rank) => format!(" Rank {rank} has {} of the path.", share(*ns)),
+        None => format!(" Process {} has {} of the path.", process.pid, share(*ns)),
+    });
     format!(
-        "{subject} is bound by {bound}: {what} {all} of the critical path, led by {name} at {own}."
+        "{subject} is bound by {bound}: {what} {all} of the critical path, led by {name} at \
+         {own}.{leader}"
     )
 }

@@ -6,7 +6,7 @@ use std::ops::Range;
 use roctap_recording::links::Object;
 
 use super::graph::{Graph, Kind, NodeId};
-use super::model::Model;
+use super::model::{Member, Model};
 use super::threads::{Launched, Thread};
 use crate::instances::Instance;
 
@@ -29,25 +29,35 @@ pub(super) struct Window {
 impl Window {
     /// `None` if nothing has a time.
     pub fn of_run(model: &Model) -> Option<Self> {
-        let Model { graph, threads, .. } = model;
+        let Model { graph, threads, members, .. } = model;
         let real = graph.ids().filter(|&id| !graph.kind(id).is_moment());
         let begin_ns = real.map(|id| graph.node(id).begin_ns).min()?;
-        let has_main_ended = threads.iter().any(|it| it.id == model.pid && it.has_ended);
-        let counts = |it: &&Thread| match model.exit {
-            // After `pthread_exit` in `main`, the process ends with the last of its threads.
-            Some(_) => it.has_ended && has_main_ended,
-            // A thread of the runtime's may be busy to the last, and holds nothing up.
-            None => model.works == 0 || it.id == model.pid || !it.launches.is_empty(),
-        };
-        let ends = threads.iter().filter(counts).map(|it| (it, u64::MAX));
-        let exit = model.exit.map(|(thread, ns)| (&threads[thread as usize], ns));
-        let moments = ends.chain(exit).filter_map(|(it, ns)| goal(model, it, ns)).collect();
-        Some(Self::new(model, begin_ns, moments, (0..model.works).collect()))
+        let mut moments = Vec::new();
+        for member in members {
+            let (own, pid) = (model.threads_of(member), member.process.pid);
+            let has_main_ended = own.iter().any(|it| it.id == pid && it.has_ended);
+            let counts = |it: &&Thread| match member.exit {
+                // After `pthread_exit` in `main`, the process ends with the last of its threads.
+                Some(_) => it.has_ended && has_main_ended,
+                // A thread of the runtime's may be busy to the last, and holds nothing up.
+                None => member.works.is_empty() || it.id == pid || !it.launches.is_empty(),
+            };
+            let ends = own.iter().filter(counts).map(|it| (it, u64::MAX));
+            let exit = member.exit.map(|(thread, ns)| (&threads[thread as usize], ns));
+            moments.extend(ends.chain(exit).filter_map(|(it, ns)| goal(model, it, ns)));
+        }
+        let works = members.iter().flat_map(|member| member.works.clone()).collect();
+        let mut window = Self::new(model, begin_ns, moments, works);
+        // Before these, nothing was recorded, or not all of it is left.
+        let opened_ns = members.iter().map(|member| member.opened_ns).min();
+        let since = members.iter().map(|member| member.whole_since_ns).chain(opened_ns);
+        window.span.start = since.filter(|&ns| ns < window.span.end).fold(begin_ns, u64::max);
+        Some(window)
     }
 
     /// A range waits for the work that it launches. So it does for that of the threads for which it
     /// waits, such as the one that runs a backward pass. A started range belongs to every thread.
-    pub fn of_range(model: &Model, own: &Thread, range: &Instance) -> Self {
+    pub fn of_range(model: &Model, member: &Member, own: &Thread, range: &Instance) -> Self {
         let (Model { graph, threads, .. }, span) = (model, &range.span);
         let mut helpers = BTreeSet::from([own.position]);
         let until = |ns| own.waits.partition_point(|it| graph.node(it.0).end_ns <= ns);
@@ -63,7 +73,7 @@ impl Window {
         let mut works = Vec::new();
         let helpers = helpers.into_iter().filter_map(|it| threads.get(it as usize));
         let lists = match range.is_started {
-            true => vec![model.launches()],
+            true => vec![model.launches(member)],
             false => helpers.map(|thread| &thread.launches[..]).collect(),
         };
         for launches in lists {
@@ -76,13 +86,26 @@ impl Window {
         Self::new(model, span.start, Vec::from_iter(goal(model, own, span.end)), works)
     }
 
-    /// Where its path leads to work that was launched by `closed_ns`, it begins as that ends. Says
-    /// whether it does.
-    pub fn skip_backlog(&mut self, model: &Model, closed_ns: u64) -> bool {
+    /// From the begin of the first to the end of the last.
+    pub fn with(mut self, other: Self) -> Self {
+        self.span = self.span.start.min(other.span.start)..self.span.end.max(other.span.end);
+        self.moments.extend(other.moments);
+        self.works.extend(other.works);
+        self
+    }
+
+    /// Where its path leads to work that was launched by its member's `closed_ns`, it begins as
+    /// that ends. Says whether it does.
+    pub fn skip_backlog(
+        &mut self,
+        model: &Model,
+        closed_ns: impl Fn(usize) -> Option<u64>,
+    ) -> bool {
         let graph = &model.graph;
         let is_backlog = |&id: &NodeId| {
             let mut launches = graph.before(id).filter(|&it| graph.kind(it) == Kind::Stretch);
-            graph.kind(id).is_work() && launches.any(|it| graph.node(it).end_ns <= closed_ns)
+            let is_early = |it| Some(graph.node(it).end_ns) <= closed_ns(model.member_at(it));
+            graph.kind(id).is_work() && launches.any(is_early)
         };
         let last = self.last_goal(model).map(|goal| goal.node);
         let path = std::iter::successors(last, |&id| graph.latest(id));

@@ -9,7 +9,7 @@
 //! frame with its name stands in for it, if the host's wrapper or the caller's code tells the name.
 
 use std::collections::HashMap;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use roctap_recording::samples::{CodeFrame, Sample};
 
@@ -60,7 +60,7 @@ pub(super) struct Naming<'a> {
     recording: &'a Recording,
     image: &'a Image,
     parties: HashMap<u32, Party>,
-    code: HashMap<CodeFrame, Rc<Code>>,
+    code: HashMap<CodeFrame, Arc<Code>>,
     api_calls: HashMap<CodeFrame, Option<FrameId>>,
     /// The last stack, most of which the next one shares, and whether it was cut.
     last: Vec<(CodeFrame, Path)>,
@@ -180,7 +180,7 @@ impl<'a> Naming<'a> {
         })
     }
 
-    fn code(&mut self, frame: CodeFrame) -> Rc<Code> {
+    fn code(&mut self, frame: CodeFrame) -> Arc<Code> {
         if let Some(code) = self.code.get(&frame) {
             return code.clone();
         }
@@ -192,7 +192,7 @@ impl<'a> Naming<'a> {
                 let mut symbols = self.recording.symbols();
                 symbols.locate_generated(&image.process, image.path(), image.end_ns, offset)
             }
-            None => return Rc::new(Code::Shown(vec![self.stacks.named(UNKNOWN)])),
+            None => return Arc::new(Code::Shown(vec![self.stacks.named(UNKNOWN)])),
         };
         let code = if matches!(party, Party::Preload | Party::Profiler | Party::Device) {
             let mut words = locations.iter().flat_map(|location| location.name.split("::"));
@@ -200,20 +200,20 @@ impl<'a> Naming<'a> {
         } else {
             Code::Shown(locations.iter().map(|it| self.shown(it, module, offset, party)).collect())
         };
-        self.code.entry(frame).or_insert(Rc::new(code)).clone()
+        self.code.entry(frame).or_insert(Arc::new(code)).clone()
     }
 
     fn shown(
         &mut self,
         location: &Location,
-        module: Option<&Rc<Module>>,
+        module: Option<&Arc<Module>>,
         offset: u64,
         party: Party,
     ) -> FrameId {
         let Location { ref name, ref file, line, is_inlined, .. } = *location;
         let keeps_suffix = self.image.sampler.as_ref().is_some_and(|it| it.settings.keeps_suffixes);
         let name = if keeps_suffix { keep_suffix(name) } else { strip_suffix(name) };
-        let name = Rc::<str>::from(name);
+        let name = Arc::<str>::from(name);
         // An API function is the same function as its stand-in.
         let home = module.filter(|_| party != Party::Runtime || !is_api(&name));
         let function = self.stacks.function(name, home.cloned());

@@ -1,7 +1,7 @@
 //! What the first pass learns of an image's samples, without naming any frame.
 
 use std::collections::{BTreeMap, HashMap};
-use std::rc::Rc;
+use std::sync::Arc;
 use std::{fmt, io};
 
 use roctap_recording::read::{Event, ProcessFile, SampleReader, StreamIndex};
@@ -23,7 +23,7 @@ pub struct Overview {
     /// All zero if they were lost.
     pub settings: Sampling,
     /// The names of the measurements, in the order in which samples hold them.
-    pub measurements: Vec<Rc<str>>,
+    pub measurements: Vec<Arc<str>>,
     /// By serial number.
     pub threads: BTreeMap<u32, Thread>,
     /// The background series.
@@ -73,7 +73,7 @@ impl Overview {
     }
 
     /// The measurements that some sample has.
-    pub fn taken(&self) -> impl Iterator<Item = &Rc<str>> {
+    pub fn taken(&self) -> impl Iterator<Item = &Arc<str>> {
         self.measurements.iter().zip(self.is_taken).filter(|(_, it)| *it).map(|(name, _)| name)
     }
 }
@@ -135,7 +135,7 @@ impl Spread {
 #[derive(Debug, Default)]
 pub(crate) struct Scan {
     overview: Overview,
-    modules: HashMap<u32, Rc<Module>>,
+    modules: HashMap<u32, Arc<Module>>,
 }
 
 impl Scan {
@@ -145,7 +145,7 @@ impl Scan {
             events += 1;
             match event {
                 Event::Record(Record::Module(module)) => {
-                    self.modules.entry(module.id).or_insert_with(|| Rc::new(module.into()));
+                    self.modules.entry(module.id).or_insert_with(|| Arc::new(module.into()));
                 }
                 Event::Record(Record::Sampler(record)) => self.record(record, &mut reader),
                 _ => {}
@@ -159,7 +159,7 @@ impl Scan {
         mut self,
         process: &Process,
         catalog: &Catalog,
-    ) -> (Overview, HashMap<u32, Rc<Module>>) {
+    ) -> (Overview, HashMap<u32, Arc<Module>>) {
         // A thread starts with its creator's name, and the first with the program's.
         let program = process.program.rsplit('/').next().unwrap_or_default();
         for thread in self.overview.threads.values_mut() {
@@ -186,7 +186,7 @@ impl Scan {
                 let names = String::from_utf8_lossy(names);
                 overview.settings = settings;
                 overview.measurements =
-                    names.split_terminator(',').take(MAX_MEASUREMENTS).map(Rc::from).collect();
+                    names.split_terminator(',').take(MAX_MEASUREMENTS).map(Arc::from).collect();
             }
             SamplerRecord::Thread(found, name) => {
                 let thread = overview.threads.entry(found.serial).or_default();

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use super::{Bucket, Sample, Samples, StackId, Thread, Timeline, Weights};
-use crate::{Process, Unreadable};
+use super::{Bucket, FrameId, Sample, Samples, StackId, Thread, Timeline, Weights};
+use crate::{Process, Recording, Unreadable};
 
 /// What a report shows.
 #[derive(Debug, Default)]
@@ -43,6 +43,17 @@ impl Group {
         self.total.add(&sample.weights);
         self.stacks.entry(sample.stack).or_default().add(&sample.weights);
     }
+
+    /// The lists have the id here of each of the other's frames and stacks.
+    fn merge(&mut self, other: &Self, frames: &[FrameId], stacks: &[StackId]) {
+        self.total.add(&other.total);
+        for (stack, weights) in &other.stacks {
+            self.stacks.entry(stacks[stack.index()]).or_default().add(weights);
+        }
+        for (&place, bucket) in &other.buckets {
+            self.buckets.entry(place).or_default().merge(bucket, frames);
+        }
+    }
 }
 
 impl Profile {
@@ -53,11 +64,53 @@ impl Profile {
         buckets: Option<usize>,
     ) -> Result<Self, Unreadable> {
         let timeline = buckets.map(|count| Timeline::of(samples, count)).transpose()?.flatten();
-        let mut profile = Self { timeline, ..Self::default() };
+        let read = if samples.recording.is_parallel() { Self::in_parallel } else { Self::in_turn };
+        let profile = read(samples, per_thread, timeline.as_ref())?;
+        Ok(Self { timeline, ..profile })
+    }
+
+    /// Each image has stacks of its own, which `samples` adopts in order, and so numbers as
+    /// [`in_turn`](Self::in_turn) would.
+    fn in_parallel(
+        samples: &mut Samples,
+        per_thread: bool,
+        timeline: Option<&Timeline>,
+    ) -> Result<Self, Unreadable> {
+        let Samples { recording, selection, stacks, counts } = samples;
+        let read = |recording: &Recording| {
+            let (selection, (stacks, counts)) = (selection.clone(), Default::default());
+            let mut own = Samples { recording, selection, stacks, counts };
+            Ok((Self::in_turn(&mut own, per_thread, timeline)?, own.stacks, own.counts))
+        };
+        let (mut profile, mut failure) = (Self::default(), None);
+        profile.groups.extend((!per_thread).then(Group::default));
+        recording.map_each(read, |result| match result {
+            Err(error) => _ = failure.get_or_insert(error),
+            Ok((part, own_stacks, own_counts)) => {
+                let (frames, stacks) = stacks.adopt(own_stacks);
+                counts.extend(own_counts);
+                profile.threads += part.threads;
+                for mut group in part.groups {
+                    let owner = group.owner.take();
+                    profile.groups.extend(per_thread.then(|| Group { owner, ..Group::default() }));
+                    let home = profile.groups.len() - 1;
+                    profile.groups[home].merge(&group, &frames, &stacks);
+                }
+            }
+        });
+        failure.map_or(Ok(profile), Err)
+    }
+
+    fn in_turn(
+        samples: &mut Samples,
+        per_thread: bool,
+        timeline: Option<&Timeline>,
+    ) -> Result<Self, Unreadable> {
+        let mut profile = Self::default();
         let mut merged = Group::default();
         for image in samples.images() {
             let (mut by_thread, mut threads) = (BTreeMap::new(), HashSet::new());
-            let timeline = profile.timeline.as_ref().map(|it| it.for_process(&image.process));
+            let timeline = timeline.map(|it| it.for_process(&image.process));
             samples.visit(&image, |sample, stacks| {
                 threads.insert(sample.thread.serial);
                 let group = match per_thread {

@@ -29,11 +29,11 @@ const SYSTEM_CALL_LIFE_NS: u64 = 10 * SYSTEM_CALL_PERIOD_NS;
 /// The samples of a recording that a [`Selection`] keeps.
 #[derive(Debug)]
 pub struct Samples<'r> {
-    recording: &'r Recording,
-    selection: Selection,
-    stacks: Stacks,
+    pub(super) recording: &'r Recording,
+    pub(super) selection: Selection,
+    pub(super) stacks: Stacks,
     /// By process file, so that a second visit counts nothing twice.
-    counts: HashMap<PathBuf, Counts>,
+    pub(super) counts: HashMap<PathBuf, Counts>,
 }
 
 /// What is remembered of the thread whose samples are being read.

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use std::hash::Hash;
 use std::ops::Index;
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
+use std::sync::Arc;
 
 use crate::symbols::Module;
 
@@ -38,9 +38,9 @@ ids! {
 #[derive(Clone, Debug)]
 pub struct Function {
     /// Demangled.
-    pub name: Rc<str>,
+    pub name: Arc<str>,
     /// The file. Generated code, an API function and the frames in brackets have none.
-    pub module: Option<Rc<Module>>,
+    pub module: Option<Arc<Module>>,
 }
 
 /// A function at one address.
@@ -49,11 +49,11 @@ pub struct Frame {
     /// Which one.
     pub function: FunctionId,
     /// The file that holds the address.
-    pub module: Option<Rc<Module>>,
+    pub module: Option<Arc<Module>>,
     /// The offset in that file, the address of generated code, or else 0.
     pub offset: u64,
     /// The source file of `line`.
-    pub file: Option<Rc<str>>,
+    pub file: Option<Arc<str>>,
     /// Where the function was at.
     pub line: Option<u32>,
     /// Whether it was inlined into its caller.
@@ -65,7 +65,7 @@ pub struct Frame {
 #[allow(missing_docs)]
 pub struct Site {
     pub function: FunctionId,
-    pub file: Option<Rc<str>>,
+    pub file: Option<Arc<str>>,
     pub line: Option<u32>,
 }
 
@@ -80,7 +80,7 @@ enum Build {
 #[derive(Debug, Default)]
 pub struct Stacks {
     functions: Vec<Function>,
-    function_ids: HashMap<(Rc<str>, Option<Build>), u32>,
+    function_ids: HashMap<(Arc<str>, Option<Build>), u32>,
     frames: Interned<Frame>,
     stacks: Interned<(Option<StackId>, FrameId)>,
 }
@@ -109,7 +109,7 @@ impl Stacks {
     }
 
     /// The name of a frame's function.
-    pub fn name(&self, frame: FrameId) -> &Rc<str> {
+    pub fn name(&self, frame: FrameId) -> &Arc<str> {
         &self[self[frame].function].name
     }
 
@@ -135,7 +135,7 @@ impl Stacks {
         (self[site.function].name.clone(), site.file.clone(), site.line, site.function)
     }
 
-    pub(super) fn function(&mut self, name: Rc<str>, module: Option<Rc<Module>>) -> FunctionId {
+    pub(super) fn function(&mut self, name: Arc<str>, module: Option<Arc<Module>>) -> FunctionId {
         let build = module.as_ref().map(|module| match module.build_id.is_empty() {
             true => Build::Path(module.path.clone()),
             false => Build::Id(module.build_id.clone()),
@@ -159,6 +159,20 @@ impl Stacks {
 
     pub(super) fn push(&mut self, callers: Option<StackId>, frame: FrameId) -> StackId {
         StackId(self.stacks.id((callers, frame)))
+    }
+
+    /// Adds what `other` has, in its order. Gives the id here of each of its frames and stacks.
+    pub(super) fn adopt(&mut self, other: Self) -> (Vec<FrameId>, Vec<StackId>) {
+        let functions = other.functions.into_iter().map(|it| self.function(it.name, it.module));
+        let functions = Vec::from_iter(functions);
+        let frame =
+            |it: Frame| self.frame(Frame { function: functions[it.function.index()], ..it });
+        let frames = Vec::from_iter(other.frames.items.into_iter().map(frame));
+        let mut stacks = Vec::<StackId>::new();
+        for (callers, leaf) in other.stacks.items {
+            stacks.push(self.push(callers.map(|it| stacks[it.index()]), frames[leaf.index()]));
+        }
+        (frames, stacks)
     }
 }
 

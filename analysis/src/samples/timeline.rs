@@ -89,6 +89,14 @@ impl Bucket {
         self.leaves.entry(stacks.leaf(sample.stack)).or_default().add(&sample.weights);
     }
 
+    /// `frames` has the id here of each of the other's.
+    pub(super) fn merge(&mut self, other: &Self, frames: &[FrameId]) {
+        self.total.add(&other.total);
+        for (frame, weights) in &other.leaves {
+            self.leaves.entry(frames[frame.index()]).or_default().add(weights);
+        }
+    }
+
     /// The functions at the tops of the stacks, heaviest first.
     pub fn leaves(&self, stacks: &Stacks, by_line: bool, weight: &Weight) -> Vec<(Site, Weights)> {
         let mut sums = HashMap::<_, Weights>::new();

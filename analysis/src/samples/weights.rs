@@ -1,6 +1,6 @@
 //! What samples weigh. Sums saturate.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use roctap_config::measure::{self, Source};
 
@@ -18,7 +18,7 @@ pub struct Weights {
     /// Their measured wall time.
     pub wall_ns: u64,
     /// By name. One that none of the samples has is absent.
-    pub measurements: Vec<(Rc<str>, u64)>,
+    pub measurements: Vec<(Arc<str>, u64)>,
 }
 
 /// One part of [`Weights`].
@@ -28,7 +28,7 @@ pub enum Weight {
     Samples,
     Cpu,
     Wall,
-    Measurement(Rc<str>),
+    Measurement(Arc<str>),
 }
 
 impl Weights {

@@ -1,11 +1,15 @@
 //! Totals for a whole recording, and what was left unfinished in it.
 
+mod merge;
 mod tally;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use roctap_recording::read::Coverage;
+
 use crate::first_pass::Timelines;
+use crate::job::{Gatherer, Job};
 use crate::samples::Overview;
 use crate::symbols::Trouble;
 use crate::trees::{CallTree, Functions};
@@ -21,6 +25,8 @@ pub struct Summary {
     pub processes: Vec<ProcessSummary>,
     /// See [`Recording::is_imported`].
     pub is_imported: bool,
+    /// See [`Recording::chosen_by`].
+    pub choice: Option<String>,
     /// The files that were skipped.
     pub unreadable: Vec<Unreadable>,
     /// API calls that returned, by domain and function.
@@ -43,6 +49,8 @@ pub struct Summary {
     pub open_kernels: Vec<Open>,
     /// Ranges that were never closed.
     pub open_ranges: Vec<Open>,
+    /// The ranks side by side, and what they sent each other.
+    pub job: Job,
 }
 
 /// The state of one image, and how much it holds. The first four fields are those of [`Image`].
@@ -53,6 +61,10 @@ pub struct ProcessSummary {
     pub complete: bool,
     pub lost_events: u64,
     pub damaged_chunks: u64,
+    /// See [`Image::coverage`].
+    pub coverage: Coverage,
+    /// When it ended, if it is complete.
+    pub end_ns: Option<u64>,
     pub has_events: bool,
     pub gpus: usize,
     /// See [`Image::has_links`].
@@ -65,6 +77,7 @@ pub struct ProcessSummary {
     pub is_summary_only: bool,
     /// What the program calls itself.
     pub label: Option<String>,
+    /// One for each thread. See [`Summary::with_trees`].
     pub trees: Vec<CallTree>,
     /// What the sampler recorded, if it was loaded.
     pub sampler: Option<Overview>,
@@ -97,6 +110,8 @@ impl ProcessSummary {
 pub struct Open {
     /// The process.
     pub pid: u32,
+    /// Its rank, since ids repeat across hosts.
+    pub rank: Option<u32>,
     /// The thread that made the call, or launched or opened it.
     pub thread: u32,
     /// Only a call has one.
@@ -112,21 +127,34 @@ pub struct Open {
 impl Summary {
     /// Reads what the totals need, which leaves out most of the function tracer's timelines.
     pub fn of(recording: &Recording) -> Self {
-        Self::read(recording, Timelines::Needed)
+        Self::with_trees(recording, usize::MAX)
     }
 
-    /// Reads everything, and so also counts the damage inside those timelines.
+    /// Like [`of`](Self::of), but only so many of the first [`trees`](Self::trees) keep their nodes,
+    /// of which each process may have thousands.
+    pub fn with_trees(recording: &Recording, kept: usize) -> Self {
+        Self::read(recording, Timelines::Needed, kept)
+    }
+
+    /// Reads everything, and so also counts the damage inside those timelines. No tree keeps its
+    /// nodes.
     pub fn with_timelines(recording: &Recording) -> Self {
-        Self::read(recording, Timelines::All)
+        Self::read(recording, Timelines::All, 0)
     }
 
-    fn read(recording: &Recording, timelines: Timelines) -> Self {
+    fn read(recording: &Recording, timelines: Timelines, mut kept_trees: usize) -> Self {
         let mut summary = Self { is_imported: recording.is_imported(), ..Self::default() };
-        for image in recording.images_with(timelines) {
-            if let Err(unreadable) = image.and_then(|image| summary.add(image)) {
-                summary.unreadable.push(unreadable);
+        let mut job = Gatherer::default();
+        recording.map_images_with(timelines, Self::of_member, |part, callees| match part {
+            Ok((mut part, member)) => {
+                job.add(member, &part);
+                summary.count_functions(&mut part, callees, &mut kept_trees);
+                summary.merge(part);
             }
-        }
+            Err(unreadable) => summary.unreadable.push(unreadable),
+        });
+        summary.job = job.finish();
+        summary.choice = recording.choice.clone();
         summary.symbol_troubles = recording.symbol_troubles();
         summary
     }

@@ -1,4 +1,4 @@
-//! Adds one image to a summary.
+//! Summarizes one image.
 //!
 //! Each row has one source. If the function tracer owns an image's API, its calls and ranges come
 //! from the call trees, which also count the throttled ones, and with no timeline so do its kernels
@@ -6,16 +6,39 @@
 
 use std::collections::HashMap;
 
-use super::{MAX_OPEN_LISTED, Open, ProcessSummary, Summary};
+use super::merge::list;
+use super::{Open, ProcessSummary, Summary};
+use crate::both::Both;
 use crate::statistics::grow;
 use crate::trees::{CallTree, Measured, Node};
 use crate::{
     Call, Catalog, Copy, Dispatch, Image, Kind, Launch, Outcome, Range, Statistics, Table,
-    Unreadable, Visitor, copy_name,
+    Unreadable, Visitor, copy_name, job,
 };
 
 impl Summary {
-    pub(super) fn add(&mut self, image: Image) -> Result<(), Unreadable> {
+    /// The totals of one image, but for `functions` and `job`.
+    pub fn of_image(image: Image) -> Result<Self, Unreadable> {
+        Self::of_image_with(image, |image, tally| image.visit(tally)).map(|(summary, ())| summary)
+    }
+
+    /// The same, and from the same visit what it adds to its job.
+    pub(super) fn of_member(image: Image) -> Result<(Self, job::Part), Unreadable> {
+        Self::of_image_with(image, |image, tally| {
+            let mut member = job::Tally::new(image);
+            match member.wants_events() {
+                true => image.visit(&mut Both(tally, &mut member))?,
+                false => image.visit(tally)?,
+            }
+            member.finish()
+        })
+    }
+
+    fn of_image_with<T>(
+        image: Image,
+        visit: impl FnOnce(&Image, &mut Tally) -> Result<T, Unreadable>,
+    ) -> Result<(Self, T), Unreadable> {
+        let mut summary = Self::default();
         let (catalog, tracer) = (&image.catalog, image.tracer.as_ref());
         let is_summary_only = tracer.is_some_and(|tracer| tracer.is_summary_only);
         let mut tally = Tally {
@@ -24,6 +47,8 @@ impl Summary {
                 complete: image.complete,
                 lost_events: image.lost_events,
                 damaged_chunks: image.damaged_chunks,
+                coverage: image.coverage,
+                end_ns: image.end_ns,
                 has_events: image.has_events(),
                 has_links: image.has_links,
                 has_tracer: tracer.is_some(),
@@ -39,12 +64,12 @@ impl Summary {
             trees_have_device_work: image.tracer_owns_api() && is_summary_only,
             unfinished_calls: HashMap::new(),
             catalog,
-            summary: self,
+            summary: &mut summary,
         };
-        image.visit(&mut tally)?;
+        let more = visit(&image, &mut tally)?;
         tally.entry.sampler = image.sampler;
         tally.finish(image.trees);
-        Ok(())
+        Ok((summary, more))
     }
 
     fn add_device_work(
@@ -84,7 +109,6 @@ struct Tally<'a> {
 impl Tally<'_> {
     fn finish(mut self, trees: Vec<CallTree>) {
         for tree in &trees {
-            self.summary.functions.add(tree);
             tree.nodes.iter().for_each(|node| self.node(tree.thread, node));
         }
         let Self { summary, catalog, mut entry, by_operation, by_kernel_id, .. } = self;
@@ -106,8 +130,10 @@ impl Tally<'_> {
     fn node(&mut self, thread: u32, Node { callee, totals, is_detached, .. }: &Node) {
         let (summary, entry, row) = (&mut *self.summary, &mut self.entry, totals.finished());
         let (pid, name, start_ns) = (entry.process.pid, &callee.name, totals.open_since_ns);
+        let rank = entry.process.rank;
         let open = |domain, correlation_id| {
-            let open = Open { pid, thread, domain, name: name.clone(), correlation_id, start_ns };
+            let open =
+                Open { pid, rank, thread, domain, name: name.clone(), correlation_id, start_ns };
             std::iter::repeat_n(open, totals.open_calls.try_into().unwrap_or(usize::MAX))
         };
         match callee.kind {
@@ -138,8 +164,8 @@ impl Tally<'_> {
     }
 
     fn open(&self, name: &str, thread: u32, correlation_id: u64, start_ns: u64) -> Open {
-        let pid = self.entry.process.pid;
-        Open { pid, thread, domain: None, name: name.into(), correlation_id, start_ns }
+        let (pid, rank) = (self.entry.process.pid, self.entry.process.rank);
+        Open { pid, rank, thread, domain: None, name: name.into(), correlation_id, start_ns }
     }
 
     #[cold]
@@ -201,8 +227,4 @@ impl Visitor for Tally<'_> {
         self.summary.copies.add(name, copy.end_ns - copy.start_ns);
         self.summary.add_copied_bytes(name, copy.bytes);
     }
-}
-
-fn list(listed: &mut Vec<Open>, open: impl IntoIterator<Item = Open>) {
-    listed.extend(open.into_iter().take(MAX_OPEN_LISTED - listed.len()));
 }

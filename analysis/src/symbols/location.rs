@@ -1,7 +1,7 @@
 //! What a frame of a sampled stack is called, and which frames are the profiler's.
 
 use std::borrow::Cow;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use super::{Module, demangle};
 
@@ -12,9 +12,9 @@ const INSTRUMENTER_SUFFIX: &str = "_dyninst";
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Location {
     /// Demangled, or `file+0xOFFSET`.
-    pub name: Rc<str>,
+    pub name: Arc<str>,
     /// The source file of `line`.
-    pub file: Option<Rc<str>>,
+    pub file: Option<Arc<str>>,
     /// Where this function is at: in all but the innermost, the call of the next.
     pub line: Option<u32>,
     /// Whether it was inlined into the one before.
@@ -22,7 +22,7 @@ pub struct Location {
 }
 
 impl Location {
-    pub(super) fn named(name: impl Into<Rc<str>>) -> Self {
+    pub(super) fn named(name: impl Into<Arc<str>>) -> Self {
         Self { name: name.into(), file: None, line: None, is_inlined: false }
     }
 }

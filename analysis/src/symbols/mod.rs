@@ -197,6 +197,17 @@ impl Symbols {
         self.troubles.iter().map(|(path, trouble)| (path.as_path(), trouble))
     }
 
+    pub(crate) fn take_troubles(&mut self) -> Vec<(PathBuf, Trouble)> {
+        std::mem::take(&mut self.troubles).into_iter().collect()
+    }
+
+    /// A file keeps its first trouble.
+    pub(crate) fn add_troubles(&mut self, troubles: Vec<(PathBuf, Trouble)>) {
+        for (path, trouble) in troubles {
+            self.troubles.entry(path).or_insert(trouble);
+        }
+    }
+
     fn open(&mut self, module: &Module) -> &mut Opened {
         self.files.entry(module.clone()).or_insert_with(|| Opened {
             binary: Binary::open(module, &self.debug_directories),

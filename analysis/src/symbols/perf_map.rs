@@ -8,7 +8,7 @@ use std::fs::{self, Metadata};
 use std::io::{self, BufRead, BufReader, Read};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
+use std::sync::Arc;
 
 use roctap_recording::read::{self, ProcessFile};
 use roctap_recording::{MAX_TEXT_BYTES, Process};
@@ -32,7 +32,7 @@ const LATE_NS: u64 = 10_000_000_000;
 
 /// By where each starts: its end and its name. No two overlap.
 #[derive(Default)]
-pub(super) struct PerfMap(BTreeMap<u64, (u64, Rc<str>)>);
+pub(super) struct PerfMap(BTreeMap<u64, (u64, Arc<str>)>);
 
 impl PerfMap {
     /// That of `process`, which is empty if it has none, or else the one that was refused and why.
@@ -56,7 +56,7 @@ impl PerfMap {
         refused.map_or(Ok(Self::default()), Err)
     }
 
-    pub fn find(&self, address: u64) -> Option<&Rc<str>> {
+    pub fn find(&self, address: u64) -> Option<&Arc<str>> {
         let (_, (end, name)) = self.0.range(..=address).next_back()?;
         (address < *end).then_some(name)
     }
@@ -74,7 +74,7 @@ impl PerfMap {
     }
 
     /// Code that is written over earlier code leaves that its name only where it is still there.
-    fn insert(&mut self, start: u64, end: u64, name: Rc<str>) {
+    fn insert(&mut self, start: u64, end: u64, name: Arc<str>) {
         for edge in [start, end] {
             if let Some((_, earlier)) = self.0.range_mut(..edge).next_back()
                 && earlier.0 > edge

@@ -2,14 +2,14 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use super::{CallTree, Role, Totals};
 use crate::Callee;
 
 /// Functions, regions, ranges and API functions. A recursive one's total counts outermost calls.
 #[derive(Clone, Debug, Default)]
-pub struct Functions(BTreeMap<usize, (Rc<Callee>, Totals)>);
+pub struct Functions(BTreeMap<usize, (Arc<Callee>, Totals)>);
 
 impl Functions {
     /// Counts a thread's calls.

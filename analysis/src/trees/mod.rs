@@ -15,7 +15,7 @@ mod tables;
 mod totals;
 mod tracer;
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 pub use flat::Functions;
 pub use roctap_recording::tree::Role;
@@ -40,7 +40,7 @@ pub struct CallTree {
 #[derive(Clone, Debug)]
 pub struct Node {
     /// What was called.
-    pub callee: Rc<Callee>,
+    pub callee: Arc<Callee>,
     /// 0 at the top.
     pub depth: u32,
     /// Whether it lies beyond the limits of the tracer's tree.

@@ -1,7 +1,7 @@
 //! Gathers the records of an image's tables, and gives their sites names.
 
 use std::collections::{BTreeMap, HashMap};
-use std::rc::Rc;
+use std::sync::Arc;
 
 use roctap_recording::tree::{Counters, OPEN, Path, Site, SiteKind};
 use roctap_recording::{CopyDirection, Record};
@@ -33,7 +33,7 @@ pub(super) struct Table {
 pub(crate) struct Tables {
     tables: BTreeMap<u32, Table>,
     settings: Option<Recorded>,
-    measurement_names: Vec<Rc<str>>,
+    measurement_names: Vec<Arc<str>>,
     /// Of the stream that is being read.
     thread: u32,
     tree: Option<u32>,
@@ -43,7 +43,7 @@ pub(crate) struct Tables {
 /// A site with its name.
 #[derive(Clone, Debug)]
 pub(super) struct Named {
-    pub callee: Rc<Callee>,
+    pub callee: Arc<Callee>,
     pub is_detached: bool,
     /// Whether the patterns keep it.
     pub is_kept: bool,
@@ -151,7 +151,7 @@ impl Tables {
 }
 
 impl Table {
-    fn add(&mut self, record: Record, measurement_names: &mut Vec<Rc<str>>) {
+    fn add(&mut self, record: Record, measurement_names: &mut Vec<Arc<str>>) {
         match record {
             Record::Module(module) => {
                 self.modules.insert(module.id, module.into());
@@ -170,14 +170,23 @@ impl Table {
         }
     }
 
-    fn callee(&self, site: &Site, text: &[u8], catalog: &Catalog, all: &mut Callees) -> Rc<Callee> {
+    fn callee(
+        &self,
+        site: &Site,
+        text: &[u8],
+        catalog: &Catalog,
+        all: &mut Callees,
+    ) -> Arc<Callee> {
         let name = String::from_utf8_lossy(text);
         match site.kind {
             SiteKind::Function => match self.modules.get(&site.module) {
                 Some(module) => all.function(module, site.number),
                 None => all.named(Kind::Function, "", &format!("{:#x}", site.number)),
             },
-            SiteKind::Region => all.named(Kind::Region, "", &name),
+            SiteKind::Region => match self.modules.get(&site.module) {
+                Some(module) => all.placed_region(&name, module, site.number),
+                None => all.named(Kind::Region, "", &name),
+            },
             SiteKind::Range | SiteKind::StartedRange => all.named(Kind::Range, "", &name),
             SiteKind::Call => {
                 let operation = Operation::parse(0, text);
@@ -196,7 +205,7 @@ impl Table {
     }
 }
 
-fn intern(names: &mut Vec<Rc<str>>, name: &str) -> Option<Rc<str>> {
+fn intern(names: &mut Vec<Arc<str>>, name: &str) -> Option<Arc<str>> {
     let known = names.iter().find(|known| ***known == *name).cloned();
     known.or_else(|| {
         (names.len() < MAX_MEASUREMENT_NAMES).then(|| {

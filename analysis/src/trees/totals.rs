@@ -1,6 +1,6 @@
 //! What is counted of some calls of one callee. Sums saturate.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use crate::Statistics;
 use crate::statistics::grow;
@@ -44,7 +44,7 @@ pub struct Totals {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Measured {
     /// As in `tracer.measure`, or `bytes` for a copy.
-    pub name: Rc<str>,
+    pub name: Arc<str>,
     /// The rise, with that during callees.
     pub total: u64,
     /// The same without that during the timed calls of callees.

@@ -1,8 +1,12 @@
 //! The critical path of recordings whose every time is chosen, so that each answer is exact.
 
+mod collectives;
 mod damage;
 mod graphs;
 mod inferred;
+mod job;
+mod job_properties;
+mod messages;
 mod naming;
 mod properties;
 mod ranges;

@@ -8,7 +8,7 @@ use roctap_recording::{Dispatch, Launch, Record};
 
 use crate::script::*;
 
-fn config() -> Config {
+pub fn config() -> Config {
     Config {
         cases: 150,
         rng_seed: RngSeed::Fixed(6),

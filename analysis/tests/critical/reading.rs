@@ -53,10 +53,14 @@ fn links_that_come_after_an_image_was_opened_are_not_in_its_answer() {
         stream.write(&Record::Link(link, &[]));
     };
     [0, 10].into_iter().for_each(&mut arm);
-    let recording = Recording::open(directory.path()).unwrap();
-    let open = || recording.images().next().unwrap().unwrap();
+    let open = || {
+        let recording = Recording::open(directory.path()).unwrap();
+        let image = recording.images().next().unwrap().unwrap();
+        (recording, image)
+    };
     let early = open();
     arm(20);
-    let end_ns = |image| ask_image(&recording, &image, &Question::default()).unwrap().end_ns;
+    let end_ns =
+        |(recording, image)| ask_image(&recording, &image, &Question::default()).unwrap().end_ns;
     assert_eq!([early, open()].map(end_ns), [ns(10), ns(20)]);
 }

@@ -32,6 +32,8 @@ pub type Span = (u64, u64);
 
 pub struct Script {
     pub pid: u32,
+    /// All of its description but the id.
+    pub process: Process,
     /// Whose events follow.
     pub thread: u32,
     pub is_killed: bool,
@@ -51,6 +53,7 @@ impl Script {
         let (correlation_id, dispatch_id) = (0, 0);
         Self {
             pid: MAIN,
+            process: Process::default(),
             thread: MAIN,
             is_killed: false,
             correlation_id,
@@ -97,7 +100,8 @@ impl Script {
     pub fn enter(&mut self, name: &str, time: u64) -> &mut Self {
         self.correlation_id += 1;
         let (id, correlation_id) = (self.number(name) as u16, self.correlation_id);
-        self.write(Record::Operation { id, name: format!("HIP_RUNTIME_API:{name}").as_bytes() });
+        let domain = if name.starts_with("MPI_") { "MPI_API" } else { "HIP_RUNTIME_API" };
+        self.write(Record::Operation { id, name: format!("{domain}:{name}").as_bytes() });
         self.stream().enter(id, correlation_id, 1, ns(time));
         self
     }
@@ -205,7 +209,7 @@ impl Script {
         }
         let file = File::create(directory.join(format!("{}.roctap", self.pid))).unwrap();
         let streams: Vec<_> = std::mem::take(&mut self.streams).into_values().collect();
-        let process = Process { pid: self.pid, ..Process::default() };
+        let process = Process { pid: self.pid, ..self.process.clone() };
         write_file(file, &process, (!self.is_killed).then_some(1), 0, &streams).unwrap();
     }
 
@@ -230,6 +234,7 @@ impl Run {
         assert_eq!(now_ns, answer.end_ns);
         assert_eq!(answer.by_name.iter().map(|it| it.on_path_ns).sum::<u64>(), answer.length_ns());
         assert_eq!(answer.by_place.iter().map(|it| it.1).sum::<u64>(), answer.length_ns());
+        assert_eq!(answer.members.iter().map(|it| it.1).sum::<u64>(), answer.length_ns());
         assert!(answer.by_name.iter().all(|it| it.on_path_ns <= it.total_ns));
         Ok(answer)
     }
@@ -254,7 +259,8 @@ impl Run {
 
 pub fn question(range: &str, what_if: &[&str]) -> Question {
     let range = (!range.is_empty()).then(|| range.parse().unwrap());
-    Question { range, pid: None, what_if: what_if.iter().map(|it| it.parse().unwrap()).collect() }
+    let what_if = what_if.iter().map(|it| it.parse().unwrap()).collect();
+    Question { range, what_if, ..Question::default() }
 }
 
 /// Each step's name and length.

@@ -33,9 +33,12 @@ pub struct Args {
     /// Predict the length if all events with NAME in their names took FACTOR times as long
     #[arg(long, value_name = "NAME=FACTOR")]
     what_if: Vec<WhatIf>,
-    /// This process, in place of the one that kept its GPUs busiest
+    /// This process alone, in place of the job or the process that kept its GPUs busiest
     #[arg(long)]
     pid: Option<u32>,
+    /// This rank alone
+    #[arg(long, conflicts_with = "pid")]
+    rank: Option<u32>,
     /// Also list the events, on the path or off it, each with its slack
     #[arg(long)]
     events: bool,
@@ -47,7 +50,8 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<()> {
         let recording = input::open_keeping_notes(&self.input)?;
-        let question = Question { range: self.range, pid: self.pid, what_if: self.what_if };
+        let Self { range, pid, rank, what_if, .. } = self;
+        let question = Question { range, pid, rank, what_if };
         // A trace that is cut off may be why there is no answer.
         let mut answer =
             critical::ask(&recording, &question).inspect_err(|_| input::say_notes(&recording))?;

@@ -2,10 +2,12 @@
 
 pub mod config;
 pub mod critical_path;
+pub mod ctl;
 pub mod doctor;
 pub mod env;
 pub mod export;
 pub mod libdir;
+pub mod merge;
 pub mod new_plugin;
 pub mod record;
 pub mod report;

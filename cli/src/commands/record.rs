@@ -5,15 +5,12 @@ use std::io;
 use std::path::Path;
 use std::process::{Command, ExitCode};
 
-use roctap_analysis::{Recording, Summary};
+use roctap_config::Origin;
 use roctap_config::schema::QUIET;
-use roctap_config::{Origin, Settings, plugin};
 use roctap_recording::QUIET_VARIABLE;
-use roctap_recording::read::process_files;
 
-use crate::launch::{Options, child};
-use crate::report::notes;
-use crate::terminal::{counted, say, shell_word};
+use crate::launch::{Options, child, ending, outcome};
+use crate::terminal::say;
 
 // The statuses of `env` and the shell, which programs avoid for their own failures.
 const OWN_FAILURE: u8 = 125;
@@ -26,6 +23,7 @@ const NOT_FOUND: u8 = 127;
 Examples:
   roctap record -o run -- ./app --its-flag
   roctap record --profile hip --set 'exclude=^hipGetDevice' -- ./app
+  mpirun -np 8 roctap record -o run --set ranks=0,4-7 -- ./app
   roctap record --virtual-gpu -- python train.py")]
 pub struct Args {
     #[command(flatten)]
@@ -46,14 +44,15 @@ impl Args {
             }
         };
         let mut command = Command::new(program);
-        command.args(&self.command[1..]).envs(setup.variables);
+        command.args(&self.command[1..]).envs(setup.variables.iter().cloned());
         if setup.settings.origin(&QUIET) == Origin::Default {
             command.env(QUIET_VARIABLE, "1");
         }
         match child::run(command) {
             Ok(status) => {
-                describe(&setup.directory.path, &setup.settings);
-                child::imitate(status)
+                ending::imitate_if_interrupted(status);
+                outcome::describe(&setup);
+                ending::imitate(status).into()
             }
             Err(error) => {
                 setup.directory.remove_if_new();
@@ -70,39 +69,4 @@ fn cannot_run(program: &Path, error: &io::Error) -> u8 {
     };
     say(format_args!("cannot run {}: {error}; {cure}", program.display()));
     status
-}
-
-/// Says what the run left. No failure here may change the exit status.
-fn describe(directory: &Path, settings: &Settings) {
-    if !settings.plugins().iter().any(|item| plugin::bundled_file(item).is_some())
-        && process_files(directory).is_ok_and(|files| files.is_empty())
-    {
-        return say(
-            "nothing was recorded, as `plugins` does not name api-trace, tracer, sampler or critical-trace",
-        );
-    }
-    let summary = match Recording::open(directory) {
-        Ok(recording) => Summary::of(&recording),
-        Err(error) => return say(error),
-    };
-    let quoted = shell_word(directory.as_os_str());
-    let directory = String::from_utf8_lossy(&quoted);
-    let processes = summary.sum(|entry| entry.has_events.into());
-    if processes > 0 {
-        say(format_args!(
-            "recorded {} from {} in {directory}",
-            notes::contents(&summary),
-            counted(processes, "process", "processes"),
-        ));
-        if summary.simulated() {
-            say(notes::SIMULATED);
-        }
-    }
-    notes::explain(&summary).into_iter().for_each(say);
-    if processes > 0 {
-        say(format_args!("next: roctap report {directory}"));
-        if summary.has_links() {
-            say(format_args!("next: roctap critical-path {directory}"));
-        }
-    }
 }

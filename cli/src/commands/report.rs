@@ -8,7 +8,7 @@ use roctap_analysis::Summary;
 
 use crate::report::choice::Choice;
 use crate::report::samples::{Sampled, Views};
-use crate::report::{exclude_list, json, notes, text};
+use crate::report::{exclude_list, json, notes, text, tree};
 use crate::{input, terminal};
 
 /// Summarize a recording
@@ -43,7 +43,12 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<()> {
         let recording = input::open(&self.input)?;
-        let summary = Summary::of(&recording);
+        let shown_trees = match (self.json, self.tree, self.all) {
+            (true, ..) | (_, true, true) => usize::MAX,
+            (_, true, false) => tree::MAX_TREES,
+            (_, false, _) => 0,
+        };
+        let summary = Summary::with_trees(&recording, shown_trees);
         let sampled = match self.exclude_list {
             true => None,
             false => Sampled::of(&recording, &summary, &self.choice, &self.views, self.tree)?,

@@ -4,7 +4,7 @@
 
 use std::io::{self, Write};
 
-use roctap_analysis::critical::{Place, Ranked, Step, Work};
+use roctap_analysis::critical::{Owner, Place, Ranked, Step, Work};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 use serde_json::json;
@@ -22,6 +22,10 @@ struct PlaceFields {
     gpu: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     queue: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    rank: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pid: Option<u32>,
 }
 
 #[derive(Serialize)]
@@ -66,12 +70,19 @@ pub fn write(out: &mut impl Write, shown: Shown) -> io::Result<()> {
     );
     object.rows("what_if", what_if)?;
     let kinds = [Work::Kernel, Work::Copy, Work::Cpu, Work::Gap];
+    let has_mpi = answer.by_name.iter().any(|it| it.work == Work::Mpi);
+    let kinds = kinds.into_iter().chain(has_mpi.then_some(Work::Mpi));
     let kinds = kinds.map(|it| json!({"kind": it.as_str(), "on_path_ns": answer.time_on(it)}));
     object.rows("by_kind", kinds)?;
     object.rows("by_name", answer.by_name.iter().map(name_row))?;
     let places = answer.by_place.iter();
     let places = places.map(|(it, ns)| PlaceRow { place: place_fields(it, true), on_path_ns: *ns });
     object.rows("by_place", places)?;
+    let ranks = answer
+        .members
+        .iter()
+        .map(|(it, ns)| json!({"rank": it.rank, "pid": it.pid, "host": it.host, "on_path_ns": ns}));
+    object.rows("by_rank", ranks)?;
     instances(&mut object, shown)?;
     let mut steps = Steps::default();
     object.list("path", answer.path(), |out, step| steps.write(out, step))?;
@@ -108,12 +119,16 @@ fn name_row(ranked: &Ranked) -> NameRow<'_> {
 }
 
 fn place_fields(place: &Place, has_text: bool) -> PlaceFields {
+    let text = has_text.then(|| place.to_string());
     let (thread, gpu, queue) = match *place {
         Place::Thread { id, .. } => (Some(id), None, None),
         Place::Queue { gpu, id } => (None, Some(gpu), Some(id)),
         Place::Copies { gpu } => (None, Some(gpu), None),
+        Place::Of(Owner { rank, pid, .. }, ref own) => {
+            return PlaceFields { place: text, rank, pid: Some(pid), ..place_fields(own, false) };
+        }
     };
-    PlaceFields { place: has_text.then(|| place.to_string()), thread, gpu, queue }
+    PlaceFields { place: text, thread, gpu, queue, rank: None, pid: None }
 }
 
 /// Writes steps. Each name, with its kind, and each place is escaped once, and found again by its address.

@@ -16,8 +16,13 @@ const MAX_ON_PATH: usize = 20;
 /// For each of the lesser tables.
 const MAX_ROWS: usize = 10;
 
-const KINDS: [(Work, &str); 4] =
-    [(Work::Kernel, "kernels"), (Work::Copy, "copies"), (Work::Cpu, "CPU"), (Work::Gap, "gaps")];
+const KINDS: [(Work, &str); 5] = [
+    (Work::Kernel, "kernels"),
+    (Work::Copy, "copies"),
+    (Work::Cpu, "CPU"),
+    (Work::Mpi, "MPI"),
+    (Work::Gap, "gaps"),
+];
 
 pub fn write(out: &mut impl Write, shown: Shown, shows_all: bool) -> io::Result<()> {
     let (answer, page) = (shown.answer, &mut Page { out, shows_all });
@@ -27,6 +32,7 @@ pub fn write(out: &mut impl Write, shown: Shown, shows_all: bool) -> io::Result<
     heading(page, shown)?;
     prediction(page, answer)?;
     ranking(page, answer)?;
+    ranks(page, answer)?;
     let places = answer
         .by_place
         .iter()
@@ -48,6 +54,10 @@ fn heading(page: &mut Page, shown: Shown) -> io::Result<()> {
     let program = process.program.rsplit('/').next().filter(|name| !name.is_empty());
     let remarks = [program.map(String::from), process.rank.map(|rank| format!("rank {rank}"))];
     match remarks.into_iter().flatten().collect::<Vec<_>>().join(", ") {
+        _ if answer.members.len() > 1 => {
+            let of = program.map_or(String::new(), |program| format!(" ({program})"));
+            line("Job", &format!("{} processes{of}", answer.members.len()))?
+        }
         remarks if remarks.is_empty() => line("Process", &process.pid.to_string())?,
         remarks => line("Process", &format!("{} ({remarks})", process.pid))?,
     }
@@ -123,6 +133,17 @@ fn ranking(page: &mut Page, answer: &Answer) -> io::Result<()> {
     page.table_of(MAX_ROWS, "Off the path: speeding these up gains nothing", &headings[2..], rows)
 }
 
+fn ranks(page: &mut Page, answer: &Answer) -> io::Result<()> {
+    let mut members: Vec<_> = answer.members.iter().filter(|_| answer.members.len() > 1).collect();
+    members.sort_by_key(|it| Reverse(it.1));
+    let rows = members.into_iter().map(|(process, ns)| {
+        let rank = process.rank.map_or("-".into(), |rank| rank.to_string());
+        let (pid, host) = (process.pid.to_string(), process.host.clone());
+        [on_path(*ns), share(*ns, answer.length_ns()), rank, pid, host]
+    });
+    page.table_of(MAX_ROWS, "By rank", &["On path", "Share", "Rank", "Process", "Host"], rows)
+}
+
 fn instances(page: &mut Page, shown: Shown) -> io::Result<()> {
     let Answer { instances, over_instances, what_if, .. } = shown.answer;
     if instances.len() < 2 {
@@ -163,7 +184,9 @@ fn closing(page: &mut Page, shown: Shown) -> io::Result<()> {
     let (answer, most) = (shown.answer, page.limit(MAX_ROWS));
     let mut line = |label: &str, text: &str| writeln!(page.out, "{label}: {}", escape(text));
     answer.caveats.iter().try_for_each(|caveat| line("Note", &caveat.text))?;
-    if !answer.other_pids.is_empty() {
+    if answer.members.len() > 1 {
+        line("Next", "--rank or --pid shows one process alone, with its waits for the others")?;
+    } else if !answer.other_pids.is_empty() {
         let pids: Vec<_> = answer.other_pids.iter().take(most).map(u32::to_string).collect();
         let more = if pids.len() < answer.other_pids.len() { " and more" } else { "" };
         let count = counted(answer.other_pids.len() as u64, "other process", "other processes");

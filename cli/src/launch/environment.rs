@@ -8,6 +8,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use roctap_config::schema::KOKKOS;
 use roctap_config::{SNAPSHOT_VARIABLE, Settings, TOOL_LIBRARIES, added_entries, plugin};
 use roctap_recording::VIRTUAL_GPU_VARIABLE;
 
@@ -62,6 +63,7 @@ pub fn for_libraries(
     }
 
     let mut variables = vec![preloads, extended(TOOL_LIBRARIES, tools)];
+    variables.extend(for_kokkos(settings));
     if by_name {
         // Ours first, or an installed ROCm would supply the host.
         let mut search = OsString::from(libdir);
@@ -72,6 +74,14 @@ pub fn for_libraries(
         variables.push((LD_LIBRARY_PATH, search));
     }
     Ok(variables)
+}
+
+/// Has Kokkos look for its callbacks, which the preload then supplies. It does so in a tool of the user's too.
+fn for_kokkos(settings: &Settings) -> Option<(&'static str, OsString)> {
+    const VARIABLE: &str = "KOKKOS_TOOLS_LIBS";
+    let has_tool = env::var_os("KOKKOS_PROFILE_LIBRARY").is_some()
+        || !["", PRELOAD].map(OsString::from).contains(&inherited(VARIABLE));
+    (settings.is_on(&KOKKOS) && !has_tool).then(|| (VARIABLE, PRELOAD.into()))
 }
 
 /// What has the virtual GPU keep its files under the absolute path `directory`.

@@ -2,6 +2,7 @@
 
 use std::env;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use anyhow::{Context, Result, bail};
 
@@ -23,6 +24,15 @@ pub const CURE: &str = "build everything with `cargo build --release`, and keep 
 
 /// `../lib` from the binary in an installation, or the binary's own directory in a build tree.
 pub fn directory() -> Result<PathBuf> {
+    // Every rank of a job asks several times, and the directory may be on a file server.
+    static FOUND: OnceLock<PathBuf> = OnceLock::new();
+    match FOUND.get() {
+        Some(found) => Ok(found.clone()),
+        None => search().inspect(|found| _ = FOUND.set(found.clone())),
+    }
+}
+
+fn search() -> Result<PathBuf> {
     // The kernel has resolved symbolic links in this path.
     let binary = env::current_exe().context("cannot find the roctap binary; is /proc mounted?")?;
     let beside = binary.parent().unwrap_or(Path::new("/"));

@@ -3,21 +3,30 @@
 #[allow(unsafe_code)]
 pub mod child;
 pub mod directory;
+#[allow(unsafe_code)]
+pub mod ending;
 pub mod environment;
 pub mod libraries;
 pub mod occupancy;
+pub mod outcome;
 pub mod review;
+mod sharing;
+#[allow(unsafe_code)]
+mod signals;
+#[allow(unsafe_code)]
+mod witness;
 
 use std::env;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Error, Result};
-use directory::Directory;
+use directory::{Directory, Request};
 use roctap_config::schema::OUTPUT;
 use roctap_config::template::Process;
 use roctap_config::{Environment, Kind, Origin, Raw, SNAPSHOT_VARIABLE, Settings, Value};
 use roctap_recording::OUTPUT_VARIABLE;
+use roctap_support::launch::{Launch, is_launcher};
 
 use crate::terminal::say;
 
@@ -67,6 +76,8 @@ pub struct Setup {
     pub directory: Directory,
     pub settings: Settings,
     pub variables: Variables,
+    /// Set if other ranks run the same command.
+    pub launch: Option<Launch>,
 }
 
 impl Loading {
@@ -112,34 +123,45 @@ impl Options {
     pub fn prepare(&self, program: &Path) -> Result<Setup> {
         let mut settings = self.loading.load(self.output.as_deref());
         // First, so that a bad option costs nobody an old recording.
-        review::run(&mut settings, &self.loading.tools)?;
+        let mut problems = review::all(&mut settings, &self.loading.tools);
+        let launch = Launch::current().filter(|it| it.size != Some(1) && !is_launcher(program));
+        // Rank 0 has the same doubts.
+        problems.retain(|it| !it.is_doubt || launch.as_ref().is_none_or(|launch| launch.rank == 0));
+        review::enforce(&problems)?;
         let Plan { mut settings, mut variables } = self.loading.plan(settings)?;
-        let directory = self.claim_directory(&settings, program)?;
+        let directory = self.claim_directory(&settings, program, launch.as_ref())?;
         settings.settle_output(&directory.absolute);
         variables.retain(|&(name, _)| name != SNAPSHOT_VARIABLE);
         variables.push((OUTPUT_VARIABLE, directory.absolute.clone().into()));
         variables.extend(environment::for_virtual_gpu(&directory.absolute, &self.loading));
         variables.push(snapshot(&settings)?);
-        Ok(Setup { directory, settings, variables })
+        Ok(Setup { directory, settings, variables, launch })
     }
 
     /// Templates are filled in once, here, so that the whole process tree shares one directory.
-    fn claim_directory(&self, settings: &Settings, program: &Path) -> Result<Directory> {
-        let process = Process::of(program);
+    fn claim_directory(
+        &self,
+        settings: &Settings,
+        program: &Path,
+        launch: Option<&Launch>,
+    ) -> Result<Directory> {
+        let (process, template) = (Process::of(program), settings.texts(&OUTPUT).concat());
+        let is_private = template.contains("{rank}") || template.contains("{pid}");
+        let (choice, shared_by) = (settings.choice_of_processes(), launch.filter(|_| !is_private));
+        let request = Request { force: self.force, shared_by, choice: choice.as_deref() };
         let Some(Value::Text(path)) = settings.get(OUTPUT.name, Kind::Path, &process)? else {
-            return Directory::new_for(program);
+            return Directory::new_for(program, request);
         };
-        if process.rank.is_none() && settings.texts(&OUTPUT).concat().contains("{rank}") {
+        if process.rank.is_none() && template.contains("{rank}") {
             say("{rank} is 0, as no launcher gave roctap a rank. Ranks that the program starts \
                  share this directory; for one each, have the launcher run roctap");
         }
         let (path, here) = (PathBuf::from(path), env::current_dir().unwrap_or_default());
-        let is_typed_whole = settings.texts(&OUTPUT).concat().starts_with('/');
         let shown = match path.strip_prefix(here) {
-            Ok(relative) if !is_typed_whole && relative != "" => relative,
+            Ok(relative) if !template.starts_with('/') && relative != "" => relative,
             _ => &path,
         };
-        Directory::claim(shown, self.force, process.rank)
+        Directory::claim(shown, request)
     }
 }
 

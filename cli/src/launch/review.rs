@@ -9,7 +9,7 @@ use object::read::elf::ElfFile64;
 use object::{Endianness, Object, ObjectSection, ObjectSymbol, ReadCache, ReadRef};
 use roctap_config::schema::PLUGINS;
 use roctap_config::{Origin, Problem, Settings, TOOL_LIBRARIES, plugin};
-use roctap_plugin_api::operations::TABLES;
+use roctap_plugin_api::operations;
 
 use super::environment::{self, LD_PRELOAD};
 use crate::inspect;
@@ -19,9 +19,12 @@ const MAX_LISTED: usize = 20;
 
 /// [Enforces](enforce) all that can be found out without the program.
 pub fn run(settings: &mut Settings, tools: &[PathBuf]) -> Result<()> {
-    enforce(
-        &[find(settings, tools), unloadable_tools(tools), unloadable_plugins(settings)].concat(),
-    )
+    enforce(&all(settings, tools))
+}
+
+/// What [`find`] gives, and the libraries that cannot be loaded.
+pub fn all(settings: &mut Settings, tools: &[PathBuf]) -> Vec<Problem> {
+    [find(settings, tools), unloadable_tools(tools), unloadable_plugins(settings)].concat()
 }
 
 /// What is wrong or doubtful, whatever the program.
@@ -37,15 +40,12 @@ pub fn find(settings: &mut Settings, tools: &[PathBuf]) -> Vec<Problem> {
     let may_read = |table: &str, key: &str| {
         tables.iter().any(|(its, library)| its == table && has_text(library, key) == Some(true))
     };
-    let functions = TABLES.iter().flat_map(|table| {
-        table.operations().iter().filter_map(|it| Some((table.name, it.name.to_str().ok()?)))
-    });
     [
         settings.problems.clone(),
         settings.check_names(knows_plugins),
         settings.check_placement(may_read),
         missing_plugins(settings),
-        settings.check_filter(functions),
+        settings.check_filter(operations::filtered()),
     ]
     .concat()
 }

@@ -8,6 +8,8 @@ use roctap_analysis::trees::{CallTree, Measured, Node, Role, Totals};
 use roctap_analysis::{Callee, Statistics, Summary, Table};
 use serde::{Serialize, Serializer};
 
+use super::coverage;
+use super::job;
 use super::sample_json::Sampling;
 use super::samples::Sampled;
 
@@ -26,6 +28,10 @@ struct Report<'a> {
     open_kernels: Vec<OpenRow<'a>>,
     open_ranges: Vec<OpenRow<'a>>,
     sampling: Option<Sampling<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    communication: Vec<job::json::TransferRow<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    job: Option<job::json::JobRows<'a>>,
 }
 
 #[derive(Serialize)]
@@ -45,6 +51,8 @@ struct ProcessRow<'a> {
     kernels: u64,
     copies: u64,
     samples: u64,
+    #[serde(flatten)]
+    coverage: Option<coverage::Fields>,
 }
 
 #[derive(Serialize)]
@@ -119,11 +127,14 @@ struct CopyRow<'a> {
     #[serde(flatten)]
     row: Row<'a>,
     bytes: Option<u64>,
+    gb_per_s: Option<f64>,
 }
 
 #[derive(Serialize)]
 struct OpenRow<'a> {
     pid: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    rank: Option<u32>,
     thread: u32,
     #[serde(skip_serializing_if = "Option::is_none")]
     domain: Option<&'a str>,
@@ -139,14 +150,13 @@ pub fn write(
     notes: &[String],
 ) -> io::Result<()> {
     let api = summary.api.rows().into_iter();
-    let with_bytes = |row| CopyRow { bytes: copied_bytes(summary, &row), row };
     let report = Report {
         simulated: summary.simulated(),
         notes,
         processes: summary.processes.iter().map(process_row).collect(),
         api: api.map(|((domain, name), totals)| row(Some(domain), name, totals)).collect(),
         kernels: rows(&summary.kernels),
-        copies: rows(&summary.copies).into_iter().map(with_bytes).collect(),
+        copies: rows(&summary.copies).into_iter().map(|row| copy_row(summary, row)).collect(),
         ranges: rows(&summary.ranges),
         functions: summary.functions.rows().into_iter().map(function_row).collect(),
         call_trees: summary.trees().map(tree_row).collect(),
@@ -154,13 +164,16 @@ pub fn write(
         open_kernels: summary.open_kernels.iter().map(open_row).collect(),
         open_ranges: summary.open_ranges.iter().map(open_row).collect(),
         sampling: sampled.map(Sampling::of),
+        communication: job::json::transfers(&summary.job),
+        job: job::json::job(&summary.job),
     };
     serde_json::to_writer_pretty(&mut *out, &report)?;
     writeln!(out)
 }
 
-fn copied_bytes(summary: &Summary, row: &Row) -> Option<u64> {
-    summary.copied_bytes.get(row.name).copied()
+fn copy_row<'a>(summary: &Summary, row: Row<'a>) -> CopyRow<'a> {
+    let bytes = summary.copied_bytes.get(row.name).copied();
+    CopyRow { bytes, gb_per_s: bytes.and_then(|bytes| job::gb_per_s(bytes, row.total_ns)), row }
 }
 
 fn process_row(entry: &ProcessSummary) -> ProcessRow<'_> {
@@ -181,6 +194,7 @@ fn process_row(entry: &ProcessSummary) -> ProcessRow<'_> {
         kernels: entry.kernels,
         copies: entry.copies,
         samples: entry.samples(),
+        coverage: coverage::fields(entry),
     }
 }
 
@@ -255,6 +269,6 @@ fn node_rows<S: Serializer>(nodes: &[Node], serializer: S) -> Result<S::Ok, S::E
 }
 
 fn open_row(open: &Open) -> OpenRow<'_> {
-    let Open { pid, thread, ref domain, ref name, correlation_id, start_ns } = *open;
-    OpenRow { pid, thread, domain: domain.as_deref(), name, correlation_id, start_ns }
+    let Open { pid, rank, thread, ref domain, ref name, correlation_id, start_ns } = *open;
+    OpenRow { pid, rank, thread, domain: domain.as_deref(), name, correlation_id, start_ns }
 }

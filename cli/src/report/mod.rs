@@ -2,9 +2,11 @@
 //! option, and in a few sentences.
 
 pub mod choice;
+mod coverage;
 pub mod exclude_list;
 mod functions;
 pub mod grid;
+pub mod job;
 pub mod json;
 pub mod notes;
 mod sample_json;
@@ -12,4 +14,4 @@ pub mod sample_notes;
 mod sample_text;
 pub mod samples;
 pub mod text;
-mod tree;
+pub mod tree;

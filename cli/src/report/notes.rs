@@ -9,7 +9,7 @@ use roctap_analysis::summary::MAX_OPEN_LISTED;
 use roctap_analysis::symbols::Trouble;
 use roctap_config::filter::{ASK_DOCTOR, NOTHING_LEFT};
 
-use super::sample_notes;
+use super::{coverage, sample_notes};
 use crate::terminal::counted;
 
 pub const SIMULATED: &str =
@@ -30,7 +30,7 @@ const NO_HOOK_OR_NOTHING_LEFT: &str = "the program ran no instrumented function 
 
 const ALL_LEFT_OUT: &str = "`tracer.include` and `tracer.exclude` leave none of the functions, regions and ranges that ran";
 
-/// The other files whose functions have no names are only counted.
+/// The other files that were skipped, or whose functions have no names, are only counted.
 pub const MAX_FILES_NAMED: usize = 10;
 
 /// Such as `3 calls, 2 kernels and 1 copy`, with the samples if there are any.
@@ -73,7 +73,9 @@ pub fn explain(summary: &Summary) -> Vec<String> {
     let nothing = no_events(summary).or_else(|| sample_notes::none_taken(summary));
     let advice = [nothing, no_gpu(summary)].into_iter().flatten();
     let mut notes: Vec<_> = advice.filter(|_| is_ours).collect();
-    notes.extend(summary.unreadable.iter().map(|file| format!("skipped a file: {file}")));
+    let skipped = summary.unreadable.iter().take(MAX_FILES_NAMED);
+    notes.extend(skipped.map(|file| format!("skipped a file: {file}")));
+    notes.extend(coverage::notes(summary));
     let (named, others) = (summary.symbol_troubles.iter(), summary.symbol_troubles.len());
     notes.extend(named.take(MAX_FILES_NAMED).map(|(path, trouble)| no_names(path, trouble)));
     let mut note = |count, one, many, explanation| {
@@ -82,13 +84,19 @@ pub fn explain(summary: &Summary) -> Vec<String> {
         }
     };
     note(
+        summary.unreadable.len().saturating_sub(MAX_FILES_NAMED) as u64,
+        "more file was",
+        "more files were",
+        "skipped",
+    );
+    note(
         others.saturating_sub(MAX_FILES_NAMED) as u64,
         "more file has",
         "more files have",
         "functions that show as offsets",
     );
     note(
-        summary.sum(|entry| (is_ours && !entry.complete).into()),
+        summary.sum(|entry| (is_ours && !entry.complete && !entry.coverage.is_running).into()),
         "process is",
         "processes are",
         "incomplete (killed, crashed or still running); what was recorded until then is kept",
@@ -149,13 +157,22 @@ fn no_events(summary: &Summary) -> Option<String> {
     let has_loss = summary.sum(|entry| entry.lost_events | entry.damaged_chunks) > 0;
     let has_tracer = processes.iter().any(|entry| entry.has_tracer);
     let none_taken = sample_notes::none_taken(summary);
+    let stayed_paused = coverage::stayed_paused(summary);
     let why = if processes.iter().any(|entry| entry.has_events) {
         return None;
     } else if has_loss || !summary.unreadable.is_empty() {
         "no event could be read from the recording"
+    } else if let Some(choice) = &summary.choice {
+        let outcome =
+            if processes.is_empty() { "no process" } else { "only processes with no event" };
+        return Some(format!(
+            "nothing was traced: {choice} chose {outcome}. Loosen that; a process counts as rank 0 \
+             unless a launcher's variable gives its rank, and ROCTAP_LOG=1 has each say why it is \
+             left out"
+        ));
     } else if processes.is_empty() {
         NOT_LOADED
-    } else if let Some(why) = &none_taken {
+    } else if let Some(why) = stayed_paused.as_ref().or(none_taken.as_ref()) {
         why
     } else if processes.iter().any(|entry| entry.has_left_out) {
         ALL_LEFT_OUT

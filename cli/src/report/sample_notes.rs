@@ -55,10 +55,15 @@ pub fn explain(summary: &Summary, samples: &Samples) -> Vec<String> {
         ));
     }
     notes.extend(mixed_settings(summary));
+    notes.extend(unnamed_files(summary, samples));
+    notes
+}
+
+/// The files in which sampled frames have no name, besides those that the summary knows of.
+pub fn unnamed_files(summary: &Summary, samples: &Samples) -> Vec<String> {
     let mut troubles = samples.symbol_troubles();
     troubles.retain(|trouble| !summary.symbol_troubles.contains(trouble));
-    notes.extend(unnamed(troubles));
-    notes
+    unnamed(troubles)
 }
 
 /// Where no blocked thread was sampled, and a fifth of the wall time was not CPU time.

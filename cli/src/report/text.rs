@@ -7,17 +7,23 @@ use roctap_analysis::{Api, Summary, Table};
 
 use super::grid::{Page, duration, total};
 use super::samples::Sampled;
-use super::{functions, notes, sample_text, tree};
+use super::{coverage, functions, job, notes, sample_text, tree};
 use crate::terminal::escape;
 
 /// A table each, since HSA calls nest inside HIP calls and would be counted twice in one total.
-const API_TITLES: [(Api, &str); 5] = [
+const API_TITLES: [(Api, &str); 6] = [
     (Api::Hip, "HIP API calls"),
     (Api::Hsa, "HSA API calls"),
     (Api::Rccl, "RCCL API calls"),
+    (Api::Mpi, "MPI calls"),
     (Api::Roctx, "ROCTx API calls"),
     (Api::Other, "Other API calls"),
 ];
+
+/// A job's other processes are only counted, so that its totals stay in view.
+const MAX_PROCESSES: usize = 32;
+
+const TOTALS: [&str; 5] = ["Calls", "Total", "Mean", "Percent", "Name"];
 
 /// What to show.
 #[derive(Clone, Copy)]
@@ -43,6 +49,8 @@ pub fn write(
     let has_others = !sampled.is_some_and(Sampled::is_particular);
     if has_others && !view.is_tree {
         processes(page, summary)?;
+        coverage::write(page, summary)?;
+        job::write(page, &summary.job)?;
     }
     sampled.iter().try_for_each(|sampled| sample_text::write(page, sampled))?;
     match (has_others, view.is_tree) {
@@ -56,7 +64,8 @@ pub fn write(
 fn tables(page: &mut Page, summary: &Summary) -> io::Result<()> {
     functions::write(page, summary)?;
     totals(page, "Kernels", &summary.kernels)?;
-    totals(page, "Copies and memsets", &summary.copies)?;
+    copies(page, summary)?;
+    job::transfers(page, &summary.job)?;
     totals(page, "ROCTx ranges and marks", &summary.ranges)?;
     for (api, title) in API_TITLES {
         let mut table = Table::default();
@@ -72,12 +81,17 @@ fn tables(page: &mut Page, summary: &Summary) -> io::Result<()> {
     open(page, "Open ranges, which were never closed", &summary.open_ranges)
 }
 
-/// A launcher script runs many programs that have nothing to show, so those are only counted.
+/// A launcher script runs many programs that have nothing to show, so those are only counted. Of a
+/// large job's processes, those in trouble come first, where they are not cut off.
 fn processes(page: &mut Page, summary: &Summary) -> io::Result<()> {
-    let is_idle = |entry: &&ProcessSummary| {
-        !entry.has_events && entry.complete && entry.lost_events == 0 && entry.damaged_chunks == 0
+    let is_whole = |entry: &&ProcessSummary| {
+        entry.complete && entry.lost_events == 0 && entry.damaged_chunks == 0
     };
-    let (idle, shown): (Vec<_>, Vec<_>) = summary.processes.iter().partition(is_idle);
+    let is_idle = |entry: &&ProcessSummary| !entry.has_events && is_whole(entry);
+    let (idle, mut shown): (Vec<_>, Vec<_>) = summary.processes.iter().partition(is_idle);
+    if shown.len() > page.limit(MAX_PROCESSES) {
+        shown.sort_by_key(is_whole);
+    }
     let is_sampled = summary.sampled().next().is_some();
     let title = match idle.len() {
         0 => "Processes".into(),
@@ -90,6 +104,7 @@ fn processes(page: &mut Page, summary: &Summary) -> io::Result<()> {
     let rows = shown.into_iter().map(|entry| {
         let state = match (entry.damaged_chunks, entry.complete) {
             (0, true) => "complete",
+            (0, false) if entry.coverage.is_running => "running",
             (0, false) => "incomplete",
             (_, true) => "damaged",
             (_, false) => "incomplete, damaged",
@@ -107,26 +122,49 @@ fn processes(page: &mut Page, summary: &Summary) -> io::Result<()> {
         row.splice(2..2, is_sampled.then(|| entry.samples().to_string()));
         row
     });
-    page.table(&title, &headings, rows)
+    page.table_of(MAX_PROCESSES, &title, &headings, rows)
 }
 
 fn totals(page: &mut Page, title: &str, table: &Table) -> io::Result<()> {
+    page.table(title, &TOTALS, totals_rows(table))
+}
+
+fn totals_rows(table: &Table) -> impl Iterator<Item = Vec<String>> {
     let whole = table.total();
-    let rows = table.rows().into_iter().map(|(name, row)| {
-        [
+    table.rows().into_iter().map(move |(name, row)| {
+        vec![
             row.calls.to_string(),
             total(row.total_ns, row.estimated_ns > 0),
             duration(row.mean_ns()),
             format!("{:.1}%", row.percent_of(&whole)),
             name.clone(),
         ]
+    })
+}
+
+/// What HIP's own kernels copy has no known size.
+fn copies(page: &mut Page, summary: &Summary) -> io::Result<()> {
+    let (title, table) = ("Copies and memsets", &summary.copies);
+    if summary.copied_bytes.is_empty() {
+        return totals(page, title, table);
+    }
+    let rows = totals_rows(table).zip(table.rows()).map(|(mut cells, (name, row))| {
+        let moved = |&bytes| [job::bytes(bytes), job::rate(bytes, row.total_ns)];
+        cells.splice(4..4, summary.copied_bytes.get(name).map_or(["-"; 2].map(Into::into), moved));
+        cells
     });
-    page.table(title, &["Calls", "Total", "Mean", "Percent", "Name"], rows)
+    page.table(title, &[&TOTALS[..4], &["Bytes", "GB/s", "Name"]].concat(), rows)
 }
 
 fn open(page: &mut Page, title: &str, listed: &[Open]) -> io::Result<()> {
-    let rows = listed.iter().map(|Open { pid, thread, correlation_id, name, .. }| {
-        [pid.to_string(), thread.to_string(), correlation_id.to_string(), name.clone()]
+    let has_ranks = listed.iter().any(|it| it.rank.is_some());
+    let rows = listed.iter().map(|Open { pid, rank, thread, correlation_id, name, .. }| {
+        let mut row =
+            vec![pid.to_string(), thread.to_string(), correlation_id.to_string(), name.clone()];
+        row.splice(1..1, has_ranks.then(|| rank.map_or("-".into(), |rank| rank.to_string())));
+        row
     });
-    page.table(title, &["Pid", "Thread", "Correlation", "Name"], rows)
+    let mut headings = vec!["Pid", "Thread", "Correlation", "Name"];
+    headings.splice(1..1, has_ranks.then_some("Rank"));
+    page.table(title, &headings, rows)
 }

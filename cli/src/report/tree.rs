@@ -11,7 +11,7 @@ use super::functions::{self, Names};
 use super::grid::{Page, indented};
 use crate::terminal::counted;
 
-const MAX_TREES: usize = 32;
+pub const MAX_TREES: usize = 32;
 const MAX_NODES: usize = 200;
 
 const NO_TREE: &str = "There is no call tree. `roctap record` records them with `--profile functions` \

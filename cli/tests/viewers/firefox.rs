@@ -105,10 +105,10 @@ fn threads_stacks_ranges_and_series_are_all_there() {
     let processes = &viewer.ask("profile info --all")["processes"];
     assert_eq!(
         columns(processes, &["/name", "/pid"]),
-        json!([["app (rank 0)", "100"], ["app (rank 1)", "100.1"]])
+        json!([["app (rank 0) on node1", "100"], ["app (rank 1) on node2", "100.1"]])
     );
     // The viewer gives a thread's first sample no CPU time.
-    let threads = json!([["marked", marked.to_string(), 30], ["app (rank 0)", "100", 4]]);
+    let threads = json!([["marked", marked.to_string(), 30], ["app (rank 0) on node1", "100", 4]]);
     assert_eq!(columns(&processes[0]["threads"], &["/name", "/tid", "/cpuMs"]), threads);
 
     let main = [

@@ -3,6 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use roctap_analysis::job::Alignment;
 use roctap_analysis::{
     Api, Call, Copy, Dispatch, Frame, FrameEnd, Image, Kind, Outcome, Range, Table, Visitor,
     copy_name,
@@ -74,16 +75,18 @@ enum Topic {
     Rccl,
     Kernel,
     Copy,
+    Mpi,
 }
 
 /// Each has a `_trace.csv` with these columns, and a `_stats.csv`.
-const TOPICS: [(&str, &[&str]); 6] = [
+const TOPICS: [(&str, &[&str]); 7] = [
     ("hip_api", API_COLUMNS),
     ("hsa_api", API_COLUMNS),
     ("marker_api", API_COLUMNS),
     ("rccl_api", API_COLUMNS),
     ("kernel", KERNEL_COLUMNS),
     ("memory_copy", COPY_COLUMNS),
+    ("mpi_api", API_COLUMNS),
 ];
 
 fn names_for(topic: &str) -> [String; 2] {
@@ -91,8 +94,13 @@ fn names_for(topic: &str) -> [String; 2] {
 }
 
 /// The names of a set's files, without its prefix.
-pub fn names() -> impl Iterator<Item = String> {
-    TOPICS.into_iter().flat_map(|(topic, _)| names_for(topic))
+pub fn names(with_mpi: bool) -> impl Iterator<Item = String> {
+    topics(with_mpi).flat_map(|(topic, _)| names_for(topic))
+}
+
+/// rocprofv3 has no files for MPI, so they are left out where they would be empty.
+fn topics(with_mpi: bool) -> impl Iterator<Item = (&'static str, &'static [&'static str])> {
+    TOPICS.into_iter().take(Topic::Mpi as usize + usize::from(with_mpi))
 }
 
 struct TopicFiles {
@@ -104,18 +112,18 @@ struct TopicFiles {
 pub struct FileSet(Vec<TopicFiles>);
 
 impl FileSet {
-    pub fn create(directory: &Path, prefix: &str) -> io::Result<Self> {
+    pub fn create(directory: &Path, prefix: &str, with_mpi: bool) -> io::Result<Self> {
         let create = |(topic, columns)| {
             let [trace, statistics_path] =
                 names_for(topic).map(|name| directory.join(format!("{prefix}{name}")));
             let trace = Sheet::create(&trace, columns)?;
             Ok(TopicFiles { trace, statistics: Table::default(), statistics_path })
         };
-        TOPICS.into_iter().map(create).collect::<io::Result<_>>().map(Self)
+        topics(with_mpi).map(create).collect::<io::Result<_>>().map(Self)
     }
 
-    pub fn rows_of<'a>(&'a mut self, image: &'a Image) -> impl Visitor {
-        Rows { files: self, image }
+    pub fn rows_of<'a>(&'a mut self, image: &'a Image, clock: &'a Alignment) -> impl Visitor {
+        Rows { files: self, image, clock }
     }
 
     /// Writes the statistics.
@@ -145,13 +153,14 @@ impl FileSet {
 struct Rows<'a> {
     files: &'a mut FileSet,
     image: &'a Image,
+    clock: &'a Alignment,
 }
 
 impl Rows<'_> {
     fn marker(&mut self, name: &str, thread: u32, [id, start_ns, end_ns]: [u64; 3]) {
         let row = self.files.count(Topic::Marker, name, end_ns - start_ns);
         row.text("MARKER_CORE_API").text(name).integers([self.image.process.pid, thread]);
-        row.integers([id, start_ns, end_ns]).end_row();
+        row.integers([id, self.clock.apply(start_ns), self.clock.apply(end_ns)]).end_row();
     }
 
     fn agent(&self, id: u64) -> String {
@@ -168,6 +177,8 @@ impl Visitor for Rows<'_> {
             Api::Hip | Api::Other => Topic::Hip,
             Api::Hsa => Topic::Hsa,
             Api::Rccl => Topic::Rccl,
+            Api::Mpi if self.files.0.len() < TOPICS.len() => return,
+            Api::Mpi => Topic::Mpi,
             // A range has one row, in place of the calls at its ends.
             Api::Roctx if !operation.bounds_a_range() => Topic::Marker,
             Api::Roctx => return,
@@ -175,7 +186,12 @@ impl Visitor for Rows<'_> {
         let row = self.files.count(topic, &operation.name, end_ns - call.start_ns);
         row.text(&operation.domain).text(&operation.name);
         row.integers([self.image.process.pid, call.thread]);
-        row.integers([call.correlation_id, call.start_ns, end_ns]).end_row();
+        row.integers([
+            call.correlation_id,
+            self.clock.apply(call.start_ns),
+            self.clock.apply(end_ns),
+        ])
+        .end_row();
     }
 
     fn range(&mut self, range: &Range, end_ns: Option<u64>) {
@@ -200,7 +216,11 @@ impl Visitor for Rows<'_> {
         row.text("KERNEL_DISPATCH").text(&agent);
         row.integers([launch.queue_id, STREAM_ID, launch.thread.into()]);
         row.integers([launch.dispatch_id, launch.kernel_id]).text(symbol.name());
-        row.integers([launch.correlation_id, launch.time_ns, end_ns]);
+        row.integers([
+            launch.correlation_id,
+            self.clock.apply(launch.time_ns),
+            self.clock.apply(end_ns),
+        ]);
         row.integers([lds_bytes, scratch_bytes, kernel.vgprs, kernel.accum_vgprs, kernel.sgprs]);
         row.integers(workgroup).integers(grid).end_row();
     }
@@ -210,6 +230,11 @@ impl Visitor for Rows<'_> {
         let [from, to] = [copy.source_agent_id, copy.destination_agent_id].map(|id| self.agent(id));
         let row = self.files.count(Topic::Copy, name, copy.end_ns - copy.start_ns);
         row.text("MEMORY_COPY").text(name).integers([STREAM_ID]).text(&from).text(&to);
-        row.integers([copy.correlation_id, copy.start_ns, copy.end_ns]).end_row();
+        row.integers([
+            copy.correlation_id,
+            self.clock.apply(copy.start_ns),
+            self.clock.apply(copy.end_ns),
+        ])
+        .end_row();
     }
 }

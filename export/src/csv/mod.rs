@@ -14,8 +14,9 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use files::FileSet;
+use roctap_analysis::job::Clocks;
 use roctap_analysis::samples::{Samples, Weight};
-use roctap_analysis::{Image, Recording};
+use roctap_analysis::{Api, Image, Recording};
 
 use crate::{Error, images_with_events, output};
 
@@ -24,6 +25,7 @@ use crate::{Error, images_with_events, output};
 /// Returns the other files there that look like part of an export, which it leaves alone.
 pub fn write(
     recording: &Recording,
+    clocks: &Clocks,
     samples: &mut Samples,
     weight: &Weight,
     by_line: bool,
@@ -34,10 +36,12 @@ pub fn write(
     let mut repeats = HashMap::new();
     for image in images_with_events(recording) {
         let prefix = prefix(&image, &mut repeats);
-        let mut files = FileSet::create(drafts.path(), &prefix)?;
-        image.visit(&mut files.rows_of(&image))?;
+        let has_mpi = image.catalog.operations().iter().any(|it| it.api == Api::Mpi);
+        let mut files = FileSet::create(drafts.path(), &prefix, has_mpi)?;
+        let clock = clocks.alignment(&image.process);
+        image.visit(&mut files.rows_of(&image, &clock))?;
         files.finish()?;
-        let mut names: Vec<_> = files::names().collect();
+        let mut names: Vec<_> = files::names(has_mpi).collect();
         if !image.trees.is_empty() {
             functions::write(&image, &drafts.path().join(format!("{prefix}{}", functions::NAME)))?;
             names.push(functions::NAME.into());
@@ -45,14 +49,14 @@ pub fn write(
         if image.sampler.is_some() {
             let draft = |name| drafts.path().join(format!("{prefix}{name}"));
             samples::write_functions(&image, samples, weight, by_line, &draft(samples::FUNCTIONS))?;
-            samples::write_series(&image, &draft(samples::SERIES))?;
+            samples::write_series(&image, &clock, &draft(samples::SERIES))?;
             names.extend([samples::FUNCTIONS, samples::SERIES].map(String::from));
         }
         sets.push((prefix, names));
     }
     if sets.is_empty() {
-        FileSet::create(drafts.path(), "")?.finish()?;
-        sets.push((String::new(), files::names().collect()));
+        FileSet::create(drafts.path(), "", false)?.finish()?;
+        sets.push((String::new(), files::names(false).collect()));
     }
 
     let mut moves = Vec::new();
@@ -86,7 +90,7 @@ fn prefix(image: &Image, repeats: &mut HashMap<u32, u32>) -> String {
 
 fn exports_in(directory: &Path) -> io::Result<BTreeSet<PathBuf>> {
     let optional = [functions::NAME, samples::FUNCTIONS, samples::SERIES].map(String::from);
-    let names: Vec<_> = files::names().chain(optional).collect();
+    let names: Vec<_> = files::names(true).chain(optional).collect();
     let mut found = BTreeSet::new();
     for entry in fs::read_dir(directory)? {
         let path = entry?.path();

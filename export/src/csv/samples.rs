@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use roctap_analysis::Image;
+use roctap_analysis::job::Alignment;
 use roctap_analysis::samples::{Group, Samples, Tree, Weight};
 
 use super::sheet::Sheet;
@@ -46,13 +47,13 @@ pub fn write_functions(
     Ok(sheet.finish()?)
 }
 
-pub fn write_series(image: &Image, path: &Path) -> Result<(), Error> {
+pub fn write_series(image: &Image, clock: &Alignment, path: &Path) -> Result<(), Error> {
     let mut sheet = Sheet::create(path, SERIES_COLUMNS)?;
     image.visit_series(|series, time_ns, value| {
         sheet
             .text(series.name())
             .optional(series.gpu)
-            .integers([image.process.pid.into(), time_ns]);
+            .integers([image.process.pid.into(), clock.apply(time_ns)]);
         sheet.real(value, if value.fract() == 0.0 { 0 } else { 3 }).text(series.unit()).end_row();
     })?;
     Ok(sheet.finish()?)

@@ -18,9 +18,10 @@ use frames::Frames;
 use fxprof_processed_profile::{Profile, ReferenceTimestamp, SamplingInterval};
 use roctap_analysis::Summary;
 use roctap_analysis::samples::{Samples, Weight};
+use roctap_analysis::summary::ProcessSummary;
 use threads::Threads;
 
-use crate::{Error, output};
+use crate::{Error, has_several_hosts, output};
 
 /// Writes the file `path`, gzipped if its name ends in `.gz`. With `by_line`, frames have their
 /// file and line.
@@ -31,10 +32,12 @@ pub fn write(
     by_line: bool,
     path: &Path,
 ) -> Result<(), Error> {
-    let first = summary.sampled().min_by_key(|(entry, _)| entry.process.start_unix_ns);
-    let (origin_ns, period_ns) = first.map_or((0, 0), |(entry, overview)| {
-        (entry.process.start_unix_ns, overview.settings.cpu_period_ns)
+    let clocks = &summary.job.clocks;
+    let starts = summary.sampled().map(|(ProcessSummary { process, .. }, overview)| {
+        (clocks.unix_alignment(process).apply(process.start_ns), overview.settings.cpu_period_ns)
     });
+    let (origin_ns, period_ns) = starts.min_by_key(|start| start.0).unwrap_or_default();
+    let names_hosts = has_several_hosts(clocks);
     let origin =
         ReferenceTimestamp::from_duration_since_unix_epoch(Duration::from_nanos(origin_ns));
     let mut profile =
@@ -42,7 +45,8 @@ pub fn write(
     profile.set_symbolicated(true);
     let mut frames = Frames::new(&mut profile, by_line);
     for image in samples.images() {
-        let mut threads = Threads::new(&mut profile, &image, origin_ns, weight);
+        let clock = clocks.unix_alignment(&image.process);
+        let mut threads = Threads::new(&mut profile, &image, clock, origin_ns, names_hosts, weight);
         samples.visit(&image, |sample, stacks| threads.add(sample, stacks, &mut frames))?;
         markers::add(&mut threads, &image)?;
         series::add(&mut threads, &image)?;

@@ -6,10 +6,10 @@ use fxprof_processed_profile::{
     CpuDelta, ProcessHandle, Profile, ThreadHandle, Timestamp, WeightType,
 };
 use roctap_analysis::Image;
+use roctap_analysis::job::Alignment;
 use roctap_analysis::samples::{Sample, Stacks, Weight};
 
 use super::frames::Frames;
-use crate::unix_ns;
 
 /// A run of equal samples is spread over its time, in at most this many rows.
 const MAX_ROWS_OF_RUN: u64 = 4096;
@@ -20,7 +20,9 @@ const NS_PER_MS: u64 = 1_000_000;
 pub(super) struct Threads<'a> {
     pub profile: &'a mut Profile,
     image: &'a Image,
+    clock: Alignment,
     origin_ns: u64,
+    names_host: bool,
     weight: &'a Weight,
     process: Option<ProcessHandle>,
     /// The threads that have had each id, in order, with when each was first seen.
@@ -38,15 +40,17 @@ struct Current {
 }
 
 impl<'a> Threads<'a> {
-    /// Times will count from `origin_ns` after the Unix epoch.
+    /// Times will count from `origin_ns` after the Unix epoch, from which `clock` counts.
     pub fn new(
         profile: &'a mut Profile,
         image: &'a Image,
+        clock: Alignment,
         origin_ns: u64,
+        names_host: bool,
         weight: &'a Weight,
     ) -> Self {
         let (process, by_id, current) = Default::default();
-        Self { profile, image, origin_ns, weight, process, by_id, current }
+        Self { profile, image, clock, origin_ns, names_host, weight, process, by_id, current }
     }
 
     pub fn add(&mut self, sample: &Sample, stacks: &Stacks, frames: &mut Frames) {
@@ -81,7 +85,7 @@ impl<'a> Threads<'a> {
     }
 
     pub fn time(&self, time_ns: u64) -> Timestamp {
-        let since_ns = unix_ns(&self.image.process, time_ns).saturating_sub(self.origin_ns);
+        let since_ns = self.clock.apply(time_ns).saturating_sub(self.origin_ns);
         Timestamp::from_nanos_since_reference(since_ns)
     }
 
@@ -107,7 +111,9 @@ impl<'a> Threads<'a> {
         *self.process.get_or_insert_with(|| {
             let program = process.program.rsplit('/').next().unwrap_or_default();
             let rank = process.rank.map(|rank| format!(" (rank {rank})")).unwrap_or_default();
-            self.profile.add_process(&format!("{program}{rank}"), process.pid, start)
+            let host =
+                if self.names_host { format!(" on {}", process.host) } else { String::new() };
+            self.profile.add_process(&format!("{program}{rank}{host}"), process.pid, start)
         })
     }
 

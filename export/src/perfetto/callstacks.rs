@@ -3,7 +3,7 @@
 //! A function is one frame whatever its address, so that Perfetto's own trees join its samples.
 
 use std::collections::HashMap;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use roctap_analysis::samples::{FrameId, Sample, Site, StackId, Stacks, State};
 use roctap_analysis::symbols::Module;
@@ -47,7 +47,7 @@ const MAX_RUN: u64 = 1 << 20;
 #[derive(Default)]
 pub struct Callstacks {
     by_line: bool,
-    mappings: HashMap<Option<Rc<Module>>, u64>,
+    mappings: HashMap<Option<Arc<Module>>, u64>,
     frames: HashMap<Site, u64>,
     callstacks: HashMap<Vec<u64>, u64>,
     by_stack: HashMap<StackId, u64>,
@@ -120,7 +120,7 @@ impl Callstacks {
     }
 
     /// Every frame needs one, so code in no file gets one with no path.
-    fn mapping(&mut self, writer: &mut Writer, module: &Option<Rc<Module>>) -> u64 {
+    fn mapping(&mut self, writer: &mut Writer, module: &Option<Arc<Module>>) -> u64 {
         let id = self.mappings.len() as u64 + 1;
         *self.mappings.entry(module.clone()).or_insert_with(|| {
             let path = module.as_ref().map(|it| it.path.to_string_lossy()).unwrap_or_default();

@@ -1,4 +1,5 @@
-//! Perfetto's native trace: `TrackEvent` packets with `CLOCK_BOOTTIME` nanoseconds.
+//! Perfetto's native trace: `TrackEvent` packets with `CLOCK_BOOTTIME` nanoseconds, which in
+//! a job of several hosts are those of the first.
 //!
 //! Calls, ranges and samples are streamed. The kernels and copies of one image at a time are held in
 //! memory, because a call must list its arrows when it begins and a queue's lanes need sorting.
@@ -11,6 +12,7 @@ mod processes;
 mod samples;
 mod stack_slices;
 mod threads;
+mod transfers;
 mod writer;
 
 use std::path::Path;
@@ -20,18 +22,20 @@ use critical::PathTracks;
 use device::DeviceWork;
 use processes::Processes;
 use roctap_analysis::Recording;
+use roctap_analysis::job::Clocks;
 use roctap_analysis::samples::Samples;
 use samples::SampleTracks;
 use threads::Threads;
 use writer::Writer;
 
-use crate::{Error, images_with_events, output};
+use crate::{Error, has_several_hosts, numbered_images_with_events, output};
 
 /// Writes the trace to the file `path`. With `by_line`, each sampled line has slices of its own.
 ///
 /// Returns what the user should know of the critical paths in it.
 pub fn write(
     recording: &Recording,
+    clocks: &Clocks,
     samples: &mut Samples,
     by_line: bool,
     critical_paths: CriticalPaths,
@@ -39,21 +43,25 @@ pub fn write(
 ) -> Result<Vec<String>, Error> {
     output::replace_file(path, |out| {
         let mut writer = Writer::new(out);
-        let mut processes = Processes::default();
+        let mut processes = Processes::new(has_several_hosts(clocks));
         let mut sample_tracks = SampleTracks::new(by_line);
         let mut path_tracks = PathTracks::new(recording, critical_paths);
         let mut next_flow_id = 1;
-        for image in images_with_events(recording) {
+        for (position, image) in numbered_images_with_events(recording) {
+            writer.clock = clocks.alignment(&image.process);
             let process = processes.tracks_of(&mut writer, &image.process);
             let work = DeviceWork::gather(&image, &mut next_flow_id)?;
             // Calls come first, so that an arrow between equal times points at the kernel.
-            image.visit(&mut Threads::new(&mut writer, process, &image, &work))?;
+            let mut threads = Threads::new(&mut writer, process, &image, &work);
+            image.visit(&mut threads)?;
+            threads.finish();
             work.write(&mut writer, process.track, &image.catalog);
             drop(work);
-            path_tracks.write(&mut writer, process.track, &image, &mut next_flow_id)?;
+            path_tracks.write(&mut writer, process.track, position, &image, &mut next_flow_id)?;
             sample_tracks.write(&mut writer, process, &image, samples)?;
             writer.flush()?;
         }
+        path_tracks.write_jobs(&mut writer, clocks, &mut next_flow_id)?;
         writer.flush()?;
         path_tracks.finish()
     })

@@ -1,7 +1,7 @@
 //! The sampler's side of an image: stacks as samples and as slices, and counters.
 
 use std::collections::HashMap;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use roctap_analysis::samples::{Sample, Samples, Weight};
 use roctap_analysis::{Image, Unreadable};
@@ -23,7 +23,7 @@ struct Current {
     track: Track,
     slices: StackSlices,
     /// The track of each measurement, and its sum so far.
-    counters: HashMap<Rc<str>, (Track, u64)>,
+    counters: HashMap<Arc<str>, (Track, u64)>,
 }
 
 impl SampleTracks {

@@ -5,11 +5,13 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use roctap_analysis::job::{Exchange, Step};
 use roctap_analysis::{Call, Catalog, Frame, FrameEnd, Image, Outcome, Range, RangeKind, Visitor};
 
 use super::device::DeviceWork;
 use super::lanes::Lanes;
 use super::processes::ProcessTracks;
+use super::transfers::Transfers;
 use super::writer::{Details, Key, Label, Phase, Track, Writer};
 
 pub struct Threads<'a, 'w> {
@@ -27,6 +29,11 @@ pub struct Threads<'a, 'w> {
     frame_labels: HashMap<usize, Label>,
     /// `None` if frames go on the thread's own track.
     frame_tracks: Option<BTreeMap<u32, Track>>,
+    transfers: Transfers<'a>,
+    /// Whether any call can have transfers.
+    communicates: bool,
+    /// The track, time and correlation id of a call's end, which waits for the exchanges after it.
+    held_end: Option<(Track, u64, u64)>,
     range_label: Label,
     correlation_key: Key,
     message_key: Key,
@@ -50,6 +57,9 @@ impl<'a, 'w> Threads<'a, 'w> {
             message_key: writer.key("message"),
             outcome_key: writer.key("outcome"),
             origin_key: writer.key("origin"),
+            transfers: Transfers::new(writer, &catalog.membership),
+            communicates: !catalog.membership.communicators.is_empty(),
+            held_end: None,
             frame_labels: HashMap::new(),
             frame_tracks: (!image.tracer_owns_api()).then(BTreeMap::new),
             current: None,
@@ -62,7 +72,17 @@ impl<'a, 'w> Threads<'a, 'w> {
         }
     }
 
+    /// Writes what is still held.
+    pub fn finish(&mut self) {
+        if let Some((track, end_ns, id)) = self.held_end.take() {
+            self.writer
+                .event(track, Phase::End, end_ns, |details| self.transfers.describe(id, details));
+        }
+    }
+
+    /// Every event asks for this first, so a held end keeps its place.
     fn thread_track(&mut self, thread: u32) -> Track {
+        self.finish();
         if let Some((_, track)) = self.current.filter(|&(current, _)| current == thread) {
             return track;
         }
@@ -107,6 +127,9 @@ impl Visitor for Threads<'_, '_> {
         // An abandoned call must end, or it would take its caller's end for its own.
         let (Outcome::Returned(end_ns) | Outcome::Abandoned(end_ns)) = outcome else { return };
         let track = self.thread_track(call.thread);
+        if self.communicates && message.is_empty() && matches!(outcome, Outcome::Returned(_)) {
+            return self.held_end = Some((track, end_ns, call.correlation_id));
+        }
         self.writer.event(track, Phase::End, end_ns, |details| {
             if !message.is_empty() {
                 details.text(self.message_key, &String::from_utf8_lossy(message));
@@ -115,6 +138,15 @@ impl Visitor for Threads<'_, '_> {
                 details.text(self.outcome_key, "never returned");
             }
         });
+    }
+
+    fn exchange(&mut self, _thread: u32, exchange: &Exchange) {
+        if self.held_end.is_some_and(|(.., id)| id != exchange.correlation_id)
+            && !matches!(exchange.step, Step::Carry { .. })
+        {
+            self.finish();
+        }
+        self.transfers.add(exchange);
     }
 
     fn frame_entered(&mut self, frame: &Frame) {

@@ -6,6 +6,8 @@
 use std::collections::HashMap;
 use std::io::{self, Write};
 
+use roctap_analysis::job::Alignment;
+
 use crate::protobuf::Message;
 
 /// Field numbers and values from Perfetto's `.proto` files, named `MESSAGE_FIELD`.
@@ -119,6 +121,8 @@ impl Details<'_> {
 
 /// After a failed write it discards everything, until [`Self::flush`] reports the failure.
 pub struct Writer<'a> {
+    /// That of the image whose events are being written.
+    pub clock: Alignment,
     out: &'a mut dyn Write,
     pending: Message,
     failure: Option<io::Error>,
@@ -128,8 +132,8 @@ pub struct Writer<'a> {
 
 impl<'a> Writer<'a> {
     pub fn new(out: &'a mut dyn Write) -> Self {
-        let (pending, interned) = Default::default();
-        let mut writer = Self { out, pending, failure: None, interned, last_id: 0 };
+        let (clock, pending, interned) = Default::default();
+        let mut writer = Self { clock, out, pending, failure: None, interned, last_id: 0 };
         writer.packet(|packet| {
             packet.uint(field::PACKET_SEQUENCE_FLAGS, field::INCREMENTAL_STATE_CLEARED);
         });
@@ -211,6 +215,7 @@ impl<'a> Writer<'a> {
     /// A packet with a time, and a message in the field `kind`.
     #[inline]
     pub fn timed(&mut self, time_ns: u64, kind: u64, fill: impl FnOnce(&mut Message)) {
+        let time_ns = self.clock.apply(time_ns);
         self.packet(|packet| {
             packet.uint(field::PACKET_TIMESTAMP, time_ns);
             packet.nested(kind, fill);

@@ -10,12 +10,12 @@ use std::path::Path;
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
-use roctap_analysis::samples::{Samples, State, Thread, Weight, Weights};
+use roctap_analysis::samples::{Samples, Thread, Weight, Weights};
 use roctap_analysis::{Process, Summary};
 use tables::Tables;
 
 use crate::protobuf::Message;
-use crate::{Error, output, unix_ns};
+use crate::{Error, output, state_name};
 
 /// The fields of `Profile`.
 const SAMPLE_TYPE: u64 = 1;
@@ -46,11 +46,12 @@ pub fn write(
 
         let (mut first_ns, mut last_ns) = (u64::MAX, 0);
         for image in samples.images() {
+            let clock = summary.job.clocks.unix_alignment(&image.process);
             let mut sums = BTreeMap::<_, Weights>::new();
             samples.visit(&image, |sample, _| {
                 let key = (sample.thread.serial, state_name(sample.state), sample.stack);
                 sums.entry(key).or_default().add(&sample.weights);
-                let end_ns = unix_ns(&image.process, sample.time_ns);
+                let end_ns = clock.apply(sample.time_ns);
                 first_ns = first_ns.min(end_ns.saturating_sub(sample.weights.wall_ns));
                 last_ns = last_ns.max(end_ns);
             })?;
@@ -109,14 +110,6 @@ fn labels(process: &Process, thread: &Thread, state: &str) -> Vec<(&'static str,
     ];
     labels.extend(process.rank.map(|rank| ("rank", rank.to_string())));
     labels
-}
-
-fn state_name(state: State) -> &'static str {
-    match state {
-        State::Running => "running",
-        State::SystemCall | State::Kernel => "kernel",
-        State::Blocked => "blocked",
-    }
 }
 
 /// Writes the fields 1, 2 and so on.

@@ -1,7 +1,7 @@
 //! A profile's strings, mappings, functions and locations, each written when it is first used.
 
 use std::collections::HashMap;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use roctap_analysis::samples::{FrameId, FunctionId, StackId, Stacks};
 use roctap_analysis::symbols::Module;
@@ -23,8 +23,8 @@ pub(super) struct Tables {
     /// What is yet to be written out.
     pub message: Message,
     strings: HashMap<String, u64>,
-    mappings: HashMap<Rc<Module>, u64>,
-    functions: HashMap<(FunctionId, Option<Rc<str>>), u64>,
+    mappings: HashMap<Arc<Module>, u64>,
+    functions: HashMap<(FunctionId, Option<Arc<str>>), u64>,
     /// By the frames at one address, innermost first.
     locations: HashMap<Vec<FrameId>, u64>,
 }
@@ -77,7 +77,7 @@ impl Tables {
         id
     }
 
-    fn mapping(&mut self, module: &Rc<Module>) -> u64 {
+    fn mapping(&mut self, module: &Arc<Module>) -> u64 {
         if let Some(&id) = self.mappings.get(module) {
             return id;
         }

@@ -1,6 +1,6 @@
 //! How runtimes, the preload and tools start things off.
 
-use std::ffi::{CStr, c_char, c_void};
+use std::ffi::{CStr, c_char, c_int, c_void};
 use std::slice;
 
 use roctap_plugin_api::abi::*;
@@ -60,6 +60,20 @@ pub extern "C" fn roctap_at_immediate_exit(
     callback: Option<unsafe extern "C" fn()>,
 ) -> rocprofiler_status_t {
     status_of(|| tools::at_immediate_exit(callback.ok_or(INVALID_ARGUMENT)?))
+}
+
+/// Has `callback` run before each `exec`, and after one that fails. It must be async-signal-safe.
+#[unsafe(no_mangle)]
+pub extern "C" fn roctap_at_exec(
+    callback: Option<unsafe extern "C" fn(c_int)>,
+) -> rocprofiler_status_t {
+    status_of(|| tools::at_exec(callback.ok_or(INVALID_ARGUMENT)?))
+}
+
+/// Only the preload calls this, around `exec`.
+#[unsafe(no_mangle)]
+pub extern "C" fn roctap_private_exec(has_failed: c_int) {
+    roctap_support::guard(|| tools::notify_exec(has_failed));
 }
 
 /// Only the preload calls this, from its destructor.

@@ -52,7 +52,7 @@ macro_rules! naming {
     ($names:ident, $domain:path, $kind_name:ident, $operation_name:ident, $kinds:ident, $operations:ident) => {
         export! {
             fn $kind_name(kind: u32, name: *mut *const c_char, length: *mut u64) {
-                let found = $names.get(kind as usize).copied().ok_or(ROCPROFILER_STATUS_ERROR_KIND_NOT_FOUND);
+                let found = $names.get(kind as usize).copied().map_or_else(|| $domain(kind)?.own_name(), Ok);
                 // SAFETY: the tool's pointers.
                 unsafe { give_name(found, name, length) }
             }

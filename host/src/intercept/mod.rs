@@ -3,6 +3,7 @@
 mod call;
 mod elaborate;
 pub mod hooks;
+mod mpi;
 mod operation;
 mod ranges;
 mod registration;

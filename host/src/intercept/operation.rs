@@ -43,6 +43,23 @@ impl Operation {
         }
     }
 
+    /// One of a library that has no table, whose operations have the topics from `first_topic` on.
+    pub const fn outside_tables(
+        kind: u32,
+        first_topic: usize,
+        id: usize,
+        proceed: Proceed,
+    ) -> Self {
+        Self {
+            id: id as i32,
+            labels: Labels { callback: kind, request: 0 },
+            is_hsa: false,
+            listeners: &listeners::CURRENT[first_topic + id],
+            route: Route((first_topic + id + 1) * INSTANCES),
+            proceed,
+        }
+    }
+
     pub fn index(&self) -> usize {
         self.route.0 / INSTANCES - 1
     }

@@ -9,6 +9,7 @@ use roctap_config::{TOOL_LIBRARIES, list_entries};
 use roctap_support::{link_map, say};
 
 use super::ConfigureFn;
+use super::choice::wants_plugins;
 use super::elf::Library;
 use crate::sync::Shared;
 
@@ -22,6 +23,12 @@ const PLUGIN_MARK: &CStr = c"roctap_plugin_info";
 pub enum Scope {
     Plugins,
     Everything,
+}
+
+impl Scope {
+    fn has(self, is_plugin: bool) -> bool {
+        if is_plugin { wants_plugins() } else { self == Self::Everything }
+    }
 }
 
 pub struct Candidate {
@@ -53,6 +60,9 @@ impl Candidate {
 /// Searches every route but `rocprofiler_force_configure`. A function may be found twice.
 pub fn discover(scope: Scope) -> Vec<Candidate> {
     let mut found = Vec::new();
+    if scope == Scope::Plugins && !wants_plugins() {
+        return Vec::new();
+    }
     let list = std::env::var_os(TOOL_LIBRARIES).unwrap_or_default();
     for entry in list_entries(&list) {
         found.extend(resolve_entry(entry, TOOL_LIBRARIES, scope));
@@ -79,7 +89,7 @@ pub fn discover(scope: Scope) -> Vec<Candidate> {
             // SAFETY: the ABI gives the symbol this signature.
             Candidate::new(unsafe { std::mem::transmute::<usize, ConfigureFn>(address) }, route)
         });
-    candidates.filter(|candidate| scope == Scope::Everything || candidate.is_plugin).collect()
+    candidates.filter(|candidate| scope.has(candidate.is_plugin)).collect()
 }
 
 /// A list is read in both phases of start-up, but an entry is opened or refused only once.
@@ -111,7 +121,7 @@ fn open_entry(entry: &OsStr, scope: Scope) -> Result<Option<usize>, String> {
     if handle.is_err() {
         if is_path {
             let library = Library::check(Path::new(entry))?;
-            if scope == Scope::Plugins && !library.defines(PLUGIN_MARK) {
+            if !scope.has(library.defines(PLUGIN_MARK)) {
                 return Ok(None);
             }
         }

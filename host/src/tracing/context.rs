@@ -56,6 +56,11 @@ pub fn is_subscribed(kind: Kind) -> bool {
     ALL.with(|all| all.iter().any(|one| one.has(kind)))
 }
 
+/// Whether any context has such a service, started or not.
+pub fn has_service(is_it: impl Fn(&Service) -> bool) -> bool {
+    ALL.with(|all| all.iter().flat_map(|one| &one.services).any(is_it))
+}
+
 /// Stops a tool's contexts, and keeps events already under way from its callbacks.
 pub fn close_all_of(tool: &Tool) {
     ALL.with(|all| {
@@ -104,7 +109,7 @@ impl Context {
                 warn_once("HIP_STREAM", "has callbacks but no buffer records")
             }
             (Domain::Events(kind), _) => gpu::enable(kind, wanted),
-            (Domain::Api(_), _) => {}
+            (Domain::Api(_) | Domain::Mpi, _) => {}
         }
         gpu::announce_code_objects();
         Ok(())

@@ -4,16 +4,20 @@ use std::ffi::CStr;
 use std::sync::OnceLock;
 
 use roctap_plugin_api::abi::*;
+use roctap_plugin_api::mpi::{self, ROCTAP_CALLBACK_TRACING_MPI_API};
 use roctap_plugin_api::operations::{self, HIP_COMPILER, HIP_RUNTIME, TABLES, Table};
 
 use super::kind::Kind;
 use crate::Result;
 
-pub const TOPICS: usize = operations::COUNT + Kind::ALL.len();
+pub const FIRST_MPI_TOPIC: usize = operations::COUNT + Kind::ALL.len();
+pub const TOPICS: usize = FIRST_MPI_TOPIC + mpi::FUNCTIONS.len();
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Domain {
     Api(Table),
+    /// MPI's calls, which come from the preload and not through a table.
+    Mpi,
     Events(Kind),
     /// The calls of a library that the host does not intercept, by its name.
     Foreign(&'static str),
@@ -22,6 +26,7 @@ pub enum Domain {
 impl Domain {
     pub fn of_callback_kind(kind: rocprofiler_callback_tracing_kind_t) -> Result<Self> {
         match kind {
+            ROCTAP_CALLBACK_TRACING_MPI_API => Ok(Self::Mpi),
             ROCPROFILER_CALLBACK_TRACING_OMPT => Ok(Self::Foreign("OpenMP")),
             ROCPROFILER_CALLBACK_TRACING_ROCDECODE_API => Ok(Self::Foreign("rocDecode")),
             ROCPROFILER_CALLBACK_TRACING_ROCJPEG_API => Ok(Self::Foreign("rocJPEG")),
@@ -48,9 +53,19 @@ impl Domain {
         table.or(kind.map(Self::Events)).ok_or(ROCPROFILER_STATUS_ERROR_KIND_NOT_FOUND)
     }
 
+    /// The name of a kind that AMD's list lacks.
+    pub fn own_name(self) -> Result<&'static CStr> {
+        match self {
+            Self::Mpi => Ok(c"MPI_API"),
+            Self::Events(Kind::Mpi) => Ok(c"MPI_EVENT"),
+            _ => Err(ROCPROFILER_STATUS_ERROR_KIND_NOT_FOUND),
+        }
+    }
+
     pub fn operation_count(self) -> usize {
         match self {
             Self::Api(table) => table.count,
+            Self::Mpi => mpi::FUNCTIONS.len(),
             Self::Events(kind) => kind.operation_names().len(),
             Self::Foreign(_) => 0,
         }
@@ -62,6 +77,7 @@ impl Domain {
     ) -> Result<&'static CStr> {
         let name = usize::try_from(operation).ok().and_then(|operation| match self {
             Self::Api(table) => Some(table.operations().get(operation)?.name),
+            Self::Mpi => mpi::FUNCTIONS.get(operation).copied(),
             Self::Events(kind) => kind.operation_names().get(operation).copied(),
             Self::Foreign(_) => None,
         });
@@ -72,6 +88,7 @@ impl Domain {
     pub fn topics(self, operations: &[rocprofiler_tracing_operation_t]) -> Result<Topics> {
         let (first, count) = match self {
             Self::Api(table) => (table.first, table.count),
+            Self::Mpi => (FIRST_MPI_TOPIC, mpi::FUNCTIONS.len()),
             Self::Events(kind) => (kind.topic(), 1),
             Self::Foreign(_) => return Ok(Topics { first: 0, wanted: Vec::new() }),
         };
@@ -79,7 +96,7 @@ impl Domain {
         for &id in operations {
             self.operation_name(id)?;
             match self {
-                Self::Api(_) => wanted[id as usize] = u32::MAX,
+                Self::Api(_) | Self::Mpi => wanted[id as usize] = u32::MAX,
                 _ => wanted[0] |= 1 << id,
             }
         }

@@ -3,6 +3,7 @@
 use std::ffi::CStr;
 
 use roctap_plugin_api::abi::*;
+use roctap_plugin_api::mpi::ROCTAP_CALLBACK_TRACING_MPI_EVENT;
 use roctap_plugin_api::operations;
 
 use super::listeners::{self, Listeners};
@@ -88,6 +89,8 @@ kinds! {
         ROCPROFILER_BUFFER_TRACING_RUNTIME_INITIALIZATION,
         0
     ) "RUNTIME_INITIALIZATION_": NONE HSA HIP MARKER RCCL ROCDECODE ROCJPEG;
+    Mpi(ROCTAP_CALLBACK_TRACING_MPI_EVENT, 0, 0)
+        "MPI_EVENT_": NONE START COMMUNICATOR SEND RECEIVE COLLECTIVE COMPLETE;
     Retirements(0, ROCPROFILER_BUFFER_TRACING_CORRELATION_ID_RETIREMENT, 0) "": ;
 
     MigrationEvents(0, ROCPROFILER_BUFFER_TRACING_KFD_EVENT_PAGE_MIGRATE, 0)

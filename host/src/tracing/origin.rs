@@ -47,6 +47,12 @@ impl Origin {
         Self { ancestor_id, ..Self::with_id(thread, id, Ticket::new(id)) }
     }
 
+    /// The calling thread's open call, whose id is known. `None` inside a tool.
+    pub fn of_call(correlation_id: u64) -> Option<Self> {
+        let thread = Some(thread::current()).filter(|thread| !thread.is_in_tool())?;
+        Some(Self::with_id(thread, correlation_id, None))
+    }
+
     /// The calling thread, for the kinds of event whose correlation id is zero.
     pub fn uncorrelated() -> Self {
         Self::with_id(thread::current(), 0, None)

@@ -53,7 +53,7 @@ impl Service {
                 intercept::wrap(domain::synchronizing_operations().iter().copied())
             }
             Domain::Events(kind) => intercept::wrap(intercept::sources_of(kind, true)),
-            Domain::Foreign(_) => {}
+            Domain::Mpi | Domain::Foreign(_) => {}
         }
     }
 }

@@ -59,8 +59,15 @@ fn our_own_tables_read_back_with_the_same_events() {
         }
         let recording = roctap_import::open(input.path()).unwrap();
         let mut samples = Samples::new(&recording, Selection::default()).unwrap();
-        roctap_export::csv::write(&recording, &mut samples, &Weight::Samples, false, output.path())
-            .unwrap();
+        roctap_export::csv::write(
+            &recording,
+            &Default::default(),
+            &mut samples,
+            &Weight::Samples,
+            false,
+            output.path(),
+        )
+        .unwrap();
         let (before, after) = (of(&recording), import(output.path()));
         assert_eq!(before.events.len(), 19 * pids.len());
         assert_eq!((after.events, after.processes), (before.events, before.processes));

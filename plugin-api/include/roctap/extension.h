@@ -1,6 +1,6 @@
 /* What roctap's host offers beyond rocprofiler-sdk 1.0.
  *
- * AMD's host has neither function, so a tool that runs under both looks them up with dlsym. */
+ * AMD's host has none of these, so a tool that runs under both looks them up with dlsym. */
 #ifndef ROCTAP_EXTENSION_H
 #define ROCTAP_EXTENSION_H
 
@@ -21,6 +21,10 @@ void roctap_start(void);
  * does. It needs the preload. The callback must be async-signal-safe, and may run in the child of
  * vfork. Up to 32 can be registered. */
 rocprofiler_status_t roctap_at_immediate_exit(void (*callback)(void));
+
+/* Has the callback run with 0 before each call of the exec family, and with 1 after one that fails.
+ * The same rules hold. */
+rocprofiler_status_t roctap_at_exec(void (*callback)(int has_failed));
 
 #ifdef __cplusplus
 }

@@ -42,8 +42,11 @@ typedef enum {
                                       come from a child of vfork, which must leave your threads alone. */
     ROCTAP_PROGRAM_ALONE_END,      /* That call has returned, so they may start again. It also comes
                                       by itself in a child, once fork has returned there. */
-    ROCTAP_PROGRAM_IGNORES_REGIONS /* Asked as the listener is added. Return 1 if it has no use for
+    ROCTAP_PROGRAM_IGNORES_REGIONS,/* Asked as the listener is added. Return 1 if it has no use for
                                       regions. While all say so, a real timemory keeps its calls. */
+    ROCTAP_PROGRAM_PARALLEL        /* This thread begins its part of the OpenMP parallel region whose
+                                      code has the address `function`. A pop of `name`, which all such
+                                      regions share, ends it. */
 } roctap_program_event_kind_t;
 
 /* In the flags of a push or a pop: every call of this region is to be timed. */

@@ -23,5 +23,5 @@ fn start(host: &'static Host) -> Result<(), String> {
     host.at_immediate_exit(output::finish_immediately);
     let contexts = Contexts::new(host)?;
     timeline::subscribe(host, contexts, &settings)?;
-    contexts.start(host, settings.starts_paused)
+    contexts.start(host)
 }

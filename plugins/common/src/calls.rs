@@ -1,11 +1,13 @@
 //! Subscribes to API calls, and reads what the host says of one.
 
+use std::ffi::CStr;
 use std::io::{Cursor, Write};
 use std::sync::OnceLock;
 
 use roctap_config::filter::Filter;
 use roctap_plugin_api::abi::*;
 use roctap_plugin_api::args;
+use roctap_plugin_api::mpi::{self, ROCTAP_CALLBACK_TRACING_MPI_API as MPI_API};
 use roctap_plugin_api::operations::{MARKER_CONTROL, MARKER_CORE, MARKER_NAME, TABLES, index};
 use roctap_recording::Record;
 
@@ -17,7 +19,7 @@ pub type CallRecord = rocprofiler_callback_tracing_record_t;
 
 /// The last argument of each is the id, in the recording, of its table's first operation.
 pub struct Callbacks {
-    /// For HIP, HSA and RCCL.
+    /// For HIP, HSA, RCCL and MPI.
     pub call: Callback,
     /// For the core and naming tables of ROCTx.
     pub marker: Callback,
@@ -63,6 +65,12 @@ pub fn subscribe(
         }
         first_id += names.len();
     }
+    let is_kept = |name: &CStr| keeps_all || filter.keeps("mpi", &name.to_string_lossy());
+    let kept = (0..).zip(mpi::FUNCTIONS).filter(|(_, name)| is_kept(name)).map(|(id, _)| id);
+    let kept: Vec<_> = kept.collect();
+    if host.has_mpi() && !kept.is_empty() {
+        host.subscribe(contexts.pausable, MPI_API, &kept, callbacks.call, first_id)?;
+    }
     Ok(())
 }
 
@@ -73,7 +81,10 @@ pub fn is_control_recorded(record: &CallRecord) -> bool {
 
 /// Gives `body` what a recording calls an operation: `DOMAIN:function`.
 pub fn with_name<R>(kind: u32, operation: i32, body: impl FnOnce(&[u8]) -> R) -> R {
-    let domain = CALLBACK_TRACING_KIND_NAMES.get(kind as usize).copied().unwrap_or_default();
+    let domain = match kind {
+        MPI_API => c"MPI_API",
+        _ => CALLBACK_TRACING_KIND_NAMES.get(kind as usize).copied().unwrap_or_default(),
+    };
     let function = host::get().and_then(|host| host.operation_name(kind, operation));
     let mut name = Cursor::new([0; 256]);
     for part in [domain.to_bytes(), b":", function.unwrap_or_default().to_bytes()] {

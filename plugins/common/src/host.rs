@@ -10,6 +10,7 @@ use roctap_plugin_api::abi::*;
 use roctap_plugin_api::dependencies::{
     roctap_dependency_listener_t, roctap_listen_to_dependencies,
 };
+use roctap_plugin_api::mpi::ROCTAP_CALLBACK_TRACING_MPI_API;
 use roctap_plugin_api::program::{roctap_listen_to_program, roctap_program_listener_t};
 use roctap_support::link_map::{self, Object};
 
@@ -31,9 +32,12 @@ pub struct Host {
     configure_callback: functions::rocprofiler_configure_callback_tracing_service,
     operation_name: functions::rocprofiler_query_callback_tracing_kind_operation_name,
     query_agents: functions::rocprofiler_query_available_agents,
+    push_external_id: Option<functions::rocprofiler_push_external_correlation_id>,
+    pop_external_id: Option<functions::rocprofiler_pop_external_correlation_id>,
     /// AMD's host lacks this, so a process that ends through `_exit` is left incomplete there.
     at_immediate_exit: Option<extern "C" fn(extern "C" fn()) -> rocprofiler_status_t>,
     /// AMD's host lacks the rest too.
+    pub(crate) at_exec: Option<extern "C" fn(extern "C" fn(c_int)) -> rocprofiler_status_t>,
     pub(crate) get_setting: Option<GetSetting>,
     pub(crate) setting_is_given: Option<unsafe extern "C" fn(*const c_char) -> c_int>,
     listen_to_program: Option<roctap_listen_to_program>,
@@ -100,7 +104,10 @@ impl Host {
                     c"rocprofiler_query_callback_tracing_kind_operation_name",
                 )?,
                 query_agents: function(object, c"rocprofiler_query_available_agents")?,
+                push_external_id: function(object, c"rocprofiler_push_external_correlation_id"),
+                pop_external_id: function(object, c"rocprofiler_pop_external_correlation_id"),
                 at_immediate_exit: function(object, c"roctap_at_immediate_exit"),
+                at_exec: function(object, c"roctap_at_exec"),
                 get_setting: function(object, c"roctap_get_setting"),
                 setting_is_given: function(object, c"roctap_setting_is_given"),
                 listen_to_program: function(object, c"roctap_listen_to_program"),
@@ -124,6 +131,12 @@ impl Host {
         let listen = self.listen_to_dependencies.ok_or(OTHER_HOST)?;
         // SAFETY: the host copies the listener.
         check("listening", unsafe { listen(listener) })
+    }
+
+    /// Whether it has the kinds of `roctap/mpi.h`. AMD's is not asked about a kind that it lacks.
+    pub(crate) fn has_mpi(&self) -> bool {
+        self.get_setting.is_some()
+            && self.operation_name(ROCTAP_CALLBACK_TRACING_MPI_API, 0).is_some()
     }
 
     /// Has `callback` run at `_exit`, if the host can.
@@ -167,6 +180,24 @@ impl Host {
             (self.configure_callback)(context, kind, first, count, Some(callback), data as _)
         };
         check("subscribing", status)
+    }
+
+    /// Tags the thread's events in that context until the pop, if this gives `true`.
+    pub(crate) fn push_external_id(
+        &self,
+        context: rocprofiler_context_id_t,
+        thread: u64,
+        value: u64,
+    ) -> bool {
+        let id = rocprofiler_user_data_t { value };
+        // SAFETY: takes no pointer.
+        let status = self.push_external_id.map(|push| unsafe { push(context, thread, id) });
+        status == Some(ROCPROFILER_STATUS_SUCCESS)
+    }
+
+    pub(crate) fn pop_external_id(&self, context: rocprofiler_context_id_t, thread: u64) {
+        // SAFETY: the place for the id is valid for writing.
+        self.pop_external_id.map(|pop| unsafe { pop(context, thread, &mut Default::default()) });
     }
 
     pub(crate) fn operation_name(&self, kind: u32, operation: i32) -> Option<&'static CStr> {

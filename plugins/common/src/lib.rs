@@ -8,11 +8,15 @@ pub mod careful;
 pub mod direct;
 pub mod gpu;
 pub mod host;
+mod image;
 pub mod maps;
 pub mod memory;
 pub mod meter;
+pub mod mpi;
 pub mod output;
 pub mod pause;
+pub mod rccl;
+pub mod sanitizers;
 pub mod settings;
 pub mod streams;
 pub mod timeline;
@@ -34,12 +38,14 @@ pub struct Contexts {
 impl Contexts {
     /// Creates both.
     pub fn new(host: &Host) -> Result<Self, String> {
+        pause::prepare(host)?;
         Ok(Self { lasting: host.create_context()?, pausable: host.create_context()? })
     }
 
-    /// Starts them, unless the program is to ask for that.
-    pub fn start(self, host: &Host, is_paused: bool) -> Result<(), String> {
-        pause::control(host, self.pausable, is_paused)?;
+    /// Starts them, unless the process is paused.
+    pub fn start(self, host: &Host) -> Result<(), String> {
+        pause::control(host, self.pausable)?;
+        image::follow(host)?;
         host.start_context(self.lasting)
     }
 }
@@ -77,7 +83,13 @@ macro_rules! export_tool {
             }
 
             unsafe extern "C" fn finalize(_: *mut c_void) {
+                ::roctap_support::guard($crate::pause::end);
                 ::roctap_support::guard($finish);
+            }
+
+            #[unsafe(no_mangle)]
+            extern "C" fn roctap_private_pause_1(message: &$crate::pause::Message) -> u64 {
+                ::roctap_support::guard(|| $crate::pause::receive(message)).unwrap_or(0)
             }
 
             #[unsafe(no_mangle)]

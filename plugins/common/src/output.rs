@@ -8,7 +8,7 @@ use std::ffi::c_void;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicPtr};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
 use std::{env, path, ptr};
 
 use roctap_config::filter::{ASK_DOCTOR, NOTHING_LEFT};
@@ -18,7 +18,7 @@ use roctap_recording::{OUTPUT_VARIABLE, Process};
 use roctap_support::{guard, say};
 
 use crate::settings::Settings;
-use crate::streams;
+use crate::{pause, streams};
 
 /// What differs between the plugins' outputs.
 #[derive(Clone, Copy)]
@@ -42,8 +42,11 @@ static DIRECTORY: OnceLock<Option<&Path>> = OnceLock::new();
 /// This image as it started. A reader takes that moment for the end of the one that called `exec`.
 static AT_START: OnceLock<Process> = OnceLock::new();
 
+static MPI_RANK: OnceLock<u32> = OnceLock::new();
+
 static IS_QUIET: AtomicBool = AtomicBool::new(false);
 static LEAVES_EVENTS_OUT: AtomicBool = AtomicBool::new(false);
+static KEPT_BYTES: AtomicU64 = AtomicU64::new(0);
 static HAS_RUNTIME: AtomicBool = AtomicBool::new(false);
 
 /// The state of one process. The child of a `fork` starts another.
@@ -53,8 +56,8 @@ pub(crate) struct Output {
     has_events: AtomicBool,
     /// How many forks lie between this process and the start of its image.
     forks: usize,
-    /// Keeps the parent's within a leak checker's reach.
-    _parent: Option<&'static Output>,
+    pid: u32,
+    parent: Option<&'static Output>,
 }
 
 /// The first generations need no `malloc`, which may still be locked in a handler of `fork`.
@@ -75,7 +78,8 @@ fn begin() -> &'static Output {
         has_stream: AtomicBool::new(false),
         has_events: AtomicBool::new(false),
         forks,
-        _parent: parent,
+        pid: std::process::id(),
+        parent,
     };
     let output = match EARLY.get(forks) {
         Some(place) => place.get_or_init(new),
@@ -90,6 +94,7 @@ pub fn prepare(plugin: Plugin, settings: &Settings) -> bool {
     PLUGIN.get_or_init(|| plugin);
     IS_QUIET.store(settings.is_quiet, Relaxed);
     LEAVES_EVENTS_OUT.store(settings.leaves_events_out(), Relaxed);
+    KEPT_BYTES.store(settings.kept_bytes, Relaxed);
     let usual = || usual_directory(Path::new(""));
     PLANNED.get_or_init(|| absolute(settings.output.clone().unwrap_or_else(usual)));
     // This also learns what the child of a `fork` could not safely ask.
@@ -122,14 +127,47 @@ fn directory() -> Option<&'static Path> {
     *DIRECTORY.get_or_init(|| Some(REQUESTED.get().or(PLANNED.get())?))
 }
 
+/// Where the file is or would be now. Unlike [`directory`], this leaves the choice open.
+pub(crate) fn place() -> Option<&'static Path> {
+    DIRECTORY.get().copied().unwrap_or_else(|| Some(REQUESTED.get().or(PLANNED.get())?))
+}
+
+/// How many ranks the job has, as far as the launcher says.
+pub(crate) fn rank_count() -> u64 {
+    AT_START.get().and_then(|process| process.rank_count).map_or(1, u64::from)
+}
+
+/// Gives the child of a `fork` its file now, if its parent has one.
+pub(crate) fn join_parents_directory() {
+    DIRECTORY.get().and_then(|_| recorder());
+}
+
 /// This process's file, which is made if need be. If it cannot be, the user is told once.
 pub fn recorder() -> Option<&'static Recorder> {
     current()?.recorder()
 }
 
+/// The same, if it has been made. This is async-signal-safe.
+pub(crate) fn existing_recorder() -> Option<&'static Recorder> {
+    *current()?.recorder.get()?
+}
+
 /// Whether [`recorder`] has made the file.
 pub fn has_recorder() -> bool {
-    current().is_some_and(|output| matches!(output.recorder.get(), Some(Some(_))))
+    existing_recorder().is_some()
+}
+
+/// Whether this plugin's streams may hold exchanges. A reader takes the critical trace's for links.
+pub(crate) fn takes_exchanges() -> bool {
+    PLUGIN.get().is_some_and(|plugin| plugin.tag != roctap_recording::links::CRITICAL_TAG)
+}
+
+/// Notes the rank that MPI has given. Files that are yet to be made get it too, as a child's is.
+pub fn note_rank(rank: u32) {
+    MPI_RANK.get_or_init(|| rank);
+    if has_recorder() {
+        recorder().inspect(|recorder| recorder.set_rank(rank));
+    }
 }
 
 /// Counts an event that the plugin had no room for. This keeps `errno`.
@@ -151,10 +189,19 @@ impl Output {
                 say!("nothing is recorded: cannot write to {directory}: {error}; choose another directory with -o or {OUTPUT_VARIABLE}");
             };
             let recorder = Recorder::open(directory, this_process(), PLUGIN.get()?.tag).inspect_err(complain).ok()?;
+            MPI_RANK.get().inspect(|&&rank| recorder.set_rank(rank));
+            if let bytes @ 1.. = KEPT_BYTES.load(Relaxed)
+                && !recorder.keep_only(bytes)
+            {
+                say!("nothing is recorded: there is no memory left for the flight recorder");
+                return None;
+            }
+            pause::on_file(recorder);
             if !recorder.is_mapped() {
                 let directory = directory.display();
                 say!("recording is slow, as files in {directory} cannot be mapped; a local disk is better");
             }
+            recorder.start_whereabouts();
             Some(recorder)
         })
     }
@@ -200,9 +247,7 @@ pub unsafe extern "C" fn on_runtime(
 
 /// Notes that the plugin ended in good order. This is async-signal-safe.
 pub extern "C" fn finish_immediately() {
-    if let Some(&Some(recorder)) = current().and_then(|output| output.recorder.get()) {
-        recorder.finish();
-    }
+    guard(|| existing_recorder().map(Recorder::finish));
 }
 
 /// Like [`finish_immediately`], and says what was recorded.
@@ -212,6 +257,7 @@ pub fn finish() {
 
 /// Like [`finish`], with a remark on the recording that follows its place.
 pub fn finish_with(remark: &str) {
+    streams::notice_fork();
     finish_immediately();
     let (Some(output), Some(directory)) = (current(), directory()) else { return };
     if IS_QUIET.load(Relaxed) {
@@ -233,14 +279,30 @@ pub fn finish_with(remark: &str) {
 
 fn this_process() -> Process {
     let now = current_process();
-    let &Process { start_ns, start_unix_ns, .. } =
-        AT_START.get().filter(|first| first.pid == now.pid).unwrap_or(&now);
-    Process { filtered: LEAVES_EVENTS_OUT.load(Relaxed), start_ns, start_unix_ns, ..now }
+    let forked_by = current().and_then(|output| output.parent).map(|parent| parent.pid);
+    let &Process { start_ns, start_unix_ns, parent_pid, .. } =
+        AT_START.get().filter(|first| first.pid == now.pid && forked_by.is_none()).unwrap_or(&now);
+    // By now a daemon's parent has ended, and the kernel names another.
+    let parent_pid = forked_by.unwrap_or(parent_pid);
+    // The program may have cleared its environment since.
+    let ranked = AT_START.get().filter(|_| now.rank.is_none()).unwrap_or(&now);
+    Process {
+        rank: ranked.rank,
+        rank_count: ranked.rank_count,
+        filtered: LEAVES_EVENTS_OUT.load(Relaxed),
+        parent_pid,
+        start_ns,
+        start_unix_ns,
+        ..now
+    }
 }
 
 fn explain_empty_trace() {
     let process = this_process();
-    let reason = if process.filtered && HAS_RUNTIME.load(Relaxed) {
+    let paused = pause::reasons_throughout().map(|reasons| reasons.explain_empty());
+    let reason = if let Some(paused) = &paused {
+        paused
+    } else if process.filtered && HAS_RUNTIME.load(Relaxed) {
         NOTHING_LEFT
     } else if PLUGIN.get().is_some_and(|plugin| plugin.traces_functions) {
         match process.preloaded {

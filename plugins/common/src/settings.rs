@@ -7,7 +7,8 @@ use std::path::PathBuf;
 
 pub use roctap_config::filter::Filter;
 use roctap_config::schema::{
-    self, DOMAIN_NAMES, DOMAINS, EXCLUDE, INCLUDE, Key, OUTPUT, QUIET, START_PAUSED,
+    self, DOMAIN_NAMES, DOMAINS, EXCLUDE, FLIGHT_MEGABYTES, INCLUDE, Key, OUTPUT, QUIET,
+    START_PAUSED, WINDOW_DELAY, WINDOW_DURATION, WINDOW_RANGE,
 };
 use roctap_config::{Kind, PROFILE_VARIABLE, Raw, Value};
 use roctap_plugin_api::abi::*;
@@ -17,7 +18,16 @@ use roctap_support::say;
 use crate::host::{Host, bytes_of, has_plugin};
 
 /// The keys that choose what is recorded.
-const CHOICES: [&str; 4] = [DOMAINS.name, INCLUDE.name, EXCLUDE.name, START_PAUSED.name];
+const CHOICES: [&str; 8] = [
+    DOMAINS.name,
+    INCLUDE.name,
+    EXCLUDE.name,
+    START_PAUSED.name,
+    WINDOW_DELAY.name,
+    WINDOW_DURATION.name,
+    WINDOW_RANGE.name,
+    FLIGHT_MEGABYTES.name,
+];
 
 /// The values of the top-level keys.
 #[allow(missing_docs)]
@@ -26,6 +36,8 @@ pub struct Settings {
     pub is_quiet: bool,
     pub filter: Filter,
     pub starts_paused: bool,
+    /// How much a flight recorder keeps, or zero.
+    pub kept_bytes: u64,
 }
 
 impl Settings {
@@ -53,6 +65,10 @@ impl Settings {
             is_quiet: is_on(&QUIET),
             filter: Filter::new(&list(&DOMAINS), &list(&INCLUDE), &list(&EXCLUDE))?,
             starts_paused: is_on(&START_PAUSED),
+            kept_bytes: match value(host, &FLIGHT_MEGABYTES) {
+                Some(Value::Integer(megabytes)) => (megabytes as u64) << 20,
+                _ => 0,
+            },
         })
     }
 
@@ -73,6 +89,7 @@ impl Settings {
             is_quiet: variable(QUIET_VARIABLE).is_some_and(|value| value != "0"),
             filter: Filter::new(&DOMAIN_NAMES.map(String::from), &[], &[])?,
             starts_paused: false,
+            kept_bytes: 0,
         })
     }
 }

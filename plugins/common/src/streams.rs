@@ -3,16 +3,20 @@
 use std::ffi::c_void;
 use std::ptr;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use roctap_recording::write::Stream;
-use roctap_support::{guard, thread_word};
+use roctap_support::{ClearedByFork, clock, guard, thread_word};
 
-use crate::{gpu, output};
+use crate::{gpu, output, pause};
 
 thread_word!(mod own_stream: Stream);
 
 /// Its destructor unmaps the stream of a thread that ends.
 static KEY: OnceLock<libc::pthread_key_t> = OnceLock::new();
+
+/// `false` in a child that still has its parent's streams.
+static ARE_OWN: ClearedByFork<AtomicBool> = ClearedByFork(AtomicBool::new(false));
 
 /// Sets up the handlers for the end of a thread and for `fork`.
 pub fn prepare() {
@@ -24,9 +28,12 @@ pub fn prepare() {
             guard(|| drop(unsafe { Box::from_raw(stream) }));
         }
     }
+    ARE_OWN.0.store(true, Relaxed);
+    clock::restart_in_children();
     let mut key = 0;
-    // SAFETY: `key` is valid for writing, and this library is never unloaded.
+    // SAFETY: the flag is atomic, `key` is valid for writing, and this library is never unloaded.
     unsafe {
+        ARE_OWN.watch();
         if libc::pthread_key_create(&mut key, Some(at_thread_exit)) == 0 {
             KEY.get_or_init(|| key);
         }
@@ -35,12 +42,22 @@ pub fn prepare() {
 }
 
 /// The inherited streams map the parent's file, so the child must never touch them.
-pub extern "C" fn after_fork() {
+extern "C" fn after_fork() {
+    ARE_OWN.0.store(true, Relaxed);
     own_stream::set(ptr::null_mut());
     guard(output::after_fork);
 }
 
-/// Runs `write` on the thread's stream if it has one. `write` must not panic.
+/// Does what the handler would have, after `_Fork` or the bare system call.
+#[inline]
+pub fn notice_fork() {
+    if !ARE_OWN.0.load(Relaxed) && KEY.get().is_some() {
+        after_fork();
+    }
+}
+
+/// Runs `write` on the thread's stream if it has one. `write` must not panic, and must write only
+/// with a time from `clock::try_now_ns`, which gives none to a child that has not been noticed.
 #[inline(always)]
 pub fn try_with<R>(write: impl FnOnce(&mut Stream) -> Option<R>) -> Option<R> {
     // SAFETY: the stream is this thread's, and a host does not run one callback inside another.
@@ -50,6 +67,7 @@ pub fn try_with<R>(write: impl FnOnce(&mut Stream) -> Option<R>) -> Option<R> {
 /// Runs `write` on the thread's stream, which is started if need be. This keeps `errno`.
 pub fn with<R>(write: impl FnOnce(&mut Stream) -> R) -> Option<R> {
     let write = || {
+        notice_fork();
         if own_stream::get().is_null() {
             start();
         }
@@ -66,6 +84,7 @@ fn start() -> Option<()> {
         gpu::write_agents(&mut stream);
     }
     own_stream::set(Box::into_raw(stream));
+    pause::expect_orders();
     // SAFETY: the key was created in `prepare`. Any value but null has the destructor run.
     unsafe { libc::pthread_setspecific(*KEY.get()?, own_stream::get().cast()) };
     Some(())

@@ -50,7 +50,8 @@ fn start(host: &'static Host) -> Result<(), String> {
     } else {
         timeline::subscribe(host, contexts, &settings)?;
     }
-    contexts.start(host, settings.starts_paused)?;
+    contexts.start(host)?;
+    pause::expect_orders();
 
     // It runs through a pause, in which streams and graphs may be made that are used after it.
     let links = host.create_context()?;

@@ -28,7 +28,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 
 use roctap_plugin_common::settings::Settings;
-use roctap_plugin_common::{Contexts, Host, export_tool, meter, output};
+use roctap_plugin_common::{Contexts, Host, export_tool, meter, output, pause, sanitizers};
 use roctap_recording::samples::SAMPLER_TAG;
 use roctap_support::{arena, clock, guard, link_map, say};
 
@@ -61,9 +61,11 @@ fn start(host: &'static Host) -> Result<(), String> {
             "sampling with timers, which are slower, as perf events fail: {why}; see `roctap doctor`"
         );
     }
+    pause::observe(pause::Hooks { before_resuming: subject::note_resumption, after_change: || () });
     let contexts = Contexts::new(host)?;
     listener::subscribe(host, contexts)?;
-    contexts.start(host, settings.starts_paused)?;
+    pause::lend_thread();
+    contexts.start(host)?;
     let has_preload = host.listen_to_program(&listener::LISTENER).is_ok()
         && link_map::find(c"roctap_preload_present").is_some();
     unwind::regions::prepare(has_preload);
@@ -78,18 +80,7 @@ fn refuse_sanitizers() -> Result<(), String> {
     if link_map::find_map(|object| is_valgrinds(object.path.to_bytes()).then_some(())).is_some() {
         return Err("it would upset valgrind; run the two apart".into());
     }
-    // gcc's static runtime exports only the functions that it replaces.
-    let is_linked_in = |object: &link_map::Object| {
-        let defines = |name| object.symbol(name).is_some();
-        object.path.is_empty() && defines(c"pthread_spin_lock") && defines(c"sigsuspend")
-    };
-    let kind = link_map::find_map(|object| match object.symbol(c"__msan_init") {
-        Some(_) => Some("memory"),
-        None => {
-            (object.symbol(c"__tsan_init").is_some() || is_linked_in(object)).then_some("thread")
-        }
-    });
-    kind.map_or(Ok(()), |kind| {
+    sanitizers::watchful().map_or(Ok(()), |kind| {
         Err(format!("it would upset the sanitizer; build without -fsanitize={kind}"))
     })
 }

@@ -6,11 +6,11 @@ use roctap_plugin_api::abi::*;
 use roctap_plugin_api::operations::MARKER_CONTROL;
 use roctap_plugin_api::program::*;
 use roctap_plugin_common::calls::CallRecord;
-use roctap_plugin_common::{Contexts, Host, pause};
+use roctap_plugin_common::{Contexts, Host, mpi, pause};
 use roctap_support::guard;
 
 use crate::unwind::regions;
-use crate::{monitor, rounds, session, subject};
+use crate::{monitor, rounds, session};
 
 pub const LISTENER: roctap_program_listener_t = roctap_program_listener_t {
     size: size_of::<roctap_program_listener_t>(),
@@ -38,6 +38,7 @@ unsafe extern "C-unwind" fn on_event(event: *const roctap_program_event_t) -> c_
 
 pub fn subscribe(host: &Host, contexts: Contexts) -> Result<(), String> {
     host.subscribe(contexts.lasting, MARKER_CONTROL.callback_kind, &[], on_control, 0)?;
+    mpi::subscribe(host, contexts, false)?;
     let kind = ROCPROFILER_CALLBACK_TRACING_RUNTIME_INITIALIZATION;
     host.subscribe(contexts.lasting, kind, &[], on_runtime, 0)
 }
@@ -47,9 +48,6 @@ unsafe extern "C" fn on_control(
     _: *mut rocprofiler_user_data_t,
     _: *mut c_void,
 ) {
-    if pause::is_paused() {
-        subject::note_resumption();
-    }
     pause::follow(&record);
 }
 

@@ -9,11 +9,12 @@ use std::mem::MaybeUninit;
 use std::ptr;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU32};
-use std::sync::{Mutex, OnceLock, TryLockError};
+use std::sync::{Mutex, TryLockError};
 use std::time::Duration;
 
+use roctap_plugin_common::memory::least_stack_bytes;
 use roctap_recording::write::note_own_descriptors;
-use roctap_support::{clock, futex, guard, link_map, thread_id, wait_until, with_signals_blocked};
+use roctap_support::{clock, futex, guard, thread_id, wait_until, with_signals_blocked};
 
 use crate::plan::Plan;
 use crate::rounds::Rounds;
@@ -171,17 +172,6 @@ extern "C" fn serve(session: *mut c_void) -> *mut c_void {
         unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &std::mem::zeroed(), ptr::null_mut()) };
     }
     ptr::null_mut()
-}
-
-/// glibc takes the program's thread-local storage out of each stack, and that may be megabytes.
-fn least_stack_bytes() -> usize {
-    // Asked once, since the child of a `fork` may find the loader's lock held.
-    static BYTES: OnceLock<usize> = OnceLock::new();
-    *BYTES.get_or_init(|| {
-        let mut bytes = 0;
-        link_map::for_each(|object| bytes += object.thread_local_bytes());
-        bytes.next_multiple_of(4096)
-    })
 }
 
 /// Gives the calling thread an empty table. Linux can since 5.9.

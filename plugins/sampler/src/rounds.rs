@@ -1,4 +1,5 @@
 //! What the monitor does, and when: it looks for threads, samples the blocked ones and reads the series.
+//! It also keeps the time for the window, and looks for `roctap ctl`'s orders.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -80,9 +81,10 @@ impl Rounds {
             let late_ns = (now_ns - self.series_ns) % plan.series_period_ns;
             self.series_ns = now_ns - late_ns + plan.series_period_ns;
         }
+        let tick_ns = pause::tick();
         // However many threads there are, it takes at most a quarter of a core.
         let rested_ns = now_ns + 4 * (timer::cpu_ns(0)? - cpu_ns);
-        Some(self.census_ns.min(self.series_ns).min(self.look_ns).max(rested_ns))
+        Some(self.census_ns.min(self.series_ns).min(self.look_ns).min(tick_ns).max(rested_ns))
     }
 
     fn look(&mut self, session: &Session, now_ns: u64) {
@@ -95,6 +97,7 @@ impl Rounds {
                 true => subject.flush(),
                 false => drop(subject.look(wall_ns)),
             });
+            slot.mend_ticks();
         }
     }
 

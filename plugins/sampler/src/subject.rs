@@ -225,6 +225,12 @@ impl Subject {
         }
     }
 
+    pub fn replace_first_event(&mut self) {
+        if self.triggers.as_ref().is_some_and(|it| it.first_by_ns.is_some()) {
+            self.start_whole_periods();
+        }
+    }
+
     #[cold]
     fn start_whole_periods(&mut self) {
         let period_ns = self.period_ns;

@@ -36,6 +36,8 @@ pub struct Slot {
     /// Whether the thread will say when it ends.
     is_announced: AtomicBool,
     is_held: AtomicBool,
+    /// Whether a perf event's signal has found it held.
+    has_missed_tick: AtomicBool,
     /// See [`Threads::interrupted`].
     mark: AtomicU64,
     stacks: Stacks,
@@ -69,6 +71,13 @@ impl Slot {
         let result = body(unsafe { &mut *self.subject.get() });
         self.is_held.store(false, Release);
         Some(result)
+    }
+
+    /// Keeps the ticks coming if the one that was missed was the first, which is not repeated.
+    pub fn mend_ticks(&self) {
+        if self.has_missed_tick.swap(false, Relaxed) {
+            self.try_with(Subject::replace_first_event);
+        }
     }
 
     /// Waits for it, up to a limit.
@@ -175,6 +184,7 @@ impl Threads {
         slot.hold(|subject| {
             subject.begin(spare.serial, thread);
             slot.is_announced.store(is_own, Relaxed);
+            slot.has_missed_tick.store(false, Relaxed);
             slot.thread.store(thread, Release);
             place.store(ptr::from_ref(slot).cast_mut(), Release);
         })
@@ -217,6 +227,7 @@ impl Threads {
             thread: AtomicU32::new(0),
             is_announced: AtomicBool::new(false),
             is_held: AtomicBool::new(false),
+            has_missed_tick: AtomicBool::new(false),
             mark: AtomicU64::new(0),
             stacks: Stacks::new(spare.made < GUARDED_SLOTS)?,
             subject: UnsafeCell::new(Subject::new(self.plan)),
@@ -233,9 +244,13 @@ impl Threads {
 #[inline(always)]
 pub fn interrupt(cause: Cause, context: &mut libc::ucontext_t) -> Option<()> {
     let slot = session::running()?.threads.interrupted(context)?;
-    slot.try_with(|subject| {
+    let outcome = slot.try_with(|subject| {
         slot.stacks.offer_in(context);
         // SAFETY: holding the slot makes this the stack's only user, and it is several times too large.
         unsafe { stack::run_on(slot.stacks.work(), || subject.interrupt(cause, context)) }
-    })?
+    });
+    if outcome.is_none() && cause == Cause::Perf {
+        slot.has_missed_tick.store(true, Relaxed);
+    }
+    outcome?
 }

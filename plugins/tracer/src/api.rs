@@ -11,7 +11,7 @@ use roctap_plugin_api::operations::index;
 use roctap_plugin_common::calls::{self, CallRecord, Callbacks, marker_detail, marker_index};
 use roctap_plugin_common::host::bytes_of;
 use roctap_plugin_common::settings::Filter;
-use roctap_plugin_common::{Contexts, Host, gpu, output, pause, streams};
+use roctap_plugin_common::{Contexts, Host, gpu, mpi, output, pause, rccl, streams};
 use roctap_recording::Record;
 use roctap_recording::tree::SiteKind;
 use roctap_support::{clock, names};
@@ -26,6 +26,15 @@ type UserData = *mut rocprofiler_user_data_t;
 /// The top of no tree in particular.
 const NOWHERE: Position = Position { tree: u32::MAX, path: 0 };
 
+/// What a tracker has worked out about a call holds only on one side of a pause.
+pub const PAUSE_HOOKS: pause::Hooks = pause::Hooks {
+    before_resuming: || (),
+    after_change: || {
+        thread::notice_fork();
+        generation::advance();
+    },
+};
+
 pub fn subscribe(
     host: &Host,
     contexts: Contexts,
@@ -37,6 +46,11 @@ pub fn subscribe(
     gpu::subscribe(host, contexts, filter, [on_kernel, on_copy])?;
     if owns_api {
         gpu::subscribe_to_symbols(host, contexts, filter)?;
+        let is_kept = filter.has_domain("mpi") && !plan::current().is_summary_only;
+        mpi::subscribe(host, contexts, is_kept)?;
+        if !plan::current().is_summary_only {
+            rccl::subscribe(host, filter)?;
+        }
     }
     let kind = ROCPROFILER_CALLBACK_TRACING_RUNTIME_INITIALIZATION;
     host.subscribe(contexts.lasting, kind, &[], on_runtime, 0)
@@ -79,11 +93,7 @@ unsafe extern "C" fn on_control(record: CallRecord, _: UserData, first_id: *mut 
         deliver_call(&record, first_id, Drawing::Usual);
     }
     thread::notice_fork();
-    let was_paused = pause::is_paused();
     pause::follow(&record);
-    if pause::is_paused() != was_paused {
-        generation::advance();
-    }
 }
 
 unsafe extern "C" fn on_marker(record: CallRecord, _: UserData, first_id: *mut c_void) {

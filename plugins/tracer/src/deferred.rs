@@ -32,7 +32,13 @@ pub struct Deferred {
 impl Deferred {
     #[inline(always)]
     pub fn is_empty(&self) -> bool {
-        self.claimed.load(Relaxed) == 0
+        self.waiting() == 0
+    }
+
+    /// How many have come since it was last empty.
+    #[inline(always)]
+    pub fn waiting(&self) -> usize {
+        self.claimed.load(Relaxed)
     }
 
     /// Gives `false` if there is no room.

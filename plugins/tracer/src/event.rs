@@ -15,6 +15,8 @@ pub enum Event {
         name: Name,
         may_throttle: bool,
     },
+    /// A thread's part of the OpenMP parallel region at this address. It ends as a region does.
+    PushParallel(Name, usize),
     /// Ends the latest push of that name.
     PopRegion(Name),
     /// The region API has been finalized.
@@ -99,6 +101,8 @@ impl Hash for Name {
 pub enum Callee {
     /// By its address.
     Function(usize),
+    /// An OpenMP parallel region, likewise.
+    Parallel(usize),
     Named(SiteKind, Name),
     Call(Operation),
     Numbered(SiteKind, u64),
@@ -108,6 +112,6 @@ impl Event {
     /// Whether a thread that has recorded nothing has anything to record now.
     pub fn begins_something(&self) -> bool {
         use Event::*;
-        matches!(self, Enter(_) | PushRegion { .. } | PushRange(_) | Call { .. })
+        matches!(self, Enter(_) | PushRegion { .. } | PushParallel(..) | PushRange(_) | Call { .. })
     }
 }

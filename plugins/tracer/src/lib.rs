@@ -26,7 +26,7 @@ mod tree;
 
 use roctap_plugin_common::settings::Settings;
 use roctap_plugin_common::{
-    Contexts, Host, careful, export_tool, host, memory, meter, output, streams,
+    Contexts, Host, careful, export_tool, host, memory, meter, output, pause, streams,
 };
 use roctap_recording::tree::TRACER_TAG;
 use roctap_support::{arena, clock, say};
@@ -49,9 +49,10 @@ fn start(host: &'static Host) -> Result<(), String> {
     streams::prepare();
     thread::prepare()?;
     host.at_immediate_exit(finish_immediately);
+    pause::observe(api::PAUSE_HOOKS);
     let contexts = Contexts::new(host)?;
     api::subscribe(host, contexts, &settings.filter, owns_api)?;
-    contexts.start(host, settings.starts_paused)?;
+    contexts.start(host)?;
     if let Err(why) = host.listen_to_program(&listener::LISTENER) {
         say!("tracer records API calls, but no functions or regions: {why}");
     }

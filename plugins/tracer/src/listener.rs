@@ -4,6 +4,7 @@ use std::ffi::{c_char, c_int};
 
 use roctap_plugin_api::program::*;
 use roctap_plugin_common::host::bytes_of;
+use roctap_plugin_common::pause;
 use roctap_support::guard;
 
 use crate::event::{Event, Name};
@@ -25,6 +26,7 @@ unsafe extern "C-unwind" fn on_event(event: *const roctap_program_event_t) -> c_
     let may_throttle = event.flags & ROCTAP_PROGRAM_UNTHROTTLED == 0;
     let event = match (event.kind, name.map(Name)) {
         (ROCTAP_PROGRAM_PUSH, Some(name)) => Event::PushRegion { name, may_throttle },
+        (ROCTAP_PROGRAM_PARALLEL, Some(name)) => Event::PushParallel(name, event.function.addr()),
         (ROCTAP_PROGRAM_POP, Some(name)) => Event::PopRegion(name),
         (ROCTAP_PROGRAM_RESET_THROTTLE, Some(name)) => Event::ResetThrottle(name),
         (ROCTAP_PROGRAM_FINALIZE, _) => Event::PopRegions,
@@ -39,7 +41,10 @@ unsafe extern "C-unwind" fn on_event(event: *const roctap_program_event_t) -> c_
             | ROCTAP_PROGRAM_UNLOAD,
             _,
         ) => return guard(|| on_change(event)).unwrap_or(false).into(),
-        _ => return 0,
+        (kind, _) => {
+            pause::follow_program(kind);
+            return 0;
+        }
     };
     thread::deliver(&event, thread::stack_pointer(), None);
     0

@@ -183,7 +183,8 @@ impl Tree {
 
     /// After `dlclose`. This frees nothing.
     pub fn forget_addresses(&mut self) {
-        self.callees.retain(|callee, _| !matches!(callee, Callee::Function(_)));
+        self.callees
+            .retain(|callee, _| !matches!(callee, Callee::Function(_) | Callee::Parallel(_)));
     }
 
     pub fn find_site(&self, callee: Callee) -> Option<&'static Site> {
@@ -194,16 +195,19 @@ impl Tree {
     pub fn add_site(&mut self, callee: Callee, prepare: impl Fn(&Site)) -> Option<&'static Site> {
         self.callees.try_reserve(1).ok()?;
         self.functions.try_reserve(1).ok()?;
+        let mut placed = |kind, address| match modules::locate(address) {
+            Some((module, offset)) => Some((kind, self.module_id(module)?, offset)),
+            None => Some((kind, 0, address as u64)),
+        };
         let (kind, module, number) = match callee {
-            Callee::Function(address) => match modules::locate(address) {
-                Some((module, offset)) => (SiteKind::Function, self.module_id(module)?, offset),
-                None => (SiteKind::Function, 0, address as u64),
-            },
+            Callee::Function(address) => placed(SiteKind::Function, address)?,
+            Callee::Parallel(address) => placed(SiteKind::Region, address)?,
             Callee::Named(kind, _) => (kind, 0, 0),
             Callee::Call(_) => (SiteKind::Call, 0, 0),
             Callee::Numbered(kind, number) => (kind, 0, number),
         };
-        let function = (kind == SiteKind::Function).then_some((module, number));
+        let is_code = matches!(callee, Callee::Function(_) | Callee::Parallel(_));
+        let function = is_code.then_some((module, number));
         let site = match function.and_then(|function| self.functions.get(&function)) {
             Some(&site) => site,
             None => {
@@ -212,6 +216,7 @@ impl Tree {
                 let mut define = |name: &[u8]| self.table.write(&Record::Site(site, name));
                 let is_defined = match callee {
                     Callee::Named(_, name) => define(name.0.bytes()),
+                    Callee::Parallel(_) => define(b"omp parallel"),
                     Callee::Call(call) => calls::with_name(call.kind, call.number, define),
                     _ => define(&[]),
                 };

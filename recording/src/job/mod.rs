@@ -8,6 +8,9 @@ mod members;
 
 pub use members::Members;
 
+/// The tag of the streams that hold an image's clock pairs and placement, and belong to no thread.
+pub const PROCESS_TAG: [u8; 4] = *b"proc";
+
 /// One of the records of this module.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum JobRecord<'a> {
@@ -81,7 +84,8 @@ pub enum Step {
         request: u64,
         message: Message,
     },
-    /// A blocking receive has the message that came. A posted one has what was asked for.
+    /// A blocking receive has the message that came. A posted one has what was asked for. A
+    /// matched probe is the blocking receive of its message, since it does the matching and waiting.
     Receive {
         communicator: u64,
         request: u64,

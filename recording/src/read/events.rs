@@ -55,10 +55,22 @@ pub enum Event<'a> {
 }
 
 /// Visits the events in the bytes that follow a chunk's header, up to any damage.
-pub(super) fn decode(mut bytes: &[u8], visit: &mut impl FnMut(Event)) -> Result<(), Malformed> {
+pub(super) fn decode(bytes: &[u8], visit: &mut impl FnMut(Event)) -> Result<(), Malformed> {
+    decode_while(bytes, |_| true, visit)
+}
+
+/// The same, which asks `goes_on` before each record, with the number of bytes that are left.
+#[inline(always)]
+pub(super) fn decode_while(
+    mut bytes: &[u8],
+    mut goes_on: impl FnMut(usize) -> bool,
+    visit: &mut impl FnMut(Event),
+) -> Result<(), Malformed> {
     let (mut time_ns, mut correlation_id, mut depth) = (0u64, 0u64, 0u32);
     let (mut last_operation, mut frames, mut frames_are_short) = (None, 0u32, false);
-    while let Some(&first) = bytes.split_off_first() {
+    while goes_on(bytes.len())
+        && let Some(&first) = bytes.split_off_first()
+    {
         if let Some((site, delta_ns)) = take_frame(first, &mut bytes, frames_are_short)? {
             time_ns = time_ns.wrapping_add(delta_ns);
             if let Some(site) = site {

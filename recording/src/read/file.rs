@@ -1,18 +1,24 @@
-//! The file of one process image: its header, and where each stream's chunks lie.
+//! The file of one process image, as it was at one moment.
 
-use std::collections::BTreeMap;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io;
-use std::os::unix::fs::FileExt;
 use std::path::Path;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
-use super::{Error, Event, events};
+use super::header::{self, Coverage, Header};
+use super::index::{self, StreamIndex};
+use super::{Error, Event, events, live, recycled};
 use crate::Process;
-use crate::format::{PAGE_BYTES, VERSION, chunk, header};
 
-const CHUNK_HEADER_BYTES: usize = 4 * chunk::HEADER_WORDS;
+/// A flight recorder that cannot be seen from here, and whose file is older than this, is taken to have
+/// ended. A mapping changes that time only now and then.
+const LONGEST_SILENCE: Duration = Duration::from_secs(600);
 
-/// An open process file.
+/// How often a flight recorder is read again if it has overwritten much of itself meanwhile.
+const RETRIES: usize = 8;
+
+/// An open process file. Every read of it gives the same events, even if it is still being written.
 #[derive(Debug)]
 pub struct ProcessFile {
     /// The image that wrote it.
@@ -28,115 +34,119 @@ pub struct ProcessFile {
     pub streams: Vec<StreamIndex>,
     /// How many chunks are known to be cut short or missing.
     pub damaged_chunks: u64,
+    /// Which part of the run it holds.
+    pub coverage: Coverage,
     file: File,
 }
 
-/// Where to find what one plugin wrote on one thread.
+/// Opens a file again and again as it was the first time, and holds no descriptor in between.
+#[derive(Clone, Debug, Default)]
+pub struct Snapshot(Arc<OnceLock<Contents>>);
+
 #[derive(Clone, Debug)]
-pub struct StreamIndex {
-    /// The thread's id. A later thread may reuse it.
-    pub thread: u32,
-    /// The plugin's tag.
-    pub plugin: [u8; 4],
-    chunks: Vec<Extent>,
+struct Contents {
+    header: Header,
+    streams: Vec<StreamIndex>,
+    damaged_chunks: u64,
+    is_running: bool,
+    may_change: bool,
 }
 
-#[derive(Clone, Copy, Debug)]
-struct Extent {
-    sequence: u32,
-    offset: u64,
-    bytes: usize,
-}
-
-impl StreamIndex {
-    /// The same stream, cut after its first chunk.
-    pub fn head(&self) -> Self {
-        Self { chunks: self.chunks.iter().take(1).copied().collect(), ..*self }
+impl Snapshot {
+    /// Like [`ProcessFile::open`]. Every call must give the same path.
+    pub fn open(&self, path: &Path) -> Result<ProcessFile, Error> {
+        let file = header::open(path)?;
+        let contents = match self.0.get() {
+            Some(known) => known.clone(),
+            None => match Contents::of(&file)? {
+                found if found.may_change => self.0.get_or_init(|| found).clone(),
+                found => found,
+            },
+        };
+        let Contents { header, streams, damaged_chunks, is_running, .. } = contents;
+        let Header { process, end_ns, lost_events, plugins, windows, flight, .. } = header;
+        let coverage = Coverage { windows, flight, is_running };
+        Ok(ProcessFile {
+            process,
+            end_ns,
+            lost_events,
+            plugins,
+            streams,
+            damaged_chunks,
+            coverage,
+            file,
+        })
     }
 }
 
 impl ProcessFile {
     /// Reads the header and finds the chunks.
     pub fn open(path: &Path) -> Result<Self, Error> {
-        // Asked before opening, which would block on a pipe.
-        let metadata = fs::metadata(path)?;
-        if metadata.is_dir() {
-            fs::read_dir(path)?;
-        }
-        if !metadata.is_file() || metadata.len() < PAGE_BYTES as u64 {
-            return Err(Error::NotARecording);
-        }
-        let file = File::open(path)?;
-        let mut page = [0; PAGE_BYTES];
-        file.read_exact_at(&mut page, 0)?;
-        let number = |at: usize| u64::from_le_bytes(std::array::from_fn(|i| page[at + i]));
-        if !page.starts_with(&header::MAGIC) {
-            return Err(Error::NotARecording);
-        }
-        let version = number(header::VERSION_AT) as u32;
-        if version > VERSION {
-            return Err(Error::TooNew(version));
-        }
-        let tags = (header::PLUGINS_AT..header::PROCESS_AT).step_by(8).map(|at| number(at) as u32);
-        let mut opened = Self {
-            process: Process::from_header(&page).ok_or(Error::NotARecording)?,
-            end_ns: (number(header::WRITERS_AT) == 0).then(|| number(header::END_AT)),
-            lost_events: number(header::LOST_AT),
-            plugins: tags.filter(|&tag| tag != 0).map(u32::to_le_bytes).collect(),
-            streams: Vec::new(),
-            damaged_chunks: 0,
-            file,
-        };
-        // Measured after the header was read, so that a complete file is seen whole.
-        let file_bytes = opened.file.metadata()?.len();
-        opened.find_chunks(file_bytes)?;
-        let found: u64 = opened.streams.iter().map(|stream| stream.chunks.len() as u64).sum();
-        let missing = number(header::CHUNKS_AT).saturating_sub(found);
-        opened.damaged_chunks = opened.damaged_chunks.saturating_add(missing);
-        Ok(opened)
+        Snapshot::default().open(path)
+    }
+
+    /// The image that wrote a file. It reads one page, however large the file is.
+    pub fn process_of(path: &Path) -> Result<Process, Error> {
+        Header::of(path).map(|header| header.process)
     }
 
     /// Visits a stream's events in order. Returns how many of its chunks ended in damage.
     pub fn read(&self, stream: &StreamIndex, mut visit: impl FnMut(Event)) -> io::Result<u64> {
-        let mut buffer = Vec::new();
-        let mut damaged = 0;
+        let (mut buffer, mut damaged) = (Vec::new(), 0);
+        if let Some(prelude) = &stream.prelude {
+            prelude.visit(&mut visit);
+        }
         for extent in &stream.chunks {
-            buffer.resize(extent.bytes, 0);
-            self.file.read_exact_at(&mut buffer, extent.offset)?;
-            damaged += u64::from(events::decode(&buffer, &mut visit).is_err());
+            extent.load(&self.file, &mut buffer)?;
+            // Only a flight recorder that was wrongly taken to have ended fails this.
+            let is_intact = self.coverage.flight.is_none() || extent.is_intact(&self.file)?;
+            damaged += u64::from(!is_intact || events::decode(&buffer, &mut visit).is_err());
         }
         Ok(damaged)
     }
+}
 
-    /// Pages between chunks were claimed but never used, so the search steps over them.
-    fn find_chunks(&mut self, file_bytes: u64) -> io::Result<()> {
-        let mut streams = BTreeMap::new();
-        let mut offset = PAGE_BYTES as u64;
-        while offset + CHUNK_HEADER_BYTES as u64 <= file_bytes {
-            let mut bytes = [[0; 4]; chunk::HEADER_WORDS];
-            self.file.read_exact_at(bytes.as_flattened_mut(), offset)?;
-            let Some(found) = chunk::Header::from_words(bytes.map(u32::from_le_bytes)) else {
-                offset += PAGE_BYTES as u64;
-                continue;
-            };
-            let present = u64::from(found.bytes).min(file_bytes - offset);
-            self.damaged_chunks += u64::from(present < found.bytes.into());
-            let stream = streams.entry(found.stream).or_insert_with(|| StreamIndex {
-                thread: found.thread,
-                plugin: found.plugin.to_le_bytes(),
-                chunks: Vec::new(),
-            });
-            stream.chunks.push(Extent {
-                sequence: found.sequence,
-                offset: offset + CHUNK_HEADER_BYTES as u64,
-                bytes: present as usize - CHUNK_HEADER_BYTES,
-            });
-            offset += present;
+impl Contents {
+    fn of(file: &File) -> Result<Self, Error> {
+        for _ in 0..RETRIES {
+            if let (contents, false) = Self::attempt(file)? {
+                return Ok(contents);
+            }
         }
-        self.streams = streams.into_values().collect();
-        for stream in &mut self.streams {
-            stream.chunks.sort_by_key(|extent| extent.sequence);
+        Ok(Self::attempt(file)?.0)
+    }
+
+    /// Also says whether another attempt would find much more.
+    fn attempt(file: &File) -> Result<(Self, bool), Error> {
+        // Read before the search, so that a complete file is seen whole.
+        let mut header = Header::read(file)?;
+        let (mut streams, cut_short) = index::scan(file, header.flight.is_some())?;
+        let found: u64 = streams.iter().map(|stream| stream.chunks.len() as u64).sum();
+        let is_open = header.end_ns.is_none();
+        let later = if is_open { Header::read(file)? } else { header.clone() };
+        let runs = if is_open { header.process.still_runs() } else { Some(false) };
+        let is_running = runs == Some(true)
+            || later.started_chunks != header.started_chunks
+            || later.end_ns != header.end_ns;
+        let mut may_change = is_running || runs.is_none();
+        let mut is_overtaken = false;
+
+        if let Some(flight) = &mut header.flight {
+            let age = file.metadata()?.modified()?.elapsed().unwrap_or_default();
+            may_change &= is_running || age < LONGEST_SILENCE;
+            let whole_since_ns = recycled::assemble(&mut streams, file, may_change)?;
+            flight.whole_since_ns = flight.whole_since_ns.max(whole_since_ns);
+            let dropped = || Header::read(file).map(|now| now.dropped_chunks);
+            is_overtaken =
+                may_change && dropped()?.saturating_sub(header.dropped_chunks) > found / 2;
+        } else if may_change {
+            // What defines is mostly older than what uses it, and so is taken later.
+            streams.iter_mut().rev().try_for_each(|it| live::freeze(it, file, is_running))?;
         }
-        Ok(())
+        streams.retain(|stream| !stream.chunks.is_empty());
+        let missing =
+            header.started_chunks.saturating_sub(later.dropped_chunks).saturating_sub(found);
+        let damaged_chunks = cut_short.saturating_add(missing);
+        Ok((Self { header, streams, damaged_chunks, is_running, may_change }, is_overtaken))
     }
 }

@@ -1,20 +1,29 @@
 //! Reads a recording, which may be incomplete, damaged or still growing.
 //!
-//! Memory is bounded by one chunk plus a few words for each chunk of the file. Whatever is intact
-//! is delivered, and what is not is counted.
+//! Memory is bounded by one chunk plus a few words for each chunk of the file, and copies of what
+//! a running process may overwrite. Whatever is intact is delivered, and what is not is counted.
 
+mod copies;
 mod events;
 mod file;
+mod header;
+mod index;
+mod live;
+mod liveness;
+mod recycled;
 mod samples;
 
 use std::path::{Path, PathBuf};
 use std::{fmt, fs, io};
 
 pub use events::Event;
-pub use file::{ProcessFile, StreamIndex};
+pub use file::{ProcessFile, Snapshot};
+pub use header::{Coverage, Flight, Header};
+pub use index::StreamIndex;
 pub use samples::SampleReader;
 
-use crate::{FILE_EXTENSION, VERSION};
+use crate::FILE_EXTENSION;
+use crate::format::RECYCLING_VERSION;
 
 /// Why a file could not be read.
 #[derive(Debug)]
@@ -36,7 +45,7 @@ impl fmt::Display for Error {
             }
             Self::TooNew(version) => write!(
                 f,
-                "it has format version {version} and this roctap reads up to {VERSION}; \
+                "it has format version {version} and this roctap reads up to {RECYCLING_VERSION}; \
                  use a newer roctap"
             ),
         }

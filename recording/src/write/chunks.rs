@@ -3,10 +3,15 @@
 use std::ptr;
 use std::sync::atomic::{AtomicU8, AtomicU32, Ordering::Release};
 
+use roctap_support::clock_ns;
+
 use super::Recorder;
+use super::leases::Leases;
 use super::mapping::Mapping;
 use super::pager::Supply;
+use crate::Record;
 use crate::format::{Long, PAGE_BYTES, chunk, tag};
+use crate::job::PROCESS_TAG;
 
 /// Chunks double from here, so that a quiet thread costs little disk.
 const FIRST_CHUNK_BYTES: usize = 2 * PAGE_BYTES;
@@ -25,6 +30,8 @@ pub(super) enum Full {
     Dropped { largest: usize },
     /// It stays mapped, since its records still change.
     Kept(Vec<Mapping>),
+    /// It goes back to the flight recorder.
+    Recycled(Leases),
 }
 
 pub(super) struct Chunks {
@@ -41,7 +48,20 @@ pub(super) struct Chunks {
 impl Chunks {
     /// Starts a stream, which has no chunk yet.
     pub fn new(recorder: &'static Recorder, thread: u32, full: Full) -> Self {
-        let (stream, plugin) = (recorder.new_stream_id(), recorder.plugin);
+        let full = match recorder.ring.get().filter(|_| thread != chunk::DEFINITIONS_THREAD) {
+            Some(ring) => Full::Recycled(Leases::new(ring, matches!(full, Full::Kept(_)))),
+            None => full,
+        };
+        Self::with(recorder, [recorder.new_stream_id(), thread, recorder.plugin], full)
+    }
+
+    /// Starts one with the tag [`PROCESS_TAG`], which does not count among the file's streams.
+    pub fn for_process(recorder: &'static Recorder, stream: u32) -> Self {
+        let full = Full::Dropped { largest: FIRST_CHUNK_BYTES };
+        Self::with(recorder, [stream, 0, u32::from_le_bytes(PROCESS_TAG)], full)
+    }
+
+    fn with(recorder: &'static Recorder, [stream, thread, plugin]: [u32; 3], full: Full) -> Self {
         Self {
             next: ptr::null_mut(),
             end: ptr::null_mut(),
@@ -95,6 +115,19 @@ impl Chunks {
         true
     }
 
+    /// Its part of the flight recorder, if there is one.
+    #[inline(always)]
+    pub fn leases(&mut self) -> Option<&mut Leases> {
+        if let Full::Recycled(leases) = &mut self.full { Some(leases) } else { None }
+    }
+
+    /// Encodes a record, with no more text than a chunk holds.
+    pub fn fitted<'a>(&mut self, record: &Record<'a>) -> Long<'a> {
+        let mut record = record.encode();
+        self.leases().inspect(|leases| record.cut_to(leases.room()));
+        record
+    }
+
     /// Whether the disk has refused, and the next few events will be lost with no system call.
     pub fn is_resting(&self) -> bool {
         const CHANGES_PER_EVENT: u32 = 4;
@@ -105,6 +138,9 @@ impl Chunks {
     pub fn forsake(&self) {
         let kept = if let Full::Kept(kept) = &self.full { &kept[..] } else { &[] };
         kept.iter().chain(&self.chunk).for_each(Mapping::forsake);
+        if let Full::Recycled(leases) = &self.full {
+            leases.mappings().for_each(|chunk| chunk.forsake());
+        }
     }
 
     /// Gives `false` if that needs another chunk, and the disk refuses.
@@ -136,8 +172,13 @@ impl Chunks {
         }
         let start = self.chunk.insert(mapping).start();
         self.write_through(start.cast());
+        let mut name = [0; _];
+        if let Some(preamble) = self.leases().and_then(|leases| leases.preamble(&mut name)) {
+            self.append(&preamble);
+        }
         self.recorder.count_chunk();
         self.header.sequence = self.header.sequence.wrapping_add(1);
+        self.recorder.keep_time(clock_ns(libc::CLOCK_BOOTTIME));
         true
     }
 
@@ -162,6 +203,7 @@ impl Chunks {
                 drop(full);
                 claim(doubled.min(*largest).max(least))
             }
+            Full::Recycled(leases) => leases.next(),
             Full::Kept(kept) => {
                 kept.extend(full);
                 claim(doubled).map(|mapping| recorder.rewrite_at_finish(mapping))

@@ -1,11 +1,14 @@
 //! Describes the running process image.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::os::unix::fs::MetadataExt;
 use std::sync::OnceLock;
 use std::{env, fs};
 
-use roctap_support::{clock_ns, link_map, thread_id};
+use roctap_support::launch::{Launch, is_launcher};
+use roctap_support::{link_map, thread_id};
 
+use super::whereabouts::clock_pair;
 use crate::{Process, VIRTUAL_GPU_VARIABLE};
 
 /// Describes the caller's process. What `/proc` does not reveal is left empty.
@@ -17,18 +20,23 @@ pub fn current_process() -> Process {
     // The second field is the program's name, which may hold spaces and parentheses.
     let after_name = stat.rsplit(')').next().unwrap_or_default();
     let start_ticks = after_name.split_whitespace().nth(19).and_then(|ticks| ticks.parse().ok());
+    let program = env::current_exe().unwrap_or_default();
+    let launch = Launch::current().filter(|_| !is_launcher(&program));
+    let (start_ns, start_unix_ns) = clock_pair();
     Process {
         host: text("/proc/sys/kernel/hostname"),
         boot_id: text("/proc/sys/kernel/random/boot_id"),
-        program: env::current_exe().unwrap_or_default().to_string_lossy().into(),
+        program: program.to_string_lossy().into(),
         pid: std::process::id(),
+        pid_namespace: fs::metadata("/proc/self/ns/pid").map_or(0, |namespace| namespace.ino()),
         parent_pid: std::os::unix::process::parent_id(),
         start_ticks: start_ticks.unwrap_or(0),
         exec_count: 0,
         image_id: image_id(),
-        rank: roctap_support::rank(),
-        start_ns: clock_ns(libc::CLOCK_BOOTTIME),
-        start_unix_ns: clock_ns(libc::CLOCK_REALTIME),
+        rank: launch.as_ref().map(|launch| launch.rank),
+        rank_count: launch.and_then(|launch| launch.size),
+        start_ns,
+        start_unix_ns,
         simulated: env::var_os(VIRTUAL_GPU_VARIABLE).is_some_and(|root| !root.is_empty()),
         preloaded: *IS_PRELOADED
             .get_or_init(|| link_map::find(c"roctap_preload_present").is_some()),

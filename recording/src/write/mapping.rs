@@ -71,9 +71,14 @@ impl Mapping {
     }
 
     /// # Safety
-    /// `start` came from `private` with these arguments, and that mapping is never dropped.
-    pub unsafe fn alias(start: NonNull<u32>, offset: u64, bytes: usize) -> Self {
-        Self { start, bytes, stands_for: Some(offset), is_alias: true }
+    /// These are those of a mapping that is never dropped.
+    pub unsafe fn alias(start: NonNull<u32>, stands_for: Option<u64>, bytes: usize) -> Self {
+        Self { start, bytes, stands_for, is_alias: true }
+    }
+
+    /// For private memory, its place in the file.
+    pub fn stands_for(&self) -> Option<u64> {
+        self.stands_for
     }
 
     /// Keeps the memory mapped for good, and gives two handles on it.

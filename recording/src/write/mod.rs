@@ -7,14 +7,20 @@
 //! After `fork` the child must forget (not drop) the streams it inherited and open a new recorder.
 
 mod chunks;
+mod definitions;
 mod dictionary;
 mod identity;
+mod leases;
 mod mapping;
 mod pager;
 mod recorder;
+mod ring;
 mod samples;
+mod status;
 mod stream;
 mod table;
+mod timekeeping;
+mod whereabouts;
 
 pub use identity::current_process;
 pub use mapping::note_own_descriptors;

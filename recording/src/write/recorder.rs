@@ -7,14 +7,17 @@ use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
 use std::path::{self, Path};
 use std::ptr::{self, NonNull};
 use std::slice;
+use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
+use std::sync::atomic::{AtomicPtr, AtomicU8, AtomicU64};
 use std::time::Duration;
 
 use roctap_support::{clock_ns, thread_id};
 
 use super::mapping::{Backing, Mapping, check_size_limit};
 use super::pager::Pager;
+use super::ring::Ring;
+use super::timekeeping::Timekeeper;
 use crate::Process;
 use crate::format::{PAGE_BYTES, chunk, header};
 
@@ -25,11 +28,19 @@ pub struct Recorder {
     backing: Backing,
     header: Mapping,
     pid: u32,
-    finished: AtomicBool,
+    state: AtomicU8,
     rewritten: AtomicPtr<Rewritten>,
+    /// Set in a flight recorder.
+    pub(super) ring: OnceLock<Ring>,
     pub(super) plugin: u32,
     pub(super) pager: Pager,
+    pub(super) timekeeper: Timekeeper,
 }
+
+/// Values of [`Recorder::state`].
+const WRITING: u8 = 0;
+const IN_EXEC: u8 = 1;
+const FINISHED: u8 = 2;
 
 /// A list of the chunks that change in place and stand for a file that cannot be mapped.
 struct Rewritten(Mapping, *const Rewritten);
@@ -45,19 +56,30 @@ impl Recorder {
         plugin: [u8; 4],
     ) -> io::Result<&'static Self> {
         let directory = path::absolute(directory)?;
-        DirBuilder::new().recursive(true).mode(0o700).create(&directory)?;
         check_size_limit(PAGE_BYTES as u64)?;
+        let mut may_be_missing = true;
         let (file, path, joined) = loop {
             let path = directory.join(process.file_name());
-            match publish(&path, &process.to_header(), plugin) {
+            match publish(&path, &process, plugin) {
                 Ok(()) => break (options().open(&path)?, path, false),
+                // Not made beforehand, or each plugin of each rank would ask a file server for it.
+                Err(error) if error.kind() == io::ErrorKind::NotFound && may_be_missing => {
+                    DirBuilder::new().recursive(true).mode(0o700).create(&directory)?;
+                    may_be_missing = false;
+                }
                 Err(error) if error.kind() != io::ErrorKind::AlreadyExists => return Err(error),
-                Err(_) => match options().open(&path) {
-                    Ok(file) if image_of(&file) == Some(process.image_id) => {
-                        break (file, path, true);
+                Err(_) => {
+                    let found = options().open(&path).ok().and_then(|it| Some((owner(&it)?, it)));
+                    match found {
+                        Some((owner, file)) if owner.image_id == process.image_id => {
+                            break (file, path, true);
+                        }
+                        // The parent may have ended since an earlier image started.
+                        Some((owner, _)) => process.parent_pid = owner.parent_pid,
+                        None => {}
                     }
-                    _ => process.exec_count += 1,
-                },
+                    process.exec_count += 1;
+                }
             }
         };
         let backing = Backing::new(file, &path)?;
@@ -65,10 +87,12 @@ impl Recorder {
             header: backing.map(0, PAGE_BYTES).or_else(|_| shadow_header(&backing))?,
             backing,
             pid: std::process::id(),
-            finished: AtomicBool::new(false),
+            state: AtomicU8::new(WRITING),
             rewritten: AtomicPtr::default(),
+            ring: OnceLock::new(),
             plugin: u32::from_le_bytes(plugin),
             pager: Pager::default(),
+            timekeeper: Timekeeper::new(&process, !joined),
         };
         recorder.add(header::WRITERS_AT, joined.into());
         recorder.sign_in();
@@ -79,16 +103,47 @@ impl Recorder {
     ///
     /// This is async-signal-safe, and does nothing in a child process.
     pub fn finish(&self) {
-        if std::process::id() == self.pid && !self.finished.swap(true, Relaxed) {
-            let mut link = self.rewritten.load(Acquire).cast_const();
-            // SAFETY: the entries are leaked, and do not change once they are in the list.
-            while let Some(Rewritten(chunk, next)) = unsafe { link.as_ref() } {
-                self.write_through(chunk, 0..chunk.bytes());
-                link = *next;
-            }
-            self.counter(header::END_AT).store(clock_ns(libc::CLOCK_BOOTTIME), Relaxed);
-            self.add(header::WRITERS_AT, 1u64.wrapping_neg());
+        if self.is_own() && self.state.swap(FINISHED, Relaxed) == WRITING {
+            self.sign_out();
         }
+    }
+
+    /// Like [`Self::finish`] before a call of `exec`, and takes that back if the call has failed.
+    pub fn follow_exec(&self, has_failed: bool) {
+        let change = |from, to| {
+            self.is_own() && self.state.compare_exchange(from, to, Relaxed, Relaxed).is_ok()
+        };
+        if !has_failed && change(WRITING, IN_EXEC) {
+            self.sign_out();
+        } else if has_failed && change(IN_EXEC, WRITING) {
+            self.add(header::WRITERS_AT, 1);
+        }
+    }
+
+    /// `false` in a child process.
+    pub(super) fn is_own(&self) -> bool {
+        std::process::id() == self.pid
+    }
+
+    fn sign_out(&self) {
+        self.write_last_whereabouts();
+        let mut link = self.rewritten.load(Acquire).cast_const();
+        // SAFETY: the entries are leaked, and do not change once they are in the list.
+        while let Some(Rewritten(chunk, next)) = unsafe { link.as_ref() } {
+            self.write_through(chunk, 0..chunk.bytes());
+            link = *next;
+        }
+        self.ring.get().filter(|_| !self.is_mapped()).map(Ring::write_all_through);
+        self.counter(header::END_AT).store(clock_ns(libc::CLOCK_BOOTTIME), Relaxed);
+        self.add(header::WRITERS_AT, 1u64.wrapping_neg());
+    }
+
+    /// Notes the rank that MPI gave, which a reader prefers to the launcher's.
+    pub fn set_rank(&self, rank: u32) {
+        // The word's low half is the version.
+        let with_rank = |word| Some(u64::from(rank.wrapping_add(1)) << 32 | word & 0xffff_ffff);
+        let _ = self.counter(header::VERSION_AT).fetch_update(Relaxed, Relaxed, with_rank);
+        self.backing.write_through(&self.header, header::RANK_AT..header::CLAIMED_AT);
     }
 
     /// Counts an event that could not be written.
@@ -115,6 +170,22 @@ impl Recorder {
         if !self.backing.write_through(chunk, range) {
             self.count_lost();
         }
+    }
+
+    /// Sends the header to the file's server, so that other hosts see it. It may wait for that.
+    pub fn send_header(&self) {
+        if self.is_mapped() {
+            // SAFETY: the header is mapped, and is only read.
+            unsafe {
+                libc::syscall(libc::SYS_msync, self.header.start(), PAGE_BYTES, libc::MS_SYNC)
+            };
+        } else {
+            let _ = self.backing.file().and_then(|file| file.sync_data());
+        }
+    }
+
+    pub(super) fn write_header_through(&self, range: Range<usize>) {
+        self.backing.write_through(&self.header, range);
     }
 
     /// Notes a chunk whose records change after they are written.
@@ -171,7 +242,7 @@ impl Recorder {
         before
     }
 
-    fn counter(&self, offset: usize) -> &AtomicU64 {
+    pub(super) fn counter(&self, offset: usize) -> &AtomicU64 {
         // SAFETY: the offsets are aligned and inside the header, which is mapped as long as
         // `self`. Every writer reaches these words through atomics.
         unsafe { AtomicU64::from_ptr(self.header.start().byte_add(offset).cast()) }
@@ -186,14 +257,14 @@ fn options() -> OpenOptions {
 
 /// Makes a file that has its header from the moment it has its name. Another plugin cannot wait for
 /// the header if it is in a signal handler that has interrupted this one.
-fn publish(path: &Path, header: &[u8], plugin: [u8; 4]) -> io::Result<()> {
+fn publish(path: &Path, process: &Process, plugin: [u8; 4]) -> io::Result<()> {
     if path.exists() {
         return Err(io::ErrorKind::AlreadyExists.into());
     }
-    let draft =
-        path.with_extension(format!("{:x}-{}.new", u32::from_le_bytes(plugin), thread_id()));
-    // An earlier image may have called `exec` at just this point.
-    let _ = fs::remove_file(&draft);
+    // Clones of a virtual machine share all that is in the name, but not the image's id.
+    let (plugin, image, header) =
+        (u32::from_le_bytes(plugin), process.image_id, &process.to_header());
+    let draft = path.with_extension(format!("{plugin:x}-{}-{image:x}.new", thread_id()));
     create(&draft, header)?;
     let linked = fs::hard_link(&draft, path);
     let _ = fs::remove_file(&draft);
@@ -218,7 +289,7 @@ fn shadow_header(backing: &Backing) -> io::Result<Mapping> {
     if let Some(start) = NonNull::new(usize::from_le_bytes(address) as *mut u32) {
         // SAFETY: the file is this image's own, so a recorder here wrote the address, and
         // recorders are never dropped.
-        return Ok(unsafe { Mapping::alias(start, 0, PAGE_BYTES) });
+        return Ok(unsafe { Mapping::alias(start, Some(0), PAGE_BYTES) });
     }
     let shadow = Mapping::private(0, PAGE_BYTES)?;
     // SAFETY: the page is mapped and not yet shared.
@@ -228,11 +299,11 @@ fn shadow_header(backing: &Backing) -> io::Result<Mapping> {
 }
 
 /// The image that a file belongs to. Without hard links, the header may be yet to come.
-fn image_of(file: &File) -> Option<u64> {
+fn owner(file: &File) -> Option<Process> {
     let mut page = [0; PAGE_BYTES];
     for _ in 0..50 {
         if file.read_exact_at(&mut page, 0).is_ok() {
-            return Process::from_header(&page).map(|process| process.image_id);
+            return Process::from_header(&page);
         }
         std::thread::sleep(Duration::from_millis(1));
     }

@@ -5,7 +5,7 @@ use super::chunks::{Chunks, Full};
 use super::dictionary::Dictionary;
 use crate::Record;
 use crate::format::{Long, NUMBER_BYTES, put_number};
-use crate::samples::{CodeFrame, MAX_FRAMES, Sample, SampledThread, SamplerRecord};
+use crate::samples::{CodeFrame, Cut, MAX_FRAMES, Sample, SampledThread, SamplerRecord};
 
 /// Samples are small and slow to come, and a signal handler has to change the chunks.
 const LARGEST_CHUNK_BYTES: usize = 16 << 10;
@@ -29,9 +29,11 @@ unsafe impl Send for SampleStream {}
 impl SampleStream {
     /// Starts a stream for stacks of up to `max_depth` frames. It takes no disk until it is used.
     pub fn new(recorder: &'static Recorder, max_depth: usize) -> Self {
-        let max_depth = max_depth.min(MAX_FRAMES);
+        let mut chunks = Chunks::new(recorder, 0, Full::Dropped { largest: LARGEST_CHUNK_BYTES });
+        let fitting = chunks.leases().map_or(MAX_FRAMES, |leases| leases.max_frames());
+        let max_depth = max_depth.min(MAX_FRAMES).min(fitting);
         Self {
-            chunks: Chunks::new(recorder, 0, Full::Dropped { largest: LARGEST_CHUNK_BYTES }),
+            chunks,
             thread: SampledThread::default(),
             name: Default::default(),
             is_introduced: false,
@@ -52,13 +54,17 @@ impl SampleStream {
 
     /// Writes a module, the settings or a reading. Gives `false` if the disk refuses.
     pub fn write(&mut self, record: &Record) -> bool {
-        self.append(&record.encode())
+        let kept = self.chunks.leases().and_then(|leases| leases.keep(record));
+        kept.unwrap_or_else(|| self.append(&record.encode()))
     }
 
     /// Writes a sample, or counts it as lost. `stack` is outermost first, and its modules have been
     /// written.
     pub fn sample(&mut self, sample: &Sample, stack: &[CodeFrame]) {
-        let stack = &stack[stack.len().saturating_sub(self.last_stack.capacity())..];
+        let excess = stack.len().saturating_sub(self.last_stack.capacity());
+        let cut =
+            if excess > 0 && self.chunks.leases().is_some() { Cut::Depth } else { sample.cut };
+        let (sample, stack) = (&Sample { cut, ..*sample }, &stack[excess..]);
         // The second try is in a new chunk, where the record cannot refer to the one before.
         if !(0..2).any(|_| self.try_sample(sample, stack)) {
             self.chunks.recorder.count_lost();

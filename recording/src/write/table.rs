@@ -16,6 +16,15 @@ use crate::tree::{Counters, Path, Spread};
 pub struct Table {
     chunks: Chunks,
     thread_name: ThreadName,
+    /// Then a flight recorder keeps it after it is dropped.
+    has_settings: bool,
+}
+
+impl Drop for Table {
+    fn drop(&mut self) {
+        let recorder = self.chunks.recorder;
+        self.chunks.leases().into_iter().for_each(|leases| leases.end(recorder, self.has_settings));
+    }
 }
 
 impl Table {
@@ -23,7 +32,7 @@ impl Table {
     pub fn new(recorder: &'static Recorder) -> Self {
         let (thread, name) = current_thread();
         let chunks = Chunks::new(recorder, thread, Full::Kept(Vec::new()));
-        let mut new = Self { chunks, thread_name: name };
+        let mut new = Self { chunks, thread_name: name, has_settings: false };
         new.write(&Record::Tree { id: new.id(), is_timeline: false });
         new.write(&Record::ThreadName(name.as_bytes()));
         new
@@ -49,7 +58,8 @@ impl Table {
 
     /// Gives `false` if the disk refuses.
     pub fn write(&mut self, record: &Record) -> bool {
-        let record = record.encode();
+        self.has_settings |= matches!(record, Record::Tracing(_));
+        let record = self.chunks.fitted(record);
         self.chunks.make_room(record.bytes()) && self.chunks.append(&record)
     }
 

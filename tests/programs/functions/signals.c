@@ -1,8 +1,10 @@
 /* Instrumented signal handlers. A storm prints its own count of each function's calls. */
+#define _GNU_SOURCE
 #include "traced.h"
 #include <setjmp.h>
 #include <signal.h>
 #include <sys/time.h>
+#include <ucontext.h>
 
 LEAF(leaf)
 LEAF(in_handler)
@@ -70,6 +72,35 @@ UNTRACED static void escaping_storm(void) {
     storm();
 }
 
+enum { TRAP_FLAG = 0x100, SYSCALL = 0x050f, STEPS = 200, FARTHEST = 6 };
+static volatile int step, first_step, second_step;
+
+/* The processor traps after each instruction, and two of those traps call the handler. */
+UNTRACED static void trapped(int number, siginfo_t *info, void *context) {
+    greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
+    if (++step == first_step || step == second_step) handler(number);
+    /* A system call might block the trap, which is fatal. */
+    if (step == second_step || !memcmp(info->si_addr, &(short){SYSCALL}, 2)) registers[REG_EFL] &= ~TRAP_FLAG;
+}
+
+UNTRACED __attribute__((naked)) static void start_stepping(void) { __asm__("pushf; orl $0x100, (%rsp); popf; ret"); }
+UNTRACED __attribute__((naked)) static void stop_stepping(void) { __asm__("pushf; andl $~0x100, (%rsp); popf; ret"); }
+
+/* Two signals, a few instructions apart, at every instruction of the hooks. */
+APART static void stepping(void) {
+    long calls = 0;
+    OK(sigaction(SIGTRAP, &(struct sigaction){.sa_sigaction = trapped, .sa_flags = SA_SIGINFO | SA_ONSTACK}, NULL));
+    for (first_step = 1; first_step <= STEPS; first_step++) {
+        for (second_step = first_step + 1; second_step <= first_step + FARTHEST; second_step += 2, calls++) {
+            step = 0;
+            start_stepping();
+            work();
+            stop_stepping();
+        }
+    }
+    printf("%ld %ld\n", handled, calls);
+}
+
 UNTRACED int main(int argc, char **argv) {
     /* The second argument puts the handler's stack above or below that of what it interrupts. */
     static char below[1 << 16];
@@ -80,5 +111,5 @@ UNTRACED int main(int argc, char **argv) {
     if (stack.ss_sp) OK(sigaltstack(&stack, NULL));
     struct sigaction action = {.sa_handler = handler, .sa_flags = SA_ONSTACK | SA_RESTART};
     OK(sigaction(SIGALRM, &action, NULL));
-    RUN_SCENARIO(argc, argv, CASE(raising), CASE(escaping), CASE(storm), CASE(escaping_storm));
+    RUN_SCENARIO(argc, argv, CASE(raising), CASE(escaping), CASE(storm), CASE(escaping_storm), CASE(stepping));
 }

@@ -18,7 +18,15 @@ pub struct Answer {
     pub path: Vec<Step>,
     pub events: Vec<Step>,
     pub by_name: Vec<Ranked>,
+    pub by_rank: Vec<Member>,
     by_place: Vec<Cost>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Member {
+    pub rank: Option<u32>,
+    pub pid: u32,
+    pub on_path_ns: u64,
 }
 
 #[derive(Debug, Deserialize)]
@@ -42,8 +50,9 @@ pub struct Step {
     pub correlation_id: u64,
     /// The path's steps give none.
     pub slack_ns: Option<u64>,
+    pub rank: Option<u32>,
     pub thread: Option<u32>,
-    gpu: Option<u32>,
+    pub gpu: Option<u32>,
     queue: Option<u64>,
 }
 
@@ -58,6 +67,7 @@ pub struct Ranked {
 
 #[derive(Debug, Deserialize)]
 struct Cost {
+    rank: Option<u32>,
     thread: Option<u32>,
     gpu: Option<u32>,
     queue: Option<u64>,
@@ -98,19 +108,22 @@ impl Answer {
         let (mut by_name, mut by_place) = (BTreeMap::new(), BTreeMap::new());
         for step in &self.path {
             assert!(step.begin_ns == reached_ns && step.end_ns > reached_ns, "{step:?}");
-            assert!(step.is_on_gpu() || matches!(&*step.kind, "cpu" | "gap"), "{step:?}");
+            assert!(step.is_on_gpu() || matches!(&*step.kind, "cpu" | "mpi" | "gap"), "{step:?}");
             assert!(step.slack_ns.is_none() && !step.name.is_empty(), "{step:?}");
             reached_ns = step.end_ns;
             *by_name.entry((&step.name, &step.kind)).or_default() += step.duration_ns();
-            *by_place.entry((step.thread, step.gpu, step.queue)).or_default() += step.duration_ns();
+            *by_place.entry((step.rank, step.thread, step.gpu, step.queue)).or_default() +=
+                step.duration_ns();
         }
         assert_eq!((reached_ns, self.length_ns), (self.end_ns, self.end_ns - self.begin_ns));
 
         let on_path = self.by_name.iter().filter(|row| row.on_path_ns > 0);
         let ranked = on_path.clone().map(|row| ((&row.name, &row.kind), row.on_path_ns));
         assert_eq!(BTreeMap::from_iter(ranked), by_name);
-        let costs =
-            self.by_place.iter().map(|row| ((row.thread, row.gpu, row.queue), row.on_path_ns));
+        let costs = self
+            .by_place
+            .iter()
+            .map(|row| ((row.rank, row.thread, row.gpu, row.queue), row.on_path_ns));
         assert_eq!(BTreeMap::from_iter(costs), by_place);
         assert!(self.by_name.is_sorted_by(|a, b| a.on_path_ns >= b.on_path_ns));
         for row in on_path {

@@ -10,6 +10,7 @@ mod kineto;
 mod oracle;
 mod random;
 mod ranges;
+mod ranks;
 mod recorded;
 mod solver;
 mod threads;

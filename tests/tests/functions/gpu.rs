@@ -2,6 +2,7 @@
 
 use roctap_tests::counts;
 use serde_json::Value;
+use xtask::queries::Engine;
 
 use crate::traced::{GCC, MS, THROTTLE_ALL, Traced, trace};
 use crate::tree::{Node, number};
@@ -98,4 +99,14 @@ fn polling_does_not_flood_the_trace_and_throttled_launches_keep_their_kernels() 
         many.timeline("name in ('hipEventQuery', 'timed_forward')"),
         [">timed_forward x300", "keep_asking>hipEventQuery x100"]
     );
+}
+
+#[test]
+fn parquet_has_the_reports_totals_however_much_is_throttled() {
+    for mode in ["tracer.summary_only=false", "tracer.summary_only=true", "--profile=full"] {
+        let traced = steps(&[THROTTLE_ALL[0], THROTTLE_ALL[1], mode], &["1000"]);
+        assert_eq!(calls(&traced, "api", "hipEventQuery"), 1000);
+        let export = traced.place.export("parquet");
+        Engine::DuckDb.check_totals(&export, &traced.report).unwrap();
+    }
 }

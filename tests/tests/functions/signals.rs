@@ -59,6 +59,19 @@ fn signals_that_land_inside_the_hooks_are_counted_exactly() {
 }
 
 #[test]
+fn a_second_signal_just_after_the_first_has_a_frame_of_its_own() {
+    for stack in STACKS {
+        let traced = trace(&[NEVER_THROTTLE], &GCC.compile("signals.c"), &["stepping", stack]);
+        let (handled, worked) = traced.finished.stdout.trim().split_once(' ').unwrap();
+        let handled: u64 = handled.parse().unwrap();
+        assert!(handled > 200, "{handled}");
+        assert_eq!(["handler", "in_handler"].map(|name| traced.get(name, "calls")), [handled; 2]);
+        let expected = format!("stepping\n  work x{worked}\n    leaf x{worked}");
+        traced.assert_trees_of(|node| node["name"] != "handler", &expected);
+    }
+}
+
+#[test]
 fn no_hook_allocates_while_an_instrumented_malloc_holds_its_lock() {
     for settings in [&[NEVER_THROTTLE][..], &["log=true", "tracer.measure=cpu_time,task-clock"]] {
         let traced = trace(settings, &GCC.compile("allocator.c"), &[]);

@@ -14,6 +14,12 @@ pub fn median<'a, T: 'a>(items: impl IntoIterator<Item = &'a T>, value: impl Fn(
     values[values.len() / 2]
 }
 
+pub fn roctap(verb: &str) -> Result<Command> {
+    let mut command = Command::new(release_dir()?.join("roctap"));
+    command.arg(verb).env_remove("LD_LIBRARY_PATH").env_remove("ROCP_TOOL_LIBRARIES");
+    Ok(command)
+}
+
 /// On the disk that holds the build, as `/tmp` may be memory.
 pub fn scratch() -> Result<TempDir> {
     Ok(tempfile::Builder::new().prefix("bench").tempdir_in(release_dir()?)?)

@@ -1,12 +1,14 @@
-//! `cargo xtask bench`: what tracing, sampling and the critical path cost, against the project's targets.
+//! `cargo xtask bench`: what tracing, sampling and analysis cost, against the project's targets.
 //!
 //! Instruction counts do not depend on the machine's load. Times are ratios within one round,
 //! and the figure given is the median over rounds.
 
+mod cost;
 mod critical;
 mod driver;
 mod functions;
 mod measures;
+mod ranks;
 mod samplers;
 mod sampling;
 
@@ -70,20 +72,28 @@ pub struct Choice {
     #[arg(long, conflicts_with_all = ["instructions", "functions"])]
     pub sampling: bool,
     /// Only measure the critical path: its predictions, its speed and its capture
-    #[arg(long, conflicts_with_all = ["instructions", "functions", "sampling"])]
+    #[arg(long, group = "analysis", conflicts_with_all = ["instructions", "functions", "sampling"])]
     pub critical: bool,
-    /// Do that at a small size, which shows that it works and says little about the targets
-    #[arg(long, requires = "critical")]
+    /// Only measure how a job of 1,024 ranks, and one of 10,000, is reported and exported
+    #[arg(long, group = "analysis", conflicts_with_all = ["instructions", "functions", "sampling"])]
+    pub ranks: bool,
+    /// Do either at a small size, which shows that it works and says little about the targets
+    #[arg(long, requires = "analysis")]
     pub small: bool,
 }
 
 pub fn run(only: Choice) -> Result<()> {
     let mut table = Table::default();
-    if !only.critical {
+    if !only.critical && !only.ranks {
         measure_plugins(&only, &mut table)?;
     }
     if !only.instructions && !only.functions && !only.sampling {
-        critical::run(&mut table, only.small)?;
+        if !only.ranks {
+            critical::run(&mut table, only.small)?;
+        }
+        if !only.critical {
+            ranks::run(&mut table, only.small)?;
+        }
     }
     ensure!(table.missed.is_empty(), "targets missed: {}", table.missed.join(", "));
     Ok(())

@@ -35,12 +35,25 @@ pub fn dwz() -> Result<PathBuf> {
     from_path_or_apt("dwz", DWZ_LAUNCHER)
 }
 
+/// The `usr` directory with Trilinos's Kokkos, which has the serial back end. Its headers need none of
+/// the packages that they depend on, which are all of Trilinos.
+pub fn kokkos() -> Result<PathBuf> {
+    const HEADERS: &str = "libtrilinos-kokkos-dev";
+    let dir = cache::tool("kokkos", HEADERS, |dir| {
+        unpack(&["download", HEADERS, "?name(^libtrilinos-kokkos-[0-9.]+$)"], dir)
+    });
+    Ok(dir.context(format!("the tests need {HEADERS} from apt's sources"))?.join("usr"))
+}
+
 fn from_path_or_apt(program: &str, launcher: &str) -> Result<PathBuf> {
     if let Some(installed) = process::on_path(program) {
         return Ok(installed);
     }
     let dir = cache::tool(program, program, |dir| {
-        unpack(program, dir)?;
+        // With the packages that it needs and the system lacks.
+        let download = ["install", "--download-only", "--reinstall", "--no-install-recommends"];
+        unpack(&[&download[..], &[program]].concat(), dir)?;
+        ensure!(dir.join("usr/bin").join(program).exists(), "apt fetched no {program}");
         fs::write(dir.join(program), launcher)?;
         Ok(fs::set_permissions(dir.join(program), fs::Permissions::from_mode(0o755))?)
     });
@@ -51,8 +64,8 @@ fn from_path_or_apt(program: &str, launcher: &str) -> Result<PathBuf> {
     Ok(dir.context(cure)?.join(program))
 }
 
-/// Unpacks a package, and those that it needs and the system lacks, under `dir`.
-fn unpack(package: &str, dir: &Path) -> Result<()> {
+/// Unpacks under `dir` the packages that these arguments have apt-get fetch.
+fn unpack(download: &[&str], dir: &Path) -> Result<()> {
     let state = dir.join("apt");
     for part in ["lists/partial", "archives/partial"] {
         fs::create_dir_all(state.join(part))?;
@@ -69,19 +82,16 @@ fn unpack(package: &str, dir: &Path) -> Result<()> {
         {
             apt.arg(format!("-oDir::{key}={}", state.join(part).display()));
         }
-        process::capture(apt.args(arguments))
+        process::capture(apt.args(arguments).current_dir(state.join("archives")))
     };
     // One source that is out of reach need not be the one with the package.
     let updated = apt(&["update"]);
-    let download =
-        ["install", "--download-only", "--reinstall", "--no-install-recommends", package];
-    apt(&download).or_else(|error| updated.and(Err(error)))?;
+    apt(download).or_else(|error| updated.and(Err(error)))?;
     for entry in fs::read_dir(state.join("archives"))? {
         let file = entry?.path();
         if file.extension().is_some_and(|extension| extension == "deb") {
             process::capture(Command::new("dpkg-deb").arg("--extract").arg(file).arg(dir))?;
         }
     }
-    ensure!(dir.join("usr/bin").join(package).exists(), "apt fetched no {package}");
     cache::remove_dir(&state)
 }

@@ -18,7 +18,7 @@ use anyhow::Result;
 use crate::process;
 
 pub(crate) use conda::rattler;
-pub use debian::{dwz, uftrace};
+pub use debian::{dwz, kokkos, uftrace};
 pub use hip::hip_headers;
 
 const NODE: &str = "nodejs=26.10.0";
@@ -32,16 +32,22 @@ pub fn all() -> Result<()> {
         ("node", node),
         ("pprof", pprof),
         ("Firefox", firefox_profiler),
+        ("DuckDB", duckdb),
         ("valgrind", valgrind),
         ("cmake", cmake),
         ("make", make),
         ("pkg-config", pkg_config),
         ("gfortran", gfortran),
+        ("OpenMPI", openmpi),
+        ("MPICH", mpich),
+        ("mpi4py", mpi4py),
         ("uftrace", uftrace),
         ("dwz", dwz),
         ("bzip2", bzip2_sources),
         ("rocm_smi", rocm_smi),
         ("jemalloc", jemalloc),
+        ("Kokkos", kokkos),
+        ("OpenMP", llvm_openmp),
         ("linters", linters),
     ];
     for (name, tool) in tools {
@@ -82,6 +88,17 @@ pub fn firefox_profiler() -> Result<PathBuf> {
     Ok(package.join("dist/profiler-cli.js"))
 }
 
+/// The `duckdb` program.
+pub fn duckdb() -> Result<PathBuf> {
+    Ok(conda::prefix("duckdb", &["duckdb-cli=1.5.1"])?.join("bin/duckdb"))
+}
+
+/// The prefix with PySpark, its Python and its Java. Only `cargo xtask spark` needs it, so [`all`]
+/// leaves it out.
+pub fn spark() -> Result<PathBuf> {
+    conda::prefix("spark", &["pyspark=4.1.2", "python=3.12", "openjdk=17"])
+}
+
 /// The `valgrind` program.
 pub fn valgrind() -> Result<PathBuf> {
     from_path_or_conda("valgrind", "valgrind=3.27.1")
@@ -102,9 +119,24 @@ pub fn pkg_config() -> Result<PathBuf> {
     from_path_or_conda("pkg-config", "pkg-config=0.29.2")
 }
 
-/// The `gfortran` program.
+/// The `gfortran` program. An older one cannot read the modules of [`mpich`].
 pub fn gfortran() -> Result<PathBuf> {
-    from_path_or_conda("gfortran", "gfortran=14.3.0")
+    Ok(conda::prefix("fortran", &["gfortran=15.3.0"])?.join("bin/gfortran"))
+}
+
+/// The prefix with OpenMPI's `bin/mpirun`, libraries, headers and Fortran modules.
+pub fn openmpi() -> Result<PathBuf> {
+    conda::prefix("openmpi", &["openmpi=5.0.11"])
+}
+
+/// The same for MPICH, which also has the standard ABI of MPI 5.
+pub fn mpich() -> Result<PathBuf> {
+    conda::prefix("mpich", &["mpich=5.0.2"])
+}
+
+/// The `PYTHONPATH` of mpi4py, whose wheel opens either MPI as it runs.
+pub fn mpi4py() -> Result<PathBuf> {
+    pypi::package("mpi4py", "mpi4py==4.1.2", &[])
 }
 
 /// The `perf` program. Only the benchmark needs it, so [`all`] leaves it out.
@@ -136,6 +168,11 @@ pub fn bzip2_sources() -> Result<PathBuf> {
 /// The prefix with `librocm_smi64` in `lib/`, and its headers.
 pub fn rocm_smi() -> Result<PathBuf> {
     conda::prefix("rocm-smi", &["rocm-smi=7.0.2"])
+}
+
+/// The prefix with LLVM's OpenMP runtime in `lib/`, and its headers.
+pub fn llvm_openmp() -> Result<PathBuf> {
+    conda::prefix("llvm-openmp", &["llvm-openmp=23.1.3"])
 }
 
 /// The jemalloc library.

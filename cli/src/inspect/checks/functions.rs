@@ -7,6 +7,8 @@ use crate::launch::libraries::{PRELOAD, SAMPLER, TRACER};
 
 const HOOK: &str = "__cyg_profile_func_enter";
 const REGION_PREFIXES: [&str; 2] = ["roctap_region_push", "timemory_push_"];
+/// What GCC and clang call for a parallel region.
+const TEAM_STARTERS: [&str; 2] = ["GOMP_parallel", "__kmpc_fork_call"];
 
 /// Gives whether the tracer would have any to record. It says nothing of a program that has none,
 /// unless the tracer is loaded.
@@ -14,10 +16,14 @@ pub fn check(found: &mut Findings, inspection: &Inspection, has_other_events: bo
     let Some(program) = &inspection.program else { return false };
     let (path, process) = (program.path.display(), &inspection.process);
     let first = |has: fn(&Object) -> bool| process.at_start().iter().find(|object| has(object));
+    let (team, runtime) = (first(starts_teams), first(is_openmp_runtime));
+    let lacks_ompt = runtime.filter(|it| team.is_some() && !it.image.defines("ompt_start_tool"));
     let sources: Vec<_> = [
         first(|it| it.image.imports(HOOK))
             .map(|it| format!("{} is built with -finstrument-functions", it.path())),
         first(pushes_regions).map(|it| format!("{} has regions", it.path())),
+        team.filter(|_| lacks_ompt.is_none())
+            .map(|it| format!("{} has OpenMP parallel regions", it.path())),
     ]
     .into_iter()
     .flatten()
@@ -29,6 +35,13 @@ pub fn check(found: &mut Findings, inspection: &Inspection, has_other_events: bo
             found.note(format!("{sources}; `--profile functions` would record that"));
         }
         return false;
+    }
+    if let Some(runtime) = lacks_ompt {
+        found.note(format!(
+            "{} has no OMPT, so OpenMP's parallel regions are not recorded; put LLVM's libomp.so, \
+             which also runs GCC's programs, in LD_PRELOAD",
+            runtime.path()
+        ));
     }
     if !process.has_preload() {
         let preload = inspection.libdir.join(PRELOAD);
@@ -58,6 +71,14 @@ pub fn check(found: &mut Findings, inspection: &Inspection, has_other_events: bo
         }
     }
     !sources.is_empty()
+}
+
+fn starts_teams(object: &Object) -> bool {
+    TEAM_STARTERS.iter().any(|name| object.image.imports(name))
+}
+
+fn is_openmp_runtime(object: &Object) -> bool {
+    TEAM_STARTERS.iter().any(|name| object.image.defines(name))
 }
 
 fn pushes_regions(object: &Object) -> bool {

@@ -39,7 +39,7 @@ pub fn check(found: &mut Findings, directory: &Path, force: Option<bool>) {
         return found.error(format!("{shown} cannot be written: {}", error.kind()), elsewhere);
     }
     if let (Some(force), Ok(files)) = (force, process_files(directory))
-        && let Some(fault) = obstacle(directory, &files, force, roctap_support::rank())
+        && let Some(fault) = obstacle(directory, &files, force)
     {
         found.warning(fault.cause, fault.cure);
     }

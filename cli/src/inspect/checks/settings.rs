@@ -45,6 +45,11 @@ pub fn check(found: &mut Findings, subject: &Subject, libdir: &Path) -> Option<P
             "turn it off, unless the program calls that",
         );
     }
+    if let Some(choice) = plan.settings.choice_of_processes().filter(|_| records) {
+        found.note(format!(
+            "only the processes chosen by {choice} are recorded, and one with no rank counts as rank 0"
+        ));
+    }
     Some(plan)
 }
 

@@ -12,7 +12,7 @@ use roctap_support::clock;
 
 use crate::calls::{self, CallRecord, Callbacks, marker_detail, marker_index};
 use crate::settings::Settings;
-use crate::{Contexts, Host, gpu, output, pause, streams};
+use crate::{Contexts, Host, gpu, mpi, output, pause, rccl, streams};
 
 /// Subscribes to all that the settings keep.
 pub fn subscribe(host: &Host, contexts: Contexts, settings: &Settings) -> Result<(), String> {
@@ -20,6 +20,8 @@ pub fn subscribe(host: &Host, contexts: Contexts, settings: &Settings) -> Result
     calls::subscribe(host, contexts, &settings.filter, callbacks)?;
     gpu::subscribe_to_symbols(host, contexts, &settings.filter)?;
     gpu::subscribe(host, contexts, &settings.filter, [gpu::on_kernel, gpu::on_copy])?;
+    rccl::subscribe(host, &settings.filter)?;
+    mpi::subscribe(host, contexts, settings.filter.has_domain("mpi"))?;
     if settings.leaves_events_out() {
         let kind = ROCPROFILER_CALLBACK_TRACING_RUNTIME_INITIALIZATION;
         host.subscribe(contexts.lasting, kind, &[], output::on_runtime, 0)?;
@@ -70,8 +72,10 @@ extern "C" fn enter_slowly(
             output::note_event();
             calls::with_name(kind, operation, |name| stream.name(id, name));
         }
-        // Read last, so that the call is not charged for opening the file.
-        stream.enter(id, correlation_id, clock::now_ns())
+        // Read only now, so that the call is not charged for opening the file.
+        let entered = stream.enter(id, correlation_id, clock::now_ns());
+        stream.keep_time();
+        entered
     };
     *depth = streams::with(enter).map_or(0, |entered| entered.0.into());
 }
@@ -80,7 +84,10 @@ extern "C" fn enter_slowly(
 #[inline(never)]
 extern "C" fn exit_slowly(depth: u32) {
     let now_ns = clock::now_ns();
-    streams::with(|stream| stream.exit(Depth(depth), now_ns));
+    streams::with(|stream| {
+        stream.exit(Depth(depth), now_ns);
+        stream.keep_time();
+    });
 }
 
 unsafe extern "C" fn on_control(
@@ -112,6 +119,10 @@ unsafe extern "C" fn on_marker(
             (Some(index::roctxRangePushA), _) => ranges::push(),
             (Some(index::roctxRangePop), _) => ranges::pop(),
             (_, Some(Record::RangeId(id))) => ranges::stop(id),
+            (Some(index::roctxNameOsThread), Some(Record::Message(name))) => {
+                streams::with(|stream| stream.remember_name(name));
+                true
+            }
             (Some(name), _) if name >= MARKER_NAME.first => true,
             _ => !pause::is_paused(),
         };

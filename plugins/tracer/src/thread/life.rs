@@ -7,7 +7,7 @@ use std::rc::Rc;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64, AtomicUsize, Ordering::Relaxed};
 
-use roctap_plugin_common::{output, streams};
+use roctap_plugin_common::{output, pause, streams};
 use roctap_support::{arena, clock, guard, with_signals_blocked};
 
 use super::{Thread, stack_pointer};
@@ -123,6 +123,7 @@ fn attach() {
         careful.attempt(|| {
             let mut tracker = Tracker::new(output::recorder()?, plan::begin(), careful.clone())?;
             output::note_event();
+            pause::note_busy();
             let inherited =
                 if is_heir() { INHERITED.swap(ptr::null_mut(), Relaxed) } else { ptr::null_mut() };
             // SAFETY: an inherited state is never freed, and nothing holds it any more.
@@ -182,7 +183,7 @@ unsafe extern "C" fn at_thread_exit(value: *mut c_void) {
 pub fn notice_fork() {
     if generation::current() == generation::FORKED {
         with_signals_blocked(|| {
-            streams::after_fork();
+            streams::notice_fork();
             in_child();
         });
     }

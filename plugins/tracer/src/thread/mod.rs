@@ -44,7 +44,7 @@ pub struct Thread {
 /// Takes an event, from code whose stack pointer is about `stack`. A hook passes its word too.
 pub fn deliver(event: &Event, stack: usize, word: Option<&mut *mut c_void>) {
     let Some(thread) = life::for_event(event, word) else { return };
-    if thread.try_hold(stack) || thread.take_over(event, stack) {
+    if thread.hold(stack) || thread.take_over(event, stack) {
         // A signal handler may have forked since the state was looked up.
         match thread.give_up_if_inherited() {
             true => deliver(event, stack, None),
@@ -58,7 +58,7 @@ pub fn deliver(event: &Event, stack: usize, word: Option<&mut *mut c_void>) {
 /// Runs `body` on the calling thread's tracker, if it has one that is free.
 pub fn with_tracker<R>(body: impl FnOnce(&mut Tracker) -> R) -> Option<R> {
     life::notice_fork();
-    let thread = current().filter(|thread| thread.try_hold(stack_pointer()))?;
+    let thread = current().filter(|thread| thread.hold(stack_pointer()))?;
     // SAFETY: the tracker is held.
     let result = body(unsafe { thread.tracker() });
     thread.release();
@@ -72,9 +72,22 @@ pub fn stack_pointer() -> usize {
 }
 
 impl Thread {
+    /// Fails too if events wait, as they do where a signal lands just after a holder lets go.
     #[inline(always)]
     pub fn try_hold(&self, stack: usize) -> bool {
-        let is_free = self.holder.load(Relaxed) == 0;
+        self.hold_unless(stack, self.deferred.waiting())
+    }
+
+    /// Takes the events that wait first, since they came before the caller's.
+    fn hold(&self, stack: usize) -> bool {
+        self.catch_up();
+        self.hold_unless(stack, 0)
+    }
+
+    /// One test covers both the holder and `obstacle`.
+    #[inline(always)]
+    fn hold_unless(&self, stack: usize, obstacle: usize) -> bool {
+        let is_free = self.holder.load(Relaxed) | obstacle == 0;
         if is_free {
             self.holder.store(stack, Relaxed);
             compiler_fence(SeqCst);
@@ -150,7 +163,7 @@ impl Thread {
     #[cold]
     #[inline(never)]
     extern "C-unwind" fn catch_up(&self) {
-        while !self.deferred.is_empty() && self.try_hold(stack_pointer()) {
+        while !self.deferred.is_empty() && self.hold_unless(stack_pointer(), 0) {
             self.replay();
             self.let_go();
         }

@@ -155,7 +155,7 @@ fn shift(path: &Path, ns: u64) {
 fn explain(site: &Site, verdict: Verdict) {
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
     let name = match site.callee {
-        Callee::Function(address) => match modules::locate(address) {
+        Callee::Function(address) | Callee::Parallel(address) => match modules::locate(address) {
             Some((module, offset)) => format!("{}+{offset:#x}", text(module.path)),
             None => format!("{address:#x}"),
         },

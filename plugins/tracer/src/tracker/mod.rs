@@ -149,9 +149,15 @@ impl Tracker {
             Event::Enter(hook) => self.enter(&hook, now),
             Event::Exit(hook) => self.close(liveness::exited(&self.frames, &hook), now),
             Event::PushRegion { name, may_throttle } => {
-                self.push(Frame::REGION, SiteKind::Region, name, may_throttle, now);
+                let callee = Callee::Named(SiteKind::Region, name);
+                self.push(Frame::REGION, callee, name, may_throttle, now);
             }
-            Event::PushRange(name) => self.push(Frame::RANGE, SiteKind::Range, name, true, now),
+            Event::PushParallel(name, address) => {
+                self.push(Frame::REGION, Callee::Parallel(address), name, true, now);
+            }
+            Event::PushRange(name) => {
+                self.push(Frame::RANGE, Callee::Named(SiteKind::Range, name), name, true, now);
+            }
             Event::PopRegion(name) => self.pop(Frame::REGION, Some(name.address()), now),
             Event::PopRange => self.pop(Frame::RANGE, None, now),
             Event::PopRegions => {

@@ -1,6 +1,6 @@
 //! Opens frames: for a new call, or for one that goes on under another caller.
 
-use roctap_recording::tree::{OPEN, Role, SiteKind};
+use roctap_recording::tree::{OPEN, Role};
 
 use super::{CLOCK_READINGS, Frame, MAX_OPEN_REGIONS, Now, Tracker, limits_of};
 use crate::event::{Callee, Drawing, Hook, Name, Operation};
@@ -26,12 +26,12 @@ impl Tracker {
     pub(super) fn push(
         &mut self,
         flag: u32,
-        kind: SiteKind,
+        callee: Callee,
         name: Name,
         may_throttle: bool,
         now: &Now,
     ) {
-        let path = self.path_for(Callee::Named(kind, name));
+        let path = self.path_for(callee);
         if self.open_regions >= MAX_OPEN_REGIONS {
             self.unstacked.add(flag, name.address());
             path.inspect(|path| path.counters.skipped.update(|count| count + 1));

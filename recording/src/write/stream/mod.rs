@@ -71,7 +71,7 @@ impl Stream {
             last_operation: NO_OPERATION,
             named: [false; MAX_OPERATIONS],
         };
-        new.try_write(&Record::ThreadName(name.as_bytes()).encode());
+        new.try_record(&Record::ThreadName(name.as_bytes()));
         new
     }
 
@@ -89,7 +89,7 @@ impl Stream {
     pub fn name(&mut self, operation: u16, name: &[u8]) {
         if usize::from(operation) < MAX_OPERATIONS {
             let record = Record::Operation { id: operation, name };
-            self.named[usize::from(operation)] = self.try_write(&record.encode());
+            self.named[usize::from(operation)] = self.try_record(&record);
         }
     }
 
@@ -150,9 +150,19 @@ impl Stream {
 
     /// Writes a record, or counts it as lost.
     pub fn write(&mut self, record: &Record) {
-        if !self.try_write(&record.encode()) {
+        if !self.try_record(record) {
             self.chunks.recorder.count_lost();
         }
+    }
+
+    /// Records a clock pair, if one was due by the last entry or exit.
+    pub fn keep_time(&self) {
+        self.chunks.recorder.keep_time(self.position.time_ns);
+    }
+
+    /// Notes the name that a call has given the thread, in case a flight recorder drops that call.
+    pub fn remember_name(&mut self, name: &[u8]) {
+        self.chunks.leases().into_iter().for_each(|leases| leases.set_name(name, true));
     }
 
     /// How many calls are open.
@@ -249,6 +259,22 @@ impl Stream {
             (self.short_frame_ns > 0).into(),
         ];
         self.chunks.append(&Long::new(kind::SYNC, numbers, &[]));
+    }
+
+    #[inline(always)]
+    fn try_record(&mut self, record: &Record) -> bool {
+        match self.chunks.leases() {
+            None => self.try_write(&record.encode()),
+            Some(_) => self.try_record_in_ring(record),
+        }
+    }
+
+    #[inline(never)]
+    fn try_record_in_ring(&mut self, record: &Record) -> bool {
+        self.chunks.leases().and_then(|leases| leases.keep(record)).unwrap_or_else(|| {
+            let record = self.chunks.fitted(record);
+            self.try_write(&record)
+        })
     }
 
     fn try_write(&mut self, record: &Long) -> bool {

@@ -1,7 +1,6 @@
 //! The critical path: whether its predictions come true, and what it costs to record and to find.
 
 mod capture;
-mod cost;
 mod job;
 mod kineto;
 mod peer;
@@ -14,9 +13,10 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 use serde::Deserialize;
-use xtask::{process, release_dir};
+use xtask::process;
 
 use super::Table;
+use super::measures::roctap;
 
 /// How much work to do.
 #[derive(Clone, Copy)]
@@ -70,12 +70,6 @@ impl Answer {
     fn on_gpu(&self) -> impl Iterator<Item = &Ranked> {
         self.by_name.iter().filter(|row| matches!(&*row.kind, "kernel" | "copy"))
     }
-}
-
-fn roctap(verb: &str) -> Result<Command> {
-    let mut command = Command::new(release_dir()?.join("roctap"));
-    command.arg(verb).env_remove("LD_LIBRARY_PATH").env_remove("ROCP_TOOL_LIBRARIES");
-    Ok(command)
 }
 
 fn critical_path(input: &Path) -> Result<Command> {

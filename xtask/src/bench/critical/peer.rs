@@ -8,10 +8,10 @@ use anyhow::Result;
 use serde::Deserialize;
 use xtask::{process, root, setup};
 
-use super::cost::measure;
 use super::speed::{check, read};
 use super::{Size, critical_path, kineto};
 use crate::bench::Table;
+use crate::bench::cost::measure;
 use crate::bench::measures::{median, scratch};
 
 const LEAST_SPEED_UP: f64 = 20.0;

@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use serde::de::DeserializeOwned;
 
-use super::cost::Cost;
 use super::job::Truth;
 use super::{Answer, Size, critical_path, recording};
 use crate::bench::Table;
+use crate::bench::cost::Cost;
 use crate::bench::measures::{instructions, median, scratch};
 
 /// For ten million events.

@@ -23,6 +23,8 @@ pub fn measure(command: &mut Command, output: &Path) -> Result<Cost> {
     // SAFETY: the hook does nothing. Having one makes this a `fork`: a child of `vfork` would start
     // with our own peak as its peak.
     unsafe { command.pre_exec(|| Ok(())) };
+    // SAFETY: it only returns free memory, which the child would start with too.
+    unsafe { libc::malloc_trim(0) };
     // ext4 would write out at once a file that was truncated and refilled, during the next run.
     _ = fs::remove_file(output);
     command.stdout(File::create(output)?);

@@ -1,17 +1,19 @@
 //! The process images of a recording, in a useful order.
 
+mod listing;
+mod mapping;
+
 use std::cell::{RefCell, RefMut};
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use roctap_recording::Process;
-use roctap_recording::read::{self, ProcessFile};
-use roctap_recording::samples::SAMPLER_TAG;
+use listing::Listed;
+use roctap_recording::{Process, read};
 
-use crate::Image;
 use crate::callee::Callees;
 use crate::first_pass::Timelines;
 use crate::symbols::{Symbols, Trouble};
+use crate::{Image, parallel};
 
 /// A directory that `roctap record` wrote, or one process file from it.
 ///
@@ -21,6 +23,8 @@ pub struct Recording {
     files: Vec<Listed>,
     callees: RefCell<Callees>,
     notes: Vec<Note>,
+    threads: usize,
+    pub(crate) choice: Option<String>,
     /// Keeps the files of an imported trace in being.
     scratch: Option<Box<dyn fmt::Debug>>,
 }
@@ -32,15 +36,6 @@ pub struct Note {
     pub code: &'static str,
     /// For people.
     pub message: String,
-}
-
-#[derive(Debug)]
-struct Listed {
-    path: PathBuf,
-    successor_ns: Option<u64>,
-    rank: Option<u32>,
-    /// Other than the sampler's.
-    has_streams: bool,
 }
 
 /// A file or directory that could not be read.
@@ -74,43 +69,29 @@ impl Recording {
 
     /// Like [`open`](Self::open), for process files that may be in several directories.
     pub fn of(paths: Vec<PathBuf>) -> Result<Self, Unreadable> {
-        let (mut readable, mut unreadable) = (Vec::new(), Vec::new());
-        for path in paths {
-            match ProcessFile::open(&path) {
-                Ok(file) => {
-                    let has_streams = file.streams.iter().any(|it| it.plugin != SAMPLER_TAG);
-                    readable.push((file.process, path, has_streams));
-                }
-                Err(error) => unreadable.push(Unreadable { path, error }),
-            }
-        }
-        if readable.is_empty() && !unreadable.is_empty() {
-            return Err(unreadable.swap_remove(0));
-        }
-        readable.sort_by(|a, b| start_order(&a.0).cmp(&start_order(&b.0)));
+        let threads = parallel::usual_threads();
+        Ok(Self::of_listed(listing::list(&paths, threads)?, Callees::default(), threads))
+    }
 
-        let mut files = Vec::new();
-        for (index, &(ref process, ref path, has_streams)) in readable.iter().enumerate() {
-            let successor = readable.get(index + 1).filter(|(next, ..)| {
-                next.same_process(process) && next.exec_count > process.exec_count
-            });
-            files.push(Listed {
-                path: path.clone(),
-                successor_ns: successor.map(|(next, ..)| next.start_ns),
-                rank: process.rank,
-                has_streams,
-            });
+    fn of_listed(files: Vec<Listed>, callees: Callees, threads: usize) -> Self {
+        Self {
+            files,
+            callees: callees.into(),
+            notes: Vec::new(),
+            threads,
+            choice: None,
+            scratch: None,
         }
-        files.sort_by_key(|file| file.rank);
-        for Unreadable { path, .. } in unreadable {
-            files.push(Listed { path, successor_ns: None, rank: None, has_streams: false });
-        }
-        Ok(Self { files, callees: RefCell::default(), notes: Vec::new(), scratch: None })
     }
 
     /// Marks it as converted from another tool's trace, into files that last as long as `scratch`.
     pub fn imported(self, notes: Vec<Note>, scratch: impl fmt::Debug + 'static) -> Self {
         Self { notes, scratch: Some(Box::new(scratch)), ..self }
+    }
+
+    /// Notes the settings that left processes out of it, which its files do not show.
+    pub fn chosen_by(self, choice: Option<String>) -> Self {
+        Self { choice, ..self }
     }
 
     /// Whether it was converted from another tool's trace.
@@ -128,6 +109,16 @@ impl Recording {
         self.files.is_empty()
     }
 
+    /// Who wrote each image that has a readable header, in the order of [`images`](Self::images).
+    pub fn processes(&self) -> impl Iterator<Item = &Process> {
+        self.files.iter().filter_map(|file| file.process.as_ref())
+    }
+
+    /// Leaves out the images that `keeps` refuses. Files with no readable header stay.
+    pub fn retain(&mut self, mut keeps: impl FnMut(&Process) -> bool) {
+        self.files.retain(|file| file.process.as_ref().is_none_or(&mut keeps));
+    }
+
     /// Opens each image in turn: by rank, then by host, then in the order they started.
     ///
     /// One that never called a runtime has no stream. It does not count as `filtered`, since its
@@ -136,16 +127,16 @@ impl Recording {
         self.images_with(Timelines::All)
     }
 
+    /// The one at this position among them.
+    pub(crate) fn image(&self, position: usize) -> Result<Image, Unreadable> {
+        self.files[position].open(Timelines::All, &mut self.callees.borrow_mut())
+    }
+
     pub(crate) fn images_with(
         &self,
         timelines: Timelines,
     ) -> impl Iterator<Item = Result<Image, Unreadable>> {
-        self.files.iter().map(move |file| {
-            let callees = &mut self.callees.borrow_mut();
-            let mut image = Image::open(&file.path, file.successor_ns, timelines, callees)?;
-            image.process.filtered &= file.has_streams;
-            Ok(image)
-        })
+        self.files.iter().map(move |file| file.open(timelines, &mut self.callees.borrow_mut()))
     }
 
     pub(crate) fn symbols(&self) -> RefMut<'_, Symbols> {
@@ -157,8 +148,4 @@ impl Recording {
         let callees = self.callees.borrow();
         callees.symbols.troubles().map(|(path, trouble)| (path.into(), trouble.clone())).collect()
     }
-}
-
-fn start_order(process: &Process) -> impl Ord {
-    (&process.host, &process.boot_id, process.start_ticks, process.pid, process.exec_count)
 }

@@ -1,0 +1,73 @@
+//! Puts process files in order, from their headers alone.
+
+use std::path::PathBuf;
+
+use roctap_recording::Process;
+use roctap_recording::read::{ProcessFile, Snapshot};
+
+use crate::callee::Callees;
+use crate::first_pass::Timelines;
+use crate::{Image, Unreadable, parallel};
+
+#[derive(Clone, Debug)]
+pub(super) struct Listed {
+    path: PathBuf,
+    successor_ns: Option<u64>,
+    /// So that every pass over a running process sees the same.
+    snapshot: Snapshot,
+    /// `None` if it cannot be read.
+    pub process: Option<Process>,
+}
+
+impl Listed {
+    pub fn open(&self, timelines: Timelines, callees: &mut Callees) -> Result<Image, Unreadable> {
+        let file = self.snapshot.open(&self.path).map_err(Unreadable::at(&self.path))?;
+        Image::open(&self.path, file, self.successor_ns, timelines, callees)
+    }
+}
+
+/// The files that cannot be read come last. It fails if there are only those.
+pub(super) fn list(paths: &[PathBuf], threads: usize) -> Result<Vec<Listed>, Unreadable> {
+    let (mut readable, mut unreadable) = (Vec::new(), Vec::new());
+    let look = |path: &PathBuf| match ProcessFile::process_of(path) {
+        Ok(process) => Ok((process, path.clone())),
+        Err(error) => Err(Unreadable { path: path.clone(), error }),
+    };
+    let keep = |found| match found {
+        Ok(file) => readable.push(file),
+        Err(error) => unreadable.push(error),
+    };
+    parallel::in_order(paths, threads, |_| look, keep);
+    if readable.is_empty() && !unreadable.is_empty() {
+        return Err(unreadable.swap_remove(0));
+    }
+    readable.sort_by(|a, b| start_order(&a.0).cmp(&start_order(&b.0)));
+
+    let (mut files, mut rest) = (Vec::new(), readable.into_iter().peekable());
+    while let Some((process, path)) = rest.next() {
+        let successor = rest.peek().filter(|(next, _)| {
+            next.same_process(&process) && next.exec_count > process.exec_count
+        });
+        let successor_ns = successor.map(|(next, _)| next.start_ns);
+        files.push(Listed {
+            path,
+            successor_ns,
+            snapshot: Snapshot::default(),
+            process: Some(process),
+        });
+    }
+    files.sort_by_key(|file| file.process.as_ref().and_then(|it| it.rank));
+    let skipped = |Unreadable { path, .. }| Listed {
+        path,
+        successor_ns: None,
+        snapshot: Snapshot::default(),
+        process: None,
+    };
+    files.extend(unreadable.into_iter().map(skipped));
+    Ok(files)
+}
+
+fn start_order(process: &Process) -> impl Ord {
+    let Process { host, boot_id, start_ticks, pid, pid_namespace, exec_count, .. } = process;
+    (host, boot_id, start_ticks, pid, pid_namespace, exec_count)
+}

@@ -1,0 +1,44 @@
+//! Adds the summary of one image to that of the images before it.
+
+use super::{MAX_OPEN_LISTED, Open, Summary};
+use crate::callee::Renumbering;
+use crate::statistics::grow;
+
+impl Summary {
+    /// Gives the callees of `part` the identities that they have in the whole recording, and adds
+    /// them up. Its trees lose their nodes once `kept_trees` has run down.
+    pub(super) fn count_functions(
+        &mut self,
+        part: &mut Self,
+        callees: &Renumbering,
+        kept_trees: &mut usize,
+    ) {
+        for tree in part.processes.iter_mut().flat_map(|entry| &mut entry.trees) {
+            tree.nodes.iter_mut().for_each(|node| callees.apply(&mut node.callee));
+            self.functions.add(tree);
+            match kept_trees.checked_sub(1) {
+                Some(left) => *kept_trees = left,
+                None => tree.nodes = Vec::new(),
+            }
+        }
+    }
+
+    /// Parts come in the order of [`Recording::images`](crate::Recording::images).
+    pub(super) fn merge(&mut self, part: Self) {
+        self.api.absorb(part.api);
+        self.kernels.absorb(part.kernels);
+        self.copies.absorb(part.copies);
+        self.ranges.absorb(part.ranges);
+        for (name, bytes) in part.copied_bytes {
+            grow(self.copied_bytes.entry(name).or_default(), bytes);
+        }
+        list(&mut self.open_calls, part.open_calls);
+        list(&mut self.open_kernels, part.open_kernels);
+        list(&mut self.open_ranges, part.open_ranges);
+        self.processes.extend(part.processes);
+    }
+}
+
+pub(super) fn list(listed: &mut Vec<Open>, open: impl IntoIterator<Item = Open>) {
+    listed.extend(open.into_iter().take(MAX_OPEN_LISTED - listed.len()));
+}

@@ -1,0 +1,7 @@
+//! Steers a running job through its recording's directory. `docs/long-runs.md` describes it.
+//!
+//! An order is the length of one file, which the processes look at. Each answers in its own file's header.
+
+pub mod orders;
+pub mod roll;
+pub mod status;

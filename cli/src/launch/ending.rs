@@ -1,0 +1,49 @@
+//! Ends roctap as the recorded program ended.
+
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
+
+use libc::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, c_int};
+
+use super::signals::{self, set_of};
+
+/// Gives the exit code, unless a signal killed the program. This is async-signal-safe.
+pub fn imitate(status: ExitStatus) -> u8 {
+    let Some(signal) = status.signal() else {
+        return status.code().unwrap_or_default() as u8;
+    };
+    // SAFETY: the default action runs no code.
+    unsafe {
+        // Our core would overwrite the child's. A zero size limit does not stop a piped one.
+        libc::prctl(libc::PR_SET_DUMPABLE, 0 as libc::c_ulong);
+        libc::signal(signal, libc::SIG_DFL);
+        signals::mask(libc::SIG_UNBLOCK, &set_of([signal]));
+        libc::raise(signal);
+    }
+    // The first process of a container cannot kill itself.
+    128 + signal as u8
+}
+
+/// From now on a request to end is followed at once, with the program's status: a large recording
+/// takes a while to sum up. Those that have already come were the program's.
+pub fn imitate_if_interrupted(status: ExitStatus) {
+    const REQUESTS: [c_int; 4] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM];
+    static STATUS: AtomicI32 = AtomicI32::new(0);
+    extern "C" fn end(_: c_int) {
+        // SAFETY: ends the process.
+        unsafe { libc::_exit(imitate(ExitStatus::from_raw(STATUS.load(Relaxed))).into()) }
+    }
+    STATUS.store(status.into_raw(), Relaxed);
+    for signal in REQUESTS {
+        // SAFETY: the handler is async-signal-safe, and ignoring a signal runs no code.
+        unsafe {
+            if libc::signal(signal, end as *const () as libc::sighandler_t) == libc::SIG_IGN {
+                libc::signal(signal, libc::SIG_IGN);
+            }
+        }
+    }
+    let followed = set_of(REQUESTS.into_iter().chain([SIGTSTP]));
+    signals::discard(&followed);
+    signals::mask(libc::SIG_UNBLOCK, &followed);
+}

@@ -1,0 +1,6 @@
+-- The report's `kernels`.
+SELECT name, CAST(sum(count) AS BIGINT) AS calls, CAST(sum(duration_ns) AS BIGINT) AS total_ns
+FROM kernels
+GROUP BY name
+HAVING sum(count) > 0
+ORDER BY total_ns DESC, name;
