@@ -3,9 +3,11 @@
 //! The `cargo xtask` command and the whole-program tests share this library. Whatever a function
 //! needs from outside the repository is installed under `target/` on first use.
 
+pub mod audit;
 mod bundle;
 pub mod compile;
 pub mod demo;
+pub mod firefox;
 pub mod lint;
 pub mod perfetto;
 pub mod process;

@@ -10,7 +10,7 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 
 use crate::workspace::{cargo, root};
-use crate::{process, setup};
+use crate::{audit, process, setup};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Language {
@@ -74,6 +74,7 @@ pub fn run() -> Result<()> {
         process::run_echoed(
             cargo().args(["clippy", "--workspace", "--all-targets"]).args(["--", "-D", "warnings"]),
         ),
+        audit::policy(),
     ];
     let mut files = Vec::new();
     find_sources(root(), &mut files)?;

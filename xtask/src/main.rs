@@ -4,12 +4,13 @@ mod bench;
 mod codegen;
 mod reference;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::thread;
 
 use anyhow::Result;
 use clap::Parser;
-use xtask::{demo, lint, process, setup, workspace};
+use xtask::{audit, demo, lint, process, setup, workspace};
 
 /// Development tasks. Each installs what it needs under target/.
 #[derive(Parser)]
@@ -25,6 +26,12 @@ enum Task {
     Spark,
     /// Run the formatter, linters and type checkers only
     Lint,
+    /// Check the dependencies against RustSec's advisories, which `test` leaves out as they change
+    Audit {
+        /// A clone of RustSec's advisory-db, in place of fetching it
+        #[arg(long, value_name = "DIR")]
+        database: Option<PathBuf>,
+    },
     /// Rewrite the sources and headers that are generated from the ABI description, and the
     /// reference of the settings
     Generate {
@@ -71,6 +78,7 @@ fn main() -> ExitCode {
         Task::Bench(choice) => bench::run(choice),
         Task::Spark => spark(),
         Task::Lint => static_checks(),
+        Task::Audit { database } => audit::advisories(database.as_deref()),
         Task::Generate { check } => generate(check),
         Task::Setup => setup::all(),
     };

@@ -2,57 +2,27 @@
 
 use std::fs;
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
-use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
-use tempfile::TempDir;
 
 use crate::running::Run;
 use crate::synthetic::process;
 use crate::synthetic::tree::{ALONE, traced_sample};
 use crate::{AWKWARD, CPU_CLOCK, Sampler, State, inlined, job, run_of};
 
-/// A loaded profile. The viewer holds it in a daemon, with a socket in the directory.
-struct Viewer {
-    daemon: Child,
-    directory: TempDir,
-}
-
-fn viewer(directory: &TempDir, arguments: &[&str]) -> Command {
-    let mut node = Command::new(xtask::setup::node().unwrap());
-    node.arg(xtask::setup::firefox_profiler().unwrap()).args(arguments).args(["--session", "s"]);
-    node.env("PROFILER_CLI_SESSION_DIR", directory.path());
-    node
-}
+struct Viewer(xtask::firefox::Viewer);
 
 impl Viewer {
     fn of(run: &Run, options: &[&str]) -> Self {
         Self::load(&run.export("firefox", options).0)
     }
 
-    /// The viewer's own `load` gives the daemon half a second to start, and then leaves it behind.
     fn load(profile: &Path) -> Self {
-        // A socket's path must be short, which that of the usual temporary directory may not be.
-        let directory = tempfile::tempdir_in("/tmp").unwrap();
-        let mut daemon = viewer(&directory, &["--daemon", profile.to_str().unwrap()]);
-        let this = Self { daemon: daemon.stdout(Stdio::null()).spawn().unwrap(), directory };
-        let deadline = Instant::now() + Duration::from_secs(60);
-        // A question that comes too early would remove the session as a stale one.
-        loop {
-            let log = fs::read_to_string(this.directory.path().join("s.log")).unwrap_or_default();
-            if log.contains("Profile loaded successfully") {
-                return this;
-            }
-            assert!(Instant::now() < deadline && !log.contains("[ERROR]"), "{log}");
-            std::thread::sleep(Duration::from_millis(20));
-        }
+        Self(xtask::firefox::Viewer::load(profile).unwrap())
     }
 
     fn ask(&self, command: &str) -> Value {
-        let arguments = Vec::from_iter(command.split(' ').chain(["--json"]));
-        let output = viewer(&self.directory, &arguments).output().unwrap();
-        serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("{command}: {output:?}"))
+        self.0.ask(command).unwrap()
     }
 
     /// A thread's call tree as folded stacks, in order.
@@ -74,12 +44,6 @@ impl Viewer {
 
     fn markers(&self, thread: usize) -> Value {
         self.ask(&format!("thread markers --list --thread t-{thread}"))["flatMarkers"].take()
-    }
-}
-
-impl Drop for Viewer {
-    fn drop(&mut self) {
-        let _ = self.daemon.kill().and_then(|()| self.daemon.wait());
     }
 }
 

@@ -49,6 +49,7 @@ pub fn all() -> Result<()> {
         ("Kokkos", kokkos),
         ("OpenMP", llvm_openmp),
         ("linters", linters),
+        ("cargo-deny", cargo_deny),
     ];
     for (name, tool) in tools {
         process::progress(&format!("{name:>10}: {}", tool()?.display()));
@@ -185,6 +186,11 @@ pub fn linters() -> Result<PathBuf> {
     let specs =
         ["biome=2.4.10", "cppcheck=2.20.1", "mypy=1.20.0", "ruff=0.16.9", "shellcheck=0.11.0"];
     Ok(conda::prefix("linters", &specs)?.join("bin"))
+}
+
+/// The `cargo-deny` program.
+pub fn cargo_deny() -> Result<PathBuf> {
+    Ok(conda::prefix("cargo-deny", &["cargo-deny=0.19.0"])?.join("bin/cargo-deny"))
 }
 
 fn from_path_or_conda(program: &str, spec: &str) -> Result<PathBuf> {
