@@ -69,7 +69,15 @@ impl<'r> Samples<'r> {
     /// Opens each image that has the sampler and can be read.
     pub fn images(&self) -> impl Iterator<Item = Image> + use<'r> {
         let has_range = self.selection.range.is_some();
-        let timelines = if has_range { Timelines::All } else { Timelines::Needed };
+        self.images_with(if has_range { Timelines::All } else { Timelines::Needed })
+    }
+
+    /// The same, for a caller that also visits the function tracer's frames.
+    pub fn images_with_timelines(&self) -> impl Iterator<Item = Image> + use<'r> {
+        self.images_with(Timelines::All)
+    }
+
+    fn images_with(&self, timelines: Timelines) -> impl Iterator<Item = Image> + use<'r> {
         self.recording.images_with(timelines).flatten().filter(|image| image.sampler.is_some())
     }
 

@@ -44,7 +44,7 @@ pub fn write(
         Profile::new("roctap", origin, SamplingInterval::from_nanos(period_ns.max(1)));
     profile.set_symbolicated(true);
     let mut frames = Frames::new(&mut profile, by_line);
-    for image in samples.images() {
+    for image in samples.images_with_timelines() {
         let clock = clocks.unix_alignment(&image.process);
         let mut threads = Threads::new(&mut profile, &image, clock, origin_ns, names_hosts, weight);
         samples.visit(&image, |sample, stacks| threads.add(sample, stacks, &mut frames))?;
