@@ -21,11 +21,21 @@ pub fn table_by_file_name(library: &OsStr) -> String {
     name.strip_prefix("roctap_").unwrap_or(name).into()
 }
 
-/// Makes a path start at `directory`. A bare name does so only if such a file is there.
-pub(crate) fn locate(item: &OsStr, directory: &Path, home: Option<&Path>) -> OsString {
+/// Where the relative paths of plugins start.
+#[derive(Clone, Copy)]
+pub(crate) enum Start<'a> {
+    /// The directory of the profile that names them.
+    Beside(&'a Path),
+    /// The current directory, where anyone may have left a file with a library's name.
+    Here(&'a Path),
+}
+
+/// Makes a path absolute. A bare name is one only if such a file is beside its profile.
+pub(crate) fn locate(item: &OsStr, start: Start, home: Option<&Path>) -> OsString {
+    let (Start::Beside(directory) | Start::Here(directory)) = start;
     let path = directory.join(template::from_home(item.as_ref(), home));
-    let is_path =
-        item.as_encoded_bytes().contains(&b'/') || bundled_file(item).is_none() && path.is_file();
+    let is_path = item.as_encoded_bytes().contains(&b'/')
+        || matches!(start, Start::Beside(_)) && bundled_file(item).is_none() && path.is_file();
     if is_path { path.components().collect::<std::path::PathBuf>().into() } else { item.into() }
 }
 

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use crate::filter::Filter;
+use crate::plugin::Start;
 use crate::problem::{Origin, Problem, quote};
 use crate::profile::{self, Reference};
 use crate::schema::{self, DOMAINS, EXCLUDE, INCLUDE, KEYS, Key, OUTPUT, PLUGINS, VARIABLE_PREFIX};
@@ -173,7 +174,9 @@ impl Settings {
     pub fn plugins(&self) -> Vec<OsString> {
         let Some(Value::List(items)) = self.value(&PLUGINS) else { return Vec::new() };
         let locate = |item: &OsString| match self.origin(&PLUGINS) {
-            Origin::Variable(_) => plugin::locate(item, &self.here, self.home.as_deref()),
+            Origin::Variable(_) => {
+                plugin::locate(item, Start::Here(&self.here), self.home.as_deref())
+            }
             _ => item.clone(),
         };
         items.iter().map(locate).collect()
@@ -219,7 +222,7 @@ impl Settings {
     /// Gives a key a value that wins over every layer, as an option of the command does.
     pub fn set(&mut self, key: &str, raw: Raw, origin: Origin) {
         let directory = self.here.clone();
-        if let Some(key) = self.add(key, raw, origin, &directory) {
+        if let Some(key) = self.add(key, raw, origin, Start::Here(&directory)) {
             self.shadow(&schema::variable(&key));
         }
     }
@@ -288,7 +291,8 @@ impl Settings {
         let here = self.here.clone();
         let chain = profile::chain(first, &here, self.home.as_deref(), &mut self.problems);
         for profile in chain.into_iter().rev() {
-            let beside = profile.path.as_deref().and_then(Path::parent).unwrap_or(&here);
+            let beside = profile.path.as_deref().and_then(Path::parent);
+            let start = beside.map_or(Start::Here(&here), Start::Beside);
             let mut seen = BTreeSet::new();
             for document::Assignment { key, raw, line } in profile.assignments {
                 let origin = Origin::Profile { file: profile.file.clone(), line };
@@ -298,7 +302,7 @@ impl Settings {
                         false => Err(format!("`{key}` is given twice; remove one")),
                     });
                 match key.and_then(|key| Ok((key, raw?))) {
-                    Ok((key, raw)) => _ = self.add(&key, raw, origin, beside),
+                    Ok((key, raw)) => _ = self.add(&key, raw, origin, start),
                     Err(message) => self.problems.push(Problem::new(&origin, message)),
                 }
             }
@@ -320,12 +324,11 @@ impl Settings {
         self.set(String::from_utf8_lossy(key).trim(), raw, origin);
     }
 
-    /// Gives the key in its usual spelling, or `None` if the value is refused. The paths of
-    /// plugins start at `directory`.
-    fn add(&mut self, key: &str, raw: Raw, origin: Origin, directory: &Path) -> Option<String> {
+    /// Gives the key in its usual spelling, or `None` if the value is refused.
+    fn add(&mut self, key: &str, raw: Raw, origin: Origin, start: Start) -> Option<String> {
         let checked = spelling::normalize(key).and_then(|key| {
             let raw = match spelling::own_key(&key)? {
-                Some(own) => self.check(own, raw, directory)?,
+                Some(own) => self.check(own, raw, start)?,
                 None => raw,
             };
             Ok((key, raw))
@@ -342,11 +345,11 @@ impl Settings {
         }
     }
 
-    fn check(&mut self, key: &Key, mut raw: Raw, directory: &Path) -> Result<Raw, String> {
+    fn check(&mut self, key: &Key, mut raw: Raw, start: Start) -> Result<Raw, String> {
         let mut value = raw.read(key.name, key.kind)?;
         if let (true, Value::List(items)) = (key.name == PLUGINS.name, &mut value) {
             for item in items.iter_mut() {
-                *item = plugin::locate(item, directory, self.home.as_deref());
+                *item = plugin::locate(item, start, self.home.as_deref());
                 self.plugin_tables.insert(plugin::table_by_file_name(item));
             }
             raw = Raw::Many(items.clone());
@@ -359,7 +362,7 @@ impl Settings {
         for key in KEYS {
             let name = schema::variable(key.name);
             let Some(text) = self.variables.get(&name).cloned() else { continue };
-            if let Err(message) = self.check(key, Raw::One(text), &self.here.clone()) {
+            if let Err(message) = self.check(key, Raw::One(text), Start::Here(&self.here.clone())) {
                 self.shadow(&name);
                 let problem = Problem::new(&Origin::Variable(name), message);
                 self.problems.push(Problem { is_doubt: FORGIVING.contains(&key.name), ..problem });

@@ -132,7 +132,7 @@ fn two_copies_of_the_plugin_share_one_file() {
     fs::copy(release().join("libroctap_api_trace.so"), place.path("copy.so")).unwrap();
     for preload in [PathBuf::new(), program("no_shared_mappings.c").shared().compile().unwrap()] {
         run(place
-            .record(&["--force", "--tool", "copy.so"], &annotated(), &["five"])
+            .record(&["--force", "--tool", "./copy.so"], &annotated(), &["five"])
             .env("LD_PRELOAD", preload))
         .success();
         let processes = place.report()["processes"].take();

@@ -167,7 +167,7 @@ fn record_and_env_keep_the_users_entries() {
     let place = Place::new();
     fs::write(place.path("here.so"), "").unwrap();
     let options = ["-o", "it's $here", "--virtual-gpu", "--force"];
-    let tools = ["--tool", "here.so", "--tool", "./sub/t.so", "--tool", "b.so", "--tool", "c.so"];
+    let tools = ["--tool", "./here.so", "--tool", "./sub/t.so", "--tool", "b.so", "--tool", "c.so"];
     let show = "printenv LD_PRELOAD ROCP_TOOL_LIBRARIES ROCTAP_OUTPUT VKFD_ROOT";
     let output_of = |args: &[&[&str]], root: &str| {
         let mut command = place.roctap(&args.concat());

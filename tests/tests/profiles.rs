@@ -129,7 +129,7 @@ fn typos_stop_the_program_from_starting() {
         ("--profile", "ful", "the nearest profile is `full`"),
         ("--profile", "p", "write `p.toml`"),
         ("--set", "plugins=./absent.so", "there is no plugin at"),
-        ("--set", "plugins=p.toml", "p.toml would be skipped"),
+        ("--set", "plugins=./p.toml", "p.toml would be skipped"),
         ("--set", "include=^cuda", "leave no function"),
         ("--set", "exclude=.", "leave no function"),
     ] {
@@ -151,12 +151,12 @@ fn a_table_belongs_to_the_plugin_that_has_its_name() {
         .compile_to(place.path("other.so"))
         .unwrap();
     let said = |options: &[&str]| run(place.roctap(&["config"]).args(options)).success().stderr;
-    assert_eq!(said(&["--tool", "other.so", "--set", "hosts.text=a"]), "");
+    assert_eq!(said(&["--tool", "./other.so", "--set", "hosts.text=a"]), "");
     let mut record =
-        place.roctap(&["record", "--tool", "other.so", "--set", "hosts.text=a", "true"]);
+        place.roctap(&["record", "--tool", "./other.so", "--set", "hosts.text=a", "true"]);
     let Finished { stdout, stderr, .. } = run(&mut record).success();
     assert_eq!((&*stdout, stderr.contains("hosts")), ("hosts 1000 text=a\n", false), "{stderr}");
-    let stderr = refusal(&place, &["--tool", "other.so", "--set", "hostss.text=a"], &[]);
+    let stderr = refusal(&place, &["--tool", "./other.so", "--set", "hostss.text=a"], &[]);
     assert!(stderr.ends_with("the nearest is `hosts`\n"), "{stderr}");
     assert!(refusal(&place, &["--set", "alarm.limit=1"], &[]).contains("the table `alarm`"));
 

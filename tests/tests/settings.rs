@@ -116,7 +116,7 @@ fn a_process_says_what_no_command_has_checked() {
 #[test]
 fn a_relative_path_starts_where_its_variable_or_profile_was_first_read() {
     let place = with_profile("plugins = ['one.so']\noutput = 'unused'\nmy_probe.path = 'c'");
-    let script = "cd sub; export ROCTAP_PLUGINS=one.so,api-trace; /bin/true
+    let script = "cd sub; export ROCTAP_PLUGINS=./one.so,api-trace; /bin/true
         ROCTAP_MY_PROBE_PATH=b ROCTAP_OUTPUT=rel /bin/true
         unset ROCTAP_MY_PROBE_PATH ROCTAP_PLUGINS; ROCTAP_CONFIG=p.toml /bin/true";
     let mut record = place.record(&[], "sh".as_ref(), &["-c", script]);

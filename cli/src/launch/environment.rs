@@ -103,9 +103,10 @@ pub fn users_entries(variable: &str) -> Vec<OsString> {
     entries(variable).into_iter().filter(|entry| !added.contains(entry)).collect()
 }
 
-/// A path becomes absolute, as the program may change directory. A soname is left to the loader.
+/// A path becomes absolute, as the program may change directory. A bare name is left to the
+/// loader, even if the current directory has such a file.
 pub fn tool_entry(tool: &Path) -> Result<PathBuf> {
-    let entry = if contains(tool, b'/') || tool.is_file() {
+    let entry = if contains(tool, b'/') {
         path::absolute(tool).with_context(|| format!("cannot locate {}", tool.display()))?
     } else {
         tool.into()

@@ -77,7 +77,8 @@ fn unbundled(settings: &Settings) -> impl Iterator<Item = OsString> {
 }
 
 fn open(library: &OsStr) -> Option<ReadCache<File>> {
-    Path::new(library).is_file().then(|| File::open(library).ok())?.map(ReadCache::new)
+    let is_path = library.as_encoded_bytes().contains(&b'/');
+    (is_path && Path::new(library).is_file()).then(|| File::open(library).ok())?.map(ReadCache::new)
 }
 
 /// Whether a library's constants hold `word`, as they must if it has a key of that name.
