@@ -49,7 +49,7 @@ Examples:
   roctap export run --format perfetto -o run.pftrace";
 
 fn main() -> ExitCode {
-    let result = match Command::parse() {
+    let result = match parse() {
         Command::Record(args) => return args.run(),
         Command::Report(args) => args.run(),
         Command::CriticalPath(args) => args.run(),
@@ -70,6 +70,15 @@ fn main() -> ExitCode {
         }
         _ => ExitCode::SUCCESS,
     }
+}
+
+/// clap's complaints quote arguments as they are, and a wildcard may have put any file's name there.
+fn parse() -> Command {
+    Command::try_parse().unwrap_or_else(|error| {
+        let escaped = std::env::args_os().map(|word| terminal::escape(&word.to_string_lossy()));
+        let harmless = Command::try_parse_from(escaped).err();
+        harmless.unwrap_or_else(|| clap::Error::new(error.kind())).exit()
+    })
 }
 
 /// A reader such as `head` has all that it wants.

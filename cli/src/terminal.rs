@@ -3,7 +3,11 @@
 use std::ffi::OsStr;
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::mem;
 use std::os::unix::ffi::OsStrExt;
+
+pub use roctap_support::text::escape;
+use roctap_support::text::is_disruptive;
 
 /// Writes one line to stderr, in one piece. A failure has nowhere to be reported.
 pub fn say(message: impl Display) {
@@ -11,12 +15,37 @@ pub fn say(message: impl Display) {
     let _ = io::stderr().write_all(line.as_bytes());
 }
 
-/// Spells out the characters that would move the cursor, restyle the terminal or reorder a line.
-pub fn escape(text: &str) -> String {
-    let mut escaped = String::with_capacity(text.len());
-    for c in text.chars() {
-        if c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
-            escaped.extend(c.escape_default());
+/// Spells out, as JSON and TOML do, what [`escape`] would and `serde_json` does not. Such a
+/// character can only be in a string. Each write must be of whole characters.
+pub struct Json<W>(pub W);
+
+impl<W: Write> Write for Json<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.write_all(bytes).map(|()| bytes.len())
+    }
+
+    #[inline]
+    fn write_all(&mut self, bytes: &[u8]) -> io::Result<()> {
+        match bytes.iter().all(|&byte| byte < DELETE) {
+            true => self.0.write_all(bytes),
+            false => self.0.write_all(escape_json(&String::from_utf8_lossy(bytes)).as_bytes()),
+        }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
+}
+
+/// The one control character of ASCII that JSON allows in a string.
+const DELETE: u8 = 0x7f;
+
+/// Does to a whole text what [`Json`] does.
+pub fn escape_json(json: &str) -> String {
+    let mut escaped = String::with_capacity(json.len());
+    for c in json.chars() {
+        if c >= DELETE.into() && is_disruptive(c) {
+            escaped += &format!("\\u{:04x}", u32::from(c));
         } else {
             escaped.push(c);
         }
@@ -24,15 +53,29 @@ pub fn escape(text: &str) -> String {
     escaped
 }
 
-/// Makes one word for a POSIX shell out of any bytes.
+/// Makes one word for a POSIX shell out of any bytes. It is UTF-8, and has nothing to
+/// [escape] but line feeds, which no command substitution can give.
 pub fn shell_word(text: &OsStr) -> Vec<u8> {
     let bytes = text.as_bytes();
     let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"_-+./:,@".contains(byte);
     if !bytes.is_empty() && bytes.iter().all(is_plain) {
         return bytes.into();
     }
-    let pieces: Vec<_> = bytes.split(|&byte| byte == b'\'').collect();
-    [b"'", &*pieces.join(&br"'\''"[..]), b"'"].concat()
+    let (mut word, mut octal) = (String::from("'"), String::new());
+    let mut add = |bytes: &[u8], plain: Option<&str>| match plain {
+        None => octal.extend(bytes.iter().map(|byte| format!("\\{byte:03o}"))),
+        Some(plain) if octal.is_empty() => word += plain,
+        Some(plain) => word += &format!(r#"'"$(printf '{}')"'{plain}"#, mem::take(&mut octal)),
+    };
+    for chunk in bytes.utf8_chunks() {
+        for c in chunk.valid().chars() {
+            let text = if c == '\'' { r"'\''".into() } else { c.to_string() };
+            add(text.as_bytes(), (c == '\n' || !is_disruptive(c)).then_some(&text));
+        }
+        add(chunk.invalid(), None);
+    }
+    add(&[], Some("'"));
+    word.into()
 }
 
 /// Such as `1 kernel` or `2 kernels`.

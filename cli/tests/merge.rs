@@ -158,7 +158,7 @@ fn a_copy_is_known_under_another_name_on_either_side() {
 }
 
 #[test]
-fn modes_are_kept_and_a_new_directory_is_private() {
+fn the_copies_and_a_new_directory_are_private() {
     let run = Run::new();
     calls(&run.path("a"), process(100), 1);
     calls(&run.path("b"), process(101), 1);
@@ -167,7 +167,7 @@ fn modes_are_kept_and_a_new_directory_is_private() {
     let paths = [run.input()].into_iter().chain(process_files(&run.input()).unwrap());
     let modes: Vec<_> =
         paths.map(|it| fs::metadata(it).unwrap().permissions().mode() & 0o777).collect();
-    assert_eq!(modes, [0o700, 0o600, 0o640]);
+    assert_eq!(modes, [0o700, 0o600, 0o600]);
 }
 
 #[test]

@@ -11,6 +11,7 @@ use std::sync::Arc;
 use roctap_analysis::Recording;
 use roctap_analysis::samples::{Limits, Profile, Samples, Tree, Weight};
 use roctap_analysis::trees::Role;
+use roctap_support::text::is_disruptive;
 
 use crate::{Error, output};
 
@@ -107,19 +108,23 @@ impl Folder {
     }
 }
 
-/// The format has no escapes. Readers also trim lines, and take some that start with `#` for
-/// comments.
+/// The format has no escapes. Readers also trim lines, take some that start with `#` for comments,
+/// and take a number before the count for the other count of a differential graph.
 fn harmless(name: &str) -> String {
     let mend = |c: char| match c {
         ';' => ':',
-        '\u{2028}' | '\u{2029}' => '_',
-        _ if c.is_control() => '_',
+        _ if is_disruptive(c) => '_',
         _ => c,
     };
-    match name.trim() {
-        name if name.is_empty() || name.starts_with('#') => {
-            "_".chars().chain(name.chars().map(mend)).collect()
-        }
-        name => name.chars().map(mend).collect(),
+    let name = name.trim();
+    let start = if name.is_empty() || name.starts_with('#') { "_" } else { "" };
+    let name: String = start.chars().chain(name.chars().map(mend)).collect();
+    let is_number = |word: &str| {
+        word.starts_with(|c: char| c.is_ascii_digit())
+            && word.replacen('.', "", 1).bytes().all(|byte| byte.is_ascii_digit())
+    };
+    match name.rsplit_once(' ') {
+        Some((words, last)) if is_number(last) => format!("{words}_{last}"),
+        _ => name,
     }
 }

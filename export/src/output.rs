@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
+use roctap_support::private;
 use tempfile::{Builder, NamedTempFile, TempDir};
 
 use crate::Error;
@@ -13,12 +14,14 @@ const DRAFT_PREFIX: &str = ".roctap-export-";
 
 /// Replaces the file at `path` with what `write` writes, unless that fails.
 ///
-/// A symbolic link is followed, and a pipe or device such as `/dev/stdout` is written in place.
+/// A symbolic link is followed unless it was [planted](private::check_path), and a pipe
+/// or device such as `/dev/stdout` is written in place.
 /// So is `/dev/stdout` when it leads to a file, which the shell may be adding to.
 pub fn replace_file<T>(
     path: &Path,
     write: impl FnOnce(&mut dyn Write) -> Result<T, Error>,
 ) -> Result<T, Error> {
+    private::check_path(path)?;
     if fs::metadata(path).is_ok_and(|found| !found.is_file()) {
         return write(&mut File::create(path)?);
     }
@@ -29,20 +32,53 @@ pub fn replace_file<T>(
     let directory = path.parent().unwrap_or(&path);
     // Asked first, so that the error names no draft.
     fs::metadata(directory)?;
-    let mut draft = draft_in(directory)?;
+    let mut draft = draft_for(&path)?;
     let result = write(draft.as_file_mut())?;
     draft.persist(&path).map_err(io::Error::from)?;
     Ok(result)
 }
 
-/// A hidden file, which is removed when dropped.
-pub fn draft_in(directory: &Path) -> io::Result<NamedTempFile> {
-    let permissions = Permissions::from_mode(0o666);
-    Builder::new().prefix(DRAFT_PREFIX).permissions(permissions).tempfile_in(directory)
+/// A hidden file beside `path`, which is removed when dropped. Nobody can read it who could not read
+/// the file that it is to replace.
+pub fn draft_for(path: &Path) -> io::Result<NamedTempFile> {
+    let mut builder = Builder::new();
+    builder.prefix(DRAFT_PREFIX).permissions(Permissions::from_mode(widest_mode(path)));
+    builder.tempfile_in(path.parent().unwrap_or(path))
 }
 
-/// Creates `directory`, and inside it one for drafts that is removed when dropped.
+/// Moves a draft from [`drafts_in`] to its place, under the same rule.
+pub fn publish(draft: &Path, path: &Path) -> io::Result<()> {
+    let mode = fs::metadata(draft)?.permissions().mode() & widest_mode(path);
+    // Not every file system has modes.
+    let _ = fs::set_permissions(draft, Permissions::from_mode(mode));
+    fs::rename(draft, path)
+}
+
+/// Creates `directory`, and inside it a private one for drafts that is removed when dropped.
 pub fn drafts_in(directory: &Path) -> io::Result<TempDir> {
-    fs::create_dir_all(directory)?;
-    Builder::new().prefix(DRAFT_PREFIX).tempdir_in(directory)
+    create_directory(directory)?;
+    let private = Permissions::from_mode(0o700);
+    Builder::new().prefix(DRAFT_PREFIX).permissions(private).tempdir_in(directory)
+}
+
+/// Creates the directory that the user named, unless it is there.
+pub fn create_directory(directory: &Path) -> io::Result<()> {
+    private::check_path(directory)?;
+    fs::create_dir_all(directory)
+}
+
+/// Fails if a directory whose name the export chose is a link, whoever made it.
+pub fn refuse_link(folder: &Path) -> io::Result<()> {
+    if !folder.is_symlink() {
+        return Ok(());
+    }
+    let folder = folder.display();
+    Err(io::Error::other(format!(
+        "{folder} is a symbolic link, which is not followed; move it away"
+    )))
+}
+
+fn widest_mode(replaced: &Path) -> u32 {
+    let old = fs::symlink_metadata(replaced).map_or(0o666, |old| old.permissions().mode());
+    old & 0o666 | 0o600
 }

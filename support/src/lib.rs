@@ -8,7 +8,9 @@ mod fallback;
 pub mod launch;
 pub mod link_map;
 pub mod names;
+pub mod private;
 pub mod stack;
+pub mod text;
 mod thread_word;
 pub mod trie;
 mod worker;
@@ -90,16 +92,7 @@ macro_rules! say {
 
 /// Writes `message` to stderr as one line, with control characters escaped.
 pub fn write_line(message: fmt::Arguments) {
-    let mut line = String::from("roctap: ");
-    for character in message.to_string().chars() {
-        if character.is_control() {
-            line.extend(character.escape_default());
-        } else {
-            line.push(character);
-        }
-    }
-    line.push('\n');
-    write_text(&line);
+    write_text(&format!("roctap: {}\n", text::escape(&message.to_string())));
 }
 
 /// Writes to stderr without allocating or locking. It may change `errno`.

@@ -5,7 +5,10 @@
 use std::fmt::Arguments;
 use std::fs::File;
 use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
 use std::sync::atomic::{AtomicBool, Ordering};
+
+use roctap_support::private;
 
 use crate::settings;
 
@@ -31,7 +34,8 @@ pub struct Log {
 impl Log {
     pub fn open() -> Self {
         let file = settings::log_file().and_then(|path| {
-            let opened = File::options().create(true).append(true).open(&path);
+            let opened = private::check_path(&path)
+                .and_then(|()| File::options().create(true).append(true).mode(0o600).open(&path));
             opened.map_err(|e| warn(format_args!("cannot open VKFD_LOG {path:?}: {e}"))).ok()
         });
         Self { file, failed: AtomicBool::new(false), tracing: settings::tracing() }

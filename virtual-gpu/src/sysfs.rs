@@ -11,6 +11,8 @@ use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::{fs, io};
 
+use roctap_support::private;
+
 use crate::clock::Time;
 use crate::gpu::{Gpu, MAX_GPUS, VRAM_BYTES};
 use crate::log::try_to_warn;
@@ -79,7 +81,10 @@ fn write_if_missing(root: &Path) -> Result<(), String> {
     }
     let gpus = settings::gpus()?;
     let draft = root.join(format!(".sys-{}", unique_name()));
-    let written = write_tree(&draft, gpus).and_then(|()| fs::rename(&draft, &sys));
+    let written = private::create_directory(root)
+        .and_then(|_| private::create_folder(&draft))
+        .and_then(|()| write_tree(&draft, gpus))
+        .and_then(|()| fs::rename(&draft, &sys));
     if let Err(error) = written {
         let _ = fs::remove_dir_all(&draft);
         if !exists() {

@@ -7,11 +7,14 @@
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::fd::AsRawFd;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Mutex, PoisonError};
 use std::{array, ptr, thread};
+
+use roctap_support::private;
 
 use crate::clock::Time;
 use crate::gpu::{Gpu, MAX_GPUS, VRAM_BYTES};
@@ -132,12 +135,14 @@ impl Usage {
     pub fn open(root: &Path) -> Self {
         let directory = root.join(DIRECTORY);
         let create = || {
-            fs::create_dir_all(&directory)?;
+            private::create_directory(root)?;
+            private::create_folder(&directory)?;
             living(root).for_each(drop);
             let name = sysfs::unique_name();
             // A reader would take it for a dead process's until it is locked.
             let draft = directory.join(format!(".{name}"));
-            let mut file = File::create_new(&draft)?;
+            let mut file =
+                File::options().read(true).write(true).create_new(true).mode(0o600).open(&draft)?;
             // A hole could not be filled on a full disk.
             file.write_all(&[0; size_of::<Accounts>()])?;
             file.lock()?;
@@ -169,7 +174,10 @@ impl Usage {
 
 /// The accounts of the processes that live.
 fn living(root: &Path) -> impl Iterator<Item = Mapping> {
-    let entries = fs::read_dir(root.join(DIRECTORY)).into_iter().flatten().flatten();
+    // The files of the dead are removed, so this must not be led elsewhere.
+    let directory = root.join(DIRECTORY);
+    let is_ours = private::check_path(root).and_then(|()| private::has_folder(&directory));
+    let entries = is_ours.and_then(|_| fs::read_dir(directory)).into_iter().flatten().flatten();
     let entries = entries.filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
     entries.filter_map(|entry| {
         let file = File::open(entry.path()).ok()?;

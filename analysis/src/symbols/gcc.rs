@@ -53,6 +53,10 @@ impl GccName {
             // gfortran adds the underscore, and a C name still contains the rest.
             Self { whole: stem.into(), entry: stem.strip_suffix('_').unwrap_or(stem).into() }
         };
+        // An assembler's symbol may hold anything, and the entry is meant for a command line.
+        if !stem.starts_with("_Z") && !name.entry.chars().all(|c| is_identifier(c) || c == '.') {
+            return None;
+        }
         let is_odd = |c: char| c.is_whitespace() || c.is_control() || c == '\\';
         (!name.entry.is_empty() && !name.entry.contains(is_odd)).then_some(name)
     }

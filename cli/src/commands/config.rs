@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde_json::{Value as Json, json};
 
 use crate::launch::Loading;
-use crate::terminal::escape;
+use crate::terminal::{escape, escape_json};
 
 /// Origins line up in a column, which a longer value does not widen.
 const MAX_ALIGNED: usize = 64;
@@ -45,8 +45,11 @@ impl Args {
         let own = KEYS.iter().map(|key| (key.name.to_owned(), Some(key.kind)));
         let theirs = settings.plugin_keys().into_iter().map(|key| (key, None));
         let rows: Vec<_> = own.chain(theirs).map(|(key, kind)| row(&settings, key, kind)).collect();
-        let text =
-            if self.json { format!("{:#}\n", json!({ "settings": rows })) } else { toml(&rows) };
+        let text = if self.json {
+            escape_json(&format!("{:#}\n", json!({ "settings": rows })))
+        } else {
+            toml(&rows)
+        };
         Ok(io::stdout().write_all(text.as_bytes())?)
     }
 }
@@ -99,7 +102,7 @@ fn toml(rows: &[Row]) -> String {
         }
         _ => format!("{key} = {value}"),
     };
-    let lines: Vec<_> = rows.iter().map(|row| escape(&assignment(row))).collect();
+    let lines: Vec<_> = rows.iter().map(|row| escape(&escape_json(&assignment(row)))).collect();
     let widths =
         lines.iter().map(|line| line.chars().count()).filter(|&width| width <= MAX_ALIGNED);
     let width = widths.max().unwrap_or_default();

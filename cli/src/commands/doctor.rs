@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 
 use crate::inspect::checks::{self, Finding, Level};
 use crate::inspect::{Subject, probe};
-use crate::terminal::{counted, escape};
+use crate::terminal::{counted, escape, escape_json};
 
 /// Say what can be traced here, and the cure for what cannot
 #[derive(clap::Args)]
@@ -39,7 +39,7 @@ impl Args {
         let text = if self.json {
             let json =
                 serde_json::json!({"errors": errors, "warnings": warnings, "findings": findings});
-            format!("{json:#}\n")
+            escape_json(&format!("{json:#}\n"))
         } else {
             findings.iter().map(lines).collect()
         };

@@ -1,11 +1,12 @@
 //! `roctap libdir`.
 
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::os::unix::ffi::OsStrExt;
 
 use anyhow::Result;
 
 use crate::launch::libraries;
+use crate::terminal::escape;
 
 /// Print the directory that holds roctap's libraries
 #[derive(clap::Args)]
@@ -14,6 +15,9 @@ pub struct Args {}
 impl Args {
     pub fn run(self) -> Result<()> {
         let directory = libraries::directory()?;
+        if io::stdout().is_terminal() {
+            return Ok(writeln!(io::stdout(), "{}", escape(&directory.to_string_lossy()))?);
+        }
         Ok(io::stdout().write_all(&[directory.as_os_str().as_bytes(), b"\n"].concat())?)
     }
 }

@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use crate::inspect::{Inspection, Subject, ToolList};
 use crate::launch::libraries;
+use crate::terminal::escape_json;
 
 /// List the tools that `roctap record` would load, by which route and with which priority
 #[derive(clap::Args)]
@@ -32,7 +33,7 @@ impl Args {
         };
         let mut out = io::stdout().lock();
         match self.json {
-            true => writeln!(out, "{}", serde_json::to_string_pretty(&list)?)?,
+            true => writeln!(out, "{}", escape_json(&serde_json::to_string_pretty(&list)?))?,
             false => list.write(&mut out)?,
         }
         Ok(())

@@ -8,8 +8,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use roctap_recording::read::process_files_below;
 use roctap_recording::window::{CONTROL_FILE, Order};
+use roctap_support::private;
 
 use crate::launch::directory::is_ours;
+use crate::launch::removal::holds_order;
 
 /// A recording that the user may steer.
 pub struct Target {
@@ -22,6 +24,7 @@ pub struct Target {
 impl Target {
     pub fn find(root: &Path) -> Result<Self> {
         let shown = root.display();
+        private::check_path(root).with_context(|| format!("cannot control {shown}"))?;
         let found = fs::metadata(root)
             .with_context(|| format!("cannot read {shown} (has `roctap record` started yet?)"))?;
         ensure!(
@@ -39,8 +42,9 @@ impl Target {
         // In a directory that several users may write to, the files say whose recording it is.
         ensure!(found.uid() == user || found.mode() & 0o022 != 0, refusal(found.uid()));
         let files = process_files_below(root).with_context(|| format!("cannot list {shown}"))?;
-        let owners =
-            BTreeSet::from_iter(files.iter().filter_map(|it| Some(fs::metadata(it).ok()?.uid())));
+        let owners = BTreeSet::from_iter(
+            files.iter().filter_map(|it| Some(fs::symlink_metadata(it).ok()?.uid())),
+        );
         let owner =
             if owners.contains(&user) { user } else { *owners.first().unwrap_or(&found.uid()) };
         ensure!(owner == user, refusal(owner));
@@ -78,6 +82,7 @@ impl Target {
     fn give_at(&self, path: &Path, starts: bool) -> Result<()> {
         let mut options = File::options();
         options
+            .read(true)
             .write(true)
             .create(true)
             .mode(0o600)
@@ -88,7 +93,8 @@ impl Target {
             found.is_file() && found.uid() == self.user && found.nlink() == 1,
             "it is not a plain file of yours; remove it"
         );
-        if found.mode() & 0o022 != 0 {
+        ensure!(holds_order(&file), "it holds something other than an order; move it away");
+        if found.mode() & 0o077 != 0 {
             file.set_permissions(Permissions::from_mode(0o600))?;
         }
         // Some file systems have no locks. Of two orders at once, one then wins, as it would anyway.

@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::roll::{Member, Roll, Standing};
 use crate::report::grid::Page;
+use crate::terminal::Json;
 
 #[derive(Serialize)]
 struct Status<'a> {
@@ -53,7 +54,7 @@ fn row(member: &Member) -> Row<'_> {
 }
 
 pub fn write_json(out: &mut impl Write, roll: &Roll) -> io::Result<()> {
-    serde_json::to_writer_pretty(&mut *out, &status(roll))?;
+    serde_json::to_writer_pretty(Json(&mut *out), &status(roll))?;
     writeln!(out)
 }
 

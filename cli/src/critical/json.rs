@@ -11,6 +11,7 @@ use serde_json::json;
 
 use super::Shown;
 use super::spread::Spread;
+use crate::terminal::{Json, escape_json};
 
 #[derive(Serialize)]
 struct PlaceFields {
@@ -144,7 +145,8 @@ struct Steps {
 impl Steps {
     fn write(&mut self, out: &mut impl Write, step: Step) -> io::Result<()> {
         fn encoded(value: impl Serialize) -> Vec<u8> {
-            serde_json::to_vec(&value).expect("text and integers are always valid JSON")
+            let json = serde_json::to_string(&value);
+            escape_json(&json.expect("text and integers are always valid JSON")).into()
         }
         let opening = self.openings.entry(step.name).or_insert_with(|| {
             let kind = step.work.as_str().as_bytes();
@@ -190,11 +192,11 @@ impl<W: Write> Object<'_, W> {
 
     fn field(&mut self, key: &str, value: impl Serialize) -> io::Result<()> {
         self.key(key)?;
-        Ok(serde_json::to_writer(&mut *self.out, &value)?)
+        Ok(serde_json::to_writer(Json(&mut *self.out), &value)?)
     }
 
     fn rows(&mut self, key: &str, rows: impl IntoIterator<Item: Serialize>) -> io::Result<()> {
-        self.list(key, rows, |out, row| Ok(serde_json::to_writer(out, &row)?))
+        self.list(key, rows, |out, row| Ok(serde_json::to_writer(Json(out), &row)?))
     }
 
     fn list<Row>(

@@ -1,17 +1,18 @@
 //! Makes the directory of a new recording, without ever mixing two or losing one unasked.
 
 use std::ffi::OsStr;
-use std::fs::{self, DirBuilder};
-use std::io;
-use std::os::unix::fs::DirBuilderExt;
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use roctap_recording::read::process_files;
 use roctap_recording::window::CONTROL_FILE;
 use roctap_support::launch::Launch;
+use roctap_support::private;
 
-use super::{occupancy, sharing};
+use super::{occupancy, removal, sharing};
 use crate::inspect::Fault;
 
 /// Where in a recording the virtual GPU describes its devices.
@@ -62,8 +63,10 @@ impl Directory {
         let mut suffix = request.shared_by.map_or(std::process::id(), of_launch);
         loop {
             let path = PathBuf::from(format!("roctap-{name}-{suffix}"));
-            let is_new = create(&path)?;
-            if is_new || request.shared_by.is_some() && path.is_dir() {
+            // The user did not name it, so no link is meant.
+            let is_new = !path.is_symlink() && create(&path)?;
+            if is_new || request.shared_by.is_some() && private::has_folder(&path).unwrap_or(false)
+            {
                 match Self::enter(&path, is_new, Request { force: false, ..request }) {
                     Err(error) if error.is::<Fault>() => {}
                     entered => return entered,
@@ -78,11 +81,18 @@ impl Directory {
         Self::enter(path, create(path)?, request)
     }
 
+    /// Makes the virtual GPU's folder now, so that nobody else can.
+    pub fn reserve_for_virtual_gpu(&self) -> Result<()> {
+        private::create_folder(&self.path.join(VIRTUAL_GPU_FOLDER))
+            .with_context(|| format!("cannot write in {}", self.path.display()))
+    }
+
     /// Undoes the creation, for a program that never started.
     pub fn remove_if_new(&self) {
         if self.is_new && !self.is_shared {
             let _ = note_choice(&self.path, None);
-            // This fails if anything has been put there since, and then it should.
+            // These fail if anything has been put there since, and then they should.
+            let _ = fs::remove_dir(self.path.join(VIRTUAL_GPU_FOLDER));
             let _ = fs::remove_dir(&self.path);
         }
     }
@@ -95,13 +105,14 @@ impl Directory {
             tempfile::tempfile_in(path)
                 .with_context(|| format!("cannot write in {shown} (choose another with -o)"))?;
         }
+        private::has_folder(&job).with_context(|| format!("cannot record into {shown}"))?;
         let replaceable = || {
             let old = process_files(path).with_context(|| format!("cannot list {shown}"))?;
             occupancy::obstacle(path, &old, request.force).map_or(Ok(old), |it| Err(it.into()))
         };
         let clear = || -> Result<()> {
             let old: Result<_> = replaceable();
-            remove_recording(path, &old?)
+            removal::remove(path, &old?)
                 .with_context(|| format!("cannot remove the recording in {shown}"))?;
             if request.shared_by.is_none() {
                 sharing::forget_runs(&job, None);
@@ -121,9 +132,9 @@ impl Directory {
 /// The settings that left processes out of the recording in `directory`, if any did.
 pub fn choice_in(directory: &Path) -> Option<String> {
     const MAX_BYTES: u64 = 1 << 20;
-    let path = directory.join(JOB_FOLDER).join(CHOICE);
-    fs::metadata(&path).ok().filter(|file| file.is_file() && file.len() <= MAX_BYTES)?;
-    fs::read_to_string(path).ok()
+    let (job, mut choice) = (directory.join(JOB_FOLDER), String::new());
+    let file = removal::open_plain(&job.join(CHOICE)).filter(|_| !job.is_symlink())?;
+    file.take(MAX_BYTES).read_to_string(&mut choice).ok().map(|_| choice)
 }
 
 fn note_choice(directory: &Path, choice: Option<&str>) -> io::Result<()> {
@@ -134,30 +145,17 @@ fn note_choice(directory: &Path, choice: Option<&str>) -> io::Result<()> {
         let _ = fs::remove_dir(job);
         return Ok(());
     };
-    fs::create_dir_all(&job).and_then(|()| fs::write(job.join(CHOICE), choice))
+    private::create_folder(&job)?;
+    create_file(&job.join(CHOICE))?.write_all(choice.as_bytes())
 }
 
-/// The virtual GPU would reuse an old device tree, whatever the new run's settings.
-fn remove_recording(directory: &Path, process_files: &[PathBuf]) -> io::Result<()> {
-    process_files.iter().try_for_each(fs::remove_file)?;
-    let _ = fs::remove_file(directory.join(CONTROL_FILE));
-    let folder = directory.join(VIRTUAL_GPU_FOLDER);
-    let has_tree = !folder.is_symlink() && folder.join("sys/devices/virtual/kfd").is_dir();
-    if has_tree && !process_files.is_empty() {
-        fs::remove_dir_all(folder.join("sys"))?;
-        // This fails if the folder holds anything else, which is not ours.
-        let _ = fs::remove_dir(folder);
-    }
-    Ok(())
+/// Makes a private file where there is nothing, not even a link.
+pub(super) fn create_file(path: &Path) -> io::Result<File> {
+    File::options().write(true).create_new(true).mode(0o600).open(path)
 }
 
 /// Makes a private directory, since names and messages may be confidential. False if it existed.
 pub fn create(path: &Path) -> Result<bool> {
-    let parents = path.parent().map_or(Ok(()), fs::create_dir_all);
-    match parents.and_then(|()| DirBuilder::new().mode(0o700).create(path)) {
-        Ok(()) => Ok(true),
-        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(false),
-        Err(error) => Err(error)
-            .with_context(|| format!("cannot create {} (choose another with -o)", path.display())),
-    }
+    private::create_directory(path)
+        .with_context(|| format!("cannot create {} (choose another with -o)", path.display()))
 }

@@ -9,6 +9,7 @@ pub mod environment;
 pub mod libraries;
 pub mod occupancy;
 pub mod outcome;
+pub mod removal;
 pub mod review;
 mod sharing;
 #[allow(unsafe_code)]
@@ -133,7 +134,10 @@ impl Options {
         settings.settle_output(&directory.absolute);
         variables.retain(|&(name, _)| name != SNAPSHOT_VARIABLE);
         variables.push((OUTPUT_VARIABLE, directory.absolute.clone().into()));
-        variables.extend(environment::for_virtual_gpu(&directory.absolute, &self.loading));
+        if let Some(root) = environment::for_virtual_gpu(&directory.absolute, &self.loading) {
+            directory.reserve_for_virtual_gpu()?;
+            variables.push(root);
+        }
         variables.push(snapshot(&settings)?);
         Ok(Setup { directory, settings, variables, launch })
     }

@@ -8,14 +8,24 @@ use std::path::{Path, PathBuf};
 use roctap_recording::Process;
 use roctap_recording::read::ProcessFile;
 
+use super::removal;
 use crate::inspect::Fault;
 
 /// Why `record` would refuse a directory that holds these process files of another run.
 pub fn obstacle(path: &Path, files: &[PathBuf], force: bool) -> Option<Fault> {
     // Every rank of a large job may come here at once, only to be refused.
     const MOST_LOOKED_AT: usize = 64;
-    let looked_at = files.iter().take(if force { usize::MAX } else { MOST_LOOKED_AT });
-    let mut writers = looked_at.filter_map(|file| ProcessFile::process_of(file).ok());
+    let looked_at = if force { files } else { &files[..files.len().min(MOST_LOOKED_AT)] };
+    if let Some(stranger) = removal::stranger(path, looked_at) {
+        return Some(Fault {
+            cause: format!(
+                "{} has the name of a recording's file, but is none",
+                stranger.display()
+            ),
+            cure: "choose another directory, or move that away".into(),
+        });
+    }
+    let mut writers = looked_at.iter().filter_map(|file| ProcessFile::process_of(file).ok());
     let (what, cure) = if let Some(Process { pid, .. }) = writers.find(still_runs) {
         (format!(" that process {pid} is still writing"), "wait for it to end")
     } else if files.is_empty() || force {

@@ -5,15 +5,19 @@
 //! directory, and only then puts the seats out. All this takes only `mkdir` and `O_EXCL`, since a
 //! parallel file system's locks may not reach beyond the node.
 
-use std::fs::{self, File};
+use std::fs::{self, DirBuilder};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, ErrorKind};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use roctap_support::launch::Launch;
+use roctap_support::private;
+
+use super::directory::create_file;
 
 const PREFIX: &str = "launch-";
 const SEATS: &str = "ranks";
@@ -47,7 +51,7 @@ pub fn join(
             waiting = (number, Instant::now());
         }
         let waited = waiting.1.elapsed();
-        match File::create_new(run(number).join(SEATS).join(launch.rank.to_string())) {
+        match create_file(&run(number).join(SEATS).join(launch.rank.to_string())) {
             Ok(_) if latest()? == number => return Ok(()),
             Ok(_) => continue,
             Err(error) => match error.kind() {
@@ -66,14 +70,18 @@ pub fn join(
         }
         verdict?;
         let next = run(number + 1);
-        match fs::create_dir_all(folder).and_then(|()| fs::create_dir(&next)) {
+        match private::create_folder(folder).and_then(|()| create_new_folder(&next)) {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => continue,
             made => made.with_context(failure)?,
         }
         clear().inspect_err(|_| _ = fs::remove_dir(&next))?;
         forget_runs(folder, Some(&next));
-        fs::create_dir(next.join(SEATS)).with_context(failure)?;
+        create_new_folder(&next.join(SEATS)).with_context(failure)?;
     }
+}
+
+fn create_new_folder(path: &Path) -> io::Result<()> {
+    DirBuilder::new().mode(0o700).create(path)
 }
 
 /// Removes the seats of every run but one.

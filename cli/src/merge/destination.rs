@@ -1,17 +1,17 @@
 //! The directory that is merged into.
 
 use std::collections::{BTreeSet, HashMap};
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use roctap_recording::read::{Error, ProcessFile};
 use roctap_recording::{FILE_EXTENSION, Process};
+use roctap_support::private;
 
 use super::completeness::{holds_more, is_same_file};
-use crate::launch::directory;
+use crate::launch::{directory, removal};
 use crate::terminal::say;
 
 /// A copy that is under way is `.NAME.RANDOM.merging`, which no reader looks at.
@@ -53,7 +53,8 @@ impl Destination {
             let partial = name.strip_prefix('.').and_then(|it| it.strip_suffix(PARTIAL));
             if let Some((wanted, _)) = partial.and_then(|it| it.rsplit_once('.')) {
                 new.leftovers.entry(wanted.into()).or_default().push(file);
-            } else if has_unusual_name(&name)
+            } else if file.extension().is_some_and(|it| it == FILE_EXTENSION)
+                && !removal::has_usual_name(&file)
                 && let Ok(process) = ProcessFile::process_of(&file)
             {
                 new.renamed.entry(process.file_name()).or_default().push(file);
@@ -65,6 +66,7 @@ impl Destination {
     /// Copies a process file, unless that would lose something or have it counted twice.
     pub fn add(&mut self, source: &Path) -> Result<Outcome> {
         let shown = source.display();
+        private::check_path(source).with_context(|| format!("cannot read {shown}"))?;
         let process =
             ProcessFile::process_of(source).with_context(|| format!("cannot read {shown}"))?;
         let name = process.file_name();
@@ -88,9 +90,11 @@ impl Destination {
         let name = source.file_name().unwrap_or_default().to_string_lossy();
         let (place, shown) = (self.path.join(&*name), source.display());
         let failure = || format!("cannot copy {shown} to {}", place.display());
+        private::check_path(source).with_context(failure)?;
         loop {
-            let is_taken = fs::symlink_metadata(&place).is_ok();
-            if is_taken {
+            let found = fs::symlink_metadata(&place);
+            let is_taken = found.is_ok();
+            if found.is_ok_and(|found| found.is_file()) {
                 let old = fs::read(&place).with_context(failure)?;
                 let new = fs::read(source).with_context(failure)?;
                 if old.starts_with(&new) {
@@ -138,6 +142,8 @@ impl Destination {
         for place in self.renamed.get(name).into_iter().flatten().cloned().chain(usual) {
             match fs::symlink_metadata(&place) {
                 Err(error) if error.kind() == ErrorKind::NotFound => return Ok((place, false)),
+                // A link is no copy, and may well lead to the source that is about to be removed.
+                Ok(found) if !found.is_file() => continue,
                 found => found?,
             };
             match ProcessFile::process_of(&place) {
@@ -159,9 +165,6 @@ impl Destination {
         let mut partial =
             tempfile::Builder::new().prefix(&prefix).suffix(PARTIAL).tempfile_in(&self.path)?;
         io::copy(&mut from, partial.as_file_mut())?;
-        // It has mode 0600 so far, and keeps that where a file system has no other.
-        let mode = from.metadata()?.permissions().mode() & 0o666;
-        _ = partial.as_file().set_permissions(Permissions::from_mode(mode));
         partial.as_file().sync_all()?;
         let named =
             if replaces { partial.persist(place) } else { partial.persist_noclobber(place) };
@@ -178,14 +181,4 @@ impl Destination {
     fn remove_leftovers(&mut self, name: &str) {
         self.leftovers.remove(name).into_iter().flatten().for_each(|it| _ = fs::remove_file(it));
     }
-}
-
-/// Whether it is a process file's, but not `HOST-BOOT-PID-START-EXEC.roctap`.
-fn has_unusual_name(name: &str) -> bool {
-    let Some((stem, FILE_EXTENSION)) = name.rsplit_once('.') else { return false };
-    let parts: Vec<_> = stem.split('-').collect();
-    let is_usual = matches!(&parts[..], [host, _, numbers @ ..] if numbers.len() == 3
-        && host.chars().all(|it| it.is_ascii_alphanumeric())
-        && numbers.iter().all(|it| it.parse::<u64>().is_ok()));
-    !is_usual
 }

@@ -167,7 +167,7 @@ pub fn write(
         communication: job::json::transfers(&summary.job),
         job: job::json::job(&summary.job),
     };
-    serde_json::to_writer_pretty(&mut *out, &report)?;
+    serde_json::to_writer_pretty(crate::terminal::Json(&mut *out), &report)?;
     writeln!(out)
 }
 

@@ -68,12 +68,12 @@ pub fn write(
         }
     }
     // The one likely reason for a move to fail, found before any has replaced an old file.
-    if let Some((_, blocked)) = moves.iter().find(|(_, to)| to.is_dir()) {
+    if let Some((_, blocked)) = moves.iter().find(|(_, to)| to.is_dir() && !to.is_symlink()) {
         return Err(io::Error::other(format!("{} is a directory", blocked.display())).into());
     }
     let mut others = exports_in(directory)?;
     for (from, to) in &moves {
-        fs::rename(from, to)?;
+        output::publish(from, to)?;
         others.remove(to);
     }
     Ok(others.into_iter().collect())

@@ -27,13 +27,14 @@ use roctap_analysis::Recording;
 use roctap_analysis::samples::{Samples, Selection};
 use schema::Name;
 
-use crate::Error;
+use crate::{Error, output};
 
 /// Writes into `directory`, creating it if need be and replacing the parts of the same ranks and
 /// hosts. After a failure, each part is as it was or whole.
 ///
 /// Returns the other partitions that are there, such as `rank=7`, which it leaves alone.
 pub fn write(recording: &Recording, directory: &Path) -> Result<Vec<String>, Error> {
+    output::create_directory(directory)?;
     part::write_empty_tables(directory)?;
     let (has_failed, is_imported) = (AtomicBool::new(false), recording.is_imported());
     let convert = |images: &Recording| match has_failed.load(Relaxed) {

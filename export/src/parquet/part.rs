@@ -55,7 +55,7 @@ impl Part {
 pub fn write_empty_tables(directory: &Path) -> io::Result<()> {
     for schema in Name::ALL.map(Name::schema) {
         let path = directory.join(schema.name).join(partition(None)).join("empty.parquet");
-        if !path.exists() {
+        if !path.is_file() || path.is_symlink() {
             Table::new(schema, path).finish_even_if_empty()?.publish()?;
         }
     }

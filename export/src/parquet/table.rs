@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use parquet::errors::ParquetError;
 use parquet::file::writer::SerializedFileWriter;
@@ -88,9 +88,9 @@ impl Table {
 
     fn open(&mut self) -> io::Result<()> {
         if let Ok(place @ None) = &mut self.draft {
-            let directory = self.path.parent().unwrap_or(&self.path);
-            fs::create_dir_all(directory)?;
-            let (file, draft) = output::draft_in(directory)?.into_parts();
+            refuse_links(&self.path)?;
+            fs::create_dir_all(self.path.parent().unwrap_or(&self.path))?;
+            let (file, draft) = output::draft_for(&self.path)?.into_parts();
             *place = Some((self.schema.writer(file).map_err(cause)?, draft));
         }
         Ok(())
@@ -113,12 +113,17 @@ impl Finished {
     pub fn publish(self) -> io::Result<()> {
         match self.draft {
             Some(draft) => Ok(draft.persist(&self.path)?),
-            None => match fs::remove_file(&self.path) {
+            None => match refuse_links(&self.path).and_then(|()| fs::remove_file(&self.path)) {
                 Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
                 removed => removed,
             },
         }
     }
+}
+
+/// Checks the two directories of `TABLE/rank=N/PART.parquet`.
+fn refuse_links(file: &Path) -> io::Result<()> {
+    file.ancestors().skip(1).take(2).try_for_each(output::refuse_link)
 }
 
 /// The system's own error, if there is one, which says that the disk is full in its usual words.

@@ -33,12 +33,19 @@ fn write_line(message: fmt::Arguments) {
     sys::write_to_stderr((escape(message) + "\n").as_bytes());
 }
 
+/// Whether it would move the cursor, restyle the terminal, break a line or reorder one.
+fn is_disruptive(character: char) -> bool {
+    character.is_control()
+        || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}')
+        || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
 fn escape(message: fmt::Arguments) -> String {
     struct Escaped(String);
     impl Write for Escaped {
         fn write_str(&mut self, text: &str) -> fmt::Result {
             text.chars().try_for_each(|character| match character {
-                _ if character == '\t' || !character.is_control() => self.0.write_char(character),
+                _ if character == '\t' || !is_disruptive(character) => self.0.write_char(character),
                 _ => write!(self.0, "{}", character.escape_default()),
             })
         }

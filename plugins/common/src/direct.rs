@@ -16,6 +16,7 @@ macro_rules! direct_system_calls {
             fstat64 SYS_fstat,
             linkat SYS_linkat,
             lseek64 SYS_lseek,
+            lstat64 SYS_lstat,
             madvise SYS_madvise,
             mkdir SYS_mkdir,
             mmap SYS_mmap,

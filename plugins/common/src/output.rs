@@ -15,7 +15,7 @@ use roctap_config::filter::{ASK_DOCTOR, NOTHING_LEFT};
 use roctap_plugin_api::abi::*;
 use roctap_recording::write::{Recorder, current_process};
 use roctap_recording::{OUTPUT_VARIABLE, Process};
-use roctap_support::{guard, say};
+use roctap_support::{guard, private, say};
 
 use crate::settings::Settings;
 use crate::{pause, streams};
@@ -188,6 +188,7 @@ impl Output {
                 let directory = directory.display();
                 say!("nothing is recorded: cannot write to {directory}: {error}; choose another directory with -o or {OUTPUT_VARIABLE}");
             };
+            private::check_path(directory).inspect_err(complain).ok()?;
             let recorder = Recorder::open(directory, this_process(), PLUGIN.get()?.tag).inspect_err(complain).ok()?;
             MPI_RANK.get().inspect(|&&rank| recorder.set_rank(rank));
             if let bytes @ 1.. = KEPT_BYTES.load(Relaxed)

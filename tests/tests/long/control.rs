@@ -129,7 +129,7 @@ fn the_thread_gives_way_to_unshare_and_setuid_and_never_holds_up_the_exit() {
 fn an_order_that_others_could_have_given_is_not_followed() {
     let mut driven = Driven::start(&[]);
     let control = driven.place.path("run/control");
-    fs::write(&control, "22").unwrap();
+    fs::write(&control, [0; 2]).unwrap();
     fs::set_permissions(&control, Permissions::from_mode(0o666)).unwrap();
     driven.tell("spawn, mark seen");
     driven.order("stop");

@@ -4,6 +4,7 @@ use std::io::Write;
 use std::path::Path;
 
 use roctap_recording::read::process_files;
+use roctap_support::private;
 
 use super::Findings;
 use crate::inspect::system;
@@ -33,6 +34,9 @@ pub fn check(found: &mut Findings, directory: &Path, force: Option<bool>) {
     let existing = existing.unwrap_or(".".as_ref());
     let elsewhere = "choose another directory with -o";
     // A quota shows only in a write, and on a network only once that has reached the server.
+    if let Err(error) = private::check_path(directory) {
+        return found.error(format!("{shown} would be refused: {error}"), elsewhere);
+    }
     let trial = tempfile::tempfile_in(existing)
         .and_then(|mut file| file.write_all(&[1; 4096]).and_then(|()| file.sync_data()));
     if let Err(error) = trial {
