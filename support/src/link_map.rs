@@ -4,28 +4,25 @@
 //! loads. Unlike `dlopen` and `dlsym` it runs no constructor, leaves `dlerror` alone, and sees
 //! objects that were opened `RTLD_LOCAL`.
 
-use std::ffi::{CStr, c_char, c_int, c_void};
-use std::{ptr, slice};
+mod table;
+
+use std::ffi::{CStr, c_int, c_void};
+use std::slice;
 
 use libc::{Elf64_Phdr, Elf64_Sym, dl_phdr_info};
+use table::Table;
 
-const DT_NEEDED: i64 = 1;
-const DT_HASH: i64 = 4;
-const DT_STRTAB: i64 = 5;
-const DT_SYMTAB: i64 = 6;
-const DT_RELA: i64 = 7;
-const DT_RELASZ: i64 = 8;
-const DT_RELACOUNT: i64 = 0x6fff_fff9;
-const DT_GNU_HASH: i64 = 0x6fff_fef5;
-const DT_VERSYM: i64 = 0x6fff_fff0;
+const DT_NEEDED: u64 = 1;
+const DT_HASH: u64 = 4;
+const DT_STRTAB: u64 = 5;
+const DT_SYMTAB: u64 = 6;
+const DT_RELA: u64 = 7;
+const DT_RELASZ: u64 = 8;
+const DT_RELACOUNT: u64 = 0x6fff_fff9;
+const DT_GNU_HASH: u64 = 0x6fff_fef5;
+const DT_VERSYM: u64 = 0x6fff_fff0;
 const STT_GNU_IFUNC: u8 = 10;
 const VERSION_HIDDEN: u16 = 0x8000;
-
-#[repr(C)]
-struct DynamicEntry {
-    tag: i64,
-    value: usize,
-}
 
 /// A loaded object. The loader keeps it mapped for as long as this borrow lasts.
 pub struct Object<'a> {
@@ -33,7 +30,7 @@ pub struct Object<'a> {
     pub path: &'a CStr,
     base: usize,
     segments: &'a [Elf64_Phdr],
-    dynamic: &'a [DynamicEntry],
+    dynamic: Option<Table<'a>>,
 }
 
 /// Visits the loaded objects in load order. `visit` must not call `dlopen` or `dlclose`.
@@ -101,24 +98,18 @@ pub fn pin(path: &CStr) {
 
 impl<'a> Object<'a> {
     /// # Safety
-    /// `info` comes from `dl_iterate_phdr`, whose callback is still running.
-    unsafe fn new(info: &'a dl_phdr_info) -> Self {
-        let base = info.dlpi_addr as usize;
-        // SAFETY: the loader gives a name and program headers, and a dynamic segment ends with
-        // a zero tag.
-        unsafe {
-            let segments = slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into());
-            let dynamic = segments.iter().find(|segment| segment.p_type == libc::PT_DYNAMIC);
-            let dynamic = dynamic.map_or(&[][..], |segment| {
-                let first = base.wrapping_add(segment.p_vaddr as usize) as *const DynamicEntry;
-                slice::from_raw_parts(
-                    first,
-                    (0..).take_while(|&i| (*first.add(i)).tag != 0).count(),
-                )
-            });
+    /// `info` describes an object whose loadable segments are mapped for as long as it is borrowed, as
+    /// in a callback of `dl_iterate_phdr`.
+    pub unsafe fn new(info: &'a dl_phdr_info) -> Self {
+        // SAFETY: the loader gives a name and program headers.
+        let (path, segments) = unsafe {
             let path = if info.dlpi_name.is_null() { c"" } else { CStr::from_ptr(info.dlpi_name) };
-            Self { path, base, segments, dynamic }
-        }
+            (path, slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into()))
+        };
+        let mut new = Self { path, base: info.dlpi_addr as usize, segments, dynamic: None };
+        let dynamic = segments.iter().find(|segment| segment.p_type == libc::PT_DYNAMIC);
+        new.dynamic = dynamic.and_then(|it| new.table_at(new.base.wrapping_add(it.p_vaddr as _)));
+        new
     }
 
     /// Whether `address` is in one of its segments.
@@ -132,7 +123,7 @@ impl<'a> Object<'a> {
     pub fn span(&self) -> std::ops::Range<usize> {
         let loaded = || self.segments.iter().filter(|segment| segment.p_type == libc::PT_LOAD);
         let start = loaded().map(|segment| segment.p_vaddr).min();
-        let end = loaded().map(|segment| segment.p_vaddr + segment.p_memsz).max();
+        let end = loaded().map(|segment| segment.p_vaddr.saturating_add(segment.p_memsz)).max();
         let address = |offset: Option<u64>| self.base.wrapping_add(offset.unwrap_or(0) as usize);
         address(start)..address(end)
     }
@@ -140,130 +131,97 @@ impl<'a> Object<'a> {
     /// The most that each thread needs for its thread-local variables.
     pub fn thread_local_bytes(&self) -> usize {
         let segments = self.segments.iter().filter(|segment| segment.p_type == libc::PT_TLS);
-        segments.map(|segment| (segment.p_memsz + segment.p_align) as usize).sum()
+        let bytes = segments.flat_map(|segment| [segment.p_memsz, segment.p_align]);
+        bytes.fold(0, u64::saturating_add) as usize
     }
 
     /// What it calls itself, if it is a roctap plugin.
     pub fn plugin_name(&self) -> Option<&'a CStr> {
-        // SAFETY: the ABI makes the symbol a C string, which lasts as long as the object.
-        self.symbol(c"roctap_plugin_info").map(|name| unsafe { CStr::from_ptr(name as _) })
+        self.table_at(self.definition(c"roctap_plugin_info")?.0)?.text_at(0)
     }
 
     /// Whether it was linked against a library whose name starts with `prefix`.
     pub fn needs(&self, prefix: &str) -> bool {
-        let Some(strings) = self.table::<c_char>(DT_STRTAB) else { return false };
-        self.dynamic.iter().filter(|entry| entry.tag == DT_NEEDED).any(|entry| {
-            // SAFETY: the entry's value is the offset of a name in the string table.
-            let name = unsafe { CStr::from_ptr(strings.add(entry.value)) };
-            name.to_bytes().starts_with(prefix.as_bytes())
-        })
+        let Some(strings) = self.table(DT_STRTAB) else { return false };
+        self.values(DT_NEEDED).any(|offset| strings.has_at(offset, prefix.as_bytes()))
     }
 
     /// The address of the default version of `name`, if this object itself defines it.
     pub fn symbol(&self, name: &CStr) -> Option<usize> {
-        let strings = self.table::<c_char>(DT_STRTAB)?;
-        let symbols = self.table::<Elf64_Sym>(DT_SYMTAB)?;
-        let versions = self.table::<u16>(DT_VERSYM);
-        let definition = |index: u32| {
-            // SAFETY: the index comes from the object's hash table, so it is in both arrays.
-            let (symbol, version) = unsafe {
-                let version = versions.map_or(0, |versions| *versions.add(index as usize));
-                (&*symbols.add(index as usize), version)
-            };
-            // SAFETY: `st_name` is the offset of a name in the string table.
-            let found = unsafe { CStr::from_ptr(strings.add(symbol.st_name as usize)) };
-            if symbol.st_shndx == 0 || version & VERSION_HIDDEN != 0 || found != name {
-                return None;
-            }
-            let address = self.base.wrapping_add(symbol.st_value as usize);
-            if symbol.st_info & 0xf != STT_GNU_IFUNC {
-                return Some(address);
-            }
+        match self.definition(name)? {
+            (address, false) => Some(address),
             // SAFETY: an indirect function's symbol is a resolver that takes no argument.
-            Some(unsafe { std::mem::transmute::<usize, extern "C" fn() -> usize>(address) }())
-        };
-        // SAFETY: each tag leads to a table of its own format.
-        unsafe {
-            match self.table(DT_GNU_HASH) {
-                Some(table) => search_gnu_hash(table, name.to_bytes(), definition),
-                None => search_sysv_hash(self.table(DT_HASH)?, name.to_bytes(), definition),
+            (resolver, true) => {
+                Some(unsafe { std::mem::transmute::<usize, extern "C" fn() -> usize>(resolver) }())
             }
         }
+    }
+
+    /// Whether [`symbol`](Self::symbol) would find it. This runs none of the object's code.
+    pub fn defines(&self, name: &CStr) -> bool {
+        self.definition(name).is_some()
     }
 
     /// Visits the name of each undefined weak symbol, with a word that the loader fills for it.
     pub fn for_each_weak_import(&self, mut visit: impl FnMut(&CStr, *const usize)) -> Option<()> {
         const WORD_RELOCATIONS: [u32; 2] = [1, 6];
         const STB_WEAK: u8 = 2;
-        let value = |tag| self.dynamic.iter().find(|it| it.tag == tag).map_or(0, |it| it.value);
-        let strings = self.table::<c_char>(DT_STRTAB)?;
-        let symbols = self.table::<Elf64_Sym>(DT_SYMTAB)?;
-        let (first, count) = (self.table::<[u64; 3]>(DT_RELA)?, value(DT_RELASZ) / 24);
-        // SAFETY: the table has that many entries, each with an index into the symbols.
-        unsafe {
-            // Those that name no symbol come first.
-            for &[offset, info, _] in
-                slice::from_raw_parts(first, count).get(value(DT_RELACOUNT)..)?
-            {
-                let symbol = &*symbols.add((info >> 32) as usize);
-                let is_weak = symbol.st_info >> 4 == STB_WEAK && symbol.st_shndx == 0;
-                if is_weak && WORD_RELOCATIONS.contains(&(info as u32)) {
-                    let name = CStr::from_ptr(strings.add(symbol.st_name as usize));
-                    visit(name, self.base.wrapping_add(offset as usize) as *const usize);
-                }
+        let value = |tag| self.values(tag).next().unwrap_or(0);
+        let (strings, symbols) = (self.table(DT_STRTAB)?, self.table(DT_SYMTAB)?);
+        let relocations = self.table(DT_RELA)?;
+        // Those that name no symbol come first.
+        for index in value(DT_RELACOUNT)..value(DT_RELASZ) / 24 {
+            let [offset, info, _] = relocations.get::<[u64; 3]>(index)?;
+            let symbol = symbols.get::<Elf64_Sym>((info >> 32) as usize)?;
+            let is_weak = symbol.st_info >> 4 == STB_WEAK && symbol.st_shndx == 0;
+            if is_weak && WORD_RELOCATIONS.contains(&(info as u32)) {
+                let word = self.base.wrapping_add(offset as usize);
+                self.table_at(word)?.get::<[u64; 1]>(0)?;
+                visit(strings.text_at(symbol.st_name as usize)?, word as *const usize);
             }
         }
         Some(())
     }
 
-    fn table<T>(&self, tag: i64) -> Option<*const T> {
-        let value = self.dynamic.iter().find(|entry| entry.tag == tag)?.value;
-        // The loader relocates these entries, except where they are read-only, as in the vDSO.
-        let address = if self.contains(value) { value } else { self.base.wrapping_add(value) };
-        self.contains(address).then(|| ptr::with_exposed_provenance(address))
-    }
-}
-
-/// # Safety
-/// `table` is a mapped `DT_GNU_HASH` table.
-unsafe fn search_gnu_hash(
-    table: *const u32,
-    name: &[u8],
-    definition: impl Fn(u32) -> Option<usize>,
-) -> Option<usize> {
-    // SAFETY: every position below follows from the table's own counts and end marks.
-    let word = |position: u32| unsafe { *table.add(position as usize) };
-    let hash =
-        name.iter().fold(5381u32, |sum, &byte| sum.wrapping_mul(33).wrapping_add(byte.into()));
-    let (bucket_count, first_hashed, buckets) = (word(0), word(1), 4 + 2 * word(2));
-    let mut index = word(buckets + hash.checked_rem(bucket_count)?);
-    while index != 0 {
-        let link = word(buckets + bucket_count + index.checked_sub(first_hashed)?);
-        if let Some(address) = (link | 1 == hash | 1).then(|| definition(index)).flatten() {
-            return Some(address);
+    /// An address, and whether it is that of an indirect function's resolver.
+    fn definition(&self, name: &CStr) -> Option<(usize, bool)> {
+        let (strings, symbols) = (self.table(DT_STRTAB)?, self.table(DT_SYMTAB)?);
+        let at_index = |index| {
+            let symbol = symbols.get::<Elf64_Sym>(index)?;
+            let is_named = strings.has_at(symbol.st_name as usize, name.to_bytes_with_nul());
+            (is_named && symbol.st_shndx != 0).then_some(())?;
+            let version = self.table(DT_VERSYM).map_or(Some(0), |it| it.get::<u16>(index))?;
+            let address = self.base.wrapping_add(symbol.st_value as usize);
+            let is_indirect = symbol.st_info & 0xf == STT_GNU_IFUNC;
+            (version & VERSION_HIDDEN == 0).then_some((address, is_indirect))
+        };
+        match self.table(DT_GNU_HASH) {
+            Some(table) => table.search_gnu(name.to_bytes(), at_index),
+            None => self.table(DT_HASH)?.search_sysv(name.to_bytes(), at_index),
         }
-        index = if link & 1 == 0 { index + 1 } else { 0 };
     }
-    None
-}
 
-/// # Safety
-/// `table` is a mapped `DT_HASH` table.
-unsafe fn search_sysv_hash(
-    table: *const u32,
-    name: &[u8],
-    definition: impl Fn(u32) -> Option<usize>,
-) -> Option<usize> {
-    // SAFETY: every position below follows from the table's own counts and links.
-    let word = |position: u32| unsafe { *table.add(position as usize) };
-    let hash = name.iter().fold(0u32, |sum, &byte| {
-        let sum = (sum << 4).wrapping_add(byte.into());
-        (sum ^ (sum >> 24 & 0xf0)) & 0x0fff_ffff
-    });
-    let bucket_count = word(0);
-    let first = word(2 + hash.checked_rem(bucket_count)?);
-    let chain = std::iter::successors(Some(first), |index| Some(word(2 + bucket_count + index)));
-    chain.take_while(|&index| index != 0).find_map(definition)
+    fn values(&self, tag: u64) -> impl Iterator<Item = usize> {
+        let entries = self.dynamic.into_iter().flat_map(Table::iter::<[u64; 2]>);
+        let tagged = entries.take_while(|it| it[0] != 0).filter(move |it| it[0] == tag);
+        tagged.map(|[_, value]| value as usize)
+    }
+
+    fn table(&self, tag: u64) -> Option<Table<'a>> {
+        let value = self.values(tag).next()?;
+        // The loader relocates these entries, except where they are read-only, as in the vDSO.
+        self.table_at(value).or_else(|| self.table_at(self.base.wrapping_add(value)))
+    }
+
+    fn table_at(&self, address: usize) -> Option<Table<'a>> {
+        let offset = address.wrapping_sub(self.base) as u64;
+        let is_readable =
+            |it: &&Elf64_Phdr| it.p_type == libc::PT_LOAD && it.p_flags & libc::PF_R != 0;
+        let left = |it: &Elf64_Phdr| it.p_memsz.checked_sub(offset.wrapping_sub(it.p_vaddr));
+        let bytes = self.segments.iter().filter(is_readable).filter_map(left).find(|&it| it > 0)?;
+        // SAFETY: these bytes are in a readable segment, which is mapped as long as the object.
+        Some(unsafe { Table::new(address, bytes as usize) })
+    }
 }
 
 #[cfg(test)]

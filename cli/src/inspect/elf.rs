@@ -2,6 +2,7 @@
 //!
 //! Only the headers, the dynamic section and the dynamic symbols are read, so size costs nothing.
 
+use std::ffi::CStr;
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::MetadataExt;
@@ -18,6 +19,10 @@ type Header = FileHeader64<LE>;
 
 /// A larger table is taken for damage.
 const MAX_TABLE_BYTES: u64 = 256 << 20;
+/// So are more dependencies than this. Each has its own copy of its name.
+const MAX_NEEDED: usize = 4096;
+/// A longer name is cut. Damaged names may all run to the end of their table.
+const MAX_NAME_BYTES: usize = 64 << 10;
 
 /// Why a file cannot be loaded. The words are those of the host.
 #[derive(Debug)]
@@ -142,11 +147,14 @@ impl Image {
 
     fn string(&self, offset: u64) -> &[u8] {
         let rest = self.strings.get(offset as usize..).unwrap_or_default();
-        rest.split(|&byte| byte == 0).next().unwrap_or_default()
+        let rest = &rest[..rest.len().min(MAX_NAME_BYTES)];
+        CStr::from_bytes_until_nul(rest).map_or(rest, CStr::to_bytes)
     }
 
     fn fill<'a>(&mut self, data: impl ReadRef<'a>) -> Option<()> {
         let header = Header::parse(data).ok()?;
+        // The loader does not know the longer counts that a section header can give.
+        (header.e_phnum(LE) != elf::PN_XNUM).then_some(())?;
         let (segments, size) = (header.program_headers(LE, data).ok()?, data.len().ok()?);
         let mut ranges = segments.iter().map(|segment| segment.file_range(LE));
         ranges.all(|(offset, bytes)| offset.saturating_add(bytes) <= size).then_some(())?;
@@ -160,7 +168,10 @@ impl Image {
         let tables = Tables { data, segments, entries: &entries[..end.unwrap_or(entries.len())] };
 
         self.strings = tables.bytes(elf::DT_STRTAB, tables.value(elf::DT_STRSZ)?)?.into();
-        let sections = header.section_headers(LE, data).unwrap_or_default();
+        (tables.values(elf::DT_NEEDED).count() <= MAX_NEEDED).then_some(())?;
+        let is_small = header.shnum(LE, data).is_ok_and(|it| it as u64 <= MAX_TABLE_BYTES / 64);
+        let sections = is_small.then(|| header.section_headers(LE, data).ok());
+        let sections = sections.flatten().unwrap_or_default();
         let symbol_bytes = match sections.iter().find(|it| it.sh_type(LE) == elf::SHT_DYNSYM) {
             Some(section) => section.sh_size(LE),
             None => u64::from(tables.hashed_symbols()?) * size_of::<Sym64<LE>>() as u64,

@@ -9,11 +9,14 @@ use std::io;
 use std::path::Path;
 
 use object::LittleEndian;
-use object::elf::{self, FileHeader64};
+use object::elf::{self, FileHeader64, SectionHeader64, Sym64};
 use object::read::elf::{FileHeader, ProgramHeader, SectionHeader};
-use object::read::{ReadCache, ReadRef, StringTable};
+use object::read::{ReadCache, ReadRef};
 
 type Header = FileHeader64<LittleEndian>;
+
+/// A larger table is taken for damage, and not read into the program's memory.
+const MAX_TABLE_BYTES: u64 = 256 << 20;
 
 /// A file that is safe to pass to `dlopen`.
 pub struct Library(ReadCache<File>);
@@ -41,6 +44,8 @@ impl Library {
             return Err("it is built for another architecture; rebuild it for x86-64".into());
         }
         let is_whole = |header: &Header| {
+            // The loader does not know the longer counts that a section header can give.
+            (header.e_phnum(LittleEndian) != elf::PN_XNUM).then_some(())?;
             let segments = header.program_headers(LittleEndian, &data).ok()?;
             let mut ranges = segments.iter().map(|segment| segment.file_range(LittleEndian));
             Some(ranges.all(|(offset, bytes)| offset.saturating_add(bytes) <= metadata.len()))
@@ -53,17 +58,22 @@ impl Library {
 
     /// Whether its dynamic symbols define `name`. A file stripped of its sections gives `false`.
     pub fn defines(&self, name: &CStr) -> bool {
-        let search = || -> object::Result<bool> {
-            let sections = Header::parse(&self.0)?.sections(LittleEndian, &self.0)?;
-            let symbols = sections.symbols(LittleEndian, &self.0, elf::SHT_DYNSYM)?;
-            // One read for all the names, where the table's own accessor would make one each.
-
-            let strings =
-                sections.section(symbols.string_section())?.data(LittleEndian, &self.0)?;
-            let strings = StringTable::new(strings, 0, strings.len() as u64);
-            Ok(symbols.iter().any(|symbol| {
+        let search = || {
+            let header = Header::parse(&self.0).ok()?;
+            let count = header.shnum(LittleEndian, &self.0).ok()?;
+            (count as u64 <= MAX_TABLE_BYTES / 64).then_some(())?;
+            let sections = header.section_headers(LittleEndian, &self.0).ok()?;
+            let table = sections.iter().find(|it| it.sh_type(LittleEndian) == elf::SHT_DYNSYM)?;
+            let names = sections.get(table.sh_link(LittleEndian) as usize)?;
+            let is_small = |it: &&SectionHeader64<_>| it.sh_size(LittleEndian) <= MAX_TABLE_BYTES;
+            [table, names].iter().all(is_small).then_some(())?;
+            let symbols: &[Sym64<LittleEndian>] =
+                table.data_as_array(LittleEndian, &self.0).ok()?;
+            let names = names.data(LittleEndian, &self.0).ok()?;
+            Some(symbols.iter().any(|symbol| {
+                let rest = names.get(symbol.st_name.get(LittleEndian) as usize..);
                 symbol.st_shndx.get(LittleEndian) != elf::SHN_UNDEF
-                    && strings.get(symbol.st_name.get(LittleEndian)) == Ok(name.to_bytes())
+                    && rest.is_some_and(|rest| rest.starts_with(name.to_bytes_with_nul()))
             }))
         };
         search().unwrap_or(false)
