@@ -1,4 +1,4 @@
-//! Asks for huge pages behind large blocks.
+//! Asks for huge pages behind large blocks, and explains a lack of memory.
 //!
 //! A dependency graph fills a gigabyte, and taking that from the kernel 4 KiB at a time is a good
 //! part of the time to build it.
@@ -13,9 +13,23 @@ struct Advising;
 #[global_allocator]
 static ALLOCATOR: Advising = Advising;
 
+/// In place of Rust's abort, which would dump as much core as there is memory.
+#[cold]
+fn give_up() -> ! {
+    const MESSAGE: &str = "roctap: out of memory; raise `ulimit -v` or the job's limit, or read a part \
+        of the input, such as one rank's file\n";
+    // SAFETY: the text is readable, and neither call needs memory.
+    unsafe {
+        libc::write(libc::STDERR_FILENO, MESSAGE.as_ptr().cast(), MESSAGE.len());
+        libc::_exit(1)
+    }
+}
+
 /// All its pages are advised, as a mapping that is split could not be grown in place.
 fn advise(block: *mut u8, bytes: usize) -> *mut u8 {
-    if bytes >= LARGE_BYTES && !block.is_null() {
+    if block.is_null() {
+        give_up();
+    } else if bytes >= LARGE_BYTES {
         let before = block.addr() % PAGE_BYTES;
         // SAFETY: the pages hold the block, and this advice changes no contents.
         unsafe {

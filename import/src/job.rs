@@ -70,6 +70,11 @@ impl Job {
         if trace.is_empty() {
             return Ok(());
         }
+        if trace.is_swollen() {
+            let cure = "shorten them, or trace a shorter part of the run";
+            self.skipped(source, format_args!("its events' names take over 4 KiB each; {cure}"));
+            return Ok(());
+        }
         if !self.seen.insert(trace.fingerprint()) {
             self.skipped(source, "another file has the same events");
             return Ok(());

@@ -17,6 +17,9 @@ pub use names::{Name, Names};
 use nesting::{Item, Shape};
 pub(crate) use queues::Queues;
 
+const FIRST_NAME_BYTES: u64 = 64 << 20;
+const MAX_MEAN_NAME_BYTES: u64 = 4 << 10;
+
 /// When a call or a range was.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Span {
@@ -48,6 +51,8 @@ pub struct Trace {
     device: Stream,
     copied_bytes: HashMap<u64, u64>,
     extent: Extent,
+    /// What the names of all its calls and ranges take, if each has its own copy.
+    name_bytes: u64,
 }
 
 #[derive(Debug, Default)]
@@ -83,12 +88,18 @@ impl Trace {
             device: Stream::new(0, IMPORT_TAG),
             copied_bytes: HashMap::default(),
             extent: Extent { events: 0, first_ns: u64::MAX, last_ns: 0, sum_ns: 0 },
+            name_bytes: 0,
         }
     }
 
     /// Whether it has no call, range, kernel or copy.
     pub fn is_empty(&self) -> bool {
         self.extent.events == 0
+    }
+
+    /// Whether its names are too long to write. A format that gives a name once may use it without end.
+    pub(crate) fn is_swollen(&self) -> bool {
+        self.name_bytes > FIRST_NAME_BYTES.max(self.extent.events * MAX_MEAN_NAME_BYTES)
     }
 
     /// The name of an API function, for [`Self::call`].
@@ -221,6 +232,7 @@ impl Trace {
 
     fn item(&mut self, thread: u32, shape: Shape, name: Name, span: Span) {
         self.count(span.begin_ns, span.end_ns.unwrap_or(0));
+        self.name_bytes += self.names.text(name).len() as u64;
         self.threads.entry(thread).or_default().items.push(Item::new(shape, name, span));
     }
 

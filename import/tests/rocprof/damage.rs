@@ -68,7 +68,8 @@ fn bad_rows_cost_only_themselves() {
         assert_eq!(seen.notes, [note]);
     }
     fs::write(&path, format!("{API_HEADER}\n{good}{}\n{good}", "x".repeat(2 << 20))).unwrap();
-    let note = "malformed: t.csv is malformed at line 3: the line is longer than 1 MiB. What comes before is read";
+    let note = "malformed: t.csv is malformed at line 3: the line is longer than 1 MiB. What comes \
+        before is read. For the rest, mend it there";
     assert_eq!(import(&path).notes, [note]);
 }
 

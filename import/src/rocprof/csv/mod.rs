@@ -156,7 +156,10 @@ fn read_sheet(path: &Path, mut sheet: Sheet<impl Read>, to: &mut Processes, job:
         ),
         _ => job.note(
             "malformed",
-            format_args!("{path} is malformed at line {line}: {error}. What comes before is read"),
+            format_args!(
+                "{path} is malformed at line {line}: {error}. What comes before is read. For the \
+                 rest, mend it there"
+            ),
         ),
     }
     false

@@ -27,7 +27,7 @@ pub struct Database {
 }
 
 /// Why a database or one of its tables could not be read further.
-pub struct Fault(String);
+pub struct Fault(pub String);
 
 impl From<io::Error> for Fault {
     fn from(error: io::Error) -> Self {
@@ -39,9 +39,10 @@ impl From<rusqlite::Error> for Fault {
     fn from(error: rusqlite::Error) -> Self {
         Self(match error.sqlite_error_code() {
             Some(ErrorCode::OperationInterrupted) => {
-                "it takes far more work than its size explains".into()
+                "it takes far more work than its size explains; have rocprofv3 write it again"
+                    .into()
             }
-            Some(ErrorCode::TooBig) => "a row is longer than 16 MiB".into(),
+            Some(ErrorCode::TooBig) => "a row is longer than 16 MiB; delete it with sqlite3".into(),
             _ => error.to_string().escape_debug().to_string(),
         })
     }

@@ -79,7 +79,14 @@ impl<'a> Tables<'a> {
     fn query(&self, table: &str, wanted: &[&str]) -> Result<Option<String>, Fault> {
         let own = self.columns(table)?;
         if own.is_empty() {
-            return Ok(None);
+            let sql = "SELECT 1 FROM sqlite_schema WHERE name = ?1 AND type = 'view'";
+            let name = format!("rocpd_{table}{}", self.suffix);
+            return match self.connection.prepare(sql)?.exists([name])? {
+                true => Err(Fault(
+                    "it is a view, which is never run; copy its rows into a table".into(),
+                )),
+                false => Ok(None),
+            };
         }
         let has = |column: &str| own.iter().any(|it| it == column);
         let (mut selected, mut joins) = (Vec::new(), Vec::new());
