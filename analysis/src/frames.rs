@@ -3,6 +3,9 @@
 use crate::trees::Sites;
 use crate::{Frame, FrameEnd, Visitor};
 
+/// For a timeline that has lost its first chunk. Its frames must not take the names of tree 0.
+const NO_TREE: u32 = u32::MAX;
+
 /// A frame that the patterns leave out is tracked and not shown.
 struct OpenFrame<'a> {
     frame: Option<Frame<'a>>,
@@ -22,7 +25,7 @@ pub(crate) struct FrameStack<'a> {
 
 impl<'a> FrameStack<'a> {
     pub fn new(thread: u32, sites: &'a Sites) -> Self {
-        Self { thread, tree: 0, sites, open: Vec::new(), suspended: Vec::new() }
+        Self { thread, tree: NO_TREE, sites, open: Vec::new(), suspended: Vec::new() }
     }
 
     pub fn set_tree(&mut self, tree: u32) {

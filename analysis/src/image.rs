@@ -20,7 +20,7 @@ use crate::samples::{Overview, Series};
 use crate::stream::Stream;
 use crate::symbols::Module;
 use crate::trees::{CallTree, Sites, Tracer};
-use crate::{Catalog, Unreadable, Visitor};
+use crate::{Catalog, Damaged, Unreadable, Visitor};
 
 /// What a process recorded between its start or an `exec`, and its end or the next `exec`.
 ///
@@ -108,6 +108,12 @@ impl Image {
     /// Whether the program's threads have any sample.
     pub fn has_samples(&self) -> bool {
         self.sampler.as_ref().is_some_and(|overview| overview.samples() > 0)
+    }
+
+    /// Where the damage is, if it has any.
+    pub fn damage(&self) -> Option<Damaged> {
+        (self.damaged_chunks > 0)
+            .then(|| Damaged { path: self.path.clone(), places: self.file.damage() })
     }
 
     pub(crate) fn path(&self) -> &Path {

@@ -18,6 +18,7 @@ mod callee;
 mod calls;
 mod catalog;
 pub mod critical;
+mod damaged;
 pub mod entries;
 mod event;
 mod first_pass;
@@ -42,6 +43,7 @@ pub mod trees;
 
 pub use callee::{Callee, Kind};
 pub use catalog::Catalog;
+pub use damaged::Damaged;
 pub use event::{Call, Frame, FrameEnd, Outcome, Range, RangeKind, Visitor, copy_name};
 pub use image::Image;
 pub use kernel::KernelSymbol;

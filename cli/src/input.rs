@@ -34,6 +34,13 @@ pub fn open_keeping_notes(path: &Path) -> Result<Recording> {
         Err(Unreadable { error: read::Error::NotARecording, .. }) if !path.is_dir() => {
             return import(path);
         }
+        // A trace is known by its content, whatever its name.
+        Err(ruined @ Unreadable { error: read::Error::Ruined(_), .. }) if !path.is_dir() => {
+            return match roctap_import::open(path) {
+                Err(Error::UnknownFormat(..)) => Err(ruined.into()),
+                imported => Ok(imported?),
+            };
+        }
         opened => opened?,
     };
     if directories > 1 {

@@ -200,8 +200,12 @@ fn damage_and_loss_are_shown_and_the_rest_is_kept() {
     file.unwrap().set_len(3 * 4096).unwrap();
     fs::write(directory.path().join("stray.roctap"), "text").unwrap();
 
-    let expected =
-        ["stray.roctap: it has no roctap header", "3 events were lost", "1 chunk is dam"];
+    let expected = [
+        "stray.roctap: it has no roctap header",
+        "bytes 12288 to",
+        "3 events were lost",
+        "1 chunk is dam",
+    ];
     assert_notes(directory.path(), &expected);
     let entry = &json_of(directory.path())["processes"][0];
     assert_eq!([&entry["calls"], &entry["lost_events"], &entry["damaged_chunks"]], [1, 3, 1]);

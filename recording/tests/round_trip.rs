@@ -264,6 +264,6 @@ fn foreign_and_newer_files_are_refused() {
     assert!(matches!(ProcessFile::open(path), Err(Error::TooNew(200))));
     for foreign in [&b""[..], &[b'x'; 5000]] {
         fs::write(path, foreign).unwrap();
-        assert!(matches!(ProcessFile::open(path), Err(Error::NotARecording)));
+        assert!(matches!(ProcessFile::open(path), Err(Error::Ruined(_))));
     }
 }

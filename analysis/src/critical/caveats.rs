@@ -1,6 +1,7 @@
 //! Says in words what is missing from an answer, and what in it is a guess.
 
 use std::collections::BTreeSet;
+use std::fmt::Display;
 
 use roctap_recording::links::Object;
 
@@ -113,6 +114,16 @@ pub(super) fn of_job(own: Vec<(Option<Owner>, Caveat)>, doubts: &JobDoubts) -> V
         note("contradicted", text);
     }
     all
+}
+
+/// Names the first few. Damage to a member of the path also has the code `lost`, which is partial.
+pub(super) fn of_files(code: &'static str, files: &[impl Display]) -> Vec<Caveat> {
+    const MAX_NAMED: usize = 10;
+    let others =
+        some(files.len().saturating_sub(MAX_NAMED) as u64, "more file is", "more files are");
+    let named = files.iter().take(MAX_NAMED).map(ToString::to_string);
+    let texts = named.chain(others.map(|count| format!("{count} {code}")));
+    texts.map(|text| Caveat::note(code, text)).collect()
 }
 
 /// A what-if can only keep to the waits that happened.

@@ -7,7 +7,9 @@ use super::{Question, Unanswerable};
 use crate::instances::Search;
 use crate::samples::RangeName;
 use crate::statistics::grow;
-use crate::{Call, Copy, Dispatch, Frame, FrameEnd, Image, Range, Recording, Unreadable, Visitor};
+use crate::{
+    Call, Copy, Damaged, Dispatch, Frame, FrameEnd, Image, Range, Recording, Unreadable, Visitor,
+};
 
 pub(super) struct Choice {
     pub image: Image,
@@ -15,7 +17,9 @@ pub(super) struct Choice {
     pub job: Option<Job>,
     /// Of all that have events.
     pub pids: BTreeSet<u32>,
-    pub unreadable: u64,
+    /// The files that cannot be read, and those that are damaged, whether they were chosen or not.
+    pub unreadable: Vec<Unreadable>,
+    pub damaged: Vec<Damaged>,
 }
 
 /// Whether an image has the range, how many of that name it has if not, its time on GPUs, and its
@@ -30,11 +34,12 @@ struct Scale {
 }
 
 pub(super) fn choose(recording: &Recording, question: &Question) -> Result<Choice, Unanswerable> {
-    let (mut pids, mut errors) = (BTreeSet::new(), Vec::new());
+    let (mut pids, mut errors, mut damaged) = (BTreeSet::new(), Vec::new(), Vec::new());
     let (mut ranks, mut roster) = (BTreeSet::new(), Roster::default());
     // A lone image is never weighed, as that takes a pass over it.
     let mut best = None::<(Image, usize, Option<Merit>)>;
     for (position, image) in recording.images().enumerate() {
+        damaged.extend(image.iter().filter_map(Image::damage));
         let image = match image {
             Ok(image) if image.has_events() => image,
             Ok(_) => continue,
@@ -66,7 +71,7 @@ pub(super) fn choose(recording: &Recording, question: &Question) -> Result<Choic
         (Some((image, position, _)), ..) => {
             let mut jobs = roster.jobs().into_iter().filter(|job| job.members.len() > 1);
             let job = jobs.find(|job| job.members.iter().any(|it| it.position == position));
-            Ok(Choice { image, job, pids, unreadable: errors.len() as u64 })
+            Ok(Choice { image, job, pids, unreadable: errors, damaged })
         }
         (None, Some(wanted), _) if !pids.is_empty() => {
             Err(Unanswerable::Rank { wanted, known: ranks.into_iter().collect() })
@@ -74,7 +79,10 @@ pub(super) fn choose(recording: &Recording, question: &Question) -> Result<Choic
         (None, _, Some(wanted)) if !pids.is_empty() => {
             Err(Unanswerable::Process { wanted, known: pids.into_iter().collect() })
         }
-        _ => Err(errors.pop().map_or(Unanswerable::Empty, Unanswerable::Unreadable)),
+        _ => {
+            let cause = errors.pop().map(Unanswerable::Unreadable);
+            Err(cause.or(damaged.pop().map(Unanswerable::Damaged)).unwrap_or(Unanswerable::Empty))
+        }
     }
 }
 

@@ -78,10 +78,8 @@ pub fn ask(recording: &Recording, question: &Question) -> Result<Answer, Unanswe
         None => ask_image(recording, &choice.image, question)?,
     };
     answer.other_pids = choice.pids.into_iter().filter(|&pid| pid != answer.process.pid).collect();
-    if let Some(count) = caveats::some(choice.unreadable, "other file", "other files") {
-        let text = format!("{count} of the recording cannot be read; `roctap report` says why");
-        answer.caveats.push(Caveat::note("unreadable", text));
-    }
+    answer.caveats.extend(caveats::of_files("unreadable", &choice.unreadable));
+    answer.caveats.extend(caveats::of_files("damaged", &choice.damaged));
     Ok(answer)
 }
 

@@ -3,8 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::Unreadable;
 use crate::samples::{RangeName, Unselectable};
+use crate::{Damaged, Unreadable};
 
 /// Past this, a scaled time could no longer be held.
 pub const MAX_FACTOR: f64 = 1e6;
@@ -63,6 +63,8 @@ impl FromStr for WhatIf {
 pub enum Unanswerable {
     /// A file could not be read.
     Unreadable(Unreadable),
+    /// No event is left in the recording, and this file of it is damaged.
+    Damaged(Damaged),
     /// There is no such range, or no such instance of it.
     Range(Unselectable),
     /// No process has that id.
@@ -90,6 +92,9 @@ impl fmt::Display for Unanswerable {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Unreadable(error) => error.fmt(f),
+            Self::Damaged(file) => {
+                write!(f, "no event could be read, and {file}; if this is a copy, copy it again")
+            }
             Self::Range(Unselectable::Range { wanted, known }) if known.is_empty() => write!(
                 f,
                 "no range's name starts with `{wanted}`, as the recording has no ROCTx range or \

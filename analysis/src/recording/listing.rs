@@ -29,7 +29,7 @@ impl Listed {
 /// The files that cannot be read come last. It fails if there are only those.
 pub(super) fn list(paths: &[PathBuf], threads: usize) -> Result<Vec<Listed>, Unreadable> {
     let (mut readable, mut unreadable) = (Vec::new(), Vec::new());
-    let look = |path: &PathBuf| match ProcessFile::process_of(path) {
+    let look = |path: &PathBuf| match ProcessFile::process_even_if_damaged(path) {
         Ok(process) => Ok((process, path.clone())),
         Err(error) => Err(Unreadable { path: path.clone(), error }),
     };

@@ -4,6 +4,11 @@ use super::{MAX_OPEN_LISTED, Open, Summary};
 use crate::callee::Renumbering;
 use crate::statistics::grow;
 
+/// Each open event has its own copy of its name, and may take one byte of the recording. So only
+/// the first of a list keep a long one.
+const WHOLE_NAMES: usize = 100;
+const MAX_LATER_NAME_BYTES: usize = 1024;
+
 impl Summary {
     /// Gives the callees of `part` the identities that they have in the whole recording, and adds
     /// them up. Its trees lose their nodes once `kept_trees` has run down.
@@ -40,5 +45,16 @@ impl Summary {
 }
 
 pub(super) fn list(listed: &mut Vec<Open>, open: impl IntoIterator<Item = Open>) {
-    listed.extend(open.into_iter().take(MAX_OPEN_LISTED - listed.len()));
+    for mut open in open.into_iter().take(MAX_OPEN_LISTED - listed.len()) {
+        if listed.len() >= WHOLE_NAMES {
+            [&mut open.name].into_iter().chain(&mut open.domain).for_each(shorten);
+        }
+        listed.push(open);
+    }
+}
+
+fn shorten(name: &mut String) {
+    if name.len() > MAX_LATER_NAME_BYTES {
+        *name = format!("{}…", &name[..name.floor_char_boundary(MAX_LATER_NAME_BYTES - 3)]);
+    }
 }

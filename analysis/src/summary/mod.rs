@@ -13,7 +13,7 @@ use crate::job::{Gatherer, Job};
 use crate::samples::Overview;
 use crate::symbols::Trouble;
 use crate::trees::{CallTree, Functions};
-use crate::{Process, Recording, Table, Unreadable};
+use crate::{Damaged, Process, Recording, Table, Unreadable};
 
 /// Each list of open events keeps this many. [`ProcessSummary`] counts them all.
 pub const MAX_OPEN_LISTED: usize = 100_000;
@@ -61,6 +61,8 @@ pub struct ProcessSummary {
     pub complete: bool,
     pub lost_events: u64,
     pub damaged_chunks: u64,
+    /// See [`Image::damage`].
+    pub damage: Option<Damaged>,
     /// See [`Image::coverage`].
     pub coverage: Coverage,
     /// When it ended, if it is complete.

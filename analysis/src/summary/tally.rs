@@ -47,6 +47,7 @@ impl Summary {
                 complete: image.complete,
                 lost_events: image.lost_events,
                 damaged_chunks: image.damaged_chunks,
+                damage: image.damage(),
                 coverage: image.coverage,
                 end_ns: image.end_ns,
                 has_events: image.has_events(),

@@ -2,7 +2,7 @@
 //!
 //! Each part is read at the first lookup that needs it.
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 use std::path::PathBuf;
 use std::rc::Rc;
 
@@ -23,6 +23,8 @@ pub(super) struct Binary {
     elf: Elf,
     /// Why some code may have no name.
     pub trouble: Trouble,
+    /// Whether a lookup has met debug information that is ignored for its size.
+    pub is_swollen: Cell<bool>,
     /// The fullest first.
     tables: Vec<Table>,
     plt: OnceCell<Plt>,
@@ -55,8 +57,8 @@ impl Binary {
             (Err(trouble), None) => return Err(trouble),
         };
         let (module, directories) = (module.clone(), directories.clone());
-        let (plt, extents, debug_info) = Default::default();
-        Ok(Self { module, directories, elf, trouble, tables, plt, extents, debug_info })
+        let (is_swollen, plt, extents, debug_info) = Default::default();
+        Ok(Self { module, directories, elf, trouble, is_swollen, tables, plt, extents, debug_info })
     }
 
     /// The symbol that a pointer to a function is in, and the file offset where it starts.
@@ -159,13 +161,15 @@ impl Binary {
     fn debug_info(&self) -> Option<&DebugInfo> {
         let Self { module: Module { path, build_id, .. }, directories, elf, .. } = self;
         let has_info = |elf: &Elf| elf.section(".debug_info").is_some();
+        let read_in = |elf: &Elf| {
+            self.is_swollen.set(elf.has_swollen_section());
+            DebugInfo::of(elf, path, directories)
+        };
         let read = || match has_info(elf) {
-            true => DebugInfo::of(elf, path, directories),
-            false => {
-                let debug =
-                    search::debug_files(path, build_id, Some(elf), directories).find(has_info)?;
-                DebugInfo::of(&debug, path, directories)
-            }
+            true => read_in(elf),
+            false => read_in(
+                &search::debug_files(path, build_id, Some(elf), directories).find(has_info)?,
+            ),
         };
         self.debug_info.get_or_init(read).as_ref()
     }

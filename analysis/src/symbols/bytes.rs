@@ -18,6 +18,14 @@ const PAGE_SHIFT: u32 = 15;
 
 /// The most that a compressed section may expand to.
 pub(super) const MAX_EXPANDED_BYTES: usize = 1 << 32;
+/// Nor may it expand by more than this factor, unless it stays small.
+const MAX_EXPANSION: u64 = 250;
+const SMALL_BYTES: u64 = 8 << 20;
+
+/// What so many compressed bytes may expand to.
+pub(super) fn most_expanded(stored: u64) -> u64 {
+    stored.saturating_mul(MAX_EXPANSION).clamp(SMALL_BYTES, MAX_EXPANDED_BYTES as u64)
+}
 
 /// Where an ELF image is.
 #[derive(Clone)]
@@ -126,7 +134,7 @@ impl Bytes {
     ) -> Option<Self> {
         offset.checked_add(stored).filter(|&end| end <= source.length())?;
         let (length, page_shift) = match expanded {
-            Some((_, length)) if length > MAX_EXPANDED_BYTES as u64 => return None,
+            Some((_, length)) if length > most_expanded(stored) => return None,
             Some((_, length)) => (length as usize, MAX_EXPANDED_BYTES.ilog2()),
             None => (stored as usize, PAGE_SHIFT),
         };

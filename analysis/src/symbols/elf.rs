@@ -10,7 +10,11 @@ use object::elf::{self, CompressionHeader64, FileHeader64};
 use object::read::elf::{FileHeader, ProgramHeader, SectionHeader};
 use object::{LittleEndian as LE, ReadCache, ReadRef};
 
-use super::bytes::{Bytes, Compression, MAX_EXPANDED_BYTES, Source, open_regular};
+use super::bytes::{Bytes, Compression, MAX_EXPANDED_BYTES, Source, most_expanded, open_regular};
+
+/// A build id is looked for in so many notes of up to this size. Each is read whole, and they may overlap.
+const MAX_NOTES: usize = 256;
+const MAX_NOTE_BYTES: u64 = 1 << 20;
 
 pub(super) struct Elf {
     pub source: Source,
@@ -55,12 +59,15 @@ impl Elf {
         let header = FileHeader64::<LE>::parse(data).ok()?;
         let programs = header.program_headers(LE, data).unwrap_or_default();
         let table = header.sections(LE, data).unwrap_or_default();
-        let in_sections = table.iter().map(|section| section.notes(LE, data));
-        let in_segments = programs.iter().map(|segment| segment.notes(LE, data));
+        let in_sections = table.iter().filter(|it| it.sh_size(LE) <= MAX_NOTE_BYTES);
+        let in_sections = in_sections.map(|section| section.notes(LE, data));
+        let in_segments = programs.iter().filter(|it| it.p_filesz(LE) <= MAX_NOTE_BYTES);
+        let in_segments = in_segments.map(|segment| segment.notes(LE, data));
         let mut notes = in_sections
             .chain(in_segments)
             .flatten()
             .flatten()
+            .take(MAX_NOTES)
             .flat_map(|notes| notes.map_while(Result::ok));
         let build_id = notes.find(|note| {
             note.name() == elf::ELF_NOTE_GNU && note.n_type(LE) == elf::NT_GNU_BUILD_ID
@@ -143,8 +150,25 @@ impl Elf {
 
     /// The contents of a section, expanded if it is compressed.
     pub fn contents(&self, section: &Section) -> Option<Bytes> {
-        let &Section { offset, bytes, .. } = section;
-        let (skipped, expanded) = if section.flags & u64::from(elf::SHF_COMPRESSED) != 0 {
+        let (skipped, expanded) = self.packing(section)?;
+        let stored = section.bytes.checked_sub(skipped)?;
+        Bytes::new(&self.source, section.offset + skipped, stored, expanded)
+    }
+
+    /// Whether some compressed section is ignored for its size.
+    pub fn has_swollen_section(&self) -> bool {
+        self.sections.iter().any(|section| match self.packing(section) {
+            Some((skipped, Some((_, length)))) => {
+                length > most_expanded(section.bytes.saturating_sub(skipped))
+            }
+            _ => false,
+        })
+    }
+
+    /// The length of a section's own header, and how and from what size the rest is compressed.
+    fn packing(&self, section: &Section) -> Option<(u64, Option<(Compression, u64)>)> {
+        let offset = section.offset;
+        Some(if section.flags & u64::from(elf::SHF_COMPRESSED) != 0 {
             let head = self.source.read(offset, size_of::<CompressionHeader64<LE>>())?;
             let (header, _) = object::from_bytes::<CompressionHeader64<LE>>(&head).ok()?;
             let compression = match header.ch_type.get(LE) {
@@ -159,8 +183,7 @@ impl Elf {
             (head.len() as u64, Some((Compression::Zlib, length)))
         } else {
             (0, None)
-        };
-        Bytes::new(&self.source, offset + skipped, bytes.checked_sub(skipped)?, expanded)
+        })
     }
 
     pub fn contents_of(&self, name: &str) -> Option<Bytes> {
@@ -178,7 +201,8 @@ impl Elf {
         let (stored, mut bytes) = (self.contents_of(".gnu_debugdata")?.to_vec()?, Vec::new());
         let limit = MAX_EXPANDED_BYTES / 16;
         let decoder = lzma_rust2::XzReader::new_mem_limit(&*stored, false, (limit >> 10) as u32);
-        decoder.take(limit as u64).read_to_end(&mut bytes).ok()?;
+        let most = (limit as u64).min(most_expanded(stored.len() as u64));
+        decoder.take(most).read_to_end(&mut bytes).ok()?;
         Self::of(bytes)
     }
 }

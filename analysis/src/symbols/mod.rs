@@ -96,6 +96,8 @@ pub enum Trouble {
     Stripped,
     /// It is a `perf-PID.map` that is not used, for this reason.
     Refused(String),
+    /// A compressed section of its debug information is ignored for its size, so it may lack lines.
+    Swollen,
 }
 
 /// The modules of a recording.
@@ -159,7 +161,9 @@ impl Symbols {
             Err(_) => (vec![Location::named(module.unnamed(offset))], false),
         };
         let locations = located.entry(offset).or_insert(locations.into()).clone();
-        if !has_name && !module.is_vdso() {
+        if binary.as_ref().is_ok_and(|binary| binary.is_swollen.get()) {
+            self.troubles.entry(module.path.clone()).or_insert(Trouble::Swollen);
+        } else if !has_name && !module.is_vdso() {
             self.note_trouble(module);
         }
         locations

@@ -13,7 +13,7 @@ use roctap_recording::FILE_EXTENSION;
 
 use crate::input;
 use crate::report::choice::{Choice, NOT_SAMPLED};
-use crate::report::{job, notes, sample_notes};
+use crate::report::{damage, job, notes, sample_notes};
 use crate::terminal::{counted, say};
 
 const FOLDS_CALL_TREES: &str = "there are no samples, so these are the function tracer's call \
@@ -116,7 +116,10 @@ impl Args {
                 say(FOLDS_CALL_TREES);
                 (folded::write_call_trees(&recording, &self.output), "a file")
             }
-            _ if summary.sampled().next().is_none() => bail!(NOT_SAMPLED),
+            _ if summary.sampled().next().is_none() => {
+                damage::notes(&summary).iter().for_each(say);
+                bail!(NOT_SAMPLED)
+            }
             Format::Folded => {
                 (folded::write(&mut samples, &weight, by_line, &self.output), "a file")
             }

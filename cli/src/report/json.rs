@@ -9,6 +9,7 @@ use roctap_analysis::{Callee, Statistics, Summary, Table};
 use serde::{Serialize, Serializer};
 
 use super::coverage;
+use super::damage;
 use super::job;
 use super::sample_json::Sampling;
 use super::samples::Sampled;
@@ -46,6 +47,8 @@ struct ProcessRow<'a> {
     simulated: bool,
     lost_events: u64,
     damaged_chunks: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    damage: Option<damage::Fields>,
     calls: u64,
     function_calls: u64,
     kernels: u64,
@@ -189,6 +192,7 @@ fn process_row(entry: &ProcessSummary) -> ProcessRow<'_> {
         simulated: process.simulated,
         lost_events: entry.lost_events,
         damaged_chunks: entry.damaged_chunks,
+        damage: entry.damage.as_ref().map(damage::fields),
         calls: entry.calls,
         function_calls: entry.function_calls,
         kernels: entry.kernels,

@@ -3,6 +3,7 @@
 
 pub mod choice;
 mod coverage;
+pub mod damage;
 pub mod exclude_list;
 mod functions;
 pub mod grid;

@@ -9,7 +9,7 @@ use roctap_analysis::summary::MAX_OPEN_LISTED;
 use roctap_analysis::symbols::Trouble;
 use roctap_config::filter::{ASK_DOCTOR, NOTHING_LEFT};
 
-use super::{coverage, sample_notes};
+use super::{coverage, damage, sample_notes};
 use crate::terminal::counted;
 
 pub const SIMULATED: &str =
@@ -75,6 +75,7 @@ pub fn explain(summary: &Summary) -> Vec<String> {
     let mut notes: Vec<_> = advice.filter(|_| is_ours).collect();
     let skipped = summary.unreadable.iter().take(MAX_FILES_NAMED);
     notes.extend(skipped.map(|file| format!("skipped a file: {file}")));
+    notes.extend(damage::notes(summary));
     notes.extend(coverage::notes(summary));
     let (named, others) = (summary.symbol_troubles.iter(), summary.symbol_troubles.len());
     notes.extend(named.take(MAX_FILES_NAMED).map(|(path, trouble)| no_names(path, trouble)));
@@ -140,6 +141,14 @@ pub fn no_names(path: &Path, trouble: &Trouble) -> String {
             "it is stripped; install its debug file, name that one's directory in \
              ROCTAP_DEBUG_DIRS, or record a build that is not stripped"
                 .into()
+        }
+        Trouble::Swollen => {
+            return format!(
+                "lines and inlined functions of {} may be missing: a compressed debug section claims \
+                 over 250 times its size, or 4 GiB. If that is true, expand it with `objcopy \
+                 --decompress-debug-sections`",
+                path.display()
+            );
         }
         Trouble::Refused(why) => {
             return format!(

@@ -147,6 +147,7 @@ impl<'a> Sampling<'a> {
                 Trouble::Unreadable(_) => "unreadable",
                 Trouble::Stripped => "stripped",
                 Trouble::Refused(_) => "refused",
+                Trouble::Swollen => "swollen",
             },
         };
         Self {

@@ -1,8 +1,13 @@
 //! Decodes one chunk.
 
 use crate::Record;
-use crate::format::{MAX_OPERATIONS, kind, parse_body, tag, take_long, take_number};
+use crate::format::{
+    MAX_OPERATIONS, NUMBER_BYTES, PAGE_BYTES, kind, parse_body, tag, take_long, take_number,
+};
 use crate::record::Malformed;
+
+/// The longest record that is not a long one.
+const CALL_BYTES: usize = 3 + NUMBER_BYTES;
 
 /// What a stream holds, with absolute times.
 ///
@@ -59,7 +64,24 @@ pub(super) fn decode(bytes: &[u8], visit: &mut impl FnMut(Event)) -> Result<(), 
     decode_while(bytes, |_| true, visit)
 }
 
-/// The same, which asks `goes_on` before each record, with the number of bytes that are left.
+/// Whether `rest`, which could not be decoded, may be the first part of a good record.
+pub(super) fn is_torn(rest: &[u8]) -> bool {
+    let lacks_body = |mut long| take_long(&mut long).is_none();
+    rest.len() < CALL_BYTES || rest.strip_prefix(&[tag::LONG]).is_some_and(lacks_body)
+}
+
+/// Whether there is more in `rest`, which starts with the end of a chunk's records, than one record
+/// that has yet to get its first byte. Then that end is zeros written over records.
+pub(super) fn hides_records(rest: &[u8]) -> bool {
+    static ZEROS: [u8; PAGE_BYTES] = [0; PAGE_BYTES];
+    let mut after_long = rest.get(1..).unwrap_or_default();
+    let long_bytes = take_long(&mut after_long).map_or(0, |_| rest.len() - after_long.len());
+    let beyond = rest.get(long_bytes.max(CALL_BYTES)..).unwrap_or_default();
+    beyond.chunks(PAGE_BYTES).any(|part| *part != ZEROS[..part.len()])
+}
+
+/// The same as [`decode`], which asks `goes_on` before each record, with the number of bytes
+/// that are left.
 #[inline(always)]
 pub(super) fn decode_while(
     mut bytes: &[u8],

@@ -1,14 +1,16 @@
 //! The file of one process image, as it was at one moment.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io;
 use std::path::Path;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
 use super::header::{self, Coverage, Header};
-use super::index::{self, StreamIndex};
-use super::{Error, Event, events, live, recycled};
+use super::index::{self, Extent, Scan, Search, StreamIndex};
+use super::survey::{self, Losses};
+use super::{Damage, Error, Event, Flaw, events, has_our_extension, live, recycled, salvage};
 use crate::Process;
 
 /// A flight recorder that cannot be seen from here, and whose file is older than this, is taken to have
@@ -32,10 +34,11 @@ pub struct ProcessFile {
     pub plugins: Vec<[u8; 4]>,
     /// One for each thread and plugin, in the order they were started.
     pub streams: Vec<StreamIndex>,
-    /// How many chunks are known to be cut short or missing.
+    /// How many chunks are known to be cut short or missing. Other damage outside them counts as one.
     pub damaged_chunks: u64,
     /// Which part of the run it holds.
     pub coverage: Coverage,
+    damage: Mutex<BTreeSet<Damage>>,
     file: File,
 }
 
@@ -47,7 +50,7 @@ pub struct Snapshot(Arc<OnceLock<Contents>>);
 struct Contents {
     header: Header,
     streams: Vec<StreamIndex>,
-    damaged_chunks: u64,
+    losses: Losses,
     is_running: bool,
     may_change: bool,
 }
@@ -58,12 +61,12 @@ impl Snapshot {
         let file = header::open(path)?;
         let contents = match self.0.get() {
             Some(known) => known.clone(),
-            None => match Contents::of(&file)? {
+            None => match Contents::of(path, &file)? {
                 found if found.may_change => self.0.get_or_init(|| found).clone(),
                 found => found,
             },
         };
-        let Contents { header, streams, damaged_chunks, is_running, .. } = contents;
+        let Contents { header, streams, losses, is_running, .. } = contents;
         let Header { process, end_ns, lost_events, plugins, windows, flight, .. } = header;
         let coverage = Coverage { windows, flight, is_running };
         Ok(ProcessFile {
@@ -72,8 +75,9 @@ impl Snapshot {
             lost_events,
             plugins,
             streams,
-            damaged_chunks,
+            damaged_chunks: losses.chunks,
             coverage,
+            damage: Mutex::new(losses.places.into_iter().collect()),
             file,
         })
     }
@@ -90,38 +94,103 @@ impl ProcessFile {
         Header::of(path).map(|header| header.process)
     }
 
-    /// Visits a stream's events in order. Returns how many of its chunks ended in damage.
+    /// The same, but a file that has lost its header is searched, and gives what is still known.
+    pub fn process_even_if_damaged(path: &Path) -> Result<Process, Error> {
+        match Self::process_of(path) {
+            Err(Error::NotARecording) => Self::open(path).map(|file| file.process),
+            found => found,
+        }
+    }
+
+    /// Visits a stream's events in order. Returns how many more of its chunks ended in damage than
+    /// [`damaged_chunks`](Self::damaged_chunks) counts.
     pub fn read(&self, stream: &StreamIndex, mut visit: impl FnMut(Event)) -> io::Result<u64> {
         let (mut buffer, mut damaged) = (Vec::new(), 0);
         if let Some(prelude) = &stream.prelude {
             prelude.visit(&mut visit);
         }
         for extent in &stream.chunks {
-            extent.load(&self.file, &mut buffer)?;
-            // Only a flight recorder that was wrongly taken to have ended fails this.
-            let is_intact = self.coverage.flight.is_none() || extent.is_intact(&self.file)?;
-            damaged += u64::from(!is_intact || events::decode(&buffer, &mut visit).is_err());
+            if let Some(at) = self.read_chunk(extent, &mut buffer, &mut visit)? {
+                self.known_damage().insert(extent.rest(at, Flaw::Malformed));
+                damaged += u64::from(!extent.is_cut_short);
+            }
         }
         Ok(damaged)
+    }
+
+    /// What was found wrong when it was opened, and in the streams that were read since, in order.
+    pub fn damage(&self) -> Vec<Damage> {
+        self.known_damage().iter().copied().collect()
+    }
+
+    fn known_damage(&self) -> MutexGuard<'_, BTreeSet<Damage>> {
+        self.damage.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Gives the place of the first record that makes no sense.
+    fn read_chunk(
+        &self,
+        extent: &Extent,
+        buffer: &mut Vec<u8>,
+        visit: &mut impl FnMut(Event),
+    ) -> io::Result<Option<usize>> {
+        extent.load(&self.file, buffer)?;
+        // Only a flight recorder that was wrongly taken to have ended fails this.
+        if self.coverage.flight.is_some() && !extent.is_intact(&self.file)? {
+            return Ok(Some(0));
+        }
+        let mut left = 0;
+        let note_place = |now| {
+            left = now;
+            true
+        };
+        let outcome = events::decode_while(buffer, note_place, visit);
+        let at = buffer.len() - left;
+        if outcome.is_err() {
+            // The end of a file is likely to be inside a record, which is no more damage than that.
+            return Ok(Some(at).filter(|_| !extent.is_cut_short || !events::is_torn(&buffer[at..])));
+        } else if !events::hides_records(&buffer[at..]) {
+            return Ok(None);
+        }
+        // Threads may write until the very end of their process, and then the zero has gone by now.
+        extent.load(&self.file, buffer)?;
+        Ok((buffer[at] == 0).then_some(at))
     }
 }
 
 impl Contents {
-    fn of(file: &File) -> Result<Self, Error> {
+    fn of(path: &Path, file: &File) -> Result<Self, Error> {
+        let mut outcome = Self::attempt(file);
         for _ in 0..RETRIES {
-            if let (contents, false) = Self::attempt(file)? {
-                return Ok(contents);
+            if let Ok((_, true)) = outcome {
+                outcome = Self::attempt(file);
             }
         }
-        Ok(Self::attempt(file)?.0)
+        match outcome {
+            // Any other file may be a trace of many gigabytes, which is not worth searching.
+            Err(Error::NotARecording) if has_our_extension(path) => Self::salvaged(path, file),
+            outcome => outcome.map(|(contents, _)| contents),
+        }
+    }
+
+    fn salvaged(path: &Path, file: &File) -> Result<Self, Error> {
+        let mut scan = index::scan(file, true, Search::EveryPage)?;
+        let mut header =
+            salvage::header(path, file, &scan)?.ok_or(Error::Ruined(scan.file_bytes))?;
+        let losses = survey::of_ended(&mut scan, &header, file)?;
+        let Scan { mut streams, .. } = scan;
+        if let Some(flight) = &mut header.flight {
+            flight.whole_since_ns = recycled::assemble(&mut streams, file, false)?;
+        }
+        streams.retain(|stream| !stream.chunks.is_empty());
+        Ok(Self { header, streams, losses, is_running: false, may_change: false })
     }
 
     /// Also says whether another attempt would find much more.
     fn attempt(file: &File) -> Result<(Self, bool), Error> {
         // Read before the search, so that a complete file is seen whole.
         let mut header = Header::read(file)?;
-        let (mut streams, cut_short) = index::scan(file, header.flight.is_some())?;
-        let found: u64 = streams.iter().map(|stream| stream.chunks.len() as u64).sum();
+        let mut scan = index::scan(file, header.flight.is_some(), Search::Quick)?;
         let is_open = header.end_ns.is_none();
         let later = if is_open { Header::read(file)? } else { header.clone() };
         let runs = if is_open { header.process.still_runs() } else { Some(false) };
@@ -130,6 +199,11 @@ impl Contents {
             || later.end_ns != header.end_ns;
         let mut may_change = is_running || runs.is_none();
         let mut is_overtaken = false;
+        let losses = match is_running {
+            true => survey::of_running(&scan, &header, &later),
+            false => survey::of_ended(&mut scan, &header, file)?,
+        };
+        let (found, mut streams) = (scan.chunks(), scan.streams);
 
         if let Some(flight) = &mut header.flight {
             let age = file.metadata()?.modified()?.elapsed().unwrap_or_default();
@@ -144,9 +218,6 @@ impl Contents {
             streams.iter_mut().rev().try_for_each(|it| live::freeze(it, file, is_running))?;
         }
         streams.retain(|stream| !stream.chunks.is_empty());
-        let missing =
-            header.started_chunks.saturating_sub(later.dropped_chunks).saturating_sub(found);
-        let damaged_chunks = cut_short.saturating_add(missing);
-        Ok((Self { header, streams, damaged_chunks, is_running, may_change }, is_overtaken))
+        Ok((Self { header, streams, losses, is_running, may_change }, is_overtaken))
     }
 }

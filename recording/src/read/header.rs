@@ -5,10 +5,13 @@ use std::fs::{self, File};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use super::Error;
+use super::{Error, has_our_extension};
 use crate::Process;
 use crate::format::{PAGE_BYTES, RECYCLING_VERSION, header};
 use crate::window::Windows;
+
+/// A higher version is damage, and not a later release's.
+const MAX_VERSION: u32 = 0xffff;
 
 /// What one page says of a file, however large that is.
 #[derive(Clone, Debug)]
@@ -22,8 +25,11 @@ pub struct Header {
     pub(super) flight: Option<Flight>,
     pub(super) lost_events: u64,
     pub(super) plugins: Vec<[u8; 4]>,
+    pub(super) claimed_bytes: u64,
     pub(super) started_chunks: u64,
     pub(super) dropped_chunks: u64,
+    /// Whether it only stands in for one that was lost.
+    pub(super) is_salvaged: bool,
 }
 
 /// Which part of a process's run its file holds.
@@ -65,10 +71,10 @@ impl Header {
         let mut page = [0; PAGE_BYTES];
         file.read_exact_at(&mut page, 0)?;
         let number = |at: usize| u64::from_le_bytes(array::from_fn(|i| page[at + i]));
-        if !page.starts_with(&header::MAGIC) {
+        let version = number(header::VERSION_AT) as u32;
+        if !page.starts_with(&header::MAGIC) || version > MAX_VERSION {
             return Err(Error::NotARecording);
         }
-        let version = number(header::VERSION_AT) as u32;
         if version > RECYCLING_VERSION {
             return Err(Error::TooNew(version));
         }
@@ -85,6 +91,8 @@ impl Header {
             flight,
             lost_events: number(header::LOST_AT),
             plugins: tags.filter(|&tag| tag != 0).map(u32::to_le_bytes).collect(),
+            claimed_bytes: number(header::CLAIMED_AT),
+            is_salvaged: false,
             started_chunks: number(header::CHUNKS_AT),
             dropped_chunks: flight.map_or(0, |_| number(header::DROPPED_CHUNKS_AT)),
         })
@@ -98,7 +106,11 @@ pub(super) fn open(path: &Path) -> Result<File, Error> {
         fs::read_dir(path)?;
     }
     if !metadata.is_file() || metadata.len() < PAGE_BYTES as u64 {
-        return Err(Error::NotARecording);
+        return Err(match (has_our_extension(path), metadata.is_file()) {
+            (false, _) => Error::NotARecording,
+            (true, false) => Error::NotAFile,
+            (true, true) => Error::Ruined(metadata.len()),
+        });
     }
     Ok(File::open(path)?)
 }

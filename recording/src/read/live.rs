@@ -24,7 +24,9 @@ pub(super) fn load_committed(extent: &Extent, file: &File) -> io::Result<Vec<u8>
         first.get(end).is_some_and(|&tag| tag != 0)
     };
     // Damage is left in, to be counted when it is read.
-    if events::decode_while(&second, was_there, &mut |_| ()).is_ok() {
+    if events::decode_while(&second, was_there, &mut |_| ()).is_ok()
+        && !(second.get(end) == Some(&0) && events::hides_records(&first[end..]))
+    {
         second.truncate(end);
     }
     Ok(second)

@@ -1,9 +1,10 @@
 //! Reads a recording, which may be incomplete, damaged or still growing.
 //!
 //! Memory is bounded by one chunk plus a few words for each chunk of the file, and copies of what
-//! a running process may overwrite. Whatever is intact is delivered, and what is not is counted.
+//! a running process may overwrite. Whatever is intact is delivered, and what is not is named.
 
 mod copies;
+mod damage;
 mod events;
 mod file;
 mod header;
@@ -11,11 +12,14 @@ mod index;
 mod live;
 mod liveness;
 mod recycled;
+mod salvage;
 mod samples;
+mod survey;
 
 use std::path::{Path, PathBuf};
 use std::{fmt, fs, io};
 
+pub use damage::{Damage, Flaw};
 pub use events::Event;
 pub use file::{ProcessFile, Snapshot};
 pub use header::{Coverage, Flight, Header};
@@ -23,7 +27,7 @@ pub use index::StreamIndex;
 pub use samples::SampleReader;
 
 use crate::FILE_EXTENSION;
-use crate::format::RECYCLING_VERSION;
+use crate::format::{PAGE_BYTES, RECYCLING_VERSION};
 
 /// Why a file could not be read.
 #[derive(Debug)]
@@ -32,6 +36,10 @@ pub enum Error {
     Io(io::Error),
     /// The file does not start with a whole header.
     NotARecording,
+    /// It has a process file's name and so many bytes, but neither a header nor a chunk.
+    Ruined(u64),
+    /// It has a process file's name, and is not a regular file.
+    NotAFile,
     /// A later release wrote it, in this format version.
     TooNew(u32),
 }
@@ -43,6 +51,12 @@ impl fmt::Display for Error {
             Self::NotARecording => {
                 write!(f, "it has no roctap header; give the directory that `roctap record` wrote")
             }
+            Self::Ruined(bytes) => write!(
+                f,
+                "it has no roctap header and no chunk in its {bytes} bytes; if this is a copy, copy \
+                 it again"
+            ),
+            Self::NotAFile => write!(f, "it is not a regular file; rename it or remove it"),
             Self::TooNew(version) => write!(
                 f,
                 "it has format version {version} and this roctap reads up to {RECYCLING_VERSION}; \
@@ -68,7 +82,7 @@ pub fn process_files(path: &Path) -> io::Result<Vec<PathBuf>> {
     let mut files = Vec::new();
     for entry in fs::read_dir(path)? {
         let file = entry?.path();
-        if file.extension().is_some_and(|extension| extension == FILE_EXTENSION) {
+        if has_our_extension(&file) {
             files.push(file);
         }
     }
@@ -76,20 +90,29 @@ pub fn process_files(path: &Path) -> io::Result<Vec<PathBuf>> {
     Ok(files)
 }
 
+fn has_our_extension(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == FILE_EXTENSION)
+}
+
 /// How many levels of subdirectories [`process_files_below`] searches.
 pub const MAX_DEPTH: usize = 3;
 
 /// Like [`process_files`], but a directory with none stands for its subdirectories, as when each
-/// rank has its own. Links are not followed. A subdirectory that cannot be listed is given as if it
-/// were a file, and opening it says why.
+/// rank has its own. So does one whose files cannot hold a header. Links are not followed. A
+/// subdirectory that cannot be listed is given as if it were a file, and opening it says why.
 pub fn process_files_below(path: &Path) -> io::Result<Vec<PathBuf>> {
     fn search(path: &Path, levels: usize) -> io::Result<Vec<PathBuf>> {
         let mut files = process_files(path)?;
-        if files.is_empty() && levels > 0 {
+        let may_be_one = |file: &PathBuf| {
+            file == path
+                || fs::metadata(file).is_ok_and(|it| it.is_file() && it.len() >= PAGE_BYTES as u64)
+        };
+        if levels > 0 && !files.iter().any(may_be_one) {
             for entry in fs::read_dir(path)? {
                 let entry = entry?;
                 if entry.file_type()?.is_dir() {
                     let below = entry.path();
+                    files.retain(|file| *file != below);
                     files.extend(search(&below, levels - 1).unwrap_or_else(|_| vec![below]));
                 }
             }

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io;
 use std::sync::Arc;
 
-use super::index::{self, Extent, StreamIndex};
+use super::index::{self, Extent, Search, StreamIndex};
 use super::{Event, events, live};
 use crate::Record;
 use crate::format::{chunk, kind, parse_body, tag, take_long};
@@ -56,7 +56,10 @@ pub(super) fn assemble(
         cut_to_tail(stream, file, is_live)?;
     }
     if is_live {
-        definitions = index::scan(file, true)?.0.extract_if(.., is_definitions).collect();
+        definitions = index::scan(file, true, Search::Quick)?
+            .streams
+            .extract_if(.., is_definitions)
+            .collect();
         definitions.iter_mut().try_for_each(|stream| live::freeze(stream, file, true))?;
     }
     let operations = operations_in(&definitions, file)?;
