@@ -2,6 +2,7 @@
 
 mod bench;
 mod codegen;
+mod fuzz;
 mod reference;
 
 use std::path::PathBuf;
@@ -22,6 +23,8 @@ enum Task {
     Test,
     /// Measure what tracing, sampling and the critical path cost, and fail if a target is missed
     Bench(bench::Choice),
+    /// Fuzz the readers of recordings, traces and ELF files
+    Fuzz(fuzz::Args),
     /// Run the example queries on a local Spark, which `test` leaves out for its size
     Spark,
     /// Run the formatter, linters and type checkers only
@@ -76,6 +79,7 @@ fn main() -> ExitCode {
         Task::Demo => demo::run(),
         Task::Test => test(),
         Task::Bench(choice) => bench::run(choice),
+        Task::Fuzz(args) => fuzz::run(args),
         Task::Spark => spark(),
         Task::Lint => static_checks(),
         Task::Audit { database } => audit::advisories(database.as_deref()),

@@ -1,4 +1,4 @@
-//! Fetches the files of a crate with cargo, for the C sources that it carries. Nothing is built.
+//! Fetches the files of a crate with cargo, for the C sources that it carries, or builds its program.
 
 use std::fs;
 use std::path::PathBuf;
@@ -24,4 +24,16 @@ pub fn files(name: &str, version: &str) -> Result<PathBuf> {
         Ok(())
     })?;
     Ok(dir.join("vendor").join(name))
+}
+
+/// Returns the directory with the program of one version of a crate. It is not optimized.
+pub fn program(name: &str, version: &str) -> Result<PathBuf> {
+    let dir = cache::tool(name, &format!("{name} {version}"), |dir| {
+        let mut cargo = workspace::cargo();
+        cargo.args(["install", "--locked", "--debug", name, "--version", version, "--root"]);
+        process::capture(cargo.arg(dir).env("CARGO_PROFILE_DEV_DEBUG", "false"))
+            .context("check that crates.io is reachable, then run again")?;
+        Ok(())
+    })?;
+    Ok(dir.join("bin"))
 }

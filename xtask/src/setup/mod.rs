@@ -100,6 +100,11 @@ pub fn spark() -> Result<PathBuf> {
     conda::prefix("spark", &["pyspark=4.1.2", "python=3.12", "openjdk=17"])
 }
 
+/// The directory with `cargo-fuzz`. Only `cargo xtask fuzz` needs it, so [`all`] leaves it out.
+pub fn cargo_fuzz() -> Result<PathBuf> {
+    crates::program("cargo-fuzz", "0.13.2")
+}
+
 /// The `valgrind` program.
 pub fn valgrind() -> Result<PathBuf> {
     from_path_or_conda("valgrind", "valgrind=3.27.1")
