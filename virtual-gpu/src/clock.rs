@@ -15,6 +15,15 @@ pub const GPU_HZ: u64 = 100_000_000;
 
 const NS_PER_TICK: u64 = SYSTEM_HZ / GPU_HZ;
 
+/// How far a time namespace has set this process's clock ahead of the machine's.
+pub fn namespace_offset_ns() -> Option<i64> {
+    let offsets = std::fs::read_to_string("/proc/self/timens_offsets").ok()?;
+    // The first line is for the monotonic clock. Each starts with a name.
+    let words = offsets.lines().nth(1)?.split_whitespace().skip(1);
+    let mut numbers = words.map_while(|word| word.parse::<i64>().ok());
+    Some(numbers.next()? * SYSTEM_HZ as i64 + numbers.next()?)
+}
+
 /// A moment on the system clock, always a whole number of GPU ticks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Time(u64);

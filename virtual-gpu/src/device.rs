@@ -20,8 +20,8 @@ use crate::log::Log;
 use crate::memory::{Buffer, Memory};
 use crate::queue::Queues;
 use crate::smi::Readers;
-use crate::sysfs;
 use crate::usage::Usage;
+use crate::{clock, sysfs};
 
 /// The runtime expects a page of 8 KiB, with 8 bytes for each queue.
 type Doorbells = [AtomicU64; 1024];
@@ -39,6 +39,7 @@ pub struct Device {
     pub log: Log,
     pub usage: Usage,
     pub doorbells: &'static Doorbells,
+    pub namespace_offset_ns: i64,
     gpu_count: u32,
     file: File,
     inode: Inode,
@@ -97,14 +98,24 @@ impl Device {
         self.gpus().find(|gpu| gpu.kfd_id() == kfd_id).ok_or(libc::EINVAL)
     }
 
-    /// Forgets a buffer, and gives back any pages of the file that backed it.
     pub fn free(&self, handle: u64) -> Result<(), Errno> {
-        if let Some(Buffer { address, bytes, .. }) = self.memory.remove(handle)? {
-            let mode = libc::FALLOC_FL_PUNCH_HOLE | libc::FALLOC_FL_KEEP_SIZE;
-            // SAFETY: it takes no pointer.
-            unsafe { libc::fallocate(self.fd(), mode, address as i64, bytes as i64) };
-        }
+        self.memory.remove(handle)?.into_iter().for_each(|buffer| self.unback(buffer));
         Ok(())
+    }
+
+    /// Gives back what backed a buffer and is not the runtime's to unmap.
+    pub fn unback(&self, Buffer { address, bytes, host_address, vram_of }: Buffer) {
+        if address == 0 {
+            return;
+        }
+        let mode = libc::FALLOC_FL_PUNCH_HOLE | libc::FALLOC_FL_KEEP_SIZE;
+        // SAFETY: the first takes no pointer. The second's range was mapped for this buffer alone.
+        unsafe {
+            libc::fallocate(self.fd(), mode, address as i64, bytes as i64);
+            if vram_of.is_some() && host_address != address {
+                libc::munmap(host_address as _, bytes as usize);
+            }
+        }
     }
 
     /// Brings what other processes see of the memory up to date.
@@ -133,6 +144,7 @@ impl Device {
             usage: Usage::open(root),
             // SAFETY: the mapping is aligned, of the right size, and never removed.
             doorbells: unsafe { &*page.cast() },
+            namespace_offset_ns: clock::namespace_offset_ns().unwrap_or(0),
             gpu_count: sysfs::gpu_count(root),
             file,
             inode: inode(fd).ok_or_else(io::Error::last_os_error)?,

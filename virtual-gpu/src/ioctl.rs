@@ -34,7 +34,7 @@ pub unsafe fn serve(
     }
     match number {
         GET_VERSION => *args!([u32; 2]) = [1, settings::minor_version()?],
-        GET_CLOCK_COUNTERS => read_clocks(device, args!(kfd::ClockCounters)),
+        GET_CLOCK_COUNTERS => read_clocks(device, args!(kfd::ClockCounters))?,
         GET_PROCESS_APERTURES_NEW => {
             let args = args!(kfd::GetApertures);
             // SAFETY: the caller's array has `num_of_nodes` entries.
@@ -122,12 +122,16 @@ unsafe fn array<'a, T>(first: *mut T, count: u32) -> &'a mut [T] {
 }
 
 /// All counters come from one reading, which makes the runtime's conversion between them exact.
-fn read_clocks(device: &Device, args: &mut kfd::ClockCounters) {
+/// Like the real driver's, they know nothing of a time namespace.
+fn read_clocks(device: &Device, args: &mut kfd::ClockCounters) -> Result<(), Errno> {
+    let offset_ns = settings::clock_error_ns()?.wrapping_sub(device.namespace_offset_ns);
     let now = Time::now();
     // The runtime asks the CPU's node too.
     args.gpu_clock_counter = device.gpu(args.gpu_id).map_or(0, |gpu| now.ticks(gpu));
-    (args.cpu_clock_counter, args.system_clock_counter) = (now.ns(), now.ns());
+    let system_ns = now.ns().wrapping_add_signed(offset_ns);
+    (args.cpu_clock_counter, args.system_clock_counter) = (system_ns, system_ns);
     args.system_clock_freq = clock::SYSTEM_HZ;
+    Ok(())
 }
 
 fn describe_apertures(device: &Device, entries: &mut [kfd::Apertures]) {
@@ -144,7 +148,8 @@ fn describe_apertures(device: &Device, entries: &mut [kfd::Apertures]) {
 }
 
 /// The runtime reserves a range, names it here, and may then map the device file over it. The range
-/// is backed at once, since that `mmap` never comes for memory that only the GPU is to touch.
+/// is backed at once. Device memory that the host may not touch is backed elsewhere, so that its
+/// range stays inaccessible.
 /// Device memory with no address, which is behind a virtual-memory handle, is only counted.
 ///
 /// # Safety
@@ -152,20 +157,23 @@ fn describe_apertures(device: &Device, entries: &mut [kfd::Apertures]) {
 unsafe fn allocate(device: &Device, args: &mut kfd::AllocMemory) -> Result<(), Errno> {
     let (gpu, address, bytes) = (device.gpu(args.gpu_id)?, args.va_addr, args.size);
     let vram_of = (args.flags & kfd::ALLOC_VRAM != 0).then_some(gpu);
+    let mut host_address = args.mmap_offset;
     if address == 0 {
         vram_of.ok_or(libc::EINVAL)?;
     } else if args.flags & kfd::ALLOC_USERPTR == 0 {
         let access = libc::PROT_READ | libc::PROT_WRITE;
-        let flags = libc::MAP_FIXED | libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
-        // SAFETY: the range is reserved for this buffer.
-        let mapped = unsafe { libc::mmap(address as _, bytes as usize, access, flags, -1, 0) };
+        let is_hidden = vram_of.is_some() && args.flags & kfd::ALLOC_HOST_ACCESS == 0;
+        let (at, placement) = if is_hidden { (0, 0) } else { (address, libc::MAP_FIXED) };
+        let flags = placement | libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
+        // SAFETY: the range is reserved for this buffer, or the kernel chooses a free one.
+        let mapped = unsafe { libc::mmap(at as _, bytes as usize, access, flags, -1, 0) };
         if mapped == libc::MAP_FAILED {
             return Err(libc::ENOMEM);
         }
-        args.mmap_offset = address;
+        (args.mmap_offset, host_address) = (address, mapped as u64);
     }
-    let buffer = Buffer { address, bytes, host_address: args.mmap_offset, vram_of };
+    let buffer = Buffer { address, bytes, host_address, vram_of };
     // SAFETY: the host range was mapped above or is the caller's, until it frees the buffer.
-    args.handle = unsafe { device.memory.add(buffer) }?;
+    args.handle = unsafe { device.memory.add(buffer) }.inspect_err(|_| device.unback(buffer))?;
     Ok(())
 }

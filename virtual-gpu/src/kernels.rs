@@ -31,8 +31,8 @@ impl Dispatch {
     }
 }
 
-/// Runs a dispatch, and returns when it started and ended.
-pub fn run(queue: &Queue, dispatch: &Dispatch) -> Result<[Time; 2], Halt> {
+/// Has a dispatch take effect, and returns when it started and when it will end.
+pub fn start(queue: &Queue, dispatch: &Dispatch) -> Result<[Time; 2], Halt> {
     let (start, memory) = (Time::now(), queue.memory());
     let symbol = code_object::kernel_name(memory, dispatch.descriptor)?;
     let name = match &symbol {
@@ -52,7 +52,6 @@ pub fn run(queue: &Queue, dispatch: &Dispatch) -> Result<[Time; 2], Halt> {
     let end = working_from.plus_us(duration_us);
     queue.device.usage.add_kernel(queue.gpu, start, end);
     queue.record("kernel", start, end, name);
-    queue.sleep_until(end)?;
     Ok([start, end])
 }
 

@@ -46,6 +46,7 @@ pub const QUEUE_TYPE_SDMA_XGMI: u32 = 3;
 
 pub const ALLOC_VRAM: u32 = 1 << 0;
 pub const ALLOC_USERPTR: u32 = 1 << 2;
+pub const ALLOC_HOST_ACCESS: u32 = 1 << 29;
 
 pub const EVENT_TYPE_SIGNAL: u32 = 0;
 pub const EVENT_TYPE_MEMORY: u32 = 8;

@@ -25,6 +25,7 @@ mod kfd;
 mod log;
 mod memory;
 mod queue;
+mod running;
 mod scratch;
 mod sdma;
 mod settings;

@@ -1,8 +1,9 @@
 //! The device's address space: which addresses are allocated, and the host memory behind them.
 //!
-//! A buffer's device address is its host address, except for pinned user memory. Every access by
-//! the device is therefore translated, and one that leaves its buffer is a [`Fault`]. As on
-//! hardware, the program must not free a buffer that queued work still uses.
+//! A buffer's device address is its host address, except for pinned user memory and for device
+//! memory that is hidden from the host. Every access by the device is therefore translated,
+//! and one that leaves its buffer is a [`Fault`]. As on hardware, the program must not free a
+//! buffer that queued work still uses.
 
 use std::collections::BTreeMap;
 use std::ptr;

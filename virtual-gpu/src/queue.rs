@@ -60,10 +60,13 @@ impl Queue {
         self.memory().atomic_u64(self.read_pointer_address)
     }
 
-    /// Waits for the doorbell and returns the write pointer. As on hardware, a producer that
-    /// forgets to ring stalls.
-    pub fn await_doorbell(&self) -> Result<u64, Halt> {
-        self.poll_until(|| Ok(self.doorbell().swap(NOT_RUNG, AcqRel) != NOT_RUNG))?;
+    /// Whether the doorbell has rung since the last call. As on hardware, a producer that forgets
+    /// to ring stalls.
+    pub fn answer_doorbell(&self) -> bool {
+        self.doorbell().swap(NOT_RUNG, AcqRel) != NOT_RUNG
+    }
+
+    pub fn write_pointer(&self) -> Result<u64, Fault> {
         Ok(self.memory().atomic_u64(self.write_pointer_address)?.load(Acquire))
     }
 

@@ -19,9 +19,6 @@ pub fn with_scratch<R>(
     lane_bytes: u32,
     kernel: impl FnOnce() -> Result<R, Halt>,
 ) -> Result<R, Halt> {
-    if lane_bytes == 0 {
-        return kernel();
-    }
     let field = |offset| queue.memory().atomic_u32(amd_queue::address(queue, offset));
     let (granted, properties) =
         (field(amd_queue::SCRATCH_LANE_BYTES)?, field(amd_queue::PROPERTIES)?);

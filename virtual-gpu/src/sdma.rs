@@ -29,7 +29,8 @@ pub fn serve(queue: &Queue) -> Result<Infallible, Halt> {
     let mut limit = offset;
     loop {
         while offset >= limit {
-            limit = queue.await_doorbell()?;
+            queue.poll_until(|| Ok(queue.answer_doorbell()))?;
+            limit = queue.write_pointer()?;
         }
         // No command wraps: the runtime pads the end of the ring with NOPs.
         offset += 4 * run(queue, queue.ring_address + offset % queue.ring_bytes)?;

@@ -43,6 +43,22 @@ pub fn minor_version() -> Result<u32, Errno> {
     })
 }
 
+/// `VKFD_SMALL_BAR`: whether a newly written topology has GPUs whose memory the host cannot reach.
+pub fn has_small_bar() -> bool {
+    variable(c"VKFD_SMALL_BAR").is_some()
+}
+
+/// `VKFD_CLOCK_ERROR_NS`: how late the runtime's conversion makes the GPUs' times.
+pub fn clock_error_ns() -> Result<i64, Errno> {
+    let Some(text) = variable(c"VKFD_CLOCK_ERROR_NS") else { return Ok(0) };
+    text.to_str().and_then(|text| text.parse().ok()).ok_or_else(|| {
+        warn(format_args!(
+            "VKFD_CLOCK_ERROR_NS is {text:?}; set it to a whole number, such as -5000"
+        ));
+        libc::EINVAL
+    })
+}
+
 /// An empty variable counts as unset.
 fn variable(name: &CStr) -> Option<OsString> {
     // SAFETY: `getenv` returns null or a C string, which is copied at once.

@@ -174,9 +174,16 @@ fn write_gpu(node: &Path, gpu: Gpu) -> io::Result<()> {
         ("unique_id", 0x1000 + u64::from(gpu.0)),
     ];
     properties(node, &[GFX90A, &identity].concat())?;
+    // The two kinds of frame buffer: private to the GPU, and public.
+    let heap = if settings::has_small_bar() { 2 } else { 1 };
     properties(
         &node.join("mem_banks/0"),
-        &[("heap_type", 1), ("size_in_bytes", VRAM_BYTES), ("width", 4096), ("mem_clk_max", 1600)],
+        &[
+            ("heap_type", heap),
+            ("size_in_bytes", VRAM_BYTES),
+            ("width", 4096),
+            ("mem_clk_max", 1600),
+        ],
     )?;
     for (level, kib, line_bytes) in [(1, 16, 64), (2, 8192, 128)] {
         properties(
