@@ -96,7 +96,12 @@ int rocprofiler_register_invoke_nonpropagated_registrations(void) {
     return 0;
 }
 
-static void hand_over_hip(void) { OK(register_hip_table(&table, runtime_function)); }
+/* The real one goes no further than the first table that is refused. */
+static void hand_over_hip(void) {
+    OK(rocprofiler_set_api_table("rocdecode", 0, 0, (void *[]){&table}, 1));
+    OK(register_hip_table(&table, runtime_function));
+}
+
 static void with_calls(void) { call_back_kind(CALLBACKS(HIP_RUNTIME_API), print_call); }
 
 static void after_register(void) {

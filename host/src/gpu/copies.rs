@@ -12,11 +12,11 @@ use roctap_plugin_api::abi::*;
 use roctap_support::guard;
 
 use super::agents::{self, Agent};
-use super::completion;
 use super::hsa::{self, Handle, PitchedPointer, SUCCESS, Span, Status, divert};
 use super::progress::Progress;
 use super::relay::RELAY;
-use super::signal_times::{self, Claim};
+use super::signal_times::{self, Claim, Work};
+use super::{completion, times};
 use crate::sync::{Node, Stack};
 use crate::tracing::event::{Event, without_ancestor};
 use crate::tracing::kind::Kind;
@@ -41,6 +41,9 @@ struct Request {
 
 pub struct Copy {
     pub signal: Handle,
+    /// Whether the relay has seen that signal complete.
+    pub is_done: bool,
+    submitted_ns: u64,
     number: u64,
     programs_signal: Handle,
     claim: Option<Claim>,
@@ -244,8 +247,17 @@ impl Copy {
             bytes: request.bytes,
             ..Default::default()
         };
-        let (claim, event) = (Claim::new(programs_signal), Some(event));
-        let copy = Self { signal, number: 0, programs_signal, claim, event, direction, payload };
+        let copy = Self {
+            signal,
+            is_done: false,
+            submitted_ns: times::now_ns(),
+            number: 0,
+            programs_signal,
+            claim: Claim::new(programs_signal, Work::Copy),
+            event: Some(event),
+            direction,
+            payload,
+        };
         Some(match spare {
             Some(mut node) => {
                 **node = copy;
@@ -272,7 +284,10 @@ impl Copy {
         // SAFETY: the signal is ours, and a copy has completed it.
         unsafe { hsa::hsa_amd_profiling_get_async_copy_time(self.signal, &mut span) };
         self.claim.inspect(|claim| claim.fulfil(span));
-        [self.payload.start_timestamp, self.payload.end_timestamp] = span.to_ns();
+        [self.payload.start_timestamp, self.payload.end_timestamp] = match self.direction {
+            ROCPROFILER_MEMORY_COPY_HOST_TO_HOST => times::of_cpu(span, self.submitted_ns),
+            _ => times::of_gpu(span, self.submitted_ns),
+        };
         self.notify(ROCPROFILER_CALLBACK_PHASE_EXIT);
         let Payload {
             start_timestamp,

@@ -44,12 +44,34 @@ const _: () = assert!(size_of::<Packet>() == 64);
 
 impl Packet {
     const TYPE_MASK: u16 = 0xff;
+    const VENDOR: u16 = 0;
     const KERNEL_DISPATCH: u16 = 2;
     const BARRIER_AND: u16 = 3;
     const BARRIER_BIT: u16 = 1 << 8;
 
     pub fn is_dispatch(&self) -> bool {
-        self.header & Self::TYPE_MASK == Self::KERNEL_DISPATCH
+        self.header & Self::TYPE_MASK == Self::KERNEL_DISPATCH || self.is_extended_dispatch()
+    }
+
+    /// AMD's own packet for GPUs that have clusters of workgroups. Of the fields that matter
+    /// here, only the grid differs.
+    fn is_extended_dispatch(&self) -> bool {
+        const FORMAT: u8 = 3;
+        self.header & Self::TYPE_MASK == Self::VENDOR && self.setup as u8 == FORMAT
+    }
+
+    /// The size of a dispatch in work-items.
+    pub fn work_items(&self) -> [u32; 3] {
+        if !self.is_extended_dispatch() {
+            return self.grid_size;
+        }
+        let [x, y_and_z, cluster_size] = self.grid_size;
+        let (clusters, workgroups) =
+            ([x, y_and_z & 0xffff, y_and_z >> 16], cluster_size.to_le_bytes());
+        std::array::from_fn(|axis| {
+            let per_cluster = u32::from(workgroups[axis]) * u32::from(self.workgroup_size[axis]);
+            clusters[axis].saturating_mul(per_cluster)
+        })
     }
 
     /// Whether it starts only after every earlier packet of its queue has finished.
@@ -64,25 +86,12 @@ impl Packet {
     }
 }
 
-/// When a kernel or copy ran, in ticks of the runtime's system clock.
+/// When a kernel or copy ran, as the runtime gives it. See [`super::times`].
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct Span {
     pub start: u64,
     pub end: u64,
-}
-
-impl Span {
-    pub fn to_ns(self) -> [u64; 2] {
-        const TIMESTAMP_FREQUENCY: u32 = 3;
-        let mut hertz = 0u64;
-        // SAFETY: this attribute is a 64-bit number.
-        unsafe { hsa_system_get_info(TIMESTAMP_FREQUENCY, (&raw mut hertz).cast()) };
-        [self.start, self.end].map(|ticks| match hertz {
-            0 | 1_000_000_000 => ticks,
-            _ => (u128::from(ticks) * 1_000_000_000 / u128::from(hertz)) as u64,
-        })
-    }
 }
 
 pub type Dimensions = *const roctap_plugin_api::abi::rocprofiler_dim3_t;
@@ -160,6 +169,8 @@ functions! {
     hsa_amd_queue_intercept_create(agent: Handle, size: u32, kind: u32, on_error: *mut c_void, data: *mut c_void, private_bytes: u32, group_bytes: u32, queue: *mut *mut Queue) -> Status = ERROR;
     hsa_amd_queue_intercept_register(queue: *mut Queue, interceptor: Interceptor, data: *mut c_void) -> Status = ERROR;
     hsa_queue_destroy(queue: *mut Queue) -> Status = ERROR;
+    hsa_amd_queue_set_priority(queue: *mut Queue, priority: u32) -> Status = ERROR;
+    hsa_amd_queue_cu_set_mask(queue: *mut Queue, bits: u32, mask: *const u32) -> Status = ERROR;
     hsa_queue_add_write_index_scacq_screl(queue: *mut Queue, count: u64) -> u64 = 0;
     hsa_queue_add_write_index_scacquire(queue: *mut Queue, count: u64) -> u64 = 0;
     hsa_queue_add_write_index_relaxed(queue: *mut Queue, count: u64) -> u64 = 0;
@@ -187,6 +198,15 @@ functions! {
 #[repr(C)]
 pub struct PitchedPointer {
     pub base: u64,
+}
+
+/// # Safety
+/// `agent` is one that the program has named to the runtime.
+pub unsafe fn is_gpu(agent: Handle) -> bool {
+    const DEVICE: u32 = 17;
+    const GPU: u32 = 1;
+    // SAFETY: the attribute is a 32-bit enum.
+    unsafe { attribute::<u32>(hsa_agent_get_info, agent, DEVICE) == GPU }
 }
 
 /// The signature that all `get_info` functions share.

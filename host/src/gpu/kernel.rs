@@ -6,10 +6,10 @@ use std::sync::Once;
 use roctap_plugin_api::abi::*;
 use roctap_support::say;
 
-use super::code_objects;
 use super::hsa::{self, Handle, Packet, SUCCESS, Span};
 use super::queues::Queue;
-use super::signal_times::Claim;
+use super::signal_times::{Claim, Work};
+use super::{code_objects, times};
 use crate::sync::Frozen;
 use crate::tracing::event::{Event, without_ancestor};
 
@@ -18,6 +18,7 @@ type Payload = rocprofiler_callback_tracing_kernel_dispatch_data_t;
 pub struct Kernel {
     signal: Handle,
     pub waits_for_earlier: bool,
+    submitted_ns: u64,
     /// `None` once the kernel has been reported.
     event: Option<Event>,
     claim: Option<Claim>,
@@ -42,6 +43,7 @@ impl Kernel {
         Some(Self {
             signal,
             waits_for_earlier: false,
+            submitted_ns: 0,
             event: None,
             claim: None,
             info: Frozen(Default::default()),
@@ -61,8 +63,9 @@ impl Kernel {
         // SAFETY: the signal is ours, and no packet holds it.
         unsafe { hsa::hsa_signal_silent_store_relaxed(self.signal, 1) };
         self.waits_for_earlier = packet.waits_for_earlier();
+        self.submitted_ns = times::now_ns();
         self.event = Some(event);
-        self.claim = Claim::new(packet.completion_signal);
+        self.claim = Claim::new(packet.completion_signal, Work::Kernel);
         self.info.0 = rocprofiler_kernel_dispatch_info_t {
             size: std::mem::offset_of!(rocprofiler_kernel_dispatch_info_t, reserved_padding) as u64,
             agent_id: queue.agent_id,
@@ -72,7 +75,7 @@ impl Kernel {
             private_segment_size: packet.private_segment_size,
             group_segment_size: packet.group_segment_size,
             workgroup_size: dim3(packet.workgroup_size.map(u32::from)),
-            grid_size: dim3(packet.grid_size),
+            grid_size: dim3(packet.work_items()),
             ..Default::default()
         };
     }
@@ -93,7 +96,7 @@ impl Kernel {
         // SAFETY: the signal is ours, and a packet on this agent has completed it.
         unsafe { hsa::hsa_amd_profiling_get_dispatch_time(queue.agent, self.signal, &mut span) };
         self.claim.inspect(|claim| claim.fulfil(span));
-        let [start_timestamp, end_timestamp] = span.to_ns();
+        let [start_timestamp, end_timestamp] = times::of_gpu(span, self.submitted_ns);
         let operation = ROCPROFILER_KERNEL_DISPATCH_COMPLETE;
         self.notify(operation, ROCPROFILER_CALLBACK_PHASE_NONE, [start_timestamp, end_timestamp]);
         let Some(event) = &self.event else { return };

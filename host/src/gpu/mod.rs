@@ -17,12 +17,14 @@ mod host_symbols;
 mod hsa;
 mod kernel;
 mod kernel_descriptor;
+mod later_slots;
 mod origin;
 mod progress;
 mod queues;
 mod relay;
 mod scratch;
 mod signal_times;
+mod times;
 mod topology;
 
 use std::ffi::CStr;
@@ -116,7 +118,7 @@ pub fn before_stop() {
 /// The runtime registers its table inside its first `hsa_init`.
 ///
 /// # Safety
-/// `root` is the runtime's live table of tables.
+/// `root` is the runtime's live table of tables, of a version that the host knows.
 pub unsafe fn on_runtime_start(root: *mut HsaApiTable) {
     RUNTIME_USERS.store(1, Relaxed);
     let is_real = is_runtimes_own(index::hsa_queue_create, c"hsa_queue_create");
@@ -124,6 +126,11 @@ pub unsafe fn on_runtime_start(root: *mut HsaApiTable) {
     // A queue cannot be made interceptable later, nor a code object inspected.
     if settings().late_tools && is_real {
         enable(Kind::Kernels, u32::MAX);
+    }
+    if is_real {
+        times::on_runtime_start();
+        // SAFETY: the caller vouches for it.
+        unsafe { later_slots::on_runtime_start(root) };
     }
     // SAFETY: the caller vouches for it.
     unsafe { scratch::on_runtime_start(root) };

@@ -42,6 +42,8 @@ pub struct Queue {
 
 const COOPERATIVE: u32 = 2;
 
+static IS_ENABLED: AtomicBool = AtomicBool::new(false);
+
 /// Keeps each queue alive for as long as the runtime can call its interceptor.
 static OPEN: Shared<Vec<Arc<Queue>>> = Shared::new(Vec::new());
 static BY_ADDRESS: AddressMap<AtomicPtr<Queue>, 64> = AddressMap::new();
@@ -78,6 +80,10 @@ macro_rules! reservations {
     };
 }
 
+pub fn is_enabled() -> bool {
+    IS_ENABLED.load(Acquire)
+}
+
 pub fn enable() {
     signal_times::enable();
     divert! {
@@ -91,6 +97,7 @@ pub fn enable() {
         hsa_queue_add_write_index_relaxed, hsa_queue_cas_write_index_relaxed;
         hsa_queue_add_write_index_screlease, hsa_queue_cas_write_index_screlease;
     }
+    IS_ENABLED.store(true, Release);
 }
 
 /// The result is for use within one HSA call on the queue, during which it cannot be destroyed.
@@ -120,7 +127,7 @@ fn note_reservation(address: *mut hsa::Queue, first: u64, count: u64) {
 }
 
 #[allow(clippy::too_many_arguments)]
-unsafe extern "C" fn create(
+pub unsafe extern "C" fn create(
     agent: Handle,
     size: u32,
     kind: u32,
@@ -135,6 +142,10 @@ unsafe extern "C" fn create(
         let create_with = |create: hsa::hsa_queue_create| {
             create(agent, size, kind, on_error, data, private_bytes, group_bytes, out)
         };
+        // An NPU's packets have the numbers of a GPU's, and other meanings.
+        if !hsa::is_gpu(agent) {
+            return create_with(hsa::hsa_queue_create);
+        }
         let is_cooperative = kind == COOPERATIVE && !out.is_null();
         if let Some(shared) = is_cooperative.then(|| cooperative_queue_of(agent)).flatten() {
             out.write(shared.0.cast());
@@ -192,7 +203,7 @@ unsafe fn adopt(agent: Handle, address: *mut hsa::Queue, is_cooperative: bool) {
     }
 }
 
-unsafe extern "C" fn destroy(address: *mut hsa::Queue) -> Status {
+pub unsafe extern "C" fn destroy(address: *mut hsa::Queue) -> Status {
     // Destroying the intercept queue would free the device's queue, which the agent still owns.
     if find(address).is_some_and(|queue| queue.cooperative.is_some()) {
         return SUCCESS;

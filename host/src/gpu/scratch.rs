@@ -85,7 +85,9 @@ pub unsafe fn on_runtime_start(root: *const HsaApiTable) {
     if words_in(root.cast()) > offset_of!(HsaApiTable, tools_) / 8 {
         // SAFETY: the root is large enough to have the member.
         let tools = unsafe { (*root).tools_ };
-        if words_in(tools) >= size_of::<ApiTableVersion>() / 8 + HANDLERS.len() {
+        // SAFETY: it is null or a table.
+        let is_known = unsafe { tools.as_ref() }.is_some_and(|version| version.major_id == 1);
+        if is_known && words_in(tools) >= size_of::<ApiTableVersion>() / 8 + HANDLERS.len() {
             // SAFETY: the slots follow the version, and the runtime reads each as one word.
             slots = unsafe { std::slice::from_raw_parts(tools.add(1).cast(), HANDLERS.len()) };
         }

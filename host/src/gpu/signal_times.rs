@@ -13,17 +13,28 @@ use crate::sync::AddressMap;
 struct Times {
     /// Counts the uses of the signal, so that the times of an earlier one are not served.
     uses: AtomicU64,
-    timed_use: AtomicU64,
+    /// By [`Work`], since kernels and copies are each reported by one thread at a time.
+    latest: [Timed; 2],
+}
+
+#[derive(Default)]
+struct Timed {
+    number: AtomicU64,
     start: AtomicU64,
     end: AtomicU64,
 }
 
 static SIGNALS: AddressMap<Times, 1024> = AddressMap::new();
 
+pub enum Work {
+    Kernel,
+    Copy,
+}
+
 /// One use of a program's signal by work that is traced.
 #[derive(Clone, Copy)]
 pub struct Claim {
-    times: &'static Times,
+    timed: &'static Timed,
     number: u64,
 }
 
@@ -35,15 +46,19 @@ pub fn enable() {
 }
 
 impl Claim {
-    pub fn new(signal: Handle) -> Option<Self> {
+    pub fn new(signal: Handle, work: Work) -> Option<Self> {
         let times = (signal != 0).then(|| SIGNALS.get_or_insert(signal))?;
-        Some(Self { times, number: times.uses.fetch_add(1, Relaxed) + 1 })
+        let number = times.uses.fetch_add(1, Relaxed) + 1;
+        Some(Self { timed: &times.latest[work as usize], number })
     }
 
     pub fn fulfil(self, span: Span) {
-        self.times.start.store(span.start, Relaxed);
-        self.times.end.store(span.end, Relaxed);
-        self.times.timed_use.store(self.number, Release);
+        // The program may have used the signal again on a queue that was looked at first.
+        if self.timed.number.load(Relaxed) < self.number {
+            self.timed.start.store(span.start, Relaxed);
+            self.timed.end.store(span.end, Relaxed);
+            self.timed.number.store(self.number, Release);
+        }
     }
 }
 
@@ -54,31 +69,38 @@ pub fn release(signal: Handle) {
     }
 }
 
-/// # Safety
-/// `span` is null or valid for writing.
-unsafe fn answer(signal: Handle, span: *mut Span) -> Option<Status> {
+/// The times of the signal's last use, if that was traced and has finished.
+fn remembered(signal: Handle) -> Option<Span> {
     let times = SIGNALS.get(signal)?;
     super::hand_over_kernels();
-    if span.is_null() || times.timed_use.load(Acquire) != times.uses.load(Relaxed) {
-        return None;
-    }
-    // SAFETY: the caller vouches for it.
-    unsafe { span.write(Span { start: times.start.load(Relaxed), end: times.end.load(Relaxed) }) };
-    Some(SUCCESS)
+    let uses = times.uses.load(Relaxed);
+    let timed =
+        times.latest.iter().find(|timed| uses != 0 && timed.number.load(Acquire) == uses)?;
+    Some(Span { start: timed.start.load(Relaxed), end: timed.end.load(Relaxed) })
 }
 
 unsafe extern "C" fn dispatch_time(agent: Handle, signal: Handle, span: *mut Span) -> Status {
     // SAFETY: the arguments are the program's own.
     unsafe {
-        answer(signal, span)
-            .unwrap_or_else(|| hsa::hsa_amd_profiling_get_dispatch_time(agent, signal, span))
+        let Some(ours) = remembered(signal).filter(|_| !span.is_null()) else {
+            return hsa::hsa_amd_profiling_get_dispatch_time(agent, signal, span);
+        };
+        span.write(ours);
     }
+    SUCCESS
 }
 
 unsafe extern "C" fn copy_time(signal: Handle, span: *mut Span) -> Status {
-    // SAFETY: the arguments are the program's own.
+    // SAFETY: the arguments are the program's own, and on success `span` is filled.
     unsafe {
-        answer(signal, span)
-            .unwrap_or_else(|| hsa::hsa_amd_profiling_get_async_copy_time(signal, span))
+        let status = hsa::hsa_amd_profiling_get_async_copy_time(signal, span);
+        // A newer runtime has ways to copy that the host does not see.
+        let is_latest = |ours: &Span| status != SUCCESS || (*span).end <= ours.end;
+        let Some(ours) = remembered(signal).filter(|ours| !span.is_null() && is_latest(ours))
+        else {
+            return status;
+        };
+        span.write(ours);
     }
+    SUCCESS
 }

@@ -1,7 +1,9 @@
 //! Takes the tables that a runtime hands over, and tells tools that the runtime is there.
 
+use std::cell::Cell;
 use std::ffi::{CStr, c_void};
 use std::mem::offset_of;
+use std::sync::Once;
 
 use roctap_plugin_api::abi::*;
 use roctap_plugin_api::operations::{HSA_CORE, index};
@@ -23,9 +25,25 @@ pub struct Library<'a> {
     pub instance: u64,
 }
 
+/// The major version of HSA's tables from ROCm 6.0 on. Those before have slots in other places.
+const HSA_MAJOR: u32 = 2;
+
+thread_local! {
+    static IS_FETCHING: Cell<bool> = const { Cell::new(false) };
+}
+
 /// # Safety
 /// `addresses` are the live tables that the ABI gives for the library's name, or null.
 pub unsafe fn register(library: Library, addresses: &[*mut c_void]) -> Result {
+    // SAFETY: the caller vouches for them.
+    let result = unsafe { take(library, addresses) };
+    // After one refusal, such as of rocDecode's table, rocprofiler-register would offer no others.
+    if IS_FETCHING.get() { Ok(()) } else { result }
+}
+
+/// # Safety
+/// As for [`register`].
+unsafe fn take(library: Library, addresses: &[*mut c_void]) -> Result {
     let (ids, runtime): (&[_], _) = match library.name.to_bytes() {
         b"hip" => (&[ROCPROFILER_HIP_RUNTIME_TABLE], Some(ROCPROFILER_RUNTIME_INITIALIZATION_HIP)),
         b"hip_compiler" => (&[ROCPROFILER_HIP_COMPILER_TABLE], None),
@@ -75,9 +93,10 @@ pub fn fetch_withheld() {
         return;
     };
     let has_hsa = || tables::runtime_function(index::hsa_init) != 0;
-    let had_hsa = has_hsa();
+    let (had_hsa, was_fetching) = (has_hsa(), IS_FETCHING.replace(true));
     // SAFETY: the function takes no argument, and gives a status that changes nothing here.
     unsafe { std::mem::transmute::<usize, unsafe extern "C" fn() -> i32>(address)() };
+    IS_FETCHING.set(was_fetching);
     if !had_hsa && has_hsa() && context::is_subscribed(Kind::Kernels) {
         say!(
             "a tool joined after HSA had started, so kernels on the queues made before are not \
@@ -97,13 +116,18 @@ unsafe fn register_hsa(root: *mut HsaApiTable) -> Result<bool> {
         offset_of!(HsaApiTable, image_ext_),
         offset_of!(HsaApiTable, finalizer_ext_),
     ];
+    // SAFETY: the caller vouches for it.
+    unsafe { check_hsa_versions(root) }?;
     let mut is_fresh = false;
     for (&part, offset) in hooks::parts_of(ROCPROFILER_HSA_TABLE).iter().zip(offsets) {
-        // SAFETY: every version of the root has these four members, and each is null or a table
+        // SAFETY: every known version of the root has these four members, and each is null or a table
         // that gives its size as its minor version.
         let registered = unsafe {
             let table = root.byte_add(offset).cast::<*mut ApiTableVersion>().read();
-            let Some(version) = table.as_ref() else { continue };
+            let Some(version) = table.as_ref().filter(|version| version.major_id == HSA_MAJOR)
+            else {
+                continue;
+            };
             tables::register(part, table.cast(), version.minor_id as usize)?
         };
         if part == HSA_CORE && registered.is_fresh {
@@ -116,6 +140,33 @@ unsafe fn register_hsa(root: *mut HsaApiTable) -> Result<bool> {
     }
     tools::on_hsa_table();
     Ok(is_fresh)
+}
+
+/// A function that is called through the wrong slot would crash the program.
+///
+/// # Safety
+/// `root` is the runtime's live table of tables, of any version.
+unsafe fn check_hsa_versions(root: *const HsaApiTable) -> Result {
+    // SAFETY: every table starts with its version, and versions 2 and 3 of the root have these two.
+    let unknown = unsafe {
+        match (*root.cast::<ApiTableVersion>()).major_id {
+            2 | 3 => [("core", (*root).core_), ("extension", (*root).amd_ext_)]
+                .into_iter()
+                .filter_map(|(name, table)| Some((name, table.as_ref()?.major_id)))
+                .find(|&(_, major)| major != HSA_MAJOR),
+            major => Some(("root", major)),
+        }
+    };
+    let Some((name, major)) = unknown else { return Ok(()) };
+    static SAID: Once = Once::new();
+    SAID.call_once(|| {
+        let cure = if major < HSA_MAJOR { "use ROCm 6.0 or later" } else { "use a newer roctap" };
+        say!(
+            "HSA calls, kernels and copies are not traced: the runtime's {name} table has version \
+             {major}, whose layout is not known; {cure}"
+        )
+    });
+    Err(ROCPROFILER_STATUS_ERROR_INCOMPATIBLE_ABI)
 }
 
 fn report_runtime(

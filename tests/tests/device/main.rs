@@ -2,6 +2,7 @@
 
 mod allocations;
 mod driver_events;
+mod hardware;
 mod scratch;
 mod symbols;
 

@@ -44,7 +44,7 @@ pub fn parse(line: &[u8], agent_of: AgentOf) -> Option<Event> {
     let mut fields =
         Fields { words: str::from_utf8(line).ok()?.split_ascii_whitespace(), agent_of };
     let event = hex(fields.word()?)?;
-    let timestamp = fields.word()?.parse().ok()?;
+    let timestamp = crate::gpu::times::from_driver(fields.word()?.parse().ok()?);
     let pid = fields.word()?.strip_prefix('-')?.parse().ok()?;
     macro_rules! record {
         ($type:ident, $kind:ident, $($rest:tt)*) => {

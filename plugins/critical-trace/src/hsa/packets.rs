@@ -14,6 +14,8 @@ const BARRIER_OR: u8 = 5;
 
 /// In the third byte of AMD's own packet: it waits until one signal has some value.
 const BARRIER_VALUE: u8 = 2;
+/// There too: it is a kernel whose workgroups form clusters.
+const EXTENDED_DISPATCH: u8 = 3;
 
 pub unsafe extern "C" fn on_packet(event: *const roctap_packet_event_t) {
     // SAFETY: the host passes an event, whose packet has 64 bytes.
@@ -31,7 +33,9 @@ fn act_of(event: &roctap_packet_event_t, words: [u64; 8]) -> Option<Act> {
     let barrier =
         |is_any, after| Act::Barrier { queue, after_dispatch: dispatch_id, is_any, signal, after };
     match head.to_le_bytes() {
-        [KERNEL_DISPATCH, ..] => (signal != 0).then_some(Act::KernelSignal { dispatch_id, signal }),
+        [KERNEL_DISPATCH, ..] | [VENDOR, _, EXTENDED_DISPATCH, ..] => {
+            (signal != 0).then_some(Act::KernelSignal { dispatch_id, signal })
+        }
         [BARRIER_AND, ..] => Some(barrier(false, after)),
         [BARRIER_OR, ..] => Some(barrier(true, after)),
         [VENDOR, _, BARRIER_VALUE, ..] => Some(barrier(false, [after[0], 0, 0, 0, 0])),
