@@ -14,6 +14,7 @@ mod inspect;
 mod launch;
 mod merge;
 mod report;
+mod self_test;
 mod spool;
 mod terminal;
 

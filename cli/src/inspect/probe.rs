@@ -121,7 +121,7 @@ pub fn run(inspection: &Inspection, runtime: Option<&Path>) -> Result<Outcome> {
     command.env(LD_LIBRARY_PATH, search.join(OsStr::new(":")));
 
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(File::create(&log)?);
-    let status = wait(command.spawn().context("cannot start a child process")?)?;
+    let status = wait(command.spawn().context("cannot start a child process")?, LIMIT)?;
     let summary = Recording::open(&recording).map(|recording| Summary::of(&recording));
     let names = |summary: Summary| summary.api.rows().iter().map(|row| row.0.1.clone()).collect();
     Ok(Outcome {
@@ -147,9 +147,10 @@ fn preloads(inspection: &Inspection) -> Vec<OsString> {
     entries.into_iter().chain(linked.into_iter().map(OsString::from)).collect()
 }
 
-fn wait(mut child: Child) -> Result<Option<ExitStatus>> {
+/// Gives `None` if the child had to be killed.
+pub fn wait(mut child: Child, limit: Duration) -> Result<Option<ExitStatus>> {
     let start = Instant::now();
-    while start.elapsed() < LIMIT {
+    while start.elapsed() < limit {
         if let Some(status) = child.try_wait()? {
             return Ok(Some(status));
         }

@@ -4,6 +4,7 @@ mod allocations;
 mod driver_events;
 mod hardware;
 mod scratch;
+mod self_test;
 mod symbols;
 
 use std::path::{Path, PathBuf};

@@ -153,6 +153,39 @@ fn run_while_possible(found: &mut Findings, subject: &Subject) -> Option<()> {
     Some(())
 }
 
+/// A HIP runtime that has a GPU.
+pub struct Hip {
+    pub path: PathBuf,
+    /// Whether it was built with rocprofiler-register.
+    pub registers: bool,
+    pub is_on_virtual_gpu: bool,
+}
+
+/// The runtime for `--self-test`, or why there is nothing to test.
+pub fn usable_hip(subject: &Subject) -> anyhow::Result<Hip> {
+    let libdir = our_libraries(subject)?;
+    let inspection = &Inspection::new(&libdir, subject.plan(&libdir)?, subject.program()?)?;
+    let hip = runtime::find(inspection).into_iter().find(|runtime| runtime.is_hip());
+    let hip = hip.ok_or_else(|| {
+        let cure = "set ROCM_PATH, or add `-- CMD` for a program or a Python that has its own";
+        Fault::new("no HIP runtime is in the usual places", cure)
+    })?;
+    let mut found = Findings::default();
+    // If the probe crashes or hangs, so will the workload, and that is for the block to show.
+    if let Some(seen) = probe::run(inspection, Some(&hip.path))?.seen {
+        gpu::check(&mut found, &seen, &inspection.environment);
+        if let Some(Err(error)) = seen.hip_devices {
+            found
+                .warning(format!("the HIP runtime cannot be loaded: {error}"), "check it with ldd");
+        }
+    }
+    if let Some((cure, cause)) = found.all.into_iter().find_map(|it| Some((it.cure?, it.message))) {
+        return Err(Fault::new(cause, cure).into());
+    }
+    let is_on_virtual_gpu = subject.loading.virtual_gpu;
+    Ok(Hip { path: hip.path, registers: hip.registers, is_on_virtual_gpu })
+}
+
 fn our_libraries(subject: &Subject) -> Result<PathBuf, Fault> {
     let libdir = libraries::directory().map_err(|error| {
         Fault::new(error.to_string().trim_end_matches(CURE).trim_end_matches("; "), CURE)
