@@ -4,12 +4,13 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use roctap_recording::ending::{Ending, Sighting};
 use roctap_recording::job::{JobRecord, PROCESS_TAG};
 use roctap_recording::links::CRITICAL_TAG;
 use roctap_recording::read::{Coverage, Event, ProcessFile};
 use roctap_recording::samples::{SAMPLER_TAG, SamplerRecord};
 use roctap_recording::tree::TRACER_TAG;
-use roctap_recording::{Copy, Dispatch, Process, Record};
+use roctap_recording::{Copy, Dispatch, Process, Record, Refusal};
 
 use crate::callee::Callees;
 use crate::calls::CallStack;
@@ -31,8 +32,12 @@ pub struct Image {
     pub process: Process,
     /// Whether it ended in good order, by exiting or by `exec`.
     pub complete: bool,
+    /// How it ended, if it or its parent has said.
+    pub ending: Option<Ending>,
     /// How many events its writers could not write.
     pub lost_events: u64,
+    /// Why not, if the system refused.
+    pub refusal: Option<Refusal>,
     /// How many chunks of its file are missing, cut short or partly unreadable.
     pub damaged_chunks: u64,
     /// Which part of its run it holds.
@@ -47,7 +52,7 @@ pub struct Image {
     pub sampler: Option<Overview>,
     /// Whether the critical trace was loaded, or an importer has stated the dependencies.
     pub has_links: bool,
-    /// When it ended, if it is `complete`.
+    /// When it exited or called `exec`.
     pub end_ns: Option<u64>,
     /// By the sampler's ids.
     pub(crate) sampled_modules: HashMap<u32, Arc<Module>>,
@@ -59,11 +64,10 @@ pub struct Image {
 }
 
 impl Image {
-    /// `successor_ns` is when the process's next image began, if it called `exec`.
     pub(crate) fn open(
         path: &Path,
         file: ProcessFile,
-        successor_ns: Option<u64>,
+        sighting: Option<Sighting>,
         timelines: Timelines,
         callees: &mut Callees,
     ) -> Result<Self, Unreadable> {
@@ -71,7 +75,9 @@ impl Image {
             FirstPass::over(&file, timelines).map_err(Unreadable::at(path))?;
         let damage = streams.iter().map(|stream| stream.damaged_chunks);
         let damaged_chunks = damage.fold(file.damaged_chunks, u64::saturating_add);
-        let end_ns = file.end_ns.or(successor_ns);
+        let ending = Ending::of(file.ending, sighting.map(|it| it.ending));
+        let is_killed = ending.and_then(Ending::signal).is_some();
+        let end_ns = file.end_ns.or(sighting.filter(|_| !is_killed).map(|it| it.time_ns));
         let (tracer, trees, sites) = tables.finish(end_ns, &catalog, callees);
         let (sampler, modules) = samples.map(|scan| scan.finish(&file.process, &catalog)).unzip();
         let has_streams =
@@ -86,8 +92,10 @@ impl Image {
             trees,
             sites,
             process: Process { filtered, ..file.process.clone() },
-            complete: end_ns.is_some(),
+            complete: end_ns.is_some() && !is_killed,
+            ending,
             lost_events: file.lost_events,
+            refusal: file.refusal,
             damaged_chunks,
             coverage: Coverage {
                 is_running: file.coverage.is_running && end_ns.is_none(),

@@ -68,7 +68,7 @@ impl Membership {
                     [cpus, visible_gpus].map(|text| String::from_utf8_lossy(text).into());
                 self.placement = Some(Placement { cpus, visible_gpus, time_ns });
             }
-            JobRecord::Placement { .. } | JobRecord::Exchange(_) => {}
+            JobRecord::Placement { .. } | JobRecord::Exchange(_) | JobRecord::Child { .. } => {}
         }
     }
 }

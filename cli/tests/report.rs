@@ -72,7 +72,7 @@ fn json_has_exact_values() {
                    what was recorded until then is kept"],
         "processes": [{
             "pid": 100, "parent_pid": 1, "rank": null, "host": "node1", "program": "/opt/app",
-            "complete": false, "simulated": false, "lost_events": 0, "damaged_chunks": 0,
+            "complete": false, "ending": null, "simulated": false, "lost_events": 0, "damaged_chunks": 0,
             "label": null, "calls": 13, "function_calls": 0, "kernels": 2, "copies": 2,
             "samples": 0,
         }],

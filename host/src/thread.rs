@@ -217,13 +217,17 @@ pub fn as_tool<R>(body: impl FnOnce() -> R) -> Option<R> {
     guard(body)
 }
 
-/// Waits until no other thread is in tool code that it entered before this call.
-pub fn quiesce() -> bool {
-    let me = current();
+/// Waits until no other thread is in tool code that it entered before this call. Gives the id of one
+/// that it gave up on.
+pub fn quiesce() -> Option<u64> {
+    let (me, latest) = (current(), Cell::new(current()));
     // Lazily, so that a thread which starts before the fence is among them.
     let states = std::iter::once_with(all).flatten();
-    let others = states.filter(|thread| !ptr::eq(*thread, me)).map(|thread| &thread.in_tool);
-    wait_for_all(others, |has_left| wait_until(QUIESCE_LIMIT, has_left))
+    let others = states.filter(|thread| !ptr::eq(*thread, me));
+    let others = others.inspect(|thread| latest.set(thread)).map(|thread| &thread.in_tool);
+    let have_left = wait_for_all(others, |has_left| wait_until(QUIESCE_LIMIT, has_left));
+    // A thread sets its id before it enters any tool, and this one is still inside.
+    (!have_left).then(|| latest.get().id.get())
 }
 
 /// The child of `fork` has one thread, with a new id.

@@ -26,6 +26,7 @@ mod loader;
 mod mpi;
 mod originals;
 mod process;
+mod reaping;
 #[path = "../../regions/src/api/mod.rs"]
 mod regions;
 mod roctx;

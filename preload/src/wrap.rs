@@ -25,7 +25,7 @@ macro_rules! wrap {
         $(#[unsafe(no_mangle)]
         unsafe extern "C-unwind" fn $name($($argument: $type),*) -> c_int {
             // SAFETY: the arguments are the program's own.
-            $around(|| unsafe { next::$name::call($($argument),*) })
+            unsafe { $around(|| next::$name::call($($argument),*)) }
         })*
 
         /// Finds the next definitions, which takes a lock.

@@ -50,6 +50,14 @@ pub mod header {
     pub const DROPPED_UNTIL_AT: usize = LIMIT_AT + 24;
     /// `u64`: where its pool of chunks lives in the writing process.
     pub const POOL_AT: usize = LIMIT_AT + 32;
+    /// `u64`: how the image says that it ended, or zero.
+    pub const OWN_ENDING_AT: usize = POOL_AT + 8;
+    /// `u64`s: how `roctap record` saw it end, or zero, and when.
+    pub const SEEN_ENDING_AT: usize = OWN_ENDING_AT + 8;
+    /// `u64`: one if the file says how any child ended.
+    pub const HAS_CHILDREN_AT: usize = SEEN_ENDING_AT + 16;
+    /// `u64`: the `errno` with which the system last refused a writer, or zero.
+    pub const REFUSAL_AT: usize = HAS_CHILDREN_AT + 8;
     /// A long record without its tag, which describes the process.
     pub const PROCESS_AT: usize = 128;
     /// `u64`: how many streams of clock pairs have been started. For writers only.
@@ -154,6 +162,7 @@ pub mod kind {
     pub const EXCHANGE: u8 = 26;
     pub const CLOCKS: u8 = 27;
     pub const PLACEMENT: u8 = 28;
+    pub const CHILD: u8 = 29;
     pub const PREAMBLE: u8 = 31;
 }
 

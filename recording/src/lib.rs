@@ -9,6 +9,7 @@
 
 #![deny(unsafe_code)]
 
+pub mod ending;
 mod format;
 pub mod job;
 pub mod links;
@@ -16,6 +17,7 @@ pub mod offline;
 mod process;
 pub mod read;
 mod record;
+mod refusal;
 pub mod samples;
 pub mod stated;
 pub mod tree;
@@ -26,9 +28,13 @@ pub mod write;
 pub use format::{MAX_OPERATIONS, MAX_TEXT_BYTES, VERSION};
 pub use process::Process;
 pub use record::{Agent, Copy, CopyDirection, Dispatch, Kernel, Launch, Record};
+pub use refusal::Refusal;
 
 /// The extension of the file that holds one process image.
 pub const FILE_EXTENSION: &str = "roctap";
+
+/// That of a file whose header is being written. A kill may leave one behind.
+pub const DRAFT_EXTENSION: &str = "roctap-draft";
 
 /// Names the directory that plugins record into.
 pub const OUTPUT_VARIABLE: &str = "ROCTAP_OUTPUT";

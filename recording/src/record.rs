@@ -356,7 +356,7 @@ impl<'a> Record<'a> {
             kind::RANGE_EDGE => {
                 return Ok(RangeEdge::decode(body)?.map(|(it, name)| Self::RangeEdge(it, name)));
             }
-            kind::COMMUNICATOR..=kind::PLACEMENT => {
+            kind::COMMUNICATOR..=kind::CHILD => {
                 return Ok(JobRecord::decode(kind, body)?.map(Self::Job));
             }
             kind::COPIED => {

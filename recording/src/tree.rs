@@ -166,6 +166,8 @@ pub struct Counters<Word = u64> {
     pub resumptions: Word,
     /// How many of `continued` were not timed.
     pub continued_skipped: Word,
+    /// How many of `skipped` have not returned. Only API calls are counted here.
+    pub open_skipped: Word,
 }
 
 /// See [`Counters::moment_ns`].
@@ -284,7 +286,7 @@ impl Counters {
     }
 
     pub(crate) fn from_words(words: [u64; Self::WORDS]) -> Self {
-        let [skipped, entered, moment_ns, rest @ ..] = words;
+        let [skipped, entered, moment_ns, rest @ .., open_skipped] = words;
         let [timed @ .., continued, shifted_ns, _, _, _, _, _] = rest;
         let [.., sampled, sampled_ns, throttlings, resumptions, continued_skipped] = rest;
         let timed = Spread::from_words(timed);
@@ -300,6 +302,7 @@ impl Counters {
             throttlings,
             resumptions,
             continued_skipped,
+            open_skipped,
         }
     }
 }

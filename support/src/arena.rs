@@ -8,6 +8,8 @@ use std::ptr::{self, NonNull};
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicUsize};
 
+use crate::fallback::{is_reserved, or_reserve};
+
 const PAGE: usize = 4096;
 const CHUNK: usize = 256 << 10;
 /// A larger block gets a mapping of its own.
@@ -43,6 +45,13 @@ pub fn allocate(layout: Layout) -> Option<NonNull<u8>> {
 pub fn has_room() -> bool {
     let chunk = CURRENT.load(Acquire);
     chunk != reserve() || renew(chunk)
+}
+
+/// Whether the kernel would give a block of this size. Work that can do without asks first, so as to
+/// leave the allocators' reserve to work that cannot.
+pub fn could_give(bytes: usize) -> bool {
+    // SAFETY: nothing else has seen the mapping.
+    bytes <= MAX_SMALL || map(bytes).map(|it| unsafe { unmap(it.as_ptr(), bytes) }).is_some()
 }
 
 fn renew(full: *mut AtomicUsize) -> bool {
@@ -101,7 +110,7 @@ unsafe impl GlobalAlloc for Allocator {
             Some((list, whole)) => list.pop().or_else(|| allocate(whole)),
             None => map_aligned(layout),
         };
-        block.map_or(ptr::null_mut(), NonNull::as_ptr)
+        or_reserve(block.map_or(ptr::null_mut(), NonNull::as_ptr), layout)
     }
 
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
@@ -119,6 +128,7 @@ unsafe impl GlobalAlloc for Allocator {
         // SAFETY: the caller gives up a block that `alloc` made for this layout.
         unsafe {
             match class_of(layout) {
+                _ if is_reserved(block) => {}
                 Some((list, _)) => list.push(block),
                 None => unmap(block, layout.size()),
             }

@@ -97,13 +97,18 @@ pub fn write_line(message: fmt::Arguments) {
 
 /// Writes to stderr without allocating or locking. It may change `errno`.
 pub fn write_text(text: &str) {
+    let _ = without_signal(|| RawStderr.write_all(text.as_bytes()));
+}
+
+/// Runs a write whose failure must not raise `SIGPIPE` or `SIGXFSZ` in the program.
+pub fn without_signal<R>(write: impl FnOnce() -> io::Result<R>) -> io::Result<R> {
     with_signals_blocked(|| {
-        match RawStderr.write_all(text.as_bytes()).map_err(|error| error.kind()) {
-            Err(io::ErrorKind::BrokenPipe) => discard_pending(libc::SIGPIPE),
-            Err(io::ErrorKind::FileTooLarge) => discard_pending(libc::SIGXFSZ),
+        write().inspect_err(|error| match error.kind() {
+            io::ErrorKind::BrokenPipe => discard_pending(libc::SIGPIPE),
+            io::ErrorKind::FileTooLarge => discard_pending(libc::SIGXFSZ),
             _ => {}
-        }
-    });
+        })
+    })
 }
 
 /// The standard library's handle takes a lock, which a forked child might find held.

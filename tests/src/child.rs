@@ -21,6 +21,23 @@ pub fn run(command: &mut Command) -> Finished {
     Running::start(command.stdin(Stdio::null())).wait()
 }
 
+/// Signals a process, or with a negative id a group, that the test has started and that still runs.
+#[track_caller]
+pub fn send(signal: i32, target: i32) {
+    // SAFETY: no memory is involved.
+    assert_eq!(unsafe { libc::kill(target, signal) }, 0);
+}
+
+/// Polls until something has happened.
+#[track_caller]
+pub fn until(mut is_done: impl FnMut() -> bool) {
+    let deadline = Instant::now() + TIMEOUT;
+    while !is_done() {
+        assert!(Instant::now() < deadline, "timed out");
+        thread::sleep(Duration::from_millis(10));
+    }
+}
+
 /// A shell's `&` and `nohup` leave signals ignored, and a script that inherits that cannot trap them.
 /// A handler that does nothing serves us as well, and ends at `exec`.
 fn keep_ignored_signals_to_ourselves() {

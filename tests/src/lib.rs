@@ -10,7 +10,7 @@ pub mod rccl;
 mod scenarios;
 mod terminal;
 
-pub use child::{Finished, Running, run};
+pub use child::{Finished, Running, run, send, until};
 pub use mpi::Mpi;
 pub use place::{Place, Row, counts, csv_rows, list, program, release};
 pub use scenarios::Scenarios;

@@ -63,6 +63,21 @@ impl Place {
         command
     }
 
+    /// A shell that runs `script` in the folder `disk`, a file system of this size that only it sees.
+    /// `None`, which is said, on a machine that forbids that.
+    pub fn on_small_disk(&self, size: &str, script: &str) -> Option<Command> {
+        let mounting = |then: &str| {
+            let mount = format!("mkdir -p disk && mount -t tmpfs -o size={size} none disk");
+            let script = format!("{mount} && cd disk && {then}");
+            self.command("unshare", &["--map-root-user", "--mount", "sh", "-c", &script, "sh"])
+        };
+        let is_allowed = run(&mut mounting("true")).status.success();
+        if !is_allowed {
+            xtask::process::progress("SKIPPED a small disk: this machine forbids mounting one");
+        }
+        is_allowed.then(|| mounting(script))
+    }
+
     /// The `roctap` command.
     pub fn roctap(&self, args: &[&str]) -> Command {
         self.command(release().join("roctap"), args)

@@ -1,10 +1,12 @@
-//! Puts process files in order, from their headers alone.
+//! Puts process files in order, from their headers and what parents say of their children.
 
 use std::path::PathBuf;
 
 use roctap_recording::Process;
-use roctap_recording::read::{ProcessFile, Snapshot};
+use roctap_recording::ending::{Ending, Sighting};
+use roctap_recording::read::{Header, ProcessFile, Snapshot};
 
+use super::parents;
 use crate::callee::Callees;
 use crate::first_pass::Timelines;
 use crate::{Image, Unreadable, parallel};
@@ -12,7 +14,8 @@ use crate::{Image, Unreadable, parallel};
 #[derive(Clone, Debug)]
 pub(super) struct Listed {
     path: PathBuf,
-    successor_ns: Option<u64>,
+    /// How others saw it end: its parent, or the image that followed it.
+    sighting: Option<Sighting>,
     /// So that every pass over a running process sees the same.
     snapshot: Snapshot,
     /// `None` if it cannot be read.
@@ -22,15 +25,15 @@ pub(super) struct Listed {
 impl Listed {
     pub fn open(&self, timelines: Timelines, callees: &mut Callees) -> Result<Image, Unreadable> {
         let file = self.snapshot.open(&self.path).map_err(Unreadable::at(&self.path))?;
-        Image::open(&self.path, file, self.successor_ns, timelines, callees)
+        Image::open(&self.path, file, self.sighting, timelines, callees)
     }
 }
 
 /// The files that cannot be read come last. It fails if there are only those.
 pub(super) fn list(paths: &[PathBuf], threads: usize) -> Result<Vec<Listed>, Unreadable> {
     let (mut readable, mut unreadable) = (Vec::new(), Vec::new());
-    let look = |path: &PathBuf| match ProcessFile::process_even_if_damaged(path) {
-        Ok(process) => Ok((process, path.clone())),
+    let look = |path: &PathBuf| match ProcessFile::header_even_if_damaged(path) {
+        Ok(header) => Ok((header, path.clone())),
         Err(error) => Err(Unreadable { path: path.clone(), error }),
     };
     let keep = |found| match found {
@@ -41,25 +44,23 @@ pub(super) fn list(paths: &[PathBuf], threads: usize) -> Result<Vec<Listed>, Unr
     if readable.is_empty() && !unreadable.is_empty() {
         return Err(unreadable.swap_remove(0));
     }
-    readable.sort_by(|a, b| start_order(&a.0).cmp(&start_order(&b.0)));
+    readable.sort_by(|a, b| start_order(&a.0.process).cmp(&start_order(&b.0.process)));
 
-    let (mut files, mut rest) = (Vec::new(), readable.into_iter().peekable());
-    while let Some((process, path)) = rest.next() {
-        let successor = rest.peek().filter(|(next, _)| {
-            next.same_process(&process) && next.exec_count > process.exec_count
-        });
-        let successor_ns = successor.map(|(next, _)| next.start_ns);
-        files.push(Listed {
-            path,
-            successor_ns,
-            snapshot: Snapshot::default(),
-            process: Some(process),
-        });
+    let sightings = parents::sightings(&readable);
+    let (mut files, mut rest) = (Vec::new(), readable.into_iter().zip(sightings).peekable());
+    while let Some(((Header { process, .. }, path), by_parent)) = rest.next() {
+        let successor = rest
+            .peek()
+            .map(|((next, _), _)| &next.process)
+            .filter(|next| next.same_process(&process) && next.exec_count > process.exec_count);
+        let exec = successor.map(|next| Sighting { ending: Ending::Exec, time_ns: next.start_ns });
+        let (sighting, snapshot) = (exec.or(by_parent), Snapshot::default());
+        files.push(Listed { path, sighting, snapshot, process: Some(process) });
     }
     files.sort_by_key(|file| file.process.as_ref().and_then(|it| it.rank));
     let skipped = |Unreadable { path, .. }| Listed {
         path,
-        successor_ns: None,
+        sighting: None,
         snapshot: Snapshot::default(),
         process: None,
     };

@@ -2,6 +2,7 @@
 
 mod listing;
 mod mapping;
+mod parents;
 
 use std::cell::{RefCell, RefMut};
 use std::fmt;

@@ -6,6 +6,8 @@ mod tally;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use roctap_recording::Refusal;
+use roctap_recording::ending::Ending;
 use roctap_recording::read::Coverage;
 
 use crate::first_pass::Timelines;
@@ -53,13 +55,15 @@ pub struct Summary {
     pub job: Job,
 }
 
-/// The state of one image, and how much it holds. The first four fields are those of [`Image`].
+/// The state of one image, and how much it holds. The first six fields are those of [`Image`].
 #[derive(Clone, Debug, Default)]
 #[allow(missing_docs)]
 pub struct ProcessSummary {
     pub process: Process,
     pub complete: bool,
+    pub ending: Option<Ending>,
     pub lost_events: u64,
+    pub refusal: Option<Refusal>,
     pub damaged_chunks: u64,
     /// See [`Image::damage`].
     pub damage: Option<Damaged>,

@@ -45,7 +45,9 @@ impl Summary {
             entry: ProcessSummary {
                 process: image.process.clone(),
                 complete: image.complete,
+                ending: image.ending,
                 lost_events: image.lost_events,
+                refusal: image.refusal,
                 damaged_chunks: image.damaged_chunks,
                 damage: image.damage(),
                 coverage: image.coverage,

@@ -182,12 +182,14 @@ fn role(path: &Path, site: &Named) -> Role {
 fn measured(counters: &Counters, end_ns: u64) -> Totals {
     let Counters { moment_ns, timed, .. } = *counters;
     let open_ns = if moment_ns & OPEN == 0 { 0 } else { end_ns - (moment_ns & !OPEN) };
-    let open_calls = counters.entered.saturating_sub(timed.count);
+    let open_skipped = counters.open_skipped.min(counters.skipped);
+    let open_calls = counters.entered.saturating_sub(timed.count).saturating_add(open_skipped);
     let closed_ns = timed.total.saturating_add_signed(counters.shifted_ns.cast_signed());
     Totals {
         calls: counters.calls(),
         timed_calls: counters.entered,
         open_calls,
+        open_skipped,
         open_since_ns: if open_calls > 0 { moment_ns & !OPEN } else { 0 },
         continued: counters.continued,
         total_ns: closed_ns.saturating_add(open_ns),

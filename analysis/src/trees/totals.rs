@@ -12,9 +12,11 @@ pub struct Totals {
     pub calls: u64,
     /// How many of them were timed.
     pub timed_calls: u64,
-    /// How many timed ones were under way when the process ended.
+    /// How many were under way when the process ended. Of functions and regions, only timed ones are known.
     pub open_calls: u64,
-    /// When the latest of those began or was last suspended.
+    /// How many of those were not timed.
+    pub open_skipped: u64,
+    /// When the latest began or was last suspended or, if it was not timed, a time before that.
     pub open_since_ns: u64,
     /// How often a call that began elsewhere went on here.
     pub continued: u64,
@@ -86,8 +88,8 @@ impl Totals {
 
     /// The calls that ended or were skipped, as the tables of API calls and ranges count them.
     pub(crate) fn finished(&self) -> Statistics {
-        let mut all =
-            Statistics::of_skipped(self.skipped_calls(), self.estimated_ns, self.throttled);
+        let skipped = self.skipped_calls().saturating_sub(self.open_skipped);
+        let mut all = Statistics::of_skipped(skipped, self.estimated_ns, self.throttled);
         all.merge(&self.ended);
         all
     }
@@ -97,6 +99,7 @@ impl Totals {
         grow(&mut self.calls, other.calls);
         grow(&mut self.timed_calls, other.timed_calls);
         grow(&mut self.open_calls, other.open_calls);
+        grow(&mut self.open_skipped, other.open_skipped);
         grow(&mut self.continued, other.continued);
         grow(&mut self.self_ns, other.self_ns);
         if !nested {

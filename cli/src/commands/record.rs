@@ -2,12 +2,14 @@
 
 use std::ffi::OsString;
 use std::io;
+use std::panic::{self, AssertUnwindSafe};
 use std::path::Path;
 use std::process::{Command, ExitCode};
 
 use roctap_config::Origin;
 use roctap_config::schema::QUIET;
 use roctap_recording::QUIET_VARIABLE;
+use roctap_support::clock_ns;
 
 use crate::launch::{Options, child, ending, outcome};
 use crate::terminal::say;
@@ -48,10 +50,14 @@ impl Args {
         if setup.settings.origin(&QUIET) == Origin::Default {
             command.env(QUIET_VARIABLE, "1");
         }
+        let start_ns = clock_ns(libc::CLOCK_BOOTTIME);
         match child::run(command) {
-            Ok(status) => {
+            Ok((pid, status)) => {
                 ending::imitate_if_interrupted(status);
-                outcome::describe(&setup);
+                let _ = panic::catch_unwind(AssertUnwindSafe(|| {
+                    outcome::note_ending(&setup.directory.absolute, pid, start_ns, status);
+                    outcome::describe(&setup);
+                }));
                 ending::imitate(status).into()
             }
             Err(error) => {

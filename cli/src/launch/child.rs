@@ -36,10 +36,10 @@ static REMEMBER_SIGPIPE: extern "C" fn() = {
 };
 
 /// Runs `command` to its end, and passes it the signals that only roctap received. Its children are
-/// not waited for.
+/// not waited for. Gives its id and its status.
 ///
 /// The signals stay blocked afterwards, so that a late one cannot replace the child's status.
-pub fn run(mut command: Command) -> io::Result<ExitStatus> {
+pub fn run(mut command: Command) -> io::Result<(u32, ExitStatus)> {
     let real_time = libc::SIGRTMIN()..=libc::SIGRTMAX();
     let awaited = set_of(FORWARDED.into_iter().chain(real_time).chain([SIGCHLD]));
     let inherited_mask = signals::mask(libc::SIG_BLOCK, &awaited);
@@ -61,7 +61,8 @@ pub fn run(mut command: Command) -> io::Result<ExitStatus> {
             Ok(())
         });
     }
-    Child { pid: command.spawn()?.id() as pid_t, witness }.follow(&awaited)
+    let pid = command.spawn()?.id();
+    Ok((pid, Child { pid: pid as pid_t, witness }.follow(&awaited)?))
 }
 
 struct Child {

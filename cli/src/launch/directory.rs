@@ -7,6 +7,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use roctap_recording::DRAFT_EXTENSION;
 use roctap_recording::read::process_files;
 use roctap_recording::window::CONTROL_FILE;
 use roctap_support::launch::Launch;
@@ -27,6 +28,11 @@ const CHOICE: &str = "choice";
 /// Whether a recording's directory may hold an entry of this name before any process has a file.
 pub fn is_ours(name: &OsStr) -> bool {
     [VIRTUAL_GPU_FOLDER, JOB_FOLDER, CONTROL_FILE].iter().any(|&ours| name == ours)
+        || is_draft(name)
+}
+
+pub fn is_draft(name: &OsStr) -> bool {
+    Path::new(name).extension().is_some_and(|extension| extension == DRAFT_EXTENSION)
 }
 
 const MAX_PROGRAM_CHARS: usize = 40;

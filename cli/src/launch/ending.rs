@@ -4,7 +4,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
 
-use libc::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, c_int};
+use libc::{SIGABRT, SIGBUS, SIGHUP, SIGINT, SIGQUIT, SIGSEGV, SIGTERM, SIGTSTP, SIGXFSZ, c_int};
 
 use super::signals::{self, set_of};
 
@@ -25,8 +25,25 @@ pub fn imitate(status: ExitStatus) -> u8 {
     128 + signal as u8
 }
 
+/// Makes a write past `ulimit -f` an error, which can be explained, and not roctap's end. Unlike
+/// ignoring the signal, a handler is not inherited by the program.
+pub fn survive_size_limit() {
+    extern "C" fn nothing(_: c_int) {}
+    handle_unless_ignored(SIGXFSZ, nothing);
+}
+
+fn handle_unless_ignored(signal: c_int, handler: extern "C" fn(c_int)) {
+    // SAFETY: the handlers here are async-signal-safe, and ignoring a signal runs no code.
+    unsafe {
+        if libc::signal(signal, handler as libc::sighandler_t) == libc::SIG_IGN {
+            libc::signal(signal, libc::SIG_IGN);
+        }
+    }
+}
+
 /// From now on a request to end is followed at once, with the program's status: a large recording
-/// takes a while to sum up. Those that have already come were the program's.
+/// takes a while to sum up. Those that have already come were the program's. The same goes for a
+/// failure of roctap's own, such as running out of memory under the job's limit.
 pub fn imitate_if_interrupted(status: ExitStatus) {
     const REQUESTS: [c_int; 4] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM];
     static STATUS: AtomicI32 = AtomicI32::new(0);
@@ -35,13 +52,8 @@ pub fn imitate_if_interrupted(status: ExitStatus) {
         unsafe { libc::_exit(imitate(ExitStatus::from_raw(STATUS.load(Relaxed))).into()) }
     }
     STATUS.store(status.into_raw(), Relaxed);
-    for signal in REQUESTS {
-        // SAFETY: the handler is async-signal-safe, and ignoring a signal runs no code.
-        unsafe {
-            if libc::signal(signal, end as *const () as libc::sighandler_t) == libc::SIG_IGN {
-                libc::signal(signal, libc::SIG_IGN);
-            }
-        }
+    for signal in REQUESTS.into_iter().chain([SIGABRT, SIGBUS, SIGSEGV]) {
+        handle_unless_ignored(signal, end);
     }
     let followed = set_of(REQUESTS.into_iter().chain([SIGTSTP]));
     signals::discard(&followed);

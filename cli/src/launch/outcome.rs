@@ -1,14 +1,38 @@
 //! Says what a run left. No failure here may change the exit status.
 
 use std::collections::BTreeSet;
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+use std::process::ExitStatus;
 
 use roctap_analysis::{Recording, Summary};
 use roctap_config::plugin;
-use roctap_recording::read::process_files;
+use roctap_recording::Refusal;
+use roctap_recording::ending::{Ending, Sighting};
+use roctap_recording::read::{Header, process_files};
+use roctap_support::clock_ns;
 
 use super::Setup;
 use crate::report::notes;
 use crate::terminal::{counted, say, shell_word};
+
+/// Tells the recording how the program ended, which began after `start_ns`.
+pub fn note_ending(directory: &Path, pid: u32, start_ns: u64, status: ExitStatus) -> Option<()> {
+    let time_ns = clock_ns(libc::CLOCK_BOOTTIME);
+    let ending = Ending::of_wait_status(status.into_raw())?;
+    // Thousands of ranks may share the directory, so the name comes before the header.
+    let infix = format!("-{pid}-");
+    let files = process_files(directory).ok()?.into_iter().filter_map(|file| {
+        file.file_name()?.to_str()?.contains(&infix).then_some(())?;
+        let Header { process, ending: own, .. } = Header::of(&file).ok()?;
+        let is_childs =
+            process.pid == pid && process.start_ns >= start_ns && process.still_runs().is_some();
+        is_childs.then_some((process.exec_count, own, file))
+    });
+    let (_, own, last) = files.max()?;
+    let is_news = Ending::of(own, Some(ending)) != own;
+    is_news.then(|| Sighting { ending, time_ns }.write_to(&last))?.ok()
+}
 
 /// Of the ranks that share a directory one speaks, and for itself alone: the others may still run.
 pub fn describe(setup: &Setup) {
@@ -19,6 +43,10 @@ pub fn describe(setup: &Setup) {
         if launch.rank != speaker && (directory.is_shared || !settings.ranks().has(launch.rank)) {
             return;
         }
+    }
+    if !directory.absolute.exists() {
+        let (shown, why) = (directory.path.display(), Refusal::DELETED);
+        return say(format_args!("there is nothing in {shown}, as {why}"));
     }
     if !settings.plugins().iter().any(|item| plugin::bundled_file(item).is_some())
         && process_files(&directory.path).is_ok_and(|files| files.is_empty())

@@ -10,7 +10,7 @@ use roctap_recording::read::{Error, ProcessFile};
 use roctap_recording::window::CONTROL_FILE;
 use roctap_support::private;
 
-use super::directory::VIRTUAL_GPU_FOLDER;
+use super::directory::{VIRTUAL_GPU_FOLDER, is_draft};
 
 /// The first entry that has the name of a recording's file and is none. A link never is that
 /// entry, as removing it loses nothing.
@@ -56,6 +56,11 @@ pub fn open_plain(path: &Path) -> Option<File> {
 pub fn remove(directory: &Path, process_files: &[PathBuf]) -> io::Result<()> {
     process_files.iter().try_for_each(fs::remove_file)?;
     let _ = fs::remove_file(directory.join(CONTROL_FILE));
+    // With no recording to replace, one may be that of a process that is just starting.
+    if !process_files.is_empty() {
+        let drafts = fs::read_dir(directory)?.flatten().filter(|it| is_draft(&it.file_name()));
+        drafts.for_each(|draft| _ = fs::remove_file(draft.path()));
+    }
     let folder = directory.join(VIRTUAL_GPU_FOLDER);
     if !process_files.is_empty()
         && private::has_folder(&folder).unwrap_or(false)

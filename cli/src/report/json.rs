@@ -8,11 +8,9 @@ use roctap_analysis::trees::{CallTree, Measured, Node, Role, Totals};
 use roctap_analysis::{Callee, Statistics, Summary, Table};
 use serde::{Serialize, Serializer};
 
-use super::coverage;
-use super::damage;
-use super::job;
 use super::sample_json::Sampling;
 use super::samples::Sampled;
+use super::{coverage, damage, endings, job};
 
 #[derive(Serialize)]
 struct Report<'a> {
@@ -44,6 +42,7 @@ struct ProcessRow<'a> {
     program: &'a str,
     label: Option<&'a str>,
     complete: bool,
+    ending: Option<endings::Fields>,
     simulated: bool,
     lost_events: u64,
     damaged_chunks: u64,
@@ -189,6 +188,7 @@ fn process_row(entry: &ProcessSummary) -> ProcessRow<'_> {
         program: &process.program,
         label: entry.label.as_deref(),
         complete: entry.complete,
+        ending: entry.ending.map(endings::fields),
         simulated: process.simulated,
         lost_events: entry.lost_events,
         damaged_chunks: entry.damaged_chunks,

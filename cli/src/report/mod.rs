@@ -4,6 +4,7 @@
 pub mod choice;
 mod coverage;
 pub mod damage;
+mod endings;
 pub mod exclude_list;
 mod functions;
 pub mod grid;

@@ -9,7 +9,7 @@ use roctap_analysis::summary::MAX_OPEN_LISTED;
 use roctap_analysis::symbols::Trouble;
 use roctap_config::filter::{ASK_DOCTOR, NOTHING_LEFT};
 
-use super::{coverage, damage, sample_notes};
+use super::{coverage, damage, endings, sample_notes};
 use crate::terminal::counted;
 
 pub const SIMULATED: &str =
@@ -77,6 +77,7 @@ pub fn explain(summary: &Summary) -> Vec<String> {
     notes.extend(skipped.map(|file| format!("skipped a file: {file}")));
     notes.extend(damage::notes(summary));
     notes.extend(coverage::notes(summary));
+    notes.extend(endings::notes(summary));
     let (named, others) = (summary.symbol_troubles.iter(), summary.symbol_troubles.len());
     notes.extend(named.take(MAX_FILES_NAMED).map(|(path, trouble)| no_names(path, trouble)));
     let mut note = |count, one, many, explanation| {
@@ -95,18 +96,6 @@ pub fn explain(summary: &Summary) -> Vec<String> {
         "more file has",
         "more files have",
         "functions that show as offsets",
-    );
-    note(
-        summary.sum(|entry| (is_ours && !entry.complete && !entry.coverage.is_running).into()),
-        "process is",
-        "processes are",
-        "incomplete (killed, crashed or still running); what was recorded until then is kept",
-    );
-    note(
-        summary.sum(|entry| entry.lost_events),
-        "event was",
-        "events were",
-        "lost while recording; check the disk's free space, your quota and `ulimit -f`",
     );
     note(
         summary.sum(|entry| entry.damaged_chunks),

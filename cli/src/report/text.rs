@@ -7,7 +7,7 @@ use roctap_analysis::{Api, Summary, Table};
 
 use super::grid::{Page, duration, total};
 use super::samples::Sampled;
-use super::{coverage, functions, job, notes, sample_text, tree};
+use super::{coverage, endings, functions, job, notes, sample_text, tree};
 use crate::terminal::escape;
 
 /// A table each, since HSA calls nest inside HIP calls and would be counted twice in one total.
@@ -102,13 +102,6 @@ fn processes(page: &mut Page, summary: &Summary) -> io::Result<()> {
         vec!["Pid", "Rank", "Calls", "Kernels", "Copies", "Lost", "State", "Program"];
     headings.splice(2..2, is_sampled.then_some("Samples"));
     let rows = shown.into_iter().map(|entry| {
-        let state = match (entry.damaged_chunks, entry.complete) {
-            (0, true) => "complete",
-            (0, false) if entry.coverage.is_running => "running",
-            (0, false) => "incomplete",
-            (_, true) => "damaged",
-            (_, false) => "incomplete, damaged",
-        };
         let mut row = vec![
             entry.process.pid.to_string(),
             entry.process.rank.map_or("-".into(), |rank| rank.to_string()),
@@ -116,7 +109,7 @@ fn processes(page: &mut Page, summary: &Summary) -> io::Result<()> {
             entry.kernels.to_string(),
             entry.copies.to_string(),
             entry.lost_events.to_string(),
-            state.into(),
+            endings::state(entry),
             entry.title(),
         ];
         row.splice(2..2, is_sampled.then(|| entry.samples().to_string()));

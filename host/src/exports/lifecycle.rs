@@ -7,7 +7,7 @@ use roctap_plugin_api::abi::*;
 
 use super::{INVALID_ARGUMENT, Out, export, status_of};
 use crate::intercept::{self, Library};
-use crate::tools;
+use crate::tools::{self, farewells};
 
 export! {
     fn rocprofiler_force_configure(configure: rocprofiler_configure_func_t) {
@@ -59,7 +59,7 @@ pub extern "C" fn roctap_start() {
 pub extern "C" fn roctap_at_immediate_exit(
     callback: Option<unsafe extern "C" fn()>,
 ) -> rocprofiler_status_t {
-    status_of(|| tools::at_immediate_exit(callback.ok_or(INVALID_ARGUMENT)?))
+    status_of(|| farewells::at_immediate_exit(callback.ok_or(INVALID_ARGUMENT)?))
 }
 
 /// Has `callback` run before each `exec`, and after one that fails. It must be async-signal-safe.
@@ -67,23 +67,37 @@ pub extern "C" fn roctap_at_immediate_exit(
 pub extern "C" fn roctap_at_exec(
     callback: Option<unsafe extern "C" fn(c_int)>,
 ) -> rocprofiler_status_t {
-    status_of(|| tools::at_exec(callback.ok_or(INVALID_ARGUMENT)?))
+    status_of(|| farewells::at_exec(callback.ok_or(INVALID_ARGUMENT)?))
+}
+
+/// Has `callback` told of each child that has ended, and of `_exit`. It must be async-signal-safe.
+#[unsafe(no_mangle)]
+pub extern "C" fn roctap_at_ending(
+    callback: Option<unsafe extern "C" fn(c_int, c_int)>,
+) -> rocprofiler_status_t {
+    status_of(|| farewells::at_ending(callback.ok_or(INVALID_ARGUMENT)?))
+}
+
+/// Only the preload calls this, after a wait and from `_exit`.
+#[unsafe(no_mangle)]
+pub extern "C-unwind" fn roctap_private_ending(pid: c_int, status: c_int) {
+    roctap_support::guard(|| farewells::notify_ending(pid, status));
 }
 
 /// Only the preload calls this, around `exec`.
 #[unsafe(no_mangle)]
 pub extern "C" fn roctap_private_exec(has_failed: c_int) {
-    roctap_support::guard(|| tools::notify_exec(has_failed));
+    roctap_support::guard(|| farewells::notify_exec(has_failed));
 }
 
 /// Only the preload calls this, from its destructor.
 #[unsafe(no_mangle)]
 pub extern "C" fn roctap_private_exit() {
-    crate::thread::as_tool(tools::finalize_all);
+    tools::finish_process();
 }
 
 /// Only the preload calls this, from `_exit`.
 #[unsafe(no_mangle)]
 pub extern "C" fn roctap_private_immediate_exit() {
-    tools::notify_immediate_exit();
+    farewells::notify_immediate_exit();
 }

@@ -2,7 +2,7 @@
 //!
 //! What is loaded is remembered, so a context that starts later is told of it then.
 
-use std::ffi::{c_char, c_void};
+use std::ffi::{CStr, c_char, c_void};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -42,6 +42,16 @@ pub fn enable() {
 /// The id of the kernel whose descriptor a packet names, or zero if it was loaded unseen.
 pub fn kernel_id(kernel_object: u64) -> u64 {
     KERNEL_IDS.get(kernel_object).map_or(0, |id| id.load(Relaxed))
+}
+
+/// The symbol of a kernel that is loaded.
+pub fn kernel_name(id: u64) -> Option<String> {
+    LOADED.with(|loaded| {
+        let mut kernels = loaded.iter().flat_map(|it| it.items.iter()).filter_map(Item::kernel);
+        let name = kernels.find(|kernel| kernel.kernel_id == id)?.kernel_name;
+        // SAFETY: a kernel's name is NUL-terminated, and lasts as long as its item.
+        Some(unsafe { CStr::from_ptr(name) }.to_string_lossy().into_owned())
+    })
 }
 
 unsafe extern "C" fn freeze(handle: Handle, options: *const c_char) -> Status {

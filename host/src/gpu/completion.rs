@@ -142,6 +142,13 @@ fn try_sweep() -> bool {
     true
 }
 
+/// The kernel id of the oldest dispatch in each queue that has any, unless another thread is reporting.
+pub fn oldest_in_flight() -> Vec<u64> {
+    let watched = super::try_turn(&WATCHED);
+    let oldest = watched.iter().flat_map(|all| all.iter()).filter_map(|it| it.in_flight.front());
+    oldest.map(|kernel| kernel.kernel_id()).collect()
+}
+
 /// The lock may have been held by a thread that the child does not have.
 pub fn after_fork(had_queues: bool) {
     IS_DISOWNED.store(had_queues, Relaxed);

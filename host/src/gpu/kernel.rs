@@ -54,6 +54,10 @@ impl Kernel {
         self.info.0.dispatch_id
     }
 
+    pub fn kernel_id(&self) -> u64 {
+        self.info.0.kernel_id
+    }
+
     pub fn signal(&self) -> Handle {
         self.signal
     }

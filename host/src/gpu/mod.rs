@@ -19,6 +19,7 @@ mod kernel;
 mod kernel_descriptor;
 mod later_slots;
 mod origin;
+mod overdue;
 mod progress;
 mod queues;
 mod relay;
@@ -35,7 +36,7 @@ use std::time::Duration;
 
 use roctap_plugin_api::abi::*;
 use roctap_plugin_api::operations::index;
-use roctap_support::{Job, link_map, say, wait_until};
+use roctap_support::{Job, link_map, wait_until};
 
 pub use code_objects::{announce as announce_code_objects, withdraw as withdraw_code_objects};
 pub use completion::{hand_over as hand_over_kernels, note_wait_for_room, while_reporting};
@@ -188,12 +189,8 @@ pub fn settle() {
     };
     let wait = || dependencies::wait_for_gpu(|| wait_until(SETTLE_LIMIT, is_settled));
     // A tool that finalizes itself while it is told of GPU work would wait for itself.
-    if !completion::is_reporting() && !is_settled() && !wait() {
-        let [kernels, copies] = left();
-        let seconds = SETTLE_LIMIT.as_secs();
-        say!(
-            "gave up after {seconds} s on {kernels} kernels and {copies} copies that are still running"
-        );
+    if !completion::is_reporting() && !is_settled() && !overdue::is_given_up() && !wait() {
+        overdue::give_up(SETTLE_LIMIT, left());
     }
     scratch::catch_up();
     driver::catch_up(SETTLE_LIMIT);

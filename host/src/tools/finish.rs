@@ -4,19 +4,18 @@
 //! static objects do. Plugins that started before `main` end after the program's handlers and
 //! destructors, whose calls they record, and before those of any library.
 
-use std::ffi::c_int;
 use std::process;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
-use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::Duration;
 
 use roctap_plugin_api::abi::*;
-use roctap_support::{say, thread_id, wait_until};
+use roctap_support::{MallocWithReserve, say, thread_id, wait_until};
 
 use super::{DONE, FINALIZED, TOOLS, Tool, UNDER_WAY, rivals};
 use crate::sync::Frozen;
 use crate::tracing::{buffer, context};
-use crate::{Result, gpu, log, thread};
+use crate::{gpu, log, thread};
 
 const FINALIZER_LIMIT: Duration = Duration::from_secs(30);
 
@@ -26,6 +25,7 @@ static PLUGINS_END_LATER: AtomicBool = AtomicBool::new(false);
 /// Registers an exit handler, which runs before those registered so far.
 pub(super) fn finalize_at_exit() {
     extern "C" fn at_exit() {
+        MallocWithReserve::spare_malloc();
         let is_staying = |tool: &&Tool| tool.is_plugin && tool.is_live();
         let plugins_stay =
             PLUGINS_END_LATER.load(Acquire) && TOOLS.with(|tools| tools.iter().any(is_staying));
@@ -37,13 +37,16 @@ pub(super) fn finalize_at_exit() {
 
 /// The preload's destructor gives plugins their turn. The handler is for when there is none.
 pub(super) fn finalize_plugins_later() {
-    extern "C" fn at_exit() {
-        thread::as_tool(finalize_all);
-    }
     if !PLUGINS_END_LATER.swap(true, AcqRel) {
         // SAFETY: the function is in a library that is never unloaded.
-        unsafe { libc::atexit(at_exit) };
+        unsafe { libc::atexit(finish_process) };
     }
+}
+
+/// Finalizes every tool that is left. `exit` may have been called by a signal handler.
+pub extern "C" fn finish_process() {
+    MallocWithReserve::spare_malloc();
+    thread::as_tool(finalize_all);
 }
 
 fn finalize_all_but_plugins() {
@@ -57,7 +60,7 @@ fn finalize_all_but_plugins() {
     });
 }
 
-pub fn finalize_all() {
+fn finalize_all() {
     static HAS_RUN: AtomicBool = AtomicBool::new(false);
     if HAS_RUN.swap(true, AcqRel) {
         return;
@@ -114,8 +117,8 @@ fn end(tool: &Tool, runs_finalizer: bool) {
     }
     context::close_all_of(tool);
     if let Some(Frozen(result)) = tool.result.get().filter(|_| runs_finalizer) {
-        if !thread::quiesce() {
-            say!("{tool} is finalized while another thread is still in a tool's callback");
+        if let Some(thread) = thread::quiesce() {
+            say!("{tool} is finalized while thread {thread} is still in a tool's callback");
         }
         buffer::flush_all_of(tool);
         if let Some(finalize) = result.finalize {
@@ -125,45 +128,4 @@ fn end(tool: &Tool, runs_finalizer: bool) {
         log!("finalized {tool}");
     }
     tool.is_gone.store(true, Release);
-}
-
-/// Addresses of functions, in atomics because `_exit` and `exec` may be called from a signal handler.
-struct Callbacks([AtomicUsize; 32]);
-
-static AT_IMMEDIATE_EXIT: Callbacks = Callbacks([const { AtomicUsize::new(0) }; _]);
-static AT_EXEC: Callbacks = Callbacks([const { AtomicUsize::new(0) }; _]);
-
-impl Callbacks {
-    fn add(&self, address: usize) -> Result {
-        let claim = |slot: &AtomicUsize| slot.compare_exchange(0, address, AcqRel, Acquire).is_ok();
-        self.0.iter().any(claim).then_some(()).ok_or(ROCPROFILER_STATUS_ERROR_OUT_OF_RESOURCES)
-    }
-
-    fn addresses(&self) -> impl Iterator<Item = usize> {
-        self.0.iter().map(|slot| slot.load(Acquire)).take_while(|&address| address != 0)
-    }
-}
-
-pub fn at_immediate_exit(callback: unsafe extern "C" fn()) -> Result {
-    AT_IMMEDIATE_EXIT.add(callback as usize)
-}
-
-pub fn at_exec(callback: unsafe extern "C" fn(c_int)) -> Result {
-    AT_EXEC.add(callback as usize)
-}
-
-/// The process is about to end through `_exit`, where no finalizer can safely run.
-pub fn notify_immediate_exit() {
-    for address in AT_IMMEDIATE_EXIT.addresses() {
-        // SAFETY: only such functions are stored, and they promise to be async-signal-safe.
-        unsafe { std::mem::transmute::<usize, unsafe extern "C" fn()>(address)() };
-    }
-}
-
-/// The image is about to be replaced, or has failed to be.
-pub fn notify_exec(has_failed: c_int) {
-    for address in AT_EXEC.addresses() {
-        // SAFETY: as above.
-        unsafe { std::mem::transmute::<usize, unsafe extern "C" fn(c_int)>(address)(has_failed) };
-    }
 }

@@ -4,6 +4,7 @@ mod choice;
 mod discovery;
 mod elf;
 mod exceptions;
+pub mod farewells;
 mod finish;
 mod rivals;
 mod start;
@@ -18,7 +19,7 @@ use std::sync::atomic::{AtomicBool, AtomicI32};
 use roctap_plugin_api::abi::rocprofiler_tool_configure_result_t;
 
 pub use exceptions::call_catching;
-pub use finish::{at_exec, at_immediate_exit, finalize_all, notify_exec, notify_immediate_exit};
+pub use finish::finish_process;
 pub use start::{VERSION, force, on_hsa_table, start_all, starting_tool, unless_started};
 
 use crate::sync::{Frozen, Opaque, Shared};

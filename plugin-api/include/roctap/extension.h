@@ -26,6 +26,11 @@ rocprofiler_status_t roctap_at_immediate_exit(void (*callback)(void));
  * The same rules hold. */
 rocprofiler_status_t roctap_at_exec(void (*callback)(int has_failed));
 
+/* Has the callback run when the program has waited for a child that ended, and with the process's own
+ * id just before those of roctap_at_immediate_exit. The status is as waitpid gives it. The same rules
+ * hold. */
+rocprofiler_status_t roctap_at_ending(void (*callback)(int pid, int wait_status));
+
 #ifdef __cplusplus
 }
 #endif

@@ -10,7 +10,7 @@ use roctap_support::clock;
 #[global_allocator]
 static ALLOCATOR: roctap_support::MallocWithReserve = roctap_support::MallocWithReserve;
 
-export_tool!("api-trace", start, output::finish);
+export_tool!("api-trace", start, finish);
 
 fn start(host: &'static Host) -> Result<(), String> {
     let settings = Settings::read(host, "api-trace")?;
@@ -24,4 +24,9 @@ fn start(host: &'static Host) -> Result<(), String> {
     let contexts = Contexts::new(host)?;
     timeline::subscribe(host, contexts, &settings)?;
     contexts.start(host)
+}
+
+fn finish() {
+    roctap_support::MallocWithReserve::spare_malloc();
+    output::finish();
 }

@@ -38,6 +38,8 @@ pub struct Host {
     at_immediate_exit: Option<extern "C" fn(extern "C" fn()) -> rocprofiler_status_t>,
     /// AMD's host lacks the rest too.
     pub(crate) at_exec: Option<extern "C" fn(extern "C" fn(c_int)) -> rocprofiler_status_t>,
+    pub(crate) at_ending:
+        Option<extern "C" fn(extern "C" fn(c_int, c_int)) -> rocprofiler_status_t>,
     pub(crate) get_setting: Option<GetSetting>,
     pub(crate) setting_is_given: Option<unsafe extern "C" fn(*const c_char) -> c_int>,
     listen_to_program: Option<roctap_listen_to_program>,
@@ -108,6 +110,7 @@ impl Host {
                 pop_external_id: function(object, c"rocprofiler_pop_external_correlation_id"),
                 at_immediate_exit: function(object, c"roctap_at_immediate_exit"),
                 at_exec: function(object, c"roctap_at_exec"),
+                at_ending: function(object, c"roctap_at_ending"),
                 get_setting: function(object, c"roctap_get_setting"),
                 setting_is_given: function(object, c"roctap_setting_is_given"),
                 listen_to_program: function(object, c"roctap_listen_to_program"),

@@ -13,8 +13,8 @@ use std::{env, path, ptr};
 
 use roctap_config::filter::{ASK_DOCTOR, NOTHING_LEFT};
 use roctap_plugin_api::abi::*;
-use roctap_recording::write::{Recorder, current_process};
-use roctap_recording::{OUTPUT_VARIABLE, Process};
+use roctap_recording::write::{Recorder, current_process, leave_mark};
+use roctap_recording::{OUTPUT_VARIABLE, Process, Refusal};
 use roctap_support::{guard, private, say};
 
 use crate::settings::Settings;
@@ -184,16 +184,24 @@ impl Output {
     pub fn recorder(&self) -> Option<&'static Recorder> {
         *self.recorder.get_or_init(|| {
             let directory = directory()?;
+            let inherited = self.parent.and_then(|parent| *parent.recorder.get()?);
+            inherited.inspect(|parents| parents.close_in_child());
+            let process = this_process();
             let complain = |error: &_| {
                 let directory = directory.display();
                 say!("nothing is recorded: cannot write to {directory}: {error}; choose another directory with -o or {OUTPUT_VARIABLE}");
             };
             private::check_path(directory).inspect_err(complain).ok()?;
-            let recorder = Recorder::open(directory, this_process(), PLUGIN.get()?.tag).inspect_err(complain).ok()?;
+            let opened = Recorder::open(directory, process.clone(), PLUGIN.get()?.tag);
+            let mark = |error: &_| {
+                leave_mark(directory, &process, Refusal::of(error)).then(|| complain(error));
+            };
+            let recorder = opened.inspect_err(mark).ok()?;
             MPI_RANK.get().inspect(|&&rank| recorder.set_rank(rank));
             if let bytes @ 1.. = KEPT_BYTES.load(Relaxed)
                 && !recorder.keep_only(bytes)
             {
+                leave_mark(directory, &process, Refusal(libc::ENOMEM));
                 say!("nothing is recorded: there is no memory left for the flight recorder");
                 return None;
             }
@@ -261,6 +269,14 @@ pub fn finish_with(remark: &str) {
     streams::notice_fork();
     finish_immediately();
     let (Some(output), Some(directory)) = (current(), directory()) else { return };
+    if existing_recorder().is_some_and(Recorder::is_deleted) {
+        let is_first = leave_mark(directory, &this_process(), Refusal::DELETED);
+        // A launcher notices only if the whole directory is gone.
+        if is_first && (!IS_QUIET.load(Relaxed) || directory.exists()) {
+            say!("nothing is left in {}, as {}", directory.display(), Refusal::DELETED);
+        }
+        return;
+    }
     if IS_QUIET.load(Relaxed) {
         return;
     }
@@ -268,7 +284,10 @@ pub fn finish_with(remark: &str) {
         (Some(Some(recorder)), true) => {
             let lost = match recorder.lost_events() {
                 0 => String::new(),
-                count => format!(", but lost {count} events that could not be written"),
+                count => {
+                    let why = recorder.refusal().map(|why| format!(" ({why})")).unwrap_or_default();
+                    format!(", but lost {count} events that could not be written{why}")
+                }
             };
             say!("recorded to {}{lost}{remark}; read it with `roctap report`", directory.display());
         }

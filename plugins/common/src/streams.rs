@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use roctap_recording::write::Stream;
 use roctap_support::{ClearedByFork, clock, guard, thread_word};
 
-use crate::{gpu, output, pause};
+use crate::{gpu, memory, output, pause};
 
 thread_word!(mod own_stream: Stream);
 
@@ -79,7 +79,12 @@ pub fn with<R>(write: impl FnOnce(&mut Stream) -> R) -> Option<R> {
 #[cold]
 fn start() -> Option<()> {
     let output = output::current()?;
-    let mut stream = Box::new(Stream::new(output.recorder()?));
+    let recorder = output.recorder()?;
+    let Some(room) = memory::try_zeroed() else {
+        recorder.count_lost();
+        return None;
+    };
+    let mut stream = Box::write(room, Stream::new(recorder));
     if output.note_first_stream() {
         gpu::write_agents(&mut stream);
     }

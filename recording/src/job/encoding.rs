@@ -1,6 +1,7 @@
 //! The numbers of each record.
 
 use super::{Communicator, Exchange, JobRecord, Library, Message, Pattern, Share, Step};
+use crate::ending::Sighting;
 use crate::format::{Long, kind, parse_body};
 use crate::record::Malformed;
 
@@ -84,6 +85,9 @@ impl<'a> JobRecord<'a> {
             Self::Placement { time_ns, cpus, visible_gpus } => {
                 Long::joining(kind::PLACEMENT, [time_ns, cpus.len() as u64], [cpus, visible_gpus])
             }
+            Self::Child { pid, sighting: Sighting { ending, time_ns } } => {
+                Long::new(kind::CHILD, [pid.into(), ending.to_word(), time_ns], &[])
+            }
         }
     }
 
@@ -102,6 +106,8 @@ impl<'a> JobRecord<'a> {
             }
             kind::EXCHANGE => Exchange::from_numbers(numbers).map(Self::Exchange),
             kind::CLOCKS => Some(Self::Clocks { time_ns: first, unix_ns: second }),
+            kind::CHILD => Sighting::from_words([second, key])
+                .map(|sighting| Self::Child { pid: first as u32, sighting }),
             _ => {
                 let (cpus, visible_gpus) =
                     text.split_at_checked(second as usize).ok_or(Malformed)?;

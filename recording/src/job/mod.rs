@@ -8,7 +8,9 @@ mod members;
 
 pub use members::Members;
 
-/// The tag of the streams that hold an image's clock pairs and placement, and belong to no thread.
+use crate::ending::Sighting;
+
+/// The tag of the streams that hold an image's clock pairs, placement and children, and belong to no thread.
 pub const PROCESS_TAG: [u8; 4] = *b"proc";
 
 /// One of the records of this module.
@@ -30,6 +32,9 @@ pub enum JobRecord<'a> {
         /// Each variable that hides GPUs, as `NAME=VALUE`, with spaces between.
         visible_gpus: &'a [u8],
     },
+    /// The process has waited for a child, which had ended.
+    #[allow(missing_docs)]
+    Child { pid: u32, sighting: Sighting },
 }
 
 /// Who moves the data.

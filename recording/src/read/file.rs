@@ -11,7 +11,8 @@ use super::header::{self, Coverage, Header};
 use super::index::{self, Extent, Scan, Search, StreamIndex};
 use super::survey::{self, Losses};
 use super::{Damage, Error, Event, Flaw, events, has_our_extension, live, recycled, salvage};
-use crate::Process;
+use crate::ending::Ending;
+use crate::{Process, Refusal};
 
 /// A flight recorder that cannot be seen from here, and whose file is older than this, is taken to have
 /// ended. A mapping changes that time only now and then.
@@ -28,8 +29,12 @@ pub struct ProcessFile {
     /// When the image ended, if every writer finished. An image that was killed, still runs or
     /// called `exec` has none.
     pub end_ns: Option<u64>,
+    /// How it says that it ended.
+    pub ending: Option<Ending>,
     /// How many events its writers could not write.
     pub lost_events: u64,
+    /// Why not, if the system refused.
+    pub refusal: Option<Refusal>,
     /// The tags of the plugins that opened it. A file from before they were noted has none.
     pub plugins: Vec<[u8; 4]>,
     /// One for each thread and plugin, in the order they were started.
@@ -72,7 +77,9 @@ impl Snapshot {
         Ok(ProcessFile {
             process,
             end_ns,
+            ending: header.ending,
             lost_events,
+            refusal: header.refusal,
             plugins,
             streams,
             damaged_chunks: losses.chunks,
@@ -94,10 +101,10 @@ impl ProcessFile {
         Header::of(path).map(|header| header.process)
     }
 
-    /// The same, but a file that has lost its header is searched, and gives what is still known.
-    pub fn process_even_if_damaged(path: &Path) -> Result<Process, Error> {
-        match Self::process_of(path) {
-            Err(Error::NotARecording) => Self::open(path).map(|file| file.process),
+    /// Like [`Header::of`], but a file that has lost its header is searched, and gives what is still known.
+    pub fn header_even_if_damaged(path: &Path) -> Result<Header, Error> {
+        match Header::of(path) {
+            Err(Error::NotARecording) => Ok(Contents::of(path, &header::open(path)?)?.header),
             found => found,
         }
     }

@@ -6,9 +6,10 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use super::{Error, has_our_extension};
-use crate::Process;
+use crate::ending::{Ending, Sighting};
 use crate::format::{PAGE_BYTES, RECYCLING_VERSION, header};
 use crate::window::Windows;
+use crate::{Process, Refusal};
 
 /// A higher version is damage, and not a later release's.
 const MAX_VERSION: u32 = 0xffff;
@@ -22,6 +23,14 @@ pub struct Header {
     pub end_ns: Option<u64>,
     /// When it recorded.
     pub windows: Windows,
+    /// How it says that it ended.
+    pub ending: Option<Ending>,
+    /// How `roctap record` saw it end.
+    pub sighting: Option<Sighting>,
+    /// Whether it says how any of its children ended.
+    pub has_children: bool,
+    /// Why the system last refused one of its writers.
+    pub refusal: Option<Refusal>,
     pub(super) flight: Option<Flight>,
     pub(super) lost_events: u64,
     pub(super) plugins: Vec<[u8; 4]>,
@@ -88,6 +97,10 @@ impl Header {
             process: Process::from_header(&page).ok_or(Error::NotARecording)?,
             end_ns: (number(header::WRITERS_AT) == 0).then(|| number(header::END_AT)),
             windows: Windows::from_words(array::from_fn(|at| number(header::WINDOWS_AT + 8 * at))),
+            ending: Ending::from_word(number(header::OWN_ENDING_AT)),
+            sighting: Sighting::from_words([0, 8].map(|at| number(header::SEEN_ENDING_AT + at))),
+            has_children: number(header::HAS_CHILDREN_AT) != 0,
+            refusal: Some(Refusal(number(header::REFUSAL_AT) as i32)).filter(|it| it.0 != 0),
             flight,
             lost_events: number(header::LOST_AT),
             plugins: tags.filter(|&tag| tag != 0).map(u32::to_le_bytes).collect(),
@@ -104,6 +117,9 @@ pub(super) fn open(path: &Path) -> Result<File, Error> {
     let metadata = fs::metadata(path)?;
     if metadata.is_dir() {
         fs::read_dir(path)?;
+    }
+    if let Some(refusal) = Refusal::marked_by(path).filter(|_| metadata.len() == 0) {
+        return Err(Error::Unwritten(refusal));
     }
     if !metadata.is_file() || metadata.len() < PAGE_BYTES as u64 {
         return Err(match (has_our_extension(path), metadata.is_file()) {

@@ -26,8 +26,8 @@ pub use header::{Coverage, Flight, Header};
 pub use index::StreamIndex;
 pub use samples::SampleReader;
 
-use crate::FILE_EXTENSION;
 use crate::format::{PAGE_BYTES, RECYCLING_VERSION};
+use crate::{FILE_EXTENSION, Refusal};
 
 /// Why a file could not be read.
 #[derive(Debug)]
@@ -42,6 +42,8 @@ pub enum Error {
     NotAFile,
     /// A later release wrote it, in this format version.
     TooNew(u32),
+    /// It is the mark of a process that could not record.
+    Unwritten(Refusal),
 }
 
 impl fmt::Display for Error {
@@ -57,6 +59,7 @@ impl fmt::Display for Error {
                  it again"
             ),
             Self::NotAFile => write!(f, "it is not a regular file; rename it or remove it"),
+            Self::Unwritten(refusal) => write!(f, "its process's events are lost, as {refusal}"),
             Self::TooNew(version) => write!(
                 f,
                 "it has format version {version} and this roctap reads up to {RECYCLING_VERSION}; \

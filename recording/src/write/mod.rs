@@ -6,9 +6,11 @@
 //!
 //! After `fork` the child must forget (not drop) the streams it inherited and open a new recorder.
 
+mod backing;
 mod chunks;
 mod definitions;
 mod dictionary;
+mod fate;
 mod identity;
 mod leases;
 mod mapping;
@@ -22,8 +24,9 @@ mod table;
 mod timekeeping;
 mod whereabouts;
 
+pub use backing::note_own_descriptors;
+pub use fate::leave_mark;
 pub use identity::current_process;
-pub use mapping::note_own_descriptors;
 pub use recorder::Recorder;
 pub use samples::SampleStream;
 pub use stream::{Depth, Stream};

@@ -14,12 +14,14 @@ use std::time::Duration;
 
 use roctap_support::{clock_ns, thread_id};
 
-use super::mapping::{Backing, Mapping, check_size_limit};
+use super::backing::{Backing, write_up_to};
+use super::mapping::Mapping;
 use super::pager::Pager;
 use super::ring::Ring;
 use super::timekeeping::Timekeeper;
-use crate::Process;
+use crate::ending::Ending;
 use crate::format::{PAGE_BYTES, chunk, header};
+use crate::{DRAFT_EXTENSION, Process, Refusal};
 
 /// One plugin's handle on the file of this process image.
 ///
@@ -56,7 +58,6 @@ impl Recorder {
         plugin: [u8; 4],
     ) -> io::Result<&'static Self> {
         let directory = path::absolute(directory)?;
-        check_size_limit(PAGE_BYTES as u64)?;
         let mut may_be_missing = true;
         let (file, path, joined) = loop {
             let path = directory.join(process.file_name());
@@ -69,7 +70,10 @@ impl Recorder {
                 }
                 Err(error) if error.kind() != io::ErrorKind::AlreadyExists => return Err(error),
                 Err(_) => {
-                    let found = options().open(&path).ok().and_then(|it| Some((owner(&it)?, it)));
+                    let found = match options().open(&path) {
+                        Err(error) if is_shortage(&error) => return Err(error),
+                        opened => opened.ok().and_then(|it| Some((owner(&it)?, it))),
+                    };
                     match found {
                         Some((owner, file)) if owner.image_id == process.image_id => {
                             break (file, path, true);
@@ -114,10 +118,24 @@ impl Recorder {
             self.is_own() && self.state.compare_exchange(from, to, Relaxed, Relaxed).is_ok()
         };
         if !has_failed && change(WRITING, IN_EXEC) {
+            self.note_ending(Some(Ending::Exec));
             self.sign_out();
         } else if has_failed && change(IN_EXEC, WRITING) {
+            self.note_ending(None);
             self.add(header::WRITERS_AT, 1);
         }
+    }
+
+    /// For a child of `fork`, which may need the descriptor of its parent's file for its own.
+    pub fn close_in_child(&self) {
+        if !self.is_own() {
+            self.backing.let_go();
+        }
+    }
+
+    /// Whether the file has lost its name, and so will go with the process.
+    pub fn is_deleted(&self) -> bool {
+        self.backing.is_deleted()
     }
 
     /// `false` in a child process.
@@ -143,7 +161,7 @@ impl Recorder {
         // The word's low half is the version.
         let with_rank = |word| Some(u64::from(rank.wrapping_add(1)) << 32 | word & 0xffff_ffff);
         let _ = self.counter(header::VERSION_AT).fetch_update(Relaxed, Relaxed, with_rank);
-        self.backing.write_through(&self.header, header::RANK_AT..header::CLAIMED_AT);
+        self.write_header_through(header::RANK_AT..header::CLAIMED_AT);
     }
 
     /// Counts an event that could not be written.
@@ -167,7 +185,8 @@ impl Recorder {
     }
 
     pub(super) fn write_through(&self, chunk: &Mapping, range: Range<usize>) {
-        if !self.backing.write_through(chunk, range) {
+        if let Err(error) = self.backing.write_through(chunk, range) {
+            self.note_refusal(Refusal::of(&error));
             self.count_lost();
         }
     }
@@ -185,7 +204,7 @@ impl Recorder {
     }
 
     pub(super) fn write_header_through(&self, range: Range<usize>) {
-        self.backing.write_through(&self.header, range);
+        let _ = self.backing.write_through(&self.header, range);
     }
 
     /// Notes a chunk whose records change after they are written.
@@ -220,7 +239,8 @@ impl Recorder {
         let before = claimed.fetch_update(Relaxed, Relaxed, |at| Some(end_from(at))).ok()?;
         let end = end_from(before);
         let mapping = self.backing.extend(end - bytes as u64, bytes, !self.is_mapped());
-        if mapping.is_err() {
+        if let Err(error) = &mapping {
+            self.note_refusal(Refusal::of(error));
             // Give the range back if it is still the last, so that retries leave no holes.
             let _ = claimed.compare_exchange(end, before, Relaxed, Relaxed);
         }
@@ -232,13 +252,13 @@ impl Recorder {
         let mut places = (header::PLUGINS_AT..header::PROCESS_AT).step_by(8);
         let tag = self.plugin.into();
         places.any(|at| self.counter(at).compare_exchange(0, tag, Relaxed, Relaxed).is_ok());
-        self.backing.write_through(&self.header, header::PLUGINS_AT..header::PROCESS_AT);
+        self.write_header_through(header::PLUGINS_AT..header::PROCESS_AT);
     }
 
     /// Gives the value before.
     fn add(&self, offset: usize, amount: u64) -> u64 {
         let before = self.counter(offset).fetch_add(amount, Release);
-        self.backing.write_through(&self.header, header::CLAIMED_AT..header::SHADOW_AT);
+        self.write_header_through(header::CLAIMED_AT..header::SHADOW_AT);
         before
     }
 
@@ -247,6 +267,11 @@ impl Recorder {
         // `self`. Every writer reaches these words through atomics.
         unsafe { AtomicU64::from_ptr(self.header.start().byte_add(offset).cast()) }
     }
+}
+
+/// Such an error says nothing of whose the file is.
+fn is_shortage(error: &io::Error) -> bool {
+    matches!(error.raw_os_error(), Some(libc::EMFILE | libc::ENFILE | libc::ENOMEM))
 }
 
 fn options() -> OpenOptions {
@@ -264,7 +289,8 @@ fn publish(path: &Path, process: &Process, plugin: [u8; 4]) -> io::Result<()> {
     // Clones of a virtual machine share all that is in the name, but not the image's id.
     let (plugin, image, header) =
         (u32::from_le_bytes(plugin), process.image_id, &process.to_header());
-    let draft = path.with_extension(format!("{plugin:x}-{}-{image:x}.new", thread_id()));
+    let draft =
+        path.with_extension(format!("{plugin:x}-{}-{image:x}.{DRAFT_EXTENSION}", thread_id()));
     create(&draft, header)?;
     let linked = fs::hard_link(&draft, path);
     let _ = fs::remove_file(&draft);
@@ -277,7 +303,8 @@ fn publish(path: &Path, process: &Process, plugin: [u8; 4]) -> io::Result<()> {
 
 /// Leaves no file if it fails.
 fn create(path: &Path, header: &[u8]) -> io::Result<()> {
-    let written = options().create_new(true).open(path)?.write_all(header);
+    let mut file = options().create_new(true).open(path)?;
+    let written = write_up_to(PAGE_BYTES as u64, || file.write_all(header));
     written.inspect_err(|_| _ = fs::remove_file(path))
 }
 

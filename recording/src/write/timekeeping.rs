@@ -88,11 +88,14 @@ impl Recorder {
         }
     }
 
-    fn with_whereabouts(&self, write: impl FnOnce(&mut Whereabouts)) {
-        if self.is_own()
-            && let Ok(mut place) = self.timekeeper.whereabouts.try_lock()
-        {
-            place.as_deref_mut().map(write);
-        }
+    /// Whether this plugin was the first to open the file, and so speaks for the image.
+    pub(super) fn made_file(&self) -> bool {
+        self.timekeeper.made_file
+    }
+
+    /// Gives `false` in a child, and while they are in use.
+    pub(super) fn with_whereabouts(&self, write: impl FnOnce(&mut Whereabouts)) -> bool {
+        let place = self.is_own().then(|| self.timekeeper.whereabouts.try_lock().ok()).flatten();
+        place.map(|mut place| place.as_deref_mut().map(write)).is_some()
     }
 }

@@ -1,4 +1,4 @@
-//! Writes when and where an image runs: its clock pairs and its placement.
+//! Writes when and where an image runs: its clock pairs and its placement, and how its children ended.
 //!
 //! They have a stream of their own, which belongs to no thread. Only [`Whereabouts::read_variables`]
 //! allocates and nothing waits, so the rest may run in a signal handler.
@@ -10,6 +10,7 @@ use roctap_support::clock_ns;
 
 use super::Recorder;
 use super::chunks::Chunks;
+use crate::ending::Sighting;
 use crate::job::JobRecord;
 
 /// The runtimes show a program only the GPUs that these name.
@@ -68,6 +69,10 @@ impl Whereabouts {
     pub fn write_clocks(&mut self) {
         let (time_ns, unix_ns) = clock_pair();
         write(&mut self.chunks, JobRecord::Clocks { time_ns, unix_ns });
+    }
+
+    pub fn write_childs_ending(&mut self, pid: u32, sighting: Sighting) {
+        write(&mut self.chunks, JobRecord::Child { pid, sighting });
     }
 
     /// Writes nothing if it is as it was.

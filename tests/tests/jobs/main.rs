@@ -9,9 +9,8 @@ mod trees;
 mod whereabouts;
 
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
 
-use roctap_tests::program;
+use roctap_tests::{program, send, until};
 use serde_json::Value;
 
 fn family() -> PathBuf {
@@ -36,20 +35,4 @@ fn programs(report: &Value) -> Vec<&str> {
     let mut names: Vec<_> = paths.map(|path| path.unwrap().rsplit('/').next().unwrap()).collect();
     names.sort();
     names
-}
-
-#[track_caller]
-fn send(signal: i32, target: i32) {
-    // SAFETY: no memory is involved. Callers name only processes that they started, and that still run.
-    assert_eq!(unsafe { libc::kill(target, signal) }, 0);
-}
-
-/// The limit only catches a hang.
-#[track_caller]
-fn until(mut is_done: impl FnMut() -> bool) {
-    let deadline = Instant::now() + Duration::from_secs(300);
-    while !is_done() {
-        assert!(Instant::now() < deadline, "timed out");
-        std::thread::sleep(Duration::from_millis(10));
-    }
 }

@@ -105,22 +105,15 @@ fn sigkill_keeps_the_samples() {
 
 #[test]
 fn on_a_full_disk_the_program_goes_on_and_losses_are_counted() {
-    let mounting = |place: &Place, then: &str| {
-        let script =
-            format!("mkdir disk && mount -t tmpfs -o size=8m none disk && cd disk && {then}");
-        place.command("unshare", &["--map-root-user", "--mount", "sh", "-c", &script, "sh"])
-    };
-    let trial = Place::new();
-    if !run(&mut mounting(&trial, "true")).status.success() {
-        xtask::process::progress("SKIPPED a full disk: this machine forbids mounting a small one");
+    if Place::new().on_small_disk("8m", "true").is_none() {
         return;
     }
     let sampled = Sampled::of(|place| {
         let command = record(place, &[FASTEST], &compile("processes.c"), &["filling_the_disk"]);
-        under(mounting(place, "\"$@\" && cp -r run .."), &command)
+        under(place.on_small_disk("8m", "\"$@\" && cp -r run ..").unwrap(), &command)
     });
     sampled.assert_path("main;filling_the_disk;before");
     assert!(processes(&sampled)[0]["lost_events"].as_u64().unwrap() > 0);
     // The child had no room for a header.
-    assert_eq!(sampled.files().len(), 1, "{:?}", sampled.files());
+    assert_eq!(processes(&sampled).len(), 1);
 }

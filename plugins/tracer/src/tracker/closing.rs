@@ -127,6 +127,8 @@ impl Tracker {
             path.site.open_folded.update(|open| open.saturating_sub(1));
         }
         if !frame.is_timed() {
+            let is_call = frame.has(Frame::CALL);
+            path.counters.open_skipped.update(|open| open.saturating_sub(is_call.into()));
             return None;
         }
         let now_ns = now.get().max(frame.start_ns);

@@ -68,6 +68,7 @@ impl Tracker {
                 && pace.stride_on(now.get(), self.plan.limits)
         };
         if (drawing != Drawing::Always || path.is_hidden()) && (pace.skip() || strides_on()) {
+            path.counters.open_skipped.update(|open| open + u64::from(frame.has(Frame::CALL)));
             return path.counters.skipped.update(|count| count.wrapping_add(1));
         }
         let timing = throttle.begin(pace, &mut self.dice, || now.get());
