@@ -1,13 +1,14 @@
 //! The fuzz targets, on their seeds and on seeded changes to them.
 
+use std::fs;
 use std::ops::Range;
 
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::TestRunner;
-use roctap_fuzz::{CHOICES, EXTREMES, TARGETS, Target};
+use roctap_fuzz::{CHOICES, EXTREMES, TARGETS, Target, listing, seeds};
 
-use crate::seeded;
+use crate::{roctap, seeded};
 
 #[derive(Clone, Debug)]
 enum Change {
@@ -106,6 +107,29 @@ fn survives(name: &str, cases: u32) {
 fn changed_recordings_are_survived() {
     survives("file", 60);
     survives("records", 200);
+}
+
+/// The command's own arithmetic is in no target.
+#[test]
+fn changed_recordings_are_printed() {
+    const REPORTS: [&str; 5] = [
+        "report run --all",
+        "report run --json",
+        "report run --tree --bottom-up --timeline",
+        "critical-path run --events --what-if e=2",
+        "critical-path run --json --range step",
+    ];
+    let seeds = seeds::listings();
+    let check = |(seed, changes): (Index, Vec<_>)| {
+        let directory = tempfile::tempdir()?;
+        let run = directory.path().join("run");
+        fs::create_dir(&run)?;
+        listing::write(&changed(&seeds[seed.index(seeds.len())], &changes), &run);
+        // It fails at a panic or a signal.
+        REPORTS.iter().for_each(|words| _ = roctap(directory.path(), words));
+        Ok(())
+    };
+    TestRunner::new(seeded(12)).run(&(any::<Index>(), changes()), check).unwrap();
 }
 
 #[test]
