@@ -2,17 +2,17 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use roctap_analysis::{Recording, Unreadable};
 use roctap_import::{Error, FORMATS};
 use roctap_recording::FILE_EXTENSION;
-use roctap_recording::read::{self, MAX_DEPTH, process_files_below};
+use roctap_recording::read::{self, MAX_DEPTH, ProcessFile, process_files_below};
 
 use crate::launch::directory::{choice_in, is_ours};
-use crate::report::notes::NOT_LOADED;
-use crate::terminal::say;
+use crate::report::notes::{MAX_FILES_NAMED, NOT_LOADED};
+use crate::terminal::{counted, say};
 
 /// Also tells the user an importer's notes.
 pub fn open(path: &Path) -> Result<Recording> {
@@ -30,7 +30,7 @@ pub fn open_keeping_notes(path: &Path) -> Result<Recording> {
     let shown = path.display();
     let files = process_files_below(path).with_context(|| format!("cannot read {shown}"))?;
     let directories = files.iter().map(|file| file.parent()).collect::<BTreeSet<_>>().len();
-    let recording = match Recording::of(files) {
+    let recording = match Recording::of(files.clone()) {
         Err(Unreadable { error: read::Error::NotARecording, .. }) if !path.is_dir() => {
             return import(path);
         }
@@ -41,7 +41,11 @@ pub fn open_keeping_notes(path: &Path) -> Result<Recording> {
                 imported => Ok(imported?),
             };
         }
-        opened => opened?,
+        Err(first) => {
+            say_others(&files, &first);
+            return Err(first.into());
+        }
+        Ok(recording) => recording,
     };
     if directories > 1 {
         say(format_args!("reading the {directories} recordings under {shown} as one"));
@@ -55,6 +59,18 @@ pub fn open_keeping_notes(path: &Path) -> Result<Recording> {
         };
     }
     Ok(recording.chosen_by(choice_in(path)))
+}
+
+/// No file can be read, and the error names only one.
+fn say_others(files: &[PathBuf], first: &Unreadable) {
+    for path in files.iter().take(MAX_FILES_NAMED).filter(|&path| *path != first.path) {
+        if let Err(error) = ProcessFile::process_even_if_damaged(path) {
+            say(Unreadable { path: path.clone(), error });
+        }
+    }
+    if let more @ 1.. = files.len().saturating_sub(MAX_FILES_NAMED) as u64 {
+        say(format_args!("nor can {} be read", counted(more, "more file", "more files")));
+    }
 }
 
 fn import(path: &Path) -> Result<Recording> {

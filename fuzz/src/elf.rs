@@ -9,6 +9,7 @@ mod host;
 use std::ffi::CStr;
 use std::hint::black_box;
 use std::os::unix::fs::MetadataExt;
+use std::path::Path;
 use std::{fs, mem, ptr};
 
 use object::LittleEndian as LE;
@@ -24,11 +25,16 @@ use crate::seeds::BUILD_ID;
 /// The seeds define all but the last.
 const NAMES: [&CStr; 4] = [c"rocprofiler_configure", c"roctap_plugin_info", c"step", c"absent"];
 
-/// The host's check before `dlopen`, and that of `roctap doctor`, which must not be the more lenient.
 pub fn on_disk(input: &[u8]) -> u64 {
     let file = NamedTempFile::new().unwrap();
     fs::write(&file, input).unwrap();
-    let (library, image) = (host::Library::check(file.path()), command::Image::read(file.path()));
+    scan_library(file.path())
+}
+
+/// The host's check before `dlopen`, and that of `roctap doctor`, which must not be the more lenient.
+/// Each adds how many of the seeds' three names it finds.
+pub fn scan_library(path: &Path) -> u64 {
+    let (library, image) = (host::Library::check(path), command::Image::read(path));
     assert!(library.is_ok() || image.is_err());
     black_box(image.as_ref().map(|it| (it.exports().count(), it.requirements().count())).is_ok());
     let found = NAMES.map(|name| {

@@ -18,6 +18,7 @@ mod write;
 use std::fs;
 use std::path::Path;
 
+pub use elf::scan_library;
 pub use exercise::CHOICES;
 use roctap_analysis::Recording;
 use tempfile::tempdir;

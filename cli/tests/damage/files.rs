@@ -99,3 +99,18 @@ fn damage_that_leaves_nothing_is_given_as_the_reason() {
         );
     }
 }
+
+#[test]
+fn with_no_good_file_the_bad_ones_are_still_named() {
+    let directory = tempdir().unwrap();
+    fs::create_dir(directory.path().join("run")).unwrap();
+    (10..22)
+        .for_each(|it| fs::write(directory.path().join(format!("run/{it}.roctap")), "").unwrap());
+    let (status, _, stderr) = roctap(directory.path(), "report run");
+    assert!(
+        (10..20).all(|it| stderr.contains(&format!("cannot read run/{it}.roctap"))),
+        "{stderr}"
+    );
+    assert!(stderr.contains("nor can 2 more files be read"), "{stderr}");
+    assert_eq!((status, stderr.lines().count()), (1, 11));
+}

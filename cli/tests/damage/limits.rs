@@ -1,21 +1,16 @@
 //! Input past a limit is refused, with the cause and the cure, in little memory and time.
 
 use std::fs;
-use std::io::Write;
 use std::path::Path;
 
 use flate2::Compression;
-use flate2::write::ZlibEncoder;
-use object::LittleEndian as LE;
-use object::elf::{FileHeader64, SHF_COMPRESSED};
-use object::read::elf::FileHeader;
 use roctap_fuzz::{listing, seeds};
 use serde_json::Value;
 use tempfile::{TempDir, tempdir};
 
 use crate::{commands, roctap, roctap_within};
 
-const MIB: usize = 1 << 20;
+pub const MIB: usize = 1 << 20;
 const EVENT: &str = r#"{"traceEvents": [{"ph": "X", "name": "kept", "ts": 1, "dur": 1}, "#;
 const TABLE: &str = "Domain,Function,Process_Id,Thread_Id,Correlation_Id,Start_Timestamp,\
     End_Timestamp\nHIP_RUNTIME_API,kept,1,1,1,10,20\n";
@@ -26,7 +21,7 @@ fn saved(bytes: impl AsRef<[u8]>) -> TempDir {
     directory
 }
 
-fn recorded(text: &str) -> TempDir {
+pub fn recorded(text: &str) -> TempDir {
     let directory = tempdir().unwrap();
     fs::create_dir(directory.path().join("run")).unwrap();
     listing::write(text.as_bytes(), &directory.path().join("run"));
@@ -91,41 +86,6 @@ fn a_database_cannot_multiply_its_rows_or_names() {
          {endless} INSERT INTO rocpd_region_700 SELECT NULL, 1, i, i + 1, 900, 900 FROM n LIMIT 1000"
     ));
     assert_report(&with_long_name, 1, "its events' names take over 4 KiB each; shorten them");
-}
-
-/// Gives `.debug_info` these contents, at the end of the file.
-fn with_compressed_info(library: &[u8], contents: &[u8]) -> Vec<u8> {
-    let header = FileHeader64::<LE>::parse(library).unwrap();
-    let sections = header.sections(LE, library).unwrap();
-    let index = sections.section_by_name(LE, b".debug_info").unwrap().0.0;
-    let (mut bytes, at) = ([library, contents].concat(), header.e_shoff(LE) as usize + 64 * index);
-    for (field, value) in [(8, SHF_COMPRESSED as usize), (24, library.len()), (32, contents.len())]
-    {
-        bytes[at + field..][..8].copy_from_slice(&value.to_le_bytes());
-    }
-    bytes
-}
-
-#[test]
-fn a_bomb_in_a_debug_section_costs_only_the_lines() {
-    let mut zeros = ZlibEncoder::new(Vec::new(), Compression::best());
-    zeros.write_all(&[0; MIB]).unwrap();
-    let head = [1, 2048 * MIB, 1].map(usize::to_le_bytes).concat();
-    let contents = [head, zeros.finish().unwrap().repeat(2048)].concat();
-    let library = with_compressed_info(&seeds::libraries()[0], &contents);
-
-    let id = String::from_utf8(seeds::BUILD_ID.into()).unwrap();
-    let samples =
-        (0x300..0x600).step_by(8).map(|offset| format!("20 1 0 0 1 1 1 0 + 0 1 {offset}\n"));
-    let directory = recorded(&format!(
-        "file 1:a\nchunk 0 0 0:smpl\n18 1 0 128\n12 1 0 0 4:{id}lib.so\n19 1 1 0\n{}",
-        String::from_iter(samples)
-    ));
-    fs::write(directory.path().join("lib.so"), library).unwrap();
-    let (status, stdout, stderr) = roctap(directory.path(), "report run --json");
-    assert!(status == 0 && stdout.contains("rocprofiler_configure"), "{stdout}{stderr}");
-    let note = "lib.so may be missing: a compressed debug section claims over 250 times its size";
-    assert!(stderr.contains(note) && stderr.contains("--decompress-debug-sections"), "{stderr}");
 }
 
 fn bytes_below(path: &Path) -> u64 {

@@ -1,6 +1,7 @@
 //! Input that is cut off, corrupted or made to do harm.
 
 mod files;
+mod libraries;
 mod limits;
 mod survival;
 mod targets;

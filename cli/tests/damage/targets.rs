@@ -57,7 +57,7 @@ fn changed(seed: &[u8], changes: &[(Index, Change)]) -> Vec<u8> {
     bytes
 }
 
-fn target(name: &str) -> &'static Target {
+pub fn target(name: &str) -> &'static Target {
     TARGETS.iter().find(|target| target.name == name).unwrap()
 }
 
