@@ -50,7 +50,6 @@ Examples:
   roctap export run --format perfetto -o run.pftrace";
 
 fn main() -> ExitCode {
-    launch::ending::survive_size_limit();
     let result = match parse() {
         Command::Record(args) => return args.run(),
         Command::Report(args) => args.run(),

@@ -37,6 +37,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> ExitCode {
+        ending::survive_size_limit();
         let program = Path::new(&self.command[0]);
         let setup = match self.options.prepare(program) {
             Ok(setup) => setup,
