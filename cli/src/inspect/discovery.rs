@@ -1,6 +1,6 @@
 //! Works out which tools the host would find, by following its steps on a [`Process`].
 //!
-//! The rules are those of `host/src/tools`, and `tests/tests/tools.rs` holds the two together.
+//! The rules are those of `host/src/tools`, and `tests/tests/host/tools.rs` holds the two together.
 
 use std::ffi::{OsStr, OsString};
 use std::path::Path;

@@ -2,10 +2,13 @@
 
 mod allocations;
 mod driver_events;
+mod gpu_trace;
 mod hardware;
 mod scratch;
 mod self_test;
+mod sensors;
 mod symbols;
+mod virtual_gpu;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

@@ -7,6 +7,7 @@ mod accuracy;
 mod blocking;
 mod children;
 mod choosing;
+mod generated_code;
 mod identities;
 mod measuring;
 mod processes;

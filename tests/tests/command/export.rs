@@ -1,16 +1,13 @@
 //! `roctap export` on recordings of known contents. Perfetto's own trace processor reads the traces.
 
-#[path = "../../analysis/tests/synthetic/mod.rs"]
-mod synthetic;
-
 use std::fs;
 use std::path::Path;
 use std::process::Command;
 
+use crate::synthetic::{image, process, sample, thread};
 use roctap_recording::Process;
 use roctap_recording::read::process_files;
 use roctap_tests::{Finished, run};
-use synthetic::{image, process, sample, thread};
 use tempfile::tempdir;
 use xtask::perfetto::{PROBLEMS, query_all};
 

@@ -1,13 +1,11 @@
 //! `roctap tools`, held against what the host and the tools say in a real run.
 
-mod named_tools;
-
 use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
-use named_tools::{ABORTS, bad_entries, empty_library, text, tool};
+use crate::named_tools::{ABORTS, bad_entries, empty_library, text, tool};
 use roctap_tests::{Place, list, program, release, run};
 use serde_json::{Value, json};
 

@@ -1,11 +1,11 @@
 //! The habits of real tools (Kineto, Proton, XLA, HPCToolkit, PAPI and others), one to a test.
 
-mod framework;
-
 use std::fs;
 
-use framework::{FIRST, SECOND, lines};
+use crate::framework::{FIRST, SECOND, lines};
 use roctap_tests::{Place, program, release, run};
+
+use crate::framework;
 use serde_json::Value;
 
 const END: &str = "finalized";

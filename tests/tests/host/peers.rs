@@ -1,16 +1,15 @@
 //! What we keep of the behaviour of AMD's rocprofiler-sdk 1.0, and its faults, which we lack.
 
-mod framework;
-mod named_tools;
-
 use std::collections::BTreeSet;
 use std::fs;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 
-use framework::{FIRST, SECOND, lines};
-use named_tools::{bad_entries, open, plain_story, story, tool, user};
+use crate::framework::{FIRST, SECOND, lines};
+use crate::named_tools::{bad_entries, open, plain_story, story, tool, user};
 use roctap_tests::{Place, counts, release, run};
+
+use crate::framework;
 
 mod kept {
     use super::*;

@@ -1,7 +1,5 @@
 //! Tools that print each step of their life, and a program that takes them through it.
 
-#![allow(dead_code, reason = "each test file uses some of these")]
-
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;

@@ -1,8 +1,6 @@
 //! How the host finds tools, and the order of their steps.
 
-mod named_tools;
-
-use named_tools::{open, plain_story, story, tool, user};
+use crate::named_tools::{open, plain_story, story, tool, user};
 use roctap_tests::{Place, program, release, run};
 
 #[test]

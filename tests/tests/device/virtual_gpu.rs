@@ -282,7 +282,9 @@ fn rust_code_sees_the_redirected_sysfs() {
     if env::var_os("READ_SYSFS").is_none() {
         let machine = Machine::new();
         let mut again = machine.command(env::current_exe().unwrap());
-        again.env("READ_SYSFS", "1").args(["--exact", "rust_code_sees_the_redirected_sysfs"]);
+        again
+            .env("READ_SYSFS", "1")
+            .args(["--exact", "virtual_gpu::rust_code_sees_the_redirected_sysfs"]);
         assert!(stdout_of(&mut again).contains(" 1 passed"));
         return;
     }

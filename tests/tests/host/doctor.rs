@@ -2,15 +2,13 @@
 //!
 //! The tests of a second SDK also cover what the host says of it in a real run.
 
-mod named_tools;
-
 use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, chown, symlink};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use named_tools::{ABORTS, empty_library, text, tool};
+use crate::named_tools::{ABORTS, empty_library, text, tool};
 use roctap_recording::Record;
 use roctap_recording::read::{Event, ProcessFile, process_files};
 use roctap_recording::samples::SamplerRecord;

@@ -1,12 +1,9 @@
 //! The function tracer's timeline in the exports. Perfetto's own trace processor reads the traces.
 
-#[path = "../../analysis/tests/synthetic/mod.rs"]
-mod synthetic;
-
+use crate::synthetic::tree::{ALONE, traced_sample};
+use crate::synthetic::{image, process, thread};
 use roctap_recording::tree::Tracing;
 use roctap_tests::{Place, csv_rows, program, run};
-use synthetic::tree::{ALONE, traced_sample};
-use synthetic::{image, process, thread};
 use xtask::perfetto::{PROBLEMS, query_all};
 
 const SLICES: &str = "select printf('%s|%s|%s|%d|%d|%d|%s%s', t.name, category, s.name, depth, ts, \

@@ -1,0 +1,10 @@
+//! From `roctap record` to a report or an export, with the API tracer.
+
+mod api_trace;
+mod choosing;
+mod export;
+mod function_exports;
+mod profiles;
+#[path = "../../../analysis/tests/synthetic/mod.rs"]
+mod synthetic;
+mod wrapping;
