@@ -64,7 +64,7 @@ pub fn open_keeping_notes(path: &Path) -> Result<Recording> {
 /// No file can be read, and the error names only one.
 fn say_others(files: &[PathBuf], first: &Unreadable) {
     for path in files.iter().take(MAX_FILES_NAMED).filter(|&path| *path != first.path) {
-        if let Err(error) = ProcessFile::process_even_if_damaged(path) {
+        if let Err(error) = ProcessFile::header_even_if_damaged(path) {
             say(Unreadable { path: path.clone(), error });
         }
     }
