@@ -45,6 +45,7 @@ functions! {
     hipRuntimeGetVersion(&mut c_int);
     hipGetDeviceCount(&mut c_int);
     hipSetDevice(c_int);
+    hipSetDeviceFlags(c_uint);
     hipStreamCreate(&mut Handle);
     hipStreamSynchronize(Handle);
     hipStreamDestroy(Handle);
@@ -117,10 +118,13 @@ impl<'a> Caller<'a> {
     }
 
     pub fn open(&mut self, gpu: u32) -> Result<Lane> {
+        // Threads that spin as they wait would starve the others on a machine with few cores.
+        const BLOCKING_SYNC: c_uint = 4;
         let none = ptr::null_mut();
         let mut lane = Lane { stream: none, events: [none; 2], on_device: none, on_host: none };
         self.gpu = gpu;
         call!(self.hipSetDevice(gpu as c_int));
+        call!(self.hipSetDeviceFlags(BLOCKING_SYNC));
         call!(self.hipStreamCreate(&mut lane.stream));
         for event in &mut lane.events {
             call!(self.hipEventCreate(event));
