@@ -10,9 +10,9 @@ use libc::{gid_t, uid_t};
 use roctap_plugin_api::program::{ROCTAP_PROGRAM_ALONE, ROCTAP_PROGRAM_ALONE_END};
 use roctap_support::guard;
 
-use crate::listeners;
 use crate::threads::tell;
 use crate::wrap::wrap;
+use crate::{interrupted, listeners};
 
 wrap! {
     unshare c"unshare" (flags: c_int) => |call| alone_if(|| unshare_needs_it(flags), call);
@@ -31,8 +31,8 @@ wrap! {
     setgroups c"setgroups" (count: usize, groups: *const gid_t) => alone;
     initgroups c"initgroups" (user: *const c_char, group: gid_t) => alone;
 
-    // The last two reach glibc's `fork` directly.
-    fork c"fork" () => forking;
+    fork c"fork" () => forking_from_anywhere;
+    // These two reach glibc's `fork` directly.
     daemon c"daemon" (keeps_directory: c_int, keeps_files: c_int) => forking;
     forkpty c"forkpty" (master: *mut c_int, name: *mut c_char, modes: *const c_void, size: *const c_void) => forking;
 }
@@ -42,13 +42,19 @@ fn alone(call: impl FnOnce() -> c_int) -> c_int {
 }
 
 fn alone_if(is_needed: impl FnOnce() -> bool, call: impl FnOnce() -> c_int) -> c_int {
-    if !(listeners::exist() && is_needed()) {
+    // Starting a thread again may call `malloc`.
+    if !(listeners::exist() && is_needed()) || interrupted::is_in_malloc() {
         return call();
     }
     tell(ROCTAP_PROGRAM_ALONE, ptr::null());
     let result = call();
     tell(ROCTAP_PROGRAM_ALONE_END, ptr::null());
     result
+}
+
+/// glibc's `fork` would wait for the lock that its caller holds, and a thread in the child would too.
+fn forking_from_anywhere(call: impl FnOnce() -> c_int) -> c_int {
+    interrupted::lockless_fork().map_or_else(|| forking(call), |fork| fork())
 }
 
 /// A child cannot safely make a thread until every `pthread_atfork` handler has let go of its locks.

@@ -20,6 +20,7 @@ mod frameworks;
 mod hooks;
 mod host;
 mod hsa;
+mod interrupted;
 mod jumps;
 mod listeners;
 mod loader;

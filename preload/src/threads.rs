@@ -14,10 +14,10 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use roctap_plugin_api::dependencies::ROCTAP_ON_THREAD_START;
 use roctap_plugin_api::program::*;
-use roctap_support::{arena, guard};
+use roctap_support::{arena, guard, helper};
 
 use crate::originals::Next;
-use crate::{listeners, waits};
+use crate::{interrupted, listeners, waits};
 
 static PTHREAD_CREATE: Next = Next::new(c"pthread_create");
 static THRD_CREATE: Next = Next::new(c"thrd_create");
@@ -27,6 +27,7 @@ pub fn prepare() {
     for next in [&PTHREAD_CREATE, &THRD_CREATE] {
         next.address();
     }
+    interrupted::prepare();
 }
 
 /// What a thread is to run. It is returned in `rax` and `rdx`.
@@ -150,6 +151,8 @@ unsafe extern "C-unwind" fn pthread_create(
     argument: usize,
 ) -> c_int {
     type Create = unsafe extern "C-unwind" fn(*mut c_void, *const c_void, usize, usize) -> c_int;
+    // SAFETY: the attributes are the caller's.
+    interrupted::note_thread(unsafe { helper::is_ours(attributes.cast()) });
     // SAFETY: the next definition has this type, and is given the program's own arguments.
     announced(Start { routine, argument }, |start| unsafe {
         let next = transmute::<usize, Create>(PTHREAD_CREATE.address());
@@ -172,6 +175,7 @@ unsafe extern "C-unwind" fn thrd_create(
         let next = transmute::<usize, Option<Create>>(THRD_CREATE.address());
         next.map_or(THRD_ERROR, |next| next(thread, start.routine, start.argument))
     };
+    interrupted::note_thread(false);
     let start = Start { routine, argument };
     if THRD_CREATE.is_glibcs() { announced(start, create) } else { create(start) }
 }

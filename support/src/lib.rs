@@ -5,24 +5,26 @@
 pub mod arena;
 pub mod clock;
 mod fallback;
+pub mod helper;
 pub mod launch;
 pub mod link_map;
 pub mod names;
 pub mod private;
 pub mod stack;
+mod stderr;
 pub mod text;
 mod thread_word;
 pub mod trie;
+pub mod valgrind;
 mod worker;
 
-use std::io::Write;
-use std::mem::MaybeUninit;
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::atomic::AtomicU32;
+use std::sync::atomic::{AtomicPtr, AtomicU32};
 use std::time::{Duration, Instant};
-use std::{fmt, io, ptr, thread};
+use std::{ptr, thread};
 
 pub use fallback::MallocWithReserve;
+pub use stderr::{without_signal, write_line, write_text};
 pub use worker::{Job, Moment, Worker, observe_threads};
 
 /// How many plugins the host lets listen to the program, and so how many words the preload keeps
@@ -82,62 +84,6 @@ fn guard_deferred<R>(body: impl FnOnce() -> R) -> Option<R> {
         pthread_setcancelstate(cancel_state, &mut cancel_state);
     }
     result.ok()
-}
-
-/// Writes one line to stderr. Takes the arguments of `format!`.
-#[macro_export]
-macro_rules! say {
-    ($($argument:tt)*) => { $crate::write_line(format_args!($($argument)*)) };
-}
-
-/// Writes `message` to stderr as one line, with control characters escaped.
-pub fn write_line(message: fmt::Arguments) {
-    write_text(&format!("roctap: {}\n", text::escape(&message.to_string())));
-}
-
-/// Writes to stderr without allocating or locking. It may change `errno`.
-pub fn write_text(text: &str) {
-    let _ = without_signal(|| RawStderr.write_all(text.as_bytes()));
-}
-
-/// Runs a write whose failure must not raise `SIGPIPE` or `SIGXFSZ` in the program.
-pub fn without_signal<R>(write: impl FnOnce() -> io::Result<R>) -> io::Result<R> {
-    with_signals_blocked(|| {
-        write().inspect_err(|error| match error.kind() {
-            io::ErrorKind::BrokenPipe => discard_pending(libc::SIGPIPE),
-            io::ErrorKind::FileTooLarge => discard_pending(libc::SIGXFSZ),
-            _ => {}
-        })
-    })
-}
-
-/// The standard library's handle takes a lock, which a forked child might find held.
-struct RawStderr;
-
-impl Write for RawStderr {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        // SAFETY: the pointer and length describe `bytes`.
-        let written = unsafe { libc::write(2, bytes.as_ptr().cast(), bytes.len()) };
-        usize::try_from(written).map_err(|_| io::Error::last_os_error())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
-}
-
-fn discard_pending(signal: libc::c_int) {
-    let mut only = MaybeUninit::uninit();
-    // SAFETY: `sigemptyset` initializes the set, and the zero timeout keeps this from blocking.
-    unsafe {
-        libc::sigemptyset(only.as_mut_ptr());
-        libc::sigaddset(only.as_mut_ptr(), signal);
-        libc::sigtimedwait(
-            only.as_ptr(),
-            ptr::null_mut(),
-            &libc::timespec { tv_sec: 0, tv_nsec: 0 },
-        );
-    }
 }
 
 /// Runs `body` with every signal blocked but glibc's own two, which stay as they are.
@@ -236,7 +182,7 @@ mod tests {
 
     #[test]
     fn guard_keeps_errno_and_stops_a_panic() {
-        let errno = || io::Error::last_os_error().raw_os_error();
+        let errno = || std::io::Error::last_os_error().raw_os_error();
         assert!(std::fs::metadata("/proc/self/absent").is_err());
         assert_eq!(guard(|| std::fs::read("/").is_err()), Some(true));
         assert_eq!(errno(), Some(libc::ENOENT));
@@ -280,5 +226,18 @@ mod tests {
             thread::sleep(if polls == 2 { 2 * limit } else { Duration::ZERO });
             polls == 3
         }));
+    }
+
+    /// It is not in the trie's file, which `loom` compiles too.
+    #[test]
+    fn values_with_one_hash_stay_apart() {
+        static TRIE: trie::Trie<u32> = trie::Trie::new();
+        let add = |value| TRIE.find_or_add(7, |&it| it == value, || Some(value)).unwrap();
+        for first in (0..100).map(add).collect::<Vec<_>>() {
+            assert!(ptr::eq(first, add(*first)));
+        }
+        assert_eq!(TRIE.find(7, |&it| it == 99), Some(&99));
+        assert_eq!(TRIE.find(7, |&it| it == 100), None);
+        assert_eq!(TRIE.find(8, |_| true), None);
     }
 }

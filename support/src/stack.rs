@@ -3,6 +3,8 @@
 use std::mem::MaybeUninit;
 use std::panic::{self, AssertUnwindSafe};
 
+use crate::valgrind;
+
 /// Runs `body` on `stack`. A panic is passed on.
 ///
 /// # Safety
@@ -13,10 +15,11 @@ pub unsafe fn run_on<R>(stack: &mut [MaybeUninit<u128>], body: impl FnOnce() -> 
     }
     let (mut body, mut outcome) = (Some(body), None);
     let mut job = || outcome = body.take().map(|body| panic::catch_unwind(AssertUnwindSafe(body)));
+    let bounds = stack.as_mut_ptr_range();
     // SAFETY: the stack is aligned to 16 bytes and outlives the call, and `job` does not unwind.
-    unsafe {
-        switch(&mut (&mut job as &mut dyn FnMut()), call, stack.as_mut_ptr_range().end.cast())
-    };
+    valgrind::with_stack(bounds.start.addr()..bounds.end.addr(), || unsafe {
+        switch(&mut (&mut job as &mut dyn FnMut()), call, bounds.end.cast())
+    });
     outcome.expect("the job has run").unwrap_or_else(|panic| panic::resume_unwind(panic))
 }
 

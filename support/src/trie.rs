@@ -4,10 +4,9 @@
 //! that it interrupted is doing so. A value never moves.
 
 use std::ptr;
-use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
 
-use crate::arena;
+use super::{AtomicPtr, arena};
 
 const ROOT_BITS: u32 = 12;
 const CHILD_BITS: u32 = 2;
@@ -47,7 +46,7 @@ impl<T: Sync> Trie<T> {
         if let Some(found) = self.find(hash, &is_it) {
             return Some(found);
         }
-        let children = [const { AtomicPtr::new(ptr::null_mut()) }; _];
+        let children = Default::default();
         let node = ptr::from_mut(arena::keep(Node { hash, value: make()?, children })?);
         loop {
             match self.search(hash, &is_it) {
@@ -83,21 +82,4 @@ impl<T: Sync> Trie<T> {
 pub fn mix(word: u64) -> u64 {
     let product = u128::from(word) * 0x9e37_79b9_7f4a_7c15;
     product as u64 ^ (product >> 64) as u64
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn values_with_one_hash_stay_apart() {
-        static TRIE: Trie<u32> = Trie::new();
-        let add = |value| TRIE.find_or_add(7, |&it| it == value, || Some(value)).unwrap();
-        for first in (0..100).map(add).collect::<Vec<_>>() {
-            assert!(ptr::eq(first, add(*first)));
-        }
-        assert_eq!(TRIE.find(7, |&it| it == 99), Some(&99));
-        assert_eq!(TRIE.find(7, |&it| it == 100), None);
-        assert_eq!(TRIE.find(8, |_| true), None);
-    }
 }

@@ -1,18 +1,20 @@
 //! A helper thread that the program does not notice.
 //!
 //! It takes no signal. It starts when first woken and ends after a while with nothing to do, so
-//! that it cannot keep alive a process whose own threads have all called `pthread_exit`. It is a
-//! plain pthread, because a Rust thread takes the loader's lock as it starts, and so would not run
-//! until a `dlopen` in the thread that needs it had returned.
+//! that it cannot keep alive a process whose own threads have all called `pthread_exit`.
 
 use std::ffi::{CStr, c_void};
-use std::mem::MaybeUninit;
 use std::ptr;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
-use crate::{futex, guard, with_signals_blocked};
+use crate::{futex, guard, helper};
+
+/// What a program's thread has as a rule, since tools' callbacks and exit handlers may run on it.
+const STACK_BYTES: usize = 8 << 20;
+/// For when address space is short.
+const SMALL_STACK_BYTES: usize = 512 << 10;
 
 const IDLE_LIMIT: libc::timespec = libc::timespec { tv_sec: 2, tv_nsec: 0 };
 
@@ -125,13 +127,11 @@ fn start<J: Job>(job: &'static J) -> bool {
             }
         }
     }
-    let (mut thread, job) = (MaybeUninit::uninit(), ptr::from_ref(job).cast_mut().cast());
+    let job = ptr::from_ref(job).cast_mut().cast();
     OBSERVER.get().inspect(|observe| observe(Moment::Before));
-    // SAFETY: the job lives for ever, and a thread that was created has its id written.
-    let is_started = with_signals_blocked(|| unsafe {
-        libc::pthread_create(thread.as_mut_ptr(), ptr::null(), serve::<J>, job) == 0
-            && libc::pthread_detach(thread.assume_init()) == 0
-    });
+    // SAFETY: the job lives for ever.
+    let spawn = |stack_bytes| unsafe { helper::spawn(serve::<J>, job, stack_bytes) };
+    let is_started = spawn(STACK_BYTES) || spawn(SMALL_STACK_BYTES);
     OBSERVER.get().inspect(|observe| observe(Moment::After));
     is_started
 }

@@ -54,8 +54,10 @@ impl Device {
         let errno = |error: io::Error| error.raw_os_error().unwrap_or(libc::EIO);
         loop {
             let seen = CURRENT.load(Acquire);
+            // A program may close every descriptor before it starts the runtime.
+            let is_usable = |it: &&Self| it.is_ours() && inode(it.fd()) == Some(it.inode);
             // SAFETY: a published device is never freed.
-            if let Some(device) = unsafe { seen.as_ref() }.filter(|device| device.is_ours()) {
+            if let Some(device) = unsafe { seen.as_ref() }.filter(is_usable) {
                 return Ok(device.file.try_clone().map_err(errno)?.into_raw_fd());
             }
             if !sysfs::prepare(root) {

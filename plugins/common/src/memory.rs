@@ -19,14 +19,3 @@ pub fn try_zeroed<T>() -> Option<Box<MaybeUninit<T>>> {
 pub fn try_box<T>(value: T) -> Option<Box<T>> {
     Some(Box::write(try_zeroed()?, value))
 }
-
-/// glibc takes the program's thread-local storage out of each stack, and that may be megabytes.
-pub fn least_stack_bytes() -> usize {
-    // Asked once, since the child of a `fork` may find the loader's lock held.
-    static BYTES: std::sync::OnceLock<usize> = std::sync::OnceLock::new();
-    *BYTES.get_or_init(|| {
-        let mut bytes = 0;
-        roctap_support::link_map::for_each(|object| bytes += object.thread_local_bytes());
-        bytes.next_multiple_of(4096)
-    })
-}

@@ -5,16 +5,14 @@
 //! thread call `exit`, which needs the program's table, so it shares that once the first thread ends.
 
 use std::ffi::{CStr, c_void};
-use std::mem::MaybeUninit;
 use std::ptr;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::sync::{Mutex, TryLockError};
 use std::time::Duration;
 
-use roctap_plugin_common::memory::least_stack_bytes;
 use roctap_recording::write::note_own_descriptors;
-use roctap_support::{clock, futex, guard, thread_id, wait_until, with_signals_blocked};
+use roctap_support::{clock, futex, guard, helper, thread_id, wait_until};
 
 use crate::plan::Plan;
 use crate::rounds::Rounds;
@@ -65,23 +63,12 @@ impl Monitor {
             return;
         }
         self.order.store(WAIT, SeqCst);
-        let (mut thread, session) = (MaybeUninit::uninit(), ptr::from_ref(session).cast_mut());
         // The program's exit handlers may run on one that outlives the first thread.
-        let stack_bytes =
-            least_stack_bytes() + if self.may_be_apart.load(SeqCst) { 256 << 10 } else { 8 << 20 };
-        // SAFETY: the attributes are initialized first, the session lives for ever, and a thread that was
-        // created has its id written.
-        with_signals_blocked(|| unsafe {
-            let mut attributes = MaybeUninit::uninit();
-            let attributes = attributes.as_mut_ptr();
-            libc::pthread_attr_init(attributes);
-            libc::pthread_attr_setstacksize(attributes, stack_bytes);
-            match libc::pthread_create(thread.as_mut_ptr(), attributes, serve, session.cast()) {
-                0 => drop(libc::pthread_detach(thread.assume_init())),
-                _ => self.thread.store(0, SeqCst),
-            }
-            libc::pthread_attr_destroy(attributes);
-        });
+        let stack_bytes = if self.may_be_apart.load(SeqCst) { 256 << 10 } else { 8 << 20 };
+        // SAFETY: the session lives for ever.
+        if !unsafe { helper::spawn(serve, ptr::from_ref(session).cast_mut().cast(), stack_bytes) } {
+            self.thread.store(0, SeqCst);
+        }
         // AddressSanitizer holds locks as it sets a thread up, and a `fork` just then would copy them.
         wait_until(STOP_LIMIT, || self.thread.load(SeqCst) != STARTING);
     }

@@ -102,8 +102,7 @@ impl Stacks {
     const SIGNAL_BYTES: usize = 256 << 10;
     const WORK_BYTES: usize = 124 << 10;
 
-    /// A guard page takes two of the process's limited number of mappings.
-    pub fn new(has_guard: bool) -> Option<Self> {
+    pub fn new() -> Option<Self> {
         let bytes = Self::GUARD_BYTES + Self::SIGNAL_BYTES + Self::WORK_BYTES;
         let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_STACK;
         // SAFETY: the kernel chooses the address, and the other calls are on that new memory.
@@ -118,9 +117,7 @@ impl Stacks {
             );
             let start = NonNull::new(start).filter(|_| start != libc::MAP_FAILED)?;
             libc::madvise(start.as_ptr(), bytes, libc::MADV_NOHUGEPAGE);
-            if has_guard {
-                libc::mprotect(start.as_ptr(), Self::GUARD_BYTES, libc::PROT_NONE);
-            }
+            libc::mprotect(start.as_ptr(), Self::GUARD_BYTES, libc::PROT_NONE);
             Some(Self(start))
         }
     }

@@ -12,12 +12,12 @@ use std::time::Duration;
 use std::{iter, ptr};
 
 use roctap_plugin_common::output;
-use roctap_support::{arena, stack, thread_id, wait_until};
+use roctap_support::{arena, say, stack, thread_id, wait_until};
 
 use crate::plan::Plan;
-use crate::session;
 use crate::signal::{Cause, Stacks};
 use crate::subject::Subject;
+use crate::{procfs, session};
 
 /// Linux's thread ids are below the square of this.
 const ROW: usize = 2048;
@@ -25,7 +25,11 @@ const ROW: usize = 2048;
 /// A prime, since the addresses in a mark are aligned.
 const MARKS: usize = 1021;
 
-const GUARDED_SLOTS: u32 = 2048;
+/// A slot takes up to four of the process's mappings, and the program needs two for each of its threads.
+const MAPPINGS_PER_SLOT: u32 = 32;
+const USUAL_MAX_MAPPINGS: u32 = 65_530;
+/// So many are made without asking for the limit.
+const FEW_SLOTS: u32 = 16;
 
 /// The monitor may be holding a slot while it waits for the disk.
 const HOLD_LIMIT: Duration = Duration::from_secs(1);
@@ -101,7 +105,23 @@ pub struct Threads {
 struct Spare {
     slots: Vec<&'static Slot>,
     made: u32,
+    most: Option<u32>,
+    has_refused: bool,
     serial: u32,
+}
+
+impl Spare {
+    fn may_grow(&mut self) -> bool {
+        let ask = || procfs::max_mappings().unwrap_or(USUAL_MAX_MAPPINGS) / MAPPINGS_PER_SLOT;
+        let may = self.made < FEW_SLOTS || self.made < *self.most.get_or_insert_with(ask);
+        if !may && !std::mem::replace(&mut self.has_refused, true) {
+            say!(
+                "only {} threads are sampled at once; for more, raise vm.max_map_count",
+                self.made
+            );
+        }
+        may
+    }
 }
 
 impl Threads {
@@ -155,12 +175,13 @@ impl Threads {
     /// Enrols the calling thread, which must call [`Self::leave`] as it ends.
     pub fn enter(&self) -> Option<&'static Slot> {
         // The monitor may have been quicker, or have yet to see that an earlier thread with this id has gone.
-        (0..2)
-            .find_map(|_| {
-                self.leave();
-                self.enrol(thread_id(), true)
-            })
-            .inspect(|slot| slot.stacks.offer())
+        let attempt = |_| {
+            self.leave();
+            self.enrol(thread_id(), true)
+        };
+        let slot = (0..2).find_map(attempt);
+        slot.map_or_else(output::count_lost, |slot| slot.stacks.offer());
+        slot
     }
 
     pub fn leave(&self) {
@@ -170,16 +191,12 @@ impl Threads {
         }
     }
 
-    /// Gives `None` if the thread has a slot, or there is no memory for one.
+    /// Gives `None` if the thread has a slot, or there is no room for one.
     pub fn enrol(&self, thread: u32, is_own: bool) -> Option<&'static Slot> {
         let mut spare = self.spare.lock().unwrap_or_else(PoisonError::into_inner);
         self.find(thread).is_none().then_some(())?;
-        let found =
-            self.make_place(thread).zip(spare.slots.pop().or_else(|| self.make_slot(&mut spare)));
-        let Some((place, slot)) = found else {
-            is_own.then(output::count_lost);
-            return None;
-        };
+        let place = self.make_place(thread)?;
+        let slot = spare.slots.pop().or_else(|| self.make_slot(&mut spare))?;
         spare.serial = spare.serial.wrapping_add(1);
         slot.hold(|subject| {
             subject.begin(spare.serial, thread);
@@ -220,6 +237,7 @@ impl Threads {
     }
 
     fn make_slot(&self, spare: &mut Spare) -> Option<&'static Slot> {
+        spare.may_grow().then_some(())?;
         arena::has_room().then_some(())?;
         // So that giving a slot back never allocates.
         spare.slots.try_reserve(spare.made as usize + 1).ok()?;
@@ -229,7 +247,7 @@ impl Threads {
             is_held: AtomicBool::new(false),
             has_missed_tick: AtomicBool::new(false),
             mark: AtomicU64::new(0),
-            stacks: Stacks::new(spare.made < GUARDED_SLOTS)?,
+            stacks: Stacks::new()?,
             subject: UnsafeCell::new(Subject::new(self.plan)),
             // SAFETY: the pointer is null or in the arena.
             earlier: unsafe { self.latest.load(Acquire).as_ref() },

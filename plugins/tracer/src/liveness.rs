@@ -7,6 +7,8 @@
 //! Frames are given outermost first, after a root whose slot is above everything. One that is not a
 //! function has the slot of the frame before it.
 
+use roctap_support::valgrind;
+
 use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::slice;
@@ -32,7 +34,8 @@ pub unsafe fn find_slot(stack: *const usize, call_site: usize) -> usize {
     let words = if call_site == 0 { 0 } else { MAX_FRAME_BYTES / size_of::<usize>() };
     let mut above = (1..words).map(|word| stack.wrapping_add(word));
     // SAFETY: the search ends at the slot at the latest, so it reads only the caller's frame.
-    let found = above.find(|word| unsafe { word.read_volatile() } == call_site);
+    let found =
+        valgrind::unchecked(|| above.find(|word| unsafe { word.read_volatile() } == call_site));
     found.unwrap_or(stack.wrapping_add(1)).addr()
 }
 
@@ -91,7 +94,8 @@ pub unsafe fn overwritten(frames: &[Frame], stack: usize) -> Option<usize> {
             .find(|below| below.call_site != frame.call_site && below.is_function());
         caller.is_some_and(|caller| {
             let end = caller.slot.min(caller.stack.saturating_add(SLACK_BYTES));
-            end.wrapping_sub(stack) < REACH_BYTES && !(frame.slot..end).step_by(8).any(holds)
+            end.wrapping_sub(stack) < REACH_BYTES
+                && !valgrind::unchecked(|| (frame.slot..end).step_by(8).any(holds))
         })
     };
     let above = (1..frames.len()).rev().filter(|&index| frames[index].is_function());

@@ -4,7 +4,6 @@
 //! thread, and it ends with the main thread, so that it is never the last.
 
 use std::ffi::{CStr, c_void};
-use std::mem::MaybeUninit;
 use std::ptr;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::SeqCst;
@@ -12,12 +11,11 @@ use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::time::Duration;
 
 use roctap_recording::window::Hearing;
-use roctap_support::{clock, futex, guard, thread_id, wait_until};
+use roctap_support::{clock, futex, guard, helper, thread_id, wait_until};
 
 use super::keeper;
 use super::latch::Latch;
 use super::peers::{self, Message};
-use crate::memory::least_stack_bytes;
 
 const NAME: &CStr = c"roctap-window";
 
@@ -59,8 +57,6 @@ pub(super) fn prepare() {
         PROCESS.store(std::process::id(), SeqCst);
     }
     PROCESS.store(std::process::id(), SeqCst);
-    // A child could not safely be the first to ask.
-    least_stack_bytes();
     let mut key = 0;
     // SAFETY: `key` is valid for writing, and this library is never unloaded.
     unsafe {
@@ -136,7 +132,6 @@ fn watch_main_thread() {
     }
 }
 
-/// The latch has blocked the signals that the thread must not take.
 fn spawn() {
     if HAS_ENDED.load(SeqCst) {
         return;
@@ -148,18 +143,8 @@ fn spawn() {
     }
     watch_main_thread();
     THREAD.store(STARTING, SeqCst);
-    let mut thread = MaybeUninit::uninit();
-    // SAFETY: the attributes are initialized first, and a thread that was created has its id written.
-    let is_started = unsafe {
-        let mut attributes = MaybeUninit::uninit();
-        let attributes = attributes.as_mut_ptr();
-        libc::pthread_attr_init(attributes);
-        libc::pthread_attr_setstacksize(attributes, STACK_BYTES + least_stack_bytes());
-        libc::pthread_attr_setdetachstate(attributes, libc::PTHREAD_CREATE_DETACHED);
-        let error = libc::pthread_create(thread.as_mut_ptr(), attributes, serve, ptr::null_mut());
-        libc::pthread_attr_destroy(attributes);
-        error == 0
-    };
+    // SAFETY: the routine has no use for its argument.
+    let is_started = unsafe { helper::spawn(serve, ptr::null_mut(), STACK_BYTES) };
     if !is_started {
         THREAD.store(0, SeqCst);
     }

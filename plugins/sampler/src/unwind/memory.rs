@@ -17,6 +17,9 @@ const LONGEST_STEP: u64 = 1 << 20;
 /// Fills `bytes` from `address` up to the first page that cannot be read, and gives that part.
 pub fn copy(address: u64, bytes: &mut [u8]) -> &mut [u8] {
     static IS_FORBIDDEN: AtomicBool = AtomicBool::new(false);
+    if is_beyond_first_stack(address) {
+        return &mut [];
+    }
     if !IS_FORBIDDEN.load(Relaxed) {
         let to = libc::iovec { iov_base: bytes.as_mut_ptr().cast(), iov_len: bytes.len() };
         let from = libc::iovec { iov_base: address as _, ..to };
@@ -30,6 +33,17 @@ pub fn copy(address: u64, bytes: &mut [u8]) -> &mut [u8] {
         IS_FORBIDDEN.store(true, Relaxed);
     }
     copy_after_asking(address, bytes)
+}
+
+/// Whether the first thread's stack has yet to grow to `address`. A copy from just there would have the
+/// kernel log a warning with a stack dump.
+fn is_beyond_first_stack(address: u64) -> bool {
+    const REACH: u64 = 1 << 30;
+    let (page, nothing) = (address & !(PAGE - 1), libc::MS_ASYNC as u64);
+    first_stack_pointer().wrapping_sub(page) < REACH
+        // SAFETY: with this flag the call only checks that the page is mapped.
+        && unsafe { libc::syscall(libc::SYS_msync, page, PAGE, nothing) } != 0
+        && io::Error::last_os_error().raw_os_error() == Some(libc::ENOMEM)
 }
 
 /// For sandboxes that forbid the other way. Only a page that is unmapped in mid-copy can fault.
@@ -148,6 +162,16 @@ pub fn first_stack_pointer() -> u64 {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_pages_just_below_the_first_stack_are_not_asked_for() {
+        let maps = std::fs::read_to_string("/proc/self/maps").unwrap();
+        let line = maps.lines().find(|line| line.ends_with("[stack]")).unwrap();
+        let start = u64::from_str_radix(line.split_once('-').unwrap().0, 16).unwrap();
+        let places = [start - 16 * PAGE, start - 1, start, first_stack_pointer()];
+        assert_eq!(places.map(is_beyond_first_stack), [true, true, false, false]);
+        assert_eq!(places.map(|place| array::<1>(place).is_none()), [true, true, false, false]);
+    }
 
     #[test]
     fn a_copy_stops_at_the_first_page_that_cannot_be_read() {
