@@ -10,10 +10,14 @@ use super::{INVALID_ARGUMENT, export};
 use crate::Result;
 use crate::arguments::{self, Reach};
 use crate::intercept::RANGE_CALLS;
+use crate::tools::call_back;
 use crate::tracing::domain::table_with_arguments;
 
 /// Every runtime's payload starts with its size, and then the arguments.
 const ARGUMENTS_OFFSET: usize = offset_of!(rocprofiler_callback_tracing_hip_api_data_t, args);
+
+/// What a visitor that throws is taken to have returned.
+const STOP: i32 = 1;
 
 /// A kind that carries no arguments has an empty list of them.
 fn without_arguments(kind: u32, last: u32) -> Result {
@@ -49,10 +53,11 @@ export! {
         // SAFETY: the tool's function and data, and a record that it was given.
         unsafe {
             arguments::each(operation, union, Reach::Live(max_dereferences), |it| {
-                visit(
-                    record.kind, record.operation, it.number, it.address, it.indirection,
-                    it.type_name, it.name, it.text, it.dereferences, data,
-                )
+                let arguments = [
+                    record.kind as _, record.operation as _, it.number as _, it.address as _, it.indirection as _,
+                    it.type_name as _, it.name as _, it.text as _, it.dereferences as _, data as _,
+                ];
+                call_back(visit as usize, arguments).unwrap_or(STOP)
             });
         }
         Ok(())
@@ -80,10 +85,11 @@ export! {
         unsafe {
             let (id, union) = ((*record).operation, (&raw const (*record).args).cast());
             arguments::each(index_in(&table, id)?, union, Reach::Stale, |it| {
-                visit(
-                    header.kind, id, it.number, it.address, it.indirection,
-                    it.type_name, it.name, it.text, data,
-                )
+                let arguments = [
+                    header.kind as _, id as _, it.number as _, it.address as _, it.indirection as _,
+                    it.type_name as _, it.name as _, it.text as _, data as _,
+                ];
+                call_back(visit as usize, arguments).unwrap_or(STOP)
             });
         }
         Ok(())

@@ -11,6 +11,7 @@ use super::{INVALID_ARGUMENT, Out, export, give_name};
 use crate::gpu::agents::{self, Agent};
 use crate::thread;
 use crate::tools::VERSION;
+use crate::tools::call_back;
 use crate::tracing::domain::Domain;
 
 const TRIPLET: rocprofiler_version_triplet_t = rocprofiler_version_triplet_t {
@@ -66,14 +67,14 @@ macro_rules! naming {
             fn $kinds(visit: Option<unsafe extern "C" fn(u32, *mut c_void) -> i32>, data: *mut c_void) {
                 let visit = visit.ok_or(INVALID_ARGUMENT)?;
                 // SAFETY: the tool's function and data. It returns non-zero to stop.
-                (0..$names.len() as u32).any(|kind| unsafe { visit(kind, data) } != 0);
+                (0..$names.len() as u32).any(|kind| unsafe { call_back(visit as usize, [kind as _, data as _]) } != Some(0));
                 Ok(())
             }
 
             fn $operations(kind: u32, visit: Option<unsafe extern "C" fn(u32, i32, *mut c_void) -> i32>, data: *mut c_void) {
                 let visit = visit.ok_or(INVALID_ARGUMENT)?;
                 // SAFETY: the tool's function and data. It returns non-zero to stop.
-                (0..$domain(kind)?.operation_count()).any(|operation| unsafe { visit(kind, operation as i32, data) } != 0);
+                (0..$domain(kind)?.operation_count()).any(|operation| unsafe { call_back(visit as usize, [kind as _, operation as _, data as _]) } != Some(0));
                 Ok(())
             }
         }
@@ -128,8 +129,9 @@ export! {
             return Err(ROCPROFILER_STATUS_ERROR_INCOMPATIBLE_ABI);
         }
         let mut agents: Vec<*const c_void> = agents::all().map(|agent| ptr::from_ref(agent).cast()).collect();
+        let arguments = [version as _, agents.as_mut_ptr() as _, agents.len(), data as _];
         // SAFETY: the tool's function and data.
-        match unsafe { callback(version, agents.as_mut_ptr(), agents.len(), data) } {
+        match unsafe { call_back(callback as usize, arguments) }.ok_or(ROCPROFILER_STATUS_ERROR)? as _ {
             ROCPROFILER_STATUS_SUCCESS => Ok(()),
             status => Err(status),
         }

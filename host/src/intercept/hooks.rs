@@ -9,7 +9,7 @@ use roctap_plugin_api::operations::{self, Table};
 use super::tables;
 use crate::sync::{Opaque, Shared};
 use crate::thread;
-use crate::tools::Tool;
+use crate::tools::{Tool, call_back};
 
 type TableId = rocprofiler_intercept_table_t;
 
@@ -79,10 +79,10 @@ pub fn catch_up() {
     while let Some((hook, Registration { id, version, instance, mut address })) = next_offer() {
         // Once a tool's function is in a slot, the host can no longer put its own underneath.
         tables::wrap(parts_of(id).iter().flat_map(|part| part.first..part.first + part.count));
+        let (tables, data) = (&raw mut address as usize, hook.data.0 as usize);
+        let arguments = [id as usize, version as usize, instance as usize, tables, 1, data];
         // SAFETY: the tool registered the callback with this data, and the table is live.
-        thread::as_tool(|| unsafe {
-            (hook.callback)(id, version, instance, &mut address.0, 1, hook.data.0)
-        });
+        thread::as_tool(|| unsafe { call_back(hook.callback as usize, arguments) });
         tables::note_replacements();
     }
 }

@@ -2,7 +2,8 @@
 
 use std::ptr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicPtr, AtomicU64};
+
+use super::atomics::{AtomicPtr, AtomicU64};
 
 /// The key of an entry that has been released.
 const VACANT: u64 = u64::MAX;
@@ -82,26 +83,5 @@ impl<V: Default + Sync, const BUCKETS: usize> AddressMap<V, BUCKETS> {
 
     fn search(first: *const Entry<V>, key: u64) -> Option<&'static Entry<V>> {
         Self::chain(first).find(|entry| entry.key.load(Acquire) == key)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-
-    use super::*;
-
-    #[test]
-    fn racing_threads_agree_on_one_value_for_each_key() {
-        let map = AddressMap::<AtomicU64, 4>::new();
-        std::thread::scope(|scope| {
-            for _ in 0..4 {
-                scope.spawn(|| {
-                    (0..500).for_each(|key| _ = map.get_or_insert(key * 64).fetch_add(key, Relaxed))
-                });
-            }
-        });
-        assert!((0..500).all(|key| map.get(key * 64).unwrap().load(Relaxed) == 4 * key));
-        assert!(map.get(1).is_none());
     }
 }

@@ -1,10 +1,10 @@
-//! The machine's side of [`super::publication`].
+//! The machine's side of the lock-free containers. Their tests put `loom`'s in its place.
 //!
 //! The two fences together act as a full fence on both threads. The light one is free, because the
 //! heavy one has the kernel interrupt every running thread of the process.
 
 use std::ffi::c_int;
-pub use std::sync::atomic::{AtomicPtr, AtomicU8};
+pub use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicU64};
 use std::sync::atomic::{Ordering::SeqCst, compiler_fence};
 use std::time::Duration;
 

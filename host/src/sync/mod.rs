@@ -1,11 +1,13 @@
 //! The containers that the host's threads share.
 
 mod address_map;
-mod atomics;
+pub mod atomics;
 mod pool;
 mod publication;
 mod shared;
 mod stack;
+#[cfg(test)]
+mod tests;
 
 pub use address_map::AddressMap;
 pub use atomics::prepare_fences;

@@ -7,9 +7,10 @@ use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 use std::ptr::{self, NonNull};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicPtr, AtomicU64};
 
-const SLAB_BYTES: usize = 64 << 10;
+use super::atomics::{AtomicPtr, AtomicU64};
+
+pub(super) const SLAB_BYTES: usize = 64 << 10;
 
 /// User addresses have 47 bits, and a slot's lowest six are zero. The other 23 bits of a pool's
 /// word count its changes, so that a slot which left and came back is noticed.
@@ -133,35 +134,5 @@ impl<T> Drop for Pooled<T> {
             next.store(Pool::top(word).map_or(ptr::null_mut(), NonNull::as_ptr), Relaxed);
             Some(Pool::with_top(word, self.0.as_ptr()))
         });
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use std::collections::BTreeSet;
-
-    use super::*;
-
-    #[test]
-    fn no_value_is_lent_twice_and_the_pool_stops_growing() {
-        static POOL: Pool<[u64; 32]> = Pool::new();
-        let borrow = |me: u64| {
-            let mut seen = BTreeSet::new();
-            for round in 0..100_000 {
-                let mut held = [(); 3].map(|()| POOL.take().unwrap());
-                (0..).zip(&mut held).for_each(|(at, value)| value.fill(me + round * 3 + at));
-                for (at, value) in (0..).zip(held) {
-                    assert_eq!(*value, [me + round * 3 + at; 32]);
-                    seen.insert(value.as_ptr() as usize);
-                }
-            }
-            seen
-        };
-        let seen: BTreeSet<_> = std::thread::scope(|scope| {
-            let threads = [1, 2, 3, 4].map(|me| scope.spawn(move || borrow(me << 32)));
-            threads.into_iter().flat_map(|thread| thread.join().unwrap()).collect()
-        });
-        // Each thread may have found the pool empty at the start.
-        assert!(seen.len() <= 4 * SLAB_BYTES / size_of::<Slot<[u64; 32]>>());
     }
 }

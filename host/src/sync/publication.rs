@@ -5,7 +5,7 @@
 //! To finalize a tool, another thread closes the gates and calls [`wait_for_all`]. After that no
 //! callback of the tool is running, and none will begin.
 //!
-//! `tests/publication.rs` checks this file with `loom`, which supplies its own `atomics`.
+//! `tests/lock_free` checks this file with `loom`, which supplies its own `atomics`.
 
 use std::ptr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};

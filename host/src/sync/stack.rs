@@ -3,7 +3,8 @@
 use std::ops::{Deref, DerefMut};
 use std::ptr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicPtr};
+
+use super::atomics::{AtomicBool, AtomicPtr};
 
 /// A value with room for the stack's link.
 pub struct Node<T> {
@@ -95,38 +96,5 @@ impl<T: Send> Stack<T> {
 impl<T: Send> Drop for Stack<T> {
     fn drop(&mut self) {
         self.drain(drop);
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn each_producers_nodes_arrive_once_and_in_order() {
-        const EACH: usize = 50_000;
-        let (full, spare) = (Stack::new(), Stack::new());
-        let mut next = [0; 3];
-        std::thread::scope(|scope| {
-            for producer in 0..3 {
-                let (full, spare) = (&full, &spare);
-                scope.spawn(move || {
-                    for number in 0..EACH {
-                        let mut node = spare.pop().unwrap_or_else(|| Stack::node((0, 0)));
-                        **node = (producer, number);
-                        full.push(node);
-                    }
-                });
-            }
-            while next != [EACH; 3] {
-                full.drain(|node| {
-                    let (producer, number) = **node;
-                    assert_eq!(number, next[producer]);
-                    next[producer] += 1;
-                    spare.push(node);
-                });
-            }
-        });
-        assert!(full.pop().is_none());
     }
 }

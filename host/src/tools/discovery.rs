@@ -46,15 +46,20 @@ impl Candidate {
         };
         let (path, is_plugin) =
             link_map::in_object_at(configure as usize, describe).unwrap_or_default();
-        let library =
-            if path.is_empty() { "the program".into() } else { path.to_string_lossy().into() };
-        Self { configure, route, library, is_plugin, path }
+        Self { configure, route, library: library_of(configure as usize), is_plugin, path }
     }
 
     /// Keeps the tool's code mapped until it is finalized, whatever the program closes.
     pub fn pin(&self) {
         link_map::pin(&self.path);
     }
+}
+
+/// What messages call the object that holds `function`.
+pub fn library_of(function: usize) -> String {
+    let path =
+        link_map::in_object_at(function, |object| Some(object.path.to_string_lossy().into()));
+    path.filter(|path: &String| !path.is_empty()).unwrap_or_else(|| "the program".into())
 }
 
 /// Searches every route but `rocprofiler_force_configure`. A function may be found twice.

@@ -12,6 +12,7 @@ use std::time::Duration;
 use roctap_plugin_api::abi::*;
 use roctap_support::{MallocWithReserve, say, thread_id, wait_until};
 
+use super::exceptions::call_catching;
 use super::{DONE, FINALIZED, TOOLS, Tool, UNDER_WAY, rivals};
 use crate::sync::Frozen;
 use crate::tracing::{buffer, context};
@@ -111,7 +112,7 @@ pub(super) fn finalize(tool: &Tool) {
     end(tool, true);
 }
 
-fn end(tool: &Tool, runs_finalizer: bool) {
+pub(super) fn end(tool: &Tool, runs_finalizer: bool) {
     if tool.finalizer.set((process::id(), thread_id())).is_err() {
         return;
     }
@@ -123,7 +124,9 @@ fn end(tool: &Tool, runs_finalizer: bool) {
         buffer::flush_all_of(tool);
         if let Some(finalize) = result.finalize {
             // SAFETY: the tool supplied the function together with this data.
-            unsafe { finalize(result.tool_data) };
+            if unsafe { call_catching(finalize as usize, [result.tool_data as usize]) }.is_none() {
+                say!("{tool} threw an exception from its finalizer, and may have lost data");
+            }
         }
         log!("finalized {tool}");
     }

@@ -18,11 +18,12 @@ use std::sync::atomic::{AtomicBool, AtomicI32};
 
 use roctap_plugin_api::abi::rocprofiler_tool_configure_result_t;
 
-pub use exceptions::call_catching;
+pub use exceptions::{call_back, shield};
 pub use finish::finish_process;
 pub use start::{VERSION, force, on_hsa_table, start_all, starting_tool, unless_started};
 
 use crate::sync::{Frozen, Opaque, Shared};
+use crate::tracing::courier::Courier;
 
 pub type ConfigureFn = roctap_plugin_api::abi::functions::rocprofiler_configure;
 
@@ -68,6 +69,7 @@ pub struct Tool {
     finalizer: OnceLock<(u32, u32)>,
     /// Set when its buffers must stop too, as its finalizer has returned.
     is_gone: AtomicBool,
+    pub courier: Courier,
 }
 
 impl Tool {

@@ -17,6 +17,7 @@ use roctap_plugin_api::abi::*;
 use roctap_support::{clock, clock_ns, say, thread_id, wait_until};
 
 use super::discovery::{Candidate, Scope, discover};
+use super::exceptions::call_catching;
 use super::{
     ConfigureFn, DONE, FINALIZED, INITIALIZED, NOT_YET, TOOLS, Tool, UNDER_WAY, finish,
     thread_hooks,
@@ -215,6 +216,7 @@ fn enrol(candidate: Candidate) -> Option<(&'static Tool, ConfigureFn)> {
             is_initialized: AtomicBool::new(false),
             finalizer: OnceLock::new(),
             is_gone: AtomicBool::new(false),
+            courier: Default::default(),
         }));
         tools.push(tool);
         tools.sort_by_key(|tool| tool.priority);
@@ -232,9 +234,14 @@ fn as_starting(tool: &'static Tool, body: impl FnOnce()) {
 }
 
 fn run_configure(tool: &Tool, configure: ConfigureFn) {
-    let id = tool.id.0.cast();
-    // SAFETY: the arguments are as the ABI says, and the result is null or the tool's struct.
-    match unsafe { read_result(configure(VERSION, VERSION_TEXT.as_ptr(), tool.priority, id)) } {
+    let (text, id) = (VERSION_TEXT.as_ptr() as usize, tool.id.0 as usize);
+    let arguments = [VERSION as usize, text, tool.priority as usize, id];
+    // SAFETY: the arguments are as the ABI says.
+    let Some(result) = (unsafe { call_catching(configure as usize, arguments) }) else {
+        return leave_out(tool, "rocprofiler_configure");
+    };
+    // SAFETY: the result is null or the tool's struct.
+    match unsafe { read_result(result as *const ConfigureResult) } {
         Some(result) => _ = tool.result.set(Frozen(result)),
         None => {
             log!("{tool} declined");
@@ -264,9 +271,18 @@ fn run_initialize(tool: &Tool) {
     let Some(Frozen(result)) = tool.result.get().filter(|_| tool.is_live()) else { return };
     if let Some(initialize) = result.initialize {
         // What it returns is ignored, as real tools disagree on which value means success.
+        let arguments = [finish::finalize_client as *const () as usize, result.tool_data as usize];
         // SAFETY: the tool supplied the function together with this data.
-        unsafe { initialize(Some(finish::finalize_client), result.tool_data) };
+        if unsafe { call_catching(initialize as usize, arguments) }.is_none() {
+            return leave_out(tool, "its initializer");
+        }
     }
     tool.is_initialized.store(true, Release);
     log!("initialized {tool}");
+}
+
+/// What it has started is stopped, and its finalizer is not run on what it has only half set up.
+fn leave_out(tool: &Tool, place: &str) {
+    say!("{tool} threw an exception from {place}, and is left out");
+    finish::end(tool, false);
 }

@@ -8,7 +8,7 @@ use std::ffi::c_void;
 use roctap_plugin_api::abi::*;
 use roctap_support::Moment;
 
-use super::Tool;
+use super::{Tool, call_back};
 use crate::sync::{Opaque, Shared};
 use crate::tracing::courier;
 use crate::{gpu, thread};
@@ -50,8 +50,9 @@ fn run_hooks(moment: Moment) {
     };
     for hook in HOOKS.with(|hooks| hooks.clone()).iter().filter(is_due) {
         if let Some(function) = if moment == Moment::Before { hook.before } else { hook.after } {
+            let arguments = [ROCPROFILER_LIBRARY as usize, hook.data.0 as usize];
             // SAFETY: the tool registered the function with this data.
-            thread::as_tool(|| unsafe { function(ROCPROFILER_LIBRARY, hook.data.0) });
+            thread::as_tool(|| unsafe { call_back(function as usize, arguments) });
         }
     }
 }

@@ -20,7 +20,7 @@ use super::record::Record;
 use super::store::{Inlet, Outcome, Store};
 use crate::sync::{Opaque, Published, Shared};
 use crate::thread::{self, Thread};
-use crate::tools::{Tool, call_catching};
+use crate::tools::{Tool, call_back};
 use crate::{Result, gpu};
 
 /// The largest size that a tool may ask for.
@@ -59,7 +59,7 @@ pub struct Buffer {
     /// Set while a delivery has outlasted the limit, so that writers wait for it only once.
     is_stuck: AtomicBool,
     is_serving: AtomicBool,
-    has_thrown: AtomicBool,
+    /// The one that the tool has assigned, if any.
     courier: Published<Courier>,
 }
 
@@ -134,7 +134,6 @@ pub fn create(options: Options) -> Result<rocprofiler_buffer_id_t> {
             is_open: AtomicBool::new(true),
             is_stuck: AtomicBool::new(false),
             is_serving: AtomicBool::new(false),
-            has_thrown: AtomicBool::new(false),
             courier: Published::none(),
         }));
         buffer.empty();
@@ -251,17 +250,17 @@ impl Buffer {
         Ok(())
     }
 
-    pub fn assign(&self, courier: &'static Courier) -> Result {
+    pub fn assign(&self, courier: Option<&'static Courier>) -> Result {
         // Two couriers must never deliver one buffer at once.
         if self.requests.load(Acquire) != 0 {
             return Err(ROCPROFILER_STATUS_ERROR_BUFFER_BUSY);
         }
-        self.courier.set(Some(courier));
+        self.courier.set(courier);
         Ok(())
     }
 
     pub(super) fn courier(&self) -> &'static Courier {
-        self.courier.get().unwrap_or(&courier::SHARED)
+        self.courier.get().unwrap_or(&self.options.context.tool.courier)
     }
 
     fn bytes(&self) -> usize {
@@ -300,13 +299,7 @@ impl Buffer {
                     self.dropped.load(Relaxed) as usize,
                 ];
                 // SAFETY: the tool registered the callback with this data, and the records stay put.
-                let call = || unsafe { call_catching(callback as usize, &arguments) };
-                if thread::as_tool(call) == Some(false) && !self.has_thrown.swap(true, Relaxed) {
-                    say!(
-                        "{} threw an exception from a buffer callback, and may have missed records",
-                        context.tool
-                    );
-                }
+                thread::as_tool(|| unsafe { call_back(callback as usize, arguments) });
             }
         });
         self.is_serving.store(false, Relaxed);

@@ -11,14 +11,14 @@ use crate::Result;
 use crate::sync::Shared;
 use crate::tools::thread_hooks;
 
+/// Each tool has one for the buffers that it assigns to no other, so a slow tool holds up only itself.
+#[derive(Default)]
 pub struct Courier(Worker);
 
-/// Handle zero is the courier that buffers share until a tool assigns them another.
-pub static SHARED: Courier = Courier(Worker::new());
 static CREATED: Shared<Vec<&'static Courier>> = Shared::new(Vec::new());
 
 pub fn create() -> Result<rocprofiler_callback_thread_t> {
-    let courier = &*Box::leak(Box::new(Courier(Worker::new())));
+    let courier = &*Box::leak(Box::<Courier>::default());
     if thread_hooks::are_in_use() && !courier.wake() {
         return Err(ROCPROFILER_STATUS_ERROR);
     }
@@ -33,22 +33,21 @@ pub fn start_all() {
     buffer::all().for_each(|buffer| _ = buffer.courier().wake());
 }
 
-pub fn find(id: rocprofiler_callback_thread_t) -> Result<&'static Courier> {
-    let Some(position) = (id.handle as usize).checked_sub(1) else { return Ok(&SHARED) };
-    CREATED
-        .with(|created| created.get(position).copied())
-        .ok_or(ROCPROFILER_STATUS_ERROR_THREAD_NOT_FOUND)
+/// Handle zero stands for the tool's own.
+pub fn find(id: rocprofiler_callback_thread_t) -> Result<Option<&'static Courier>> {
+    let Some(position) = (id.handle as usize).checked_sub(1) else { return Ok(None) };
+    let found = CREATED.with(|created| created.get(position).copied());
+    found.map(Some).ok_or(ROCPROFILER_STATUS_ERROR_THREAD_NOT_FOUND)
 }
 
 /// Whether the caller is delivering a buffer.
 pub fn is_current() -> bool {
-    SHARED.0.is_current() || CREATED.with(|created| created.iter().any(|one| one.0.is_current()))
+    buffer::all().any(|buffer| buffer.courier().0.is_current())
 }
 
 pub fn after_fork() {
-    CREATED.with(|created| {
-        created.iter().chain([&&SHARED]).for_each(|courier| courier.0.forget_thread())
-    });
+    CREATED.with(|created| created.iter().for_each(|courier| courier.0.forget_thread()));
+    buffer::all().for_each(|buffer| buffer.courier().0.forget_thread());
 }
 
 impl Job for Courier {

@@ -5,12 +5,12 @@
 
 use std::cell::Cell;
 use std::mem::MaybeUninit;
-use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use roctap_plugin_api::abi::*;
 
 use super::record::Record;
+use crate::sync::atomics::AtomicPtr;
 use crate::sync::{Pool, Pooled};
 
 /// With the pool's own two words, a page takes 16 KiB.

@@ -43,7 +43,8 @@ pub struct Callback {
 
 impl Callback {
     pub fn new(function: CallbackFn, data: Opaque) -> Self {
-        Self { function: function as usize, data }
+        let (function, data) = crate::tools::shield(function as usize, data);
+        Self { function, data }
     }
 }
 

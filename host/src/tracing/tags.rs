@@ -66,11 +66,13 @@ impl Tags {
             let request = external.request_for(kind).filter(|_| !gate.is_closed());
             let Some(&Request { callback, data, .. }) = request else { continue };
             let mut answer = rocprofiler_user_data_t::default();
+            let [thread, context, internal] =
+                [thread_id, id.handle, internal].map(|it| it as usize);
+            let (place, data) = (&raw mut answer as usize, data.0 as usize);
+            let arguments = [thread, context, kind as _, operation as _, internal, place, data];
             // SAFETY: the tool registered the callback with this data.
-            match unsafe {
-                callback(thread_id, *id, kind, operation as i32, internal, &mut answer, data.0)
-            } {
-                0 => tag.value = answer.value,
+            match unsafe { crate::tools::call_back(callback as usize, arguments) } {
+                Some(0) => tag.value = answer.value,
                 _ => tag.take_up_changes(),
             }
         }

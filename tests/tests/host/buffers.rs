@@ -98,8 +98,8 @@ fn an_exception_from_the_callback_gets_one_message_and_harms_nothing() {
     assert_eq!(finished.stdout, "unwound\nunwound\nsurvived\n");
     assert_eq!(
         finished.stderr,
-        "roctap: the tool in the program threw an exception from a buffer callback, and may have \
-         missed records\n"
+        "roctap: the tool in the program threw an exception from a callback, and may have \
+         missed events\n"
     );
 }
 

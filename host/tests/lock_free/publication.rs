@@ -6,28 +6,10 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
-use loom::cell::UnsafeCell;
 use loom::sync::atomic::{AtomicPtr, AtomicUsize, fence};
 use loom::thread;
 
-/// Data that is not itself synchronized, so that `loom` reports any race on it.
-#[derive(Default)]
-struct Plain(UnsafeCell<usize>);
-
-// SAFETY: `loom` runs one thread at a time, and fails the test on an unordered access.
-unsafe impl Sync for Plain {}
-
-impl Plain {
-    fn get(&self) -> usize {
-        // SAFETY: as above.
-        self.0.with(|value| unsafe { *value })
-    }
-
-    fn set(&self, new: usize) {
-        // SAFETY: as above.
-        self.0.with_mut(|value| unsafe { *value = new });
-    }
-}
+use crate::Plain;
 
 /// How often a finalizer had to wait for a callback, over all interleavings.
 static WAITS: std::sync::atomic::AtomicUsize = std::sync::atomic::AtomicUsize::new(0);
@@ -44,7 +26,7 @@ fn poll(is_done: &dyn Fn() -> bool) -> bool {
 
 macro_rules! protocol {
     ($name:ident, $light_fence:expr) => {
-        #[path = "../src/sync"]
+        #[path = "../../src/sync"]
         #[allow(dead_code, clippy::duplicate_mod)]
         mod $name {
             use super::*;
@@ -69,8 +51,8 @@ macro_rules! protocol {
             #[derive(Default)]
             pub struct Set {
                 pub gate: Gate,
-                pub contents: Plain,
-                pub tool_state: Plain,
+                pub(crate) contents: Plain,
+                pub(crate) tool_state: Plain,
                 pub callbacks: AtomicUsize,
             }
 
