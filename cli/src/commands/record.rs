@@ -11,7 +11,7 @@ use roctap_config::schema::QUIET;
 use roctap_recording::QUIET_VARIABLE;
 use roctap_support::clock_ns;
 
-use crate::launch::{Options, child, ending, outcome};
+use crate::launch::{Options, child, ending, outcome, review};
 use crate::terminal::say;
 
 // The statuses of `env` and the shell, which programs avoid for their own failures.
@@ -46,6 +46,7 @@ impl Args {
                 return OWN_FAILURE.into();
             }
         };
+        review::warn_of_barrier(program, &setup);
         let mut command = Command::new(program);
         command.args(&self.command[1..]).envs(setup.variables.iter().cloned());
         if setup.settings.origin(&QUIET) == Origin::Default {

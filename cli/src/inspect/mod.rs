@@ -25,6 +25,7 @@ use elf::Image;
 use environment::Environment;
 use process::{Object, Process};
 use program::Program;
+pub use program::barrier_of;
 use roctap_config::{Problem, Settings, plugin};
 pub use tool_list::ToolList;
 

@@ -25,6 +25,11 @@ pub struct Program {
     pub image: Image,
 }
 
+/// Why the loader would put nothing of ours into what `command` runs, if that can be found.
+pub fn barrier_of(command: &OsStr) -> Option<Fault> {
+    Program::find(command, &Environment::default()).ok()?.barrier()
+}
+
 impl Program {
     pub fn find(command: &OsStr, environment: &Environment) -> Result<Self, Fault> {
         let mut path = search(command, environment)?;
@@ -57,7 +62,8 @@ impl Program {
     /// Why the loader would put nothing of ours into it.
     pub fn barrier(&self) -> Option<Fault> {
         let path = self.path.display();
-        if !self.image.has_interpreter {
+        // The loader has no interpreter either, and loads the program that it is given.
+        if !self.image.has_interpreter && !self.image.defines("_rtld_global") {
             return Some(Fault::new(
                 format!("{path} is statically linked, so no library can be loaded into it"),
                 "link it dynamically. If it only starts the GPU program, that one is still traced",

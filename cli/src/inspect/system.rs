@@ -19,6 +19,9 @@ pub fn gained_privilege(program: &Path) -> Option<&'static str> {
         let name = c"security.capability".as_ptr();
         (libc::getuid(), libc::getgid(), libc::getxattr(path.as_ptr(), name, [].as_mut_ptr(), 0))
     };
+    if is_privilege_withheld(&path) {
+        return None;
+    }
     let has_bits = |bits| file.mode() & bits == bits;
     if has_bits(libc::S_ISUID) && file.uid() != user {
         Some("is setuid")
@@ -26,6 +29,17 @@ pub fn gained_privilege(program: &Path) -> Option<&'static str> {
         Some("is setgid")
     } else {
         (capability_bytes > 0 && user != 0).then_some("has file capabilities")
+    }
+}
+
+/// Containers often have `no_new_privs`, and shared file systems `nosuid`.
+fn is_privilege_withheld(program: &CStr) -> bool {
+    let mut status = MaybeUninit::uninit();
+    // SAFETY: the request takes no pointer, and a successful `statvfs` fills `status`.
+    unsafe {
+        libc::prctl(libc::PR_GET_NO_NEW_PRIVS, 0_u64, 0_u64, 0_u64, 0_u64) == 1
+            || libc::statvfs(program.as_ptr(), status.as_mut_ptr()) == 0
+                && status.assume_init().f_flag & libc::ST_NOSUID != 0
     }
 }
 

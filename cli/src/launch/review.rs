@@ -11,6 +11,7 @@ use roctap_config::schema::PLUGINS;
 use roctap_config::{Origin, Problem, Settings, TOOL_LIBRARIES, plugin};
 use roctap_plugin_api::operations;
 
+use super::Setup;
 use super::environment::{self, LD_PRELOAD};
 use crate::inspect;
 use crate::terminal::say;
@@ -48,6 +49,15 @@ pub fn find(settings: &mut Settings, tools: &[PathBuf]) -> Vec<Problem> {
         settings.check_filter(operations::filtered()),
     ]
     .concat()
+}
+
+/// Warns of a program that nothing can be loaded into, before a long run rather than after it.
+pub fn warn_of_barrier(program: &Path, setup: &Setup) {
+    if setup.launch.as_ref().is_none_or(|launch| launch.rank == 0)
+        && let Some(barrier) = inspect::barrier_of(program.as_os_str())
+    {
+        say(format_args!("warning: {barrier}"));
+    }
 }
 
 /// Says what is doubtful and all but the last of what is wrong, which is the error.
