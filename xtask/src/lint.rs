@@ -17,7 +17,9 @@ enum Language {
     C,
     Cpp,
     Fortran,
+    Go,
     Hip,
+    Java,
     JavaScript,
     Python,
     Shell,
@@ -52,6 +54,8 @@ const CLANG_ANALYZER: &[&str] = &[
 
 const GFORTRAN: &[&str] =
     &["-fsyntax-only", "-std=f2018", "-pedantic", "-Wall", "-Wextra", "-Werror"];
+
+const JAVAC: &[&str] = &["-J-XX:TieredStopAtLevel=1", "-Xlint:all", "-Werror"];
 
 const PUBLIC_HEADERS: &str = "-Iplugin-api/include";
 const INCLUDES: &[&str] = &[PUBLIC_HEADERS, "-Itests/programs"];
@@ -111,6 +115,10 @@ pub fn run() -> Result<()> {
         let files = written_in(Language::Fortran).filter(|file| uses_mpi(file) == with_mpi);
         outcomes.push(process::run_echoed(gfortran.args(files)));
     }
+    let mut javac = Command::new(setup::javac()?);
+    javac.current_dir(root()).args(JAVAC).arg("-d").arg(modules.path());
+    outcomes.push(process::run_echoed(javac.args(written_in(Language::Java))));
+    outcomes.push(check_go(written_in(Language::Go)));
     for &(language, program, args) in LINTERS {
         let path = setup::linters()?.join(program);
         let linter_of = |files: &[&PathBuf]| {
@@ -138,6 +146,14 @@ pub fn run() -> Result<()> {
     let failures: Vec<_> =
         outcomes.into_iter().filter_map(Result::err).map(|e| format!("{e:#}")).collect();
     ensure!(failures.is_empty(), "static checks failed:\n{}", failures.join("\n"));
+    Ok(())
+}
+
+/// Go's compiler refuses most of what a linter would find, and `go vet` takes longer than the tests.
+fn check_go<'a>(files: impl Iterator<Item = &'a PathBuf>) -> Result<()> {
+    let mut gofmt = Command::new(setup::go()?.with_file_name("gofmt"));
+    let changes = process::capture(gofmt.args(["-s", "-d"]).args(files))?;
+    ensure!(changes.is_empty(), "`gofmt -s` would change:\n{changes}");
     Ok(())
 }
 
@@ -170,7 +186,9 @@ fn language(file: &Path) -> Option<Language> {
         // Every header is meant to be valid C++, and some are not C.
         "cpp" | "h" | "hpp" => Some(Language::Cpp),
         "f90" => Some(Language::Fortran),
+        "go" => Some(Language::Go),
         "hip" => Some(Language::Hip),
+        "java" => Some(Language::Java),
         "js" | "cjs" | "mjs" => Some(Language::JavaScript),
         "py" => Some(Language::Python),
         "sh" => Some(Language::Shell),

@@ -21,6 +21,7 @@ pub(crate) use conda::rattler;
 pub use debian::{dwz, kokkos, uftrace};
 pub use hip::hip_headers;
 
+const GO: &str = "go-nocgo=1.24.13";
 const NODE: &str = "nodejs=26.10.0";
 
 /// Installs every tool.
@@ -31,6 +32,7 @@ pub fn all() -> Result<()> {
         ("Perfetto", perfetto_engine),
         ("node", node),
         ("pprof", pprof),
+        ("Java", javac),
         ("Firefox", firefox_profiler),
         ("DuckDB", duckdb),
         ("valgrind", valgrind),
@@ -80,7 +82,17 @@ pub fn node() -> Result<PathBuf> {
 
 /// Google's `pprof`. Later releases of Go no longer carry it ready built.
 pub fn pprof() -> Result<PathBuf> {
-    Ok(conda::prefix("go", &["go-nocgo=1.24.13"])?.join("go/pkg/tool/linux_amd64/pprof"))
+    Ok(conda::prefix("go", &[GO])?.join("go/pkg/tool/linux_amd64/pprof"))
+}
+
+/// The `go` program, with `gofmt` beside it.
+pub fn go() -> Result<PathBuf> {
+    Ok(conda::prefix("go", &[GO])?.join("go/bin/go"))
+}
+
+/// The `javac` program, with `java` beside it.
+pub fn javac() -> Result<PathBuf> {
+    Ok(from_path_or_conda("javac", "openjdk=17.0.15")?.canonicalize()?)
 }
 
 /// The script, for [`node`], of the Firefox Profiler's own command line.

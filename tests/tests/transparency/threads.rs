@@ -1,0 +1,49 @@
+//! What roctap's own threads, and its memory for the program's, could take from a program.
+
+use std::fs;
+
+use roctap_tests::{Place, release, run};
+
+use crate::compared::{Case, source, total};
+
+fn handler(name: &str) -> Case {
+    Case::new(source("handlers.c").compile().unwrap(), &[name])
+}
+
+#[test]
+fn a_crash_handler_may_set_the_user_and_fork_while_malloc_is_locked() {
+    let recorded = handler("crash").compare(libc::SIGABRT, "a debugger");
+    assert!(recorded.behaviour.stderr.contains("double free"));
+}
+
+#[test]
+fn a_handlers_child_may_go_back_into_malloc() {
+    handler("timer").compare(0, "40 children");
+}
+
+#[test]
+fn outside_malloc_a_handlers_fork_runs_the_programs_fork_handlers() {
+    handler("elsewhere").compare(0, "1 prepared");
+}
+
+#[test]
+fn a_helper_thread_has_a_stack_beside_8_mib_of_thread_local_storage() {
+    let program = source("large_tls.c").host().unwrap().compile().unwrap();
+    assert_eq!(run(&mut Place::new().command(program, &[])).success().stdout, "3 records\n");
+}
+
+#[test]
+fn the_sampler_leaves_the_program_most_of_its_mappings() {
+    const LIMIT: u64 = 2048;
+    let place = Place::new();
+    fs::write(place.path("limit"), LIMIT.to_string()).unwrap();
+    let script = "mount --bind limit /proc/sys/vm/max_map_count && exec \"$@\"";
+    let mut command =
+        place.command("unshare", &["--map-root-user", "--mount", "sh", "-c", script, "sh"]);
+    command.arg(release().join("roctap")).args(["record", "-o", "run", "--profile", "sampling"]);
+    command.args(["--set", "sampler.clock=both", "--"]).arg(source("crowd.c").compile().unwrap());
+    let added: u64 = run(command.arg("600")).success().stdout.trim().parse().unwrap();
+    assert!(added < LIMIT / 4, "{added}");
+    // The main thread is one of those that are sampled.
+    assert_eq!(total(&place.report(), "lost_events"), 601 - LIMIT / 32);
+}
