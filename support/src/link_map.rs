@@ -150,8 +150,8 @@ impl<'a> Object<'a> {
     pub fn symbol(&self, name: &CStr) -> Option<usize> {
         match self.definition(name)? {
             (address, false) => Some(address),
-            // SAFETY: an indirect function's symbol is a resolver that takes no argument.
             (resolver, true) => {
+                // SAFETY: an indirect function's symbol is a resolver that takes no argument.
                 Some(unsafe { std::mem::transmute::<usize, extern "C" fn() -> usize>(resolver) }())
             }
         }
