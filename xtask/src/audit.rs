@@ -28,6 +28,10 @@ pub fn advisories(database: Option<&Path>) -> Result<()> {
             "{} is not a clone of RustSec's advisory-db",
             database.display()
         );
+        // cargo-deny goes by when it was cloned, and a new clone of an old mirror is as old.
+        let mut git = Command::new("git");
+        let date = process::capture(git.current_dir(database).args(["log", "-1", "--format=%cs"]))?;
+        process::progress(&format!("The database has no advisory from after {}", date.trim()));
         symlink(database.canonicalize()?, scratch.path().join(CLONE))?;
         let (usual, config) = ("\"target/advisories\"", scratch.path().join("deny.toml"));
         let own = serde_json::to_string(scratch.path())?;
