@@ -4,9 +4,8 @@
 //! ROCTx call and a HIP call. It loads our libraries and the HIP runtime, and no tool of the user's.
 
 use std::ffi::{OsStr, OsString};
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io::ErrorKind;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
@@ -99,8 +98,7 @@ impl Seen {
 
 /// The parent's part.
 pub fn run(inspection: &Inspection, runtime: Option<&Path>) -> Result<Outcome> {
-    let scratch = tempfile::Builder::new().permissions(Permissions::from_mode(0o700)).tempdir();
-    let scratch = scratch.context("cannot make a temporary directory")?;
+    let scratch = crate::launch::directory::temporary()?;
     let [answer, log, recording] = ["answer", "log", "run"].map(|name| scratch.path().join(name));
     let environment = &inspection.environment;
     let mut command = environment.command(std::env::current_exe()?);

@@ -1,9 +1,9 @@
 //! Makes the directory of a new recording, without ever mixing two or losing one unasked.
 
 use std::ffi::OsStr;
-use std::fs::{self, File};
+use std::fs::{self, File, Permissions};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -12,6 +12,7 @@ use roctap_recording::read::process_files;
 use roctap_recording::window::CONTROL_FILE;
 use roctap_support::launch::Launch;
 use roctap_support::private;
+use tempfile::TempDir;
 
 use super::{occupancy, removal, sharing};
 use crate::inspect::Fault;
@@ -153,6 +154,12 @@ fn note_choice(directory: &Path, choice: Option<&str>) -> io::Result<()> {
     };
     private::create_folder(&job)?;
     create_file(&job.join(CHOICE))?.write_all(choice.as_bytes())
+}
+
+/// Makes a private directory in `TMPDIR`, which is removed when dropped.
+pub fn temporary() -> Result<TempDir> {
+    let made = tempfile::Builder::new().permissions(Permissions::from_mode(0o700)).tempdir();
+    made.context("cannot make a temporary directory; check TMPDIR")
 }
 
 /// Makes a private file where there is nothing, not even a link.

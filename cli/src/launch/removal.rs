@@ -20,7 +20,7 @@ pub fn stranger(directory: &Path, process_files: &[PathBuf]) -> Option<PathBuf> 
         Ok(found) if found.is_file() => {
             found.len() > 0
                 && !has_usual_name(path)
-                && matches!(ProcessFile::process_of(path), Err(Error::NotARecording | Error::Io(_)))
+                && !matches!(ProcessFile::process_of(path), Ok(_) | Err(Error::TooNew(_)))
         }
         found => found.is_ok_and(|found| !found.is_symlink()),
     };

@@ -46,7 +46,7 @@ type Verdict = (&'static str, Result<String>);
 
 pub fn run(subject: &Subject) -> Result<()> {
     let hip = usable_hip(subject).context("the self-test cannot run")?;
-    let scratch = tempfile::tempdir().context("cannot make a temporary directory; check TMPDIR")?;
+    let scratch = crate::launch::directory::temporary()?;
     let record = |name| Run::record(&scratch.path().join(name), &hip);
     let whole = record(WHOLE)?;
     let mut verdicts = whole.judge_whole();
