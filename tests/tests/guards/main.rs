@@ -2,6 +2,7 @@
 
 mod current_directory;
 mod force;
+mod frozen;
 mod links;
 mod modes;
 mod named;
