@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use roctap_support::{arena, guard, stack, with_signals_blocked};
 
 use crate::memory;
+use crate::quota::Mappings;
 
 /// Several times what making the process's file needs.
 const STACK_BYTES: usize = 96 << 10;
@@ -20,14 +21,17 @@ type Stack = [MaybeUninit<u128>; STACK_BYTES / size_of::<u128>()];
 pub struct Careful {
     stack: Box<UnsafeCell<Stack>>,
     is_running: AtomicBool,
+    /// For the stack, and for the chunk that its thread writes to.
+    _mappings: Mappings,
 }
 
 impl Careful {
-    /// `None` if memory is short.
+    /// `None` if memory or mappings are short.
     pub fn new() -> Option<Self> {
+        let _mappings = Mappings::take(2)?;
         // SAFETY: a stack needs no initializing.
         let stack = unsafe { memory::try_zeroed()?.assume_init() };
-        Some(Self { stack, is_running: AtomicBool::new(false) })
+        Some(Self { stack, is_running: AtomicBool::new(false), _mappings })
     }
 
     /// If so, a hook comes from the plugin's own call of a function that the program replaces.

@@ -15,6 +15,7 @@ pub mod meter;
 pub mod mpi;
 pub mod output;
 pub mod pause;
+pub mod quota;
 pub mod rccl;
 pub mod sanitizers;
 pub mod settings;

@@ -194,7 +194,11 @@ fn attach() {
         if key_value().is_null() {
             guard(|| {
                 set_key_value(IGNORED);
-                set_key_value(new().map_or(IGNORED, |journal| Box::into_raw(journal).cast()));
+                match new() {
+                    Some(journal) => set_key_value(Box::into_raw(journal).cast()),
+                    None if output::has_recorder() => output::count_lost(),
+                    None => {}
+                }
             });
         }
     });

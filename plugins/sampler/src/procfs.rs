@@ -78,13 +78,6 @@ pub fn blocked_registers(thread: u32) -> Option<Registers> {
     (address != 0).then(|| Registers::blocked(stack_pointer, address, numbers.next()))
 }
 
-/// How many mappings a process may have.
-pub fn max_mappings() -> Option<u32> {
-    let mut buffer = [0; 32];
-    let length = File::open("/proc/sys/vm/max_map_count").ok()?.read(&mut buffer).ok()?;
-    str::from_utf8(&buffer[..length]).ok()?.trim().parse().ok()
-}
-
 /// How many signals the user has queued, and may have.
 pub fn queued_signals(thread: u32) -> Option<(u64, u64)> {
     let mut buffer = [0; 8192];

@@ -12,12 +12,13 @@ use std::time::Duration;
 use std::{iter, ptr};
 
 use roctap_plugin_common::output;
-use roctap_support::{arena, say, stack, thread_id, wait_until};
+use roctap_plugin_common::quota::Mappings;
+use roctap_support::{arena, stack, thread_id, wait_until};
 
 use crate::plan::Plan;
+use crate::session;
 use crate::signal::{Cause, Stacks};
 use crate::subject::Subject;
-use crate::{procfs, session};
 
 /// Linux's thread ids are below the square of this.
 const ROW: usize = 2048;
@@ -25,11 +26,8 @@ const ROW: usize = 2048;
 /// A prime, since the addresses in a mark are aligned.
 const MARKS: usize = 1021;
 
-/// A slot takes up to four of the process's mappings, and the program needs two for each of its threads.
-const MAPPINGS_PER_SLOT: u32 = 32;
-const USUAL_MAX_MAPPINGS: u32 = 65_530;
-/// So many are made without asking for the limit.
-const FEW_SLOTS: u32 = 16;
+/// Two for a slot's stacks and their guard, one for its chunk, and one for its perf event.
+const MAPPINGS_PER_SLOT: u32 = 4;
 
 /// The monitor may be holding a slot while it waits for the disk.
 const HOLD_LIMIT: Duration = Duration::from_secs(1);
@@ -45,6 +43,7 @@ pub struct Slot {
     /// See [`Threads::interrupted`].
     mark: AtomicU64,
     stacks: Stacks,
+    _mappings: Mappings,
     subject: UnsafeCell<Subject>,
     earlier: Option<&'static Slot>,
 }
@@ -105,23 +104,7 @@ pub struct Threads {
 struct Spare {
     slots: Vec<&'static Slot>,
     made: u32,
-    most: Option<u32>,
-    has_refused: bool,
     serial: u32,
-}
-
-impl Spare {
-    fn may_grow(&mut self) -> bool {
-        let ask = || procfs::max_mappings().unwrap_or(USUAL_MAX_MAPPINGS) / MAPPINGS_PER_SLOT;
-        let may = self.made < FEW_SLOTS || self.made < *self.most.get_or_insert_with(ask);
-        if !may && !std::mem::replace(&mut self.has_refused, true) {
-            say!(
-                "only {} threads are sampled at once; for more, raise vm.max_map_count",
-                self.made
-            );
-        }
-        may
-    }
 }
 
 impl Threads {
@@ -237,11 +220,11 @@ impl Threads {
     }
 
     fn make_slot(&self, spare: &mut Spare) -> Option<&'static Slot> {
-        spare.may_grow().then_some(())?;
         arena::has_room().then_some(())?;
         // So that giving a slot back never allocates.
         spare.slots.try_reserve(spare.made as usize + 1).ok()?;
         let slot = arena::keep(Slot {
+            _mappings: Mappings::take(MAPPINGS_PER_SLOT)?,
             thread: AtomicU32::new(0),
             is_announced: AtomicBool::new(false),
             is_held: AtomicBool::new(false),

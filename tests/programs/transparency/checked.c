@@ -34,7 +34,7 @@ int main(int argc, char **argv) {
         /* The only reads of this block are ours. */
         char *volatile message = strdup("freed");
         free(message);
-        // cppcheck-suppress deallocuse
+        // cppcheck-suppress deallocret
         return roctxRangePushA(message) < 0;
     }
     OK(pthread_barrier_init(&barrier, NULL, THREADS));

@@ -25,7 +25,7 @@ void fork_and(void (*end)(int)) {
 void reach(const char *place) {
     Dl_info own;
     EXPECT(dladdr(&deeds, &own));
-    auto is_to = [&](std::string deed) {
+    auto is_to = [&](const std::string &deed) {
         const char *name = strrchr(own.dli_fname, '/') + 1;
         bool is_due = strstr(name, (deed + "-").c_str()) == name && strstr(name, (std::string("-") + place).c_str());
         return is_due && getpid() == process && ++deeds;
@@ -94,14 +94,14 @@ void finalize(void *) {
     if (getpid() != process || !dladdr(&deeds, &own) || !strstr(own.dli_fname, "/good.")) return;
     FILE *counts = fopen("counted", "a");
     EXPECT(counts);
-    fprintf(counts, "%d entries, %d exits, %d records, %d kernels, %d records\n", +entries, +exits, +call_records,
-            +kernels, +kernel_records);
+    fprintf(counts, "%d entries, %d exits, %d records, %d kernels, %d records\n", entries.load(), exits.load(),
+            call_records.load(), kernels.load(), kernel_records.load());
     fclose(counts);
 }
 
 [[gnu::destructor]] void sum_up() {
     if (FILE *summary = getpid() == process && deeds ? fopen("misbehaved", "a") : nullptr) {
-        fprintf(summary, "finalized %d times\n", +finalized);
+        fprintf(summary, "finalized %d times\n", finalized.load());
         fclose(summary);
     }
 }

@@ -82,7 +82,7 @@ fn one_is_slow() {
 #[test]
 fn ones_buffer_callback_does_not_return_until_the_other_has_been_finalized() {
     let mut said = misbehave("hang", "buffer", 1);
-    said.retain(|line| !line.ends_with("while another thread is still in a tool's callback"));
+    said.retain(|line| !line.ends_with("is still in a tool's callback"));
     assert_eq!(said, [""; 0]);
 }
 

@@ -33,17 +33,22 @@ fn a_helper_thread_has_a_stack_beside_8_mib_of_thread_local_storage() {
 }
 
 #[test]
-fn the_sampler_leaves_the_program_most_of_its_mappings() {
+fn the_plugins_leave_the_program_most_of_its_mappings() {
     const LIMIT: u64 = 2048;
     let place = Place::new();
     fs::write(place.path("limit"), LIMIT.to_string()).unwrap();
     let script = "mount --bind limit /proc/sys/vm/max_map_count && exec \"$@\"";
     let mut command =
         place.command("unshare", &["--map-root-user", "--mount", "sh", "-c", script, "sh"]);
-    command.arg(release().join("roctap")).args(["record", "-o", "run", "--profile", "sampling"]);
-    command.args(["--set", "sampler.clock=both", "--"]).arg(source("crowd.c").compile().unwrap());
-    let added: u64 = run(command.arg("600")).success().stdout.trim().parse().unwrap();
-    assert!(added < LIMIT / 4, "{added}");
-    // The main thread is one of those that are sampled.
-    assert_eq!(total(&place.report(), "lost_events"), 601 - LIMIT / 32);
+    command.arg(release().join("roctap")).args(["record", "-o", "run", "--profile", "full"]);
+    command.arg("--").arg(source("crowd.c").compile().unwrap());
+    let finished = run(command.arg("600")).success();
+    // The rest is for what the libraries map once.
+    assert!(finished.stdout.trim().parse::<u64>().unwrap() < LIMIT / 4 + 100, "{finished:?}");
+    // The sampler and the critical trace follow every thread, the main one included.
+    let followed = [LIMIT / 32, LIMIT / 16];
+    for threads in followed {
+        assert!(finished.stderr.contains(&format!("can follow only {threads} threads")));
+    }
+    assert_eq!(total(&place.report(), "lost_events"), 2 * 601 - followed.iter().sum::<u64>());
 }
