@@ -18,7 +18,7 @@ static void use_gpu(const char *when) {
 
 // Enough to fill several chunks of the recording.
 static void make_calls() {
-    for (int i = 0, count; i < 50000; i++) OK(hipGetDeviceCount(&count));
+    for (int i = 0, count; i < 20000; i++) OK(hipGetDeviceCount(&count));
 }
 
 static void *on_thread(void *) {

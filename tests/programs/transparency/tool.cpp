@@ -100,10 +100,12 @@ void finalize(void *) {
 }
 
 [[gnu::destructor]] void sum_up() {
-    if (FILE *summary = getpid() == process && deeds ? fopen("misbehaved", "a") : nullptr) {
-        fprintf(summary, "finalized %d times\n", finalized.load());
-        fclose(summary);
-    }
+    Dl_info own;
+    if (getpid() != process || !deeds || !dladdr(&deeds, &own)) return;
+    FILE *summary = fopen((std::string(own.dli_fname) + ".finalized").c_str(), "w");
+    EXPECT(summary);
+    fprintf(summary, "%d", finalized.load());
+    fclose(summary);
 }
 } // namespace
 

@@ -298,7 +298,9 @@ fn record_says_what_it_traced_or_why_nothing() {
     };
     let idle = "int main(void) { return 3; }";
     let stderr = said("static", idle, &["-static"]);
-    assert!(stderr.starts_with("roctap: nothing was traced: no process loaded"), "{stderr}");
+    let (warning, outcome) = stderr.split_once('\n').unwrap();
+    assert!(warning.contains("static is statically linked"), "{stderr}");
+    assert!(outcome.starts_with("roctap: nothing was traced: no process loaded"), "{stderr}");
     assert_eq!(
         said("idle", idle, &[]),
         "roctap: nothing was traced: the program made no HIP, HSA, ROCTx or RCCL call. \

@@ -29,29 +29,47 @@ fn beside(tools: &[&str]) -> Recorded {
     recorded
 }
 
-/// The tool does `deed` in `places`, and is finalized so many `times`. Gives the host's complaints.
+/// Runs a tool for each list of places in which to do a deed. Gives how often each was finalized, and
+/// the host's complaints, sorted.
 #[track_caller]
-fn misbehave(deed: &str, places: &str, times: u32) -> Vec<String> {
-    let tool = format!("./{deed}-{places}.so");
-    let order = if deed == "hang" { ["./good.so", &tool] } else { [&tool, "./good.so"] };
-    let Recorded { said, place, .. } = beside(&order);
-    let summary = fs::read_to_string(place.path("misbehaved")).expect("the deed was not done");
-    assert_eq!(summary, format!("finalized {times} times\n"), "{tool}");
-    let name = format!("the tool in {}", place.path(&tool[2..]).display());
+fn misbehave(deeds: &[&str]) -> (Vec<u32>, Vec<String>) {
+    let files = Vec::from_iter(deeds.iter().map(|deed| format!("./{deed}.so")));
+    let mut tools = Vec::from_iter(files.iter().map(String::as_str));
+    tools.insert(if deeds[0].starts_with("hang") { 0 } else { tools.len() }, "./good.so");
+    let Recorded { said, place, .. } = beside(&tools);
+    let times = files.iter().map(|file| {
+        let summary = fs::read_to_string(place.path(&format!("{file}.finalized")));
+        summary.expect("the deed was not done").parse().unwrap()
+    });
+    let lead = format!("roctap: the tool in {}/", place.root().display());
     let complaints = said.iter().take_while(|line| !line.starts_with("roctap: recorded"));
-    complaints.map(|line| line.replace("/./", "/").replace(&name, "TOOL")).collect()
+    let mut complaints =
+        Vec::from_iter(complaints.map(|it| it.replace(&lead, "").replace("./", "")));
+    complaints.sort();
+    (times.collect(), complaints)
+}
+
+/// Each tool must be finalized once, and the host must have nothing to say.
+#[track_caller]
+fn is_harmless(deeds: &[&str]) {
+    assert_eq!(misbehave(deeds), (vec![1; deeds.len()], Vec::new()));
 }
 
 #[test]
-fn one_throws() {
-    let said = |from, end| [format!("roctap: TOOL threw an exception from {from}, {end}")];
+fn some_throw() {
+    let everywhere = format!("throw-{CALLBACKS}");
+    let deeds = ["throw-configure", &everywhere, "throw-finalize", "throw-initialize"];
+    let outcomes = [
+        "rocprofiler_configure, and is left out",
+        "a callback, and may have missed events",
+        "its finalizer, and may have lost data",
+        "its initializer, and is left out",
+    ];
+    let line = |(deed, outcome)| format!("{deed}.so threw an exception from {outcome}");
     assert_eq!(
-        misbehave("throw", "configure", 0),
-        said("rocprofiler_configure", "and is left out")
+        misbehave(&deeds),
+        (vec![0, 1, 1, 0], deeds.iter().zip(outcomes).map(line).collect())
     );
-    assert_eq!(misbehave("throw", "initialize", 0), said("its initializer", "and is left out"));
-    assert_eq!(misbehave("throw", "finalize", 1), said("its finalizer", "and may have lost data"));
-    assert_eq!(misbehave("throw", CALLBACKS, 1), said("a callback", "and may have missed events"));
 }
 
 #[test]
@@ -73,43 +91,29 @@ fn one_panics() {
 
 #[test]
 fn one_is_slow() {
-    assert_eq!(
-        misbehave("sleep", &format!("configure-initialize-{CALLBACKS}-finalize"), 1),
-        [""; 0]
-    );
+    is_harmless(&[&format!("sleep-configure-initialize-{CALLBACKS}-finalize")]);
 }
 
 #[test]
 fn ones_buffer_callback_does_not_return_until_the_other_has_been_finalized() {
-    let mut said = misbehave("hang", "buffer", 1);
+    let (times, mut said) = misbehave(&["hang-buffer"]);
     said.retain(|line| !line.ends_with("is still in a tool's callback"));
-    assert_eq!(said, [""; 0]);
+    assert_eq!((times, said), (vec![1], Vec::new()));
 }
 
 #[test]
 fn one_calls_hip() {
-    for places in ["initialize-enter-exit-finalize", "kernel", "buffer"] {
-        assert_eq!(misbehave("hip", places, 1), [""; 0]);
-    }
+    is_harmless(&["hip-initialize-enter-exit-kernel-buffer-finalize"]);
+}
+
+/// Once HIP has started, its own exit handlers abort or hang in a child, so only the earliest call `exit`.
+#[test]
+fn some_fork() {
+    let everywhere = format!("fork-configure-initialize-{CALLBACKS}-finalize");
+    is_harmless(&["exit-configure-initialize", &everywhere]);
 }
 
 #[test]
-fn one_forks() {
-    assert_eq!(
-        misbehave("fork", &format!("configure-initialize-{CALLBACKS}-finalize"), 1),
-        [""; 0]
-    );
-}
-
-/// Once HIP has started, its own exit handlers abort or hang in any child.
-#[test]
-fn one_forks_a_child_that_runs_the_exit_handlers() {
-    assert_eq!(misbehave("exit", "configure-initialize", 1), [""; 0]);
-}
-
-#[test]
-fn one_finalizes_itself_twice() {
-    for places in ["initialize-finalize", "enter-finalize", "kernel"] {
-        assert_eq!(misbehave("finalize", places, 1), [""; 0]);
-    }
+fn some_finalize_themselves_twice() {
+    is_harmless(&["finalize-initialize-finalize", "finalize-enter-finalize", "finalize-kernel"]);
 }

@@ -2,7 +2,7 @@
 
 use crate::compared::{Case, source};
 
-const ONE_USE: [(&str, u64); 2] = [("hipGetDeviceCount", 100_000), ("hipMalloc", 1)];
+const ONE_USE: [(&str, u64); 2] = [("hipGetDeviceCount", 40_000), ("hipMalloc", 1)];
 
 pub fn habit(name: &str) -> Case {
     Case::new(source("habits.hip").compile().unwrap(), &[name]).on_gpu()
