@@ -82,7 +82,7 @@ pub fn of_script(recorded: &Recorded, script: &Script, without: Option<Rule>) ->
     let mut done: Vec<[Option<usize>; MAX_STREAMS]> = Vec::new();
     for (at, readings) in recorded.finished.stdout.lines().enumerate() {
         let (before, after) = readings.split_once(' ').unwrap();
-        let during = before.parse().unwrap()..=after.parse().unwrap();
+        let during = before.parse::<u64>().unwrap()..=after.parse().unwrap();
         let call = script.calls[at];
         let mut awaited = [None; MAX_STREAMS];
         for (earlier, done) in done.iter().enumerate() {
@@ -94,7 +94,9 @@ pub fn of_script(recorded: &Recorded, script: &Script, without: Option<Rule>) ->
         let link = || -> Link {
             let link = recorded.links.iter().find(|link| during.contains(&link.begin_ns));
             let link = link.unwrap_or_else(|| panic!("call {at} left no link: {call:?}"));
-            assert!(during.contains(&link.end_ns), "{link:?} outlasts {during:?}");
+            // The plugins' scaled clock may be this far ahead of the system's.
+            const CLOCK_ERROR_NS: u64 = 300;
+            assert!(link.end_ns <= during.end() + CLOCK_ERROR_NS, "{link:?} outlasts {during:?}");
             *link
         };
         match call {
