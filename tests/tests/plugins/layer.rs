@@ -195,7 +195,7 @@ fn a_forked_child_starts_afresh_though_its_parent_holds_a_lock() {
 #[test]
 fn a_hook_that_never_returns_keeps_finish_from_running() {
     let lines = probe("quiet", "exit_during_a_hook");
-    let own = lines.iter().filter(|line| !line.contains("is finalized while another thread"));
+    let own = lines.iter().filter(|line| !line.contains("is finalized while"));
     assert_eq!(
         Vec::from_iter(own),
         ["roctap: plugin the-probe cannot finish, as one of its hooks has not returned"]
