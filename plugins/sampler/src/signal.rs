@@ -81,10 +81,27 @@ unsafe extern "C-unwind" fn handle(number: c_int, info: *mut siginfo_t, context:
                 );
             }
         };
-        if (&raw const (*context).uc_sigmask).cast::<u64>().read() & CANCEL == 0 {
+        if (&raw const (*context).uc_sigmask).cast::<u64>().read() & CANCEL == 0
+            && has_glibcs_storage()
+        {
             guard(|| threads::interrupt(cause, &mut *context));
         }
     }
+}
+
+/// Go without cgo points `fs` at storage of its own, and then no function of glibc's can be called. In
+/// glibc's, the first and the third word both hold its address.
+#[inline(always)]
+fn has_glibcs_storage() -> bool {
+    let (first, third): (usize, usize);
+    // SAFETY: it only reads words that any user of the register has.
+    unsafe {
+        std::arch::asm!(
+            "mov {}, qword ptr fs:[0]", "mov {}, qword ptr fs:[16]", out(reg) first, out(reg) third,
+            options(nostack, readonly, preserves_flags),
+        );
+    }
+    first != 0 && first == third
 }
 
 /// A thread's alternate signal stack, for when it has none of its own, and the stack that the

@@ -27,6 +27,12 @@ fn outside_malloc_a_handlers_fork_runs_the_programs_fork_handlers() {
 }
 
 #[test]
+fn a_program_may_take_the_thread_register_from_glibc() {
+    let program = source("own_storage.c").flags(["-fno-stack-protector"]).compile().unwrap();
+    Case::new(program, &[]).compare(0, "survived");
+}
+
+#[test]
 fn a_helper_thread_has_a_stack_beside_8_mib_of_thread_local_storage() {
     let program = source("large_tls.c").host().unwrap().compile().unwrap();
     assert_eq!(run(&mut Place::new().command(program, &[])).success().stdout, "3 records\n");
