@@ -28,4 +28,6 @@ fn sow() {
     fs::write(home.join("dictionary"), EXTREMES.map(|it| format!("\"{it}\"\n")).concat()).unwrap();
 }
 
-libfuzzer_sys::fuzz_target!(init: sow(), |input: &[u8]| _ = (TARGET.run)(input));
+libfuzzer_sys::fuzz_target!(init: sow(), |input: &[u8]| {
+    (TARGET.run)(input);
+});
