@@ -3,6 +3,7 @@
 //! A target fails by panicking, hanging or filling the memory. libFuzzer calls them under
 //! `cargo xtask fuzz`, and the tests of the command call them with seeded changes to their seeds.
 
+mod change;
 mod elf;
 mod exercise;
 pub mod listing;
@@ -18,6 +19,7 @@ mod write;
 use std::fs;
 use std::path::Path;
 
+pub use change::put_number;
 pub use elf::scan_library;
 pub use exercise::CHOICES;
 use roctap_analysis::Recording;

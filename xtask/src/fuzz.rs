@@ -39,10 +39,10 @@ pub fn run(Args { target: wanted, seconds }: Args) -> Result<()> {
         // A target that is stopped cannot remove its files.
         let scratch = tempfile::tempdir()?;
         let mut command = Command::new(&fuzzer);
-        command.env("ROCTAP_FUZZ_TARGET", target).env("ROCTAP_FUZZ_HOME", &home);
+        command.env("ROCTAP_FUZZ_TARGET", target).env("ROCTAP_FUZZ_CORPUS", "corpus");
         command.env("TMPDIR", scratch.path()).current_dir(&home).args(LIMITS);
         command.arg(format!("-max_total_time={seconds}")).arg("-max_len=16384");
-        command.args(["-dict=dictionary", "-print_final_stats=1", "-verbosity=0", "corpus"]);
+        command.args(["-print_final_stats=1", "-verbosity=0", "corpus"]);
         process::progress(&format!("\nFuzzing {target} for {seconds} s in {}", home.display()));
         failures.extend(process::run(&mut command).err().map(|_| target));
     }

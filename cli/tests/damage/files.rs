@@ -114,3 +114,16 @@ fn with_no_good_file_the_bad_ones_are_still_named() {
     assert!(stderr.contains("nor can 2 more files be read"), "{stderr}");
     assert_eq!((status, stderr.lines().count()), (1, 11));
 }
+
+#[test]
+fn a_flight_recorder_is_known_by_its_chunks() {
+    let (directory, [_, mut sampled]) = (tempdir().unwrap(), good_files());
+    sampled[..4096].fill(0);
+    fs::write(directory.path().join("renamed.roctap"), sampled).unwrap();
+    let (_, stdout, _) = roctap(directory.path(), "report renamed.roctap --json");
+    let report: Value = serde_json::from_str(&stdout).unwrap();
+    let process = &report["processes"][0];
+    assert_eq!([&process["pid"], &process["samples"], &process["damaged_chunks"]], [100, 8, 1]);
+    // The names of its calls are in another stream, which only a flight recorder's reader asks.
+    assert_eq!(report["ranges"][0]["name"], "step");
+}

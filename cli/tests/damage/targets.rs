@@ -1,12 +1,11 @@
 //! The fuzz targets, on their seeds and on seeded changes to them.
 
 use std::fs;
-use std::ops::Range;
 
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::TestRunner;
-use roctap_fuzz::{CHOICES, EXTREMES, TARGETS, Target, listing, seeds};
+use roctap_fuzz::{CHOICES, EXTREMES, TARGETS, Target, listing, put_number, seeds};
 
 use crate::{roctap, seeded};
 
@@ -25,32 +24,17 @@ fn changes() -> impl Strategy<Value = Vec<(Index, Change)>> {
     prop::collection::vec((any::<Index>(), change), 1..8)
 }
 
-/// Where the numbers are.
-fn numbers(text: &[u8]) -> Vec<Range<usize>> {
-    let mut end = 0;
-    let runs = text.chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit()).filter_map(|run| {
-        end += run.len();
-        run[0].is_ascii_digit().then_some(end - run.len()..end)
-    });
-    runs.collect()
-}
-
 fn changed(seed: &[u8], changes: &[(Index, Change)]) -> Vec<u8> {
-    let (mut bytes, is_text) = (seed.to_vec(), !seed.contains(&0));
+    let mut bytes = seed.to_vec();
     for (at, change) in changes {
         // Most of a binary file is padding.
         let used = Vec::from_iter((0..bytes.len()).filter(|&it| bytes[it] != 0));
-        let numbers = if is_text { numbers(&bytes) } else { Vec::new() };
         match *change {
             _ if used.is_empty() => {}
             Change::Cut => bytes.truncate(*at.get(&used)),
             Change::Byte(byte) => bytes[*at.get(&used)] = byte,
-            Change::Number(number, _) if !numbers.is_empty() => {
-                bytes.splice(at.get(&numbers).clone(), number.to_string().into_bytes());
-            }
             Change::Number(number, width) => {
-                let word = bytes[at.get(&used) / width * width..].iter_mut();
-                word.zip(&number.to_le_bytes()[..width]).for_each(|(old, new)| *old = *new);
+                put_number(&mut bytes, at.index(1 << 32), number, width)
             }
         }
     }
