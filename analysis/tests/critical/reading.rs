@@ -38,7 +38,7 @@ fn a_damaged_first_chunk_of_links_counts_once_and_hides_no_other() {
     bytes[name_at - 2..][..4].copy_from_slice(&[0xff, 0xff, 0xff, 0x7f]);
     fs::write(&file, bytes).unwrap();
     let answer = run.whole();
-    assert_eq!((answer.end_ns, caveats(&answer)), (ns(LINKS), vec!["lost"]));
+    assert_eq!((answer.end_ns, caveats(&answer)), (ns(LINKS), vec!["lost", "damaged"]));
     assert!(answer.caveats[0].text.contains(" 1 damaged chunk,"), "{:?}", answer.caveats);
 }
 

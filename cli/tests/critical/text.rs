@@ -85,7 +85,7 @@ fn names_cannot_reach_the_terminal_or_fill_it() {
         assert!(!text.contains(|c: char| c != '\n' && c.is_control() || c == '\u{202e}'), "{text}");
         let escaped = r#"it's "é"\n\u{1b}[2J\u{202e}$(x)"#;
         assert_eq!(part(text, "  Process")[0], format!("  Process  100 ({escaped})"));
-        let quoted = escaped.replace('\'', r"'\''");
+        let quoted = r#"it'\''s "é"\n'"$(printf '\033')"'[2J'"$(printf '\342\200\256')"'$(x)"#;
         assert!(
             text.ends_with(&format!("Next: --range '{quoted}#0' shows the fastest instance\n"))
         );
