@@ -18,11 +18,9 @@ static ALLOCATOR: Advising = Advising;
 fn give_up() -> ! {
     const MESSAGE: &str = "roctap: out of memory; raise `ulimit -v` or the job's limit, or read a part \
         of the input, such as one rank's file\n";
-    // SAFETY: the text is readable, and neither call needs memory.
-    unsafe {
-        libc::write(libc::STDERR_FILENO, MESSAGE.as_ptr().cast(), MESSAGE.len());
-        libc::_exit(1)
-    }
+    // SAFETY: the text is readable.
+    unsafe { libc::write(libc::STDERR_FILENO, MESSAGE.as_ptr().cast(), MESSAGE.len()) };
+    crate::launch::ending::end_now()
 }
 
 /// All its pages are advised, as a mapping that is split could not be grown in place.

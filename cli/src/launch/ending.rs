@@ -8,6 +8,15 @@ use libc::{SIGABRT, SIGBUS, SIGHUP, SIGINT, SIGQUIT, SIGSEGV, SIGTERM, SIGTSTP, 
 
 use super::signals::{self, set_of};
 
+/// How to end if roctap is cut short: as a failure, until a program has ended.
+static STATUS: AtomicI32 = AtomicI32::new(libc::W_EXITCODE(1, 0));
+
+/// Needs no memory, and is async-signal-safe.
+pub fn end_now() -> ! {
+    // SAFETY: ends the process.
+    unsafe { libc::_exit(imitate(ExitStatus::from_raw(STATUS.load(Relaxed))).into()) }
+}
+
 /// Gives the exit code, unless a signal killed the program. This is async-signal-safe.
 pub fn imitate(status: ExitStatus) -> u8 {
     let Some(signal) = status.signal() else {
@@ -46,10 +55,8 @@ fn handle_unless_ignored(signal: c_int, handler: extern "C" fn(c_int)) {
 /// failure of roctap's own, such as running out of memory under the job's limit.
 pub fn imitate_if_interrupted(status: ExitStatus) {
     const REQUESTS: [c_int; 4] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM];
-    static STATUS: AtomicI32 = AtomicI32::new(0);
     extern "C" fn end(_: c_int) {
-        // SAFETY: ends the process.
-        unsafe { libc::_exit(imitate(ExitStatus::from_raw(STATUS.load(Relaxed))).into()) }
+        end_now()
     }
     STATUS.store(status.into_raw(), Relaxed);
     for signal in REQUESTS.into_iter().chain([SIGABRT, SIGBUS, SIGSEGV]) {

@@ -94,6 +94,8 @@ static void take_memory(void) {
     in_child();
 }
 
+static void starve_parent(void) { OK(prlimit(getppid(), RLIMIT_AS, &(struct rlimit){1, 1}, NULL)); }
+
 static void delete_files(void) {
     glob_t found;
     OK(glob("run/*.roctap", 0, NULL, &found));
@@ -116,7 +118,8 @@ int main(int argc, char **argv) {
 #define NAMED(name) {#name, name}
     RUN_SCENARIO(argc, argv, NAMED(nothing), NAMED(fill_disk), NAMED(use_up_quota), NAMED(limit_files),
                  NAMED(take_descriptors), NAMED(close_and_take_descriptors), NAMED(count_descriptors),
-                 NAMED(take_memory), NAMED(delete_files), NAMED(delete_directory), NAMED(move_directory));
+                 NAMED(take_memory), NAMED(starve_parent), NAMED(delete_files), NAMED(delete_directory),
+                 NAMED(move_directory));
     mark_many(NULL);
     for (int i = 0; i < THREADS - 1; i++) OK(pthread_join(threads[i], NULL));
     EXPECT(write(1, "done\n", 5) == 5);

@@ -171,6 +171,14 @@ fn no_memory_at_all() {
     assert_loss_is_shown(&place, &record(&place, "full", "take_memory"), "no memory was left");
 }
 
+#[test]
+fn record_ends_as_the_program_did_even_with_no_memory_to_sum_up() {
+    let place = Place::new();
+    let said = record(&place, "full", "starve_parent").stderr;
+    assert!(said.contains("out of memory"), "{said}");
+    assert_whole(&place);
+}
+
 /// The libraries and each thread need some room. Below that the loader or the program may refuse, but
 /// nothing of ours crashes.
 #[test]
