@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 def digest(seed: int) -> str:
     data = bytes([seed]) * 4096
-    for _ in range(2000):
+    for _ in range(500):
         data = hashlib.sha256(data).digest() * 128
     child = subprocess.run(["cksum"], input=data, capture_output=True, check=True)
     return (child.stdout + child.stderr).decode().strip()

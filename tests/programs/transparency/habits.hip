@@ -49,13 +49,8 @@ static void descriptors() {
     for (int number = 3; number < MOST; number++) EXPECT(!fstat(number, &file) && S_ISREG(file.st_mode) && !file.st_size);
 }
 
-static void directory() {
+static void surroundings() {
     OK(mkdir("gone", 0700) || chdir("gone") || rmdir("../gone"));
-    make_calls_on_two_threads();
-    use_gpu("used");
-}
-
-static void environment() {
     // The virtual GPU reads its variables as the runtime starts.
     OK(hipInit(0) || clearenv());
     make_calls_on_two_threads();
@@ -101,7 +96,7 @@ static void lifetimes() {
 }
 
 int main(int argc, char **argv) {
-    RUN_SCENARIO(argc, argv, {"plain", plain}, {"descriptors", descriptors}, {"directory", directory},
-                 {"environment", environment}, {"lifetimes", lifetimes});
+    RUN_SCENARIO(argc, argv, {"plain", plain}, {"descriptors", descriptors}, {"surroundings", surroundings},
+                 {"lifetimes", lifetimes});
     return 3;
 }

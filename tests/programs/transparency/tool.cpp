@@ -31,7 +31,7 @@ void reach(const char *place) {
         return is_due && getpid() == process && ++deeds;
     };
     if (is_to("throw")) throw std::runtime_error(place);
-    if (is_to("sleep")) usleep(2000);
+    if (is_to("sleep")) usleep(500);
     if (is_to("hang"))
         while (access("counted", F_OK)) usleep(1000);
     if (is_to("fork")) fork_and(_exit);

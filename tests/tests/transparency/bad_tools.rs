@@ -90,11 +90,6 @@ fn one_panics() {
 }
 
 #[test]
-fn one_is_slow() {
-    is_harmless(&[&format!("sleep-configure-initialize-{CALLBACKS}-finalize")]);
-}
-
-#[test]
 fn ones_buffer_callback_does_not_return_until_the_other_has_been_finalized() {
     let (times, mut said) = misbehave(&["hang-buffer"]);
     said.retain(|line| !line.ends_with("is still in a tool's callback"));
@@ -109,11 +104,17 @@ fn one_calls_hip() {
 /// Once HIP has started, its own exit handlers abort or hang in a child, so only the earliest call `exit`.
 #[test]
 fn some_fork() {
-    let everywhere = format!("fork-configure-initialize-{CALLBACKS}-finalize");
-    is_harmless(&["exit-configure-initialize", &everywhere]);
+    let everywhere = "fork-configure-initialize-enter-kernel-buffer-table-thread-finalize";
+    is_harmless(&["exit-configure-initialize", everywhere]);
 }
 
 #[test]
-fn some_finalize_themselves_twice() {
-    is_harmless(&["finalize-initialize-finalize", "finalize-enter-finalize", "finalize-kernel"]);
+fn one_is_slow_and_some_finalize_themselves_twice() {
+    let slow = format!("sleep-configure-initialize-{CALLBACKS}-finalize");
+    is_harmless(&[
+        &slow,
+        "finalize-initialize-finalize",
+        "finalize-enter-finalize",
+        "finalize-kernel",
+    ]);
 }

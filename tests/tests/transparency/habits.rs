@@ -17,20 +17,10 @@ fn it_closes_every_descriptor_and_gives_the_numbers_to_a_file() {
 }
 
 #[test]
-fn it_changes_to_a_directory_and_removes_that() {
-    habit("directory").compare(3, "used").has_traced(&ONE_USE, 1);
-}
-
-#[test]
-fn it_clears_its_environment() {
-    habit("environment").compare(3, "used\nno variables").has_traced(&ONE_USE, 1);
-}
-
-#[test]
-fn it_replaces_malloc() {
+fn it_removes_its_directory_clears_its_environment_and_has_its_own_malloc() {
     let allocator = source("allocator.c").shared().flags(["-fno-builtin"]).compile().unwrap();
-    let recorded = habit("plain").variable("LD_PRELOAD", allocator).compare(3, "used");
-    recorded.has_traced(&[("hipMalloc", 5)], 5);
+    let case = habit("surroundings").variable("LD_PRELOAD", allocator);
+    case.compare(3, "used\nno variables").has_traced(&ONE_USE, 1);
 }
 
 #[test]

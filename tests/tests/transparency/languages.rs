@@ -40,7 +40,7 @@ fn go(place: &Place, files: &[&str]) -> PathBuf {
     build.args(files.iter().map(|file| script(&format!("go/{file}"))));
     build.env("GOCACHE", xtask::root().join("target/programs/go-cache"));
     build.envs([("CGO_ENABLED", "1"), ("CC", "gcc"), ("GOTOOLCHAIN", "local"), ("GOENV", "off")]);
-    // Most of the time goes on the standard library, and a third of that on these.
+    // Nearly all the time goes on the standard library.
     build.env("GOFLAGS", "-gcflags=all=-dwarf=false").env("GOGC", "400");
     run(build.env("XDG_CONFIG_HOME", place.root())).success();
     place.path("gopher")

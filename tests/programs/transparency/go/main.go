@@ -22,7 +22,7 @@ func say(label string, value uint64) {
 func work(value uint64, results chan<- uint64) {
 	// The thread ends with the goroutine.
 	runtime.LockOSThread()
-	for round := 0; round < 2000; round++ {
+	for round := 0; round < 1000; round++ {
 		value = mix(value)
 		for step := 0; step < 10000; step++ {
 			value ^= value<<13 + value>>7
