@@ -275,6 +275,18 @@ impl Spread<Cell<u64>> {
         self.total.update(|total| total.wrapping_add(value));
         self.count.update(|count| count.wrapping_add(1));
     }
+
+    /// Makes the words agree again, after a value was added in part or has ceased to be counted.
+    pub fn trim(&self) {
+        let (count, max) = (self.count.get(), self.max.get());
+        let [least, most] =
+            [max.min(!self.inverted_min.get()), max].map(|it| count.saturating_mul(it));
+        self.total.update(|total| total.clamp(least, most));
+        if count == 0 {
+            let [low, high] = &self.squares;
+            [&self.inverted_min, &self.max, low, high].iter().for_each(|word| word.set(0));
+        }
+    }
 }
 
 impl Counters {

@@ -103,3 +103,18 @@ proptest! {
         prop_assert_eq!(seen, 2 * lengths.len() as u64);
     }
 }
+
+#[test]
+fn a_value_that_is_counted_again_after_an_interruption_is_in_the_total_once() {
+    let spread = tree::Spread::<std::cell::Cell<u64>>::default();
+    let words =
+        || [&spread.count, &spread.total, &spread.max, &spread.squares[0]].map(|it| it.get());
+    spread.add(70);
+    spread.count.set(0);
+    spread.trim();
+    spread.add(50);
+    assert_eq!(words(), [1, 50, 50, 2500]);
+    spread.add(10);
+    spread.trim();
+    assert_eq!(words(), [2, 60, 50, 2600]);
+}

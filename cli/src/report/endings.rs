@@ -70,7 +70,7 @@ pub fn notes(summary: &Summary) -> Vec<String> {
     });
     let lost = lost.into_iter().map(|(refusal, count)| {
         let why = refusal.map_or(
-            "; check the disk's free space, your quota, `ulimit -f` and `ulimit -v`".into(),
+            "; check the disk's free space, your quota, `ulimit -f`, `ulimit -v` and vm.max_map_count".into(),
             |refusal| format!(", as {refusal}"),
         );
         format!("{} lost while recording{why}", counted(count, "event was", "events were"))

@@ -57,7 +57,7 @@ static void broken_pipe(void) {
     close(ends[0]);
     roctxMarkA("before");
     /* The C library writes this after every exit handler and destructor. */
-    fputs("late", fdopen(ends[1], "w"));
+    EXPECT(dup2(ends[1], 1) == 1 && fputs("late", stdout) >= 0);
 }
 
 static pid_t doomed(int number) {

@@ -36,6 +36,7 @@ impl Tracker {
                 None if entered >= open => counters.timed.count.set(entered - open),
                 None => counters.entered.set(ended + open),
             }
+            counters.timed.trim();
             if counters.moment_ns.get() & OPEN != 0 {
                 counters.moment_ns.update(|moment| moment & !OPEN);
             }
