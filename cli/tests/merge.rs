@@ -262,3 +262,35 @@ proptest! {
         prop_assert_eq!(contents(&run.input()).len() as u32, expected.count_ones());
     }
 }
+
+#[test]
+fn the_mark_of_a_process_that_could_not_record_comes_along() {
+    let run = Run::new();
+    calls(&run.path("a"), process(100), 1);
+    File::create(run.path("a/node1-0-101-5-0.e28.roctap")).unwrap();
+    assert!(merge(&run, &["a"]).contains("added 2 process images"));
+    assert!(merge(&run, &["a"]).contains("2 there already"));
+    assert!(contents(&run.input()) == contents(&run.path("a")));
+}
+
+#[test]
+fn a_good_copy_replaces_one_whose_header_is_damaged() {
+    for (bytes, with) in [(0..4096, 0), (3456..4096, 0xff)] {
+        let run = Run::new();
+        calls(&run.path("a"), process(100), 7);
+        let copy = snapshot(&run, "a", "run");
+        let mut damaged = fs::read(&copy).unwrap();
+        damaged[bytes].fill(with);
+        fs::write(copy, damaged).unwrap();
+        assert!(merge(&run, &["a"]).contains("1 replaced by a more complete copy"));
+        assert!(contents(&run.input()) == contents(&run.path("a")));
+    }
+}
+
+#[test]
+fn a_copy_that_is_cut_short_is_said_to_be_damaged() {
+    let run = Run::new();
+    calls(&run.path("a"), process(100), 100_000);
+    File::options().write(true).open(only_file(&run.path("a"))).unwrap().set_len(50_000).unwrap();
+    assert!(merge(&run, &["a"]).contains("; 1 damaged"));
+}

@@ -3,7 +3,7 @@
 use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use roctap_support::private;
 use tempfile::{Builder, NamedTempFile, TempDir};
@@ -16,7 +16,7 @@ const DRAFT_PREFIX: &str = ".roctap-export-";
 ///
 /// A symbolic link is followed unless it was [planted](private::check_path), and a pipe
 /// or device such as `/dev/stdout` is written in place.
-/// So is `/dev/stdout` when it leads to a file, which the shell may be adding to.
+/// So is a descriptor that leads to a file, which the shell may be adding to.
 pub fn replace_file<T>(
     path: &Path,
     write: impl FnOnce(&mut dyn Write) -> Result<T, Error>,
@@ -28,7 +28,11 @@ pub fn replace_file<T>(
     if path == Path::new("/dev/stdout") {
         return write(&mut io::stdout().lock());
     }
-    let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+    let is_in = |folder| path.parent() == Some(Path::new(folder));
+    if path == Path::new("/dev/stderr") || is_in("/dev/fd") || is_in("/proc/self/fd") {
+        return write(&mut File::options().append(true).open(path)?);
+    }
+    let path = follow_links(path)?;
     let directory = path.parent().unwrap_or(&path);
     // Asked first, so that the error names no draft.
     fs::metadata(directory)?;
@@ -36,6 +40,17 @@ pub fn replace_file<T>(
     let result = write(draft.as_file_mut())?;
     draft.persist(&path).map_err(io::Error::from)?;
     Ok(result)
+}
+
+/// Where a path leads, though nothing may be there yet.
+fn follow_links(path: &Path) -> io::Result<PathBuf> {
+    const MAX_LINKS: usize = 40;
+    let mut path = std::path::absolute(path)?;
+    for _ in 0..MAX_LINKS {
+        let Ok(target) = fs::read_link(&path) else { return Ok(path) };
+        path = path.with_file_name("").join(target);
+    }
+    Err(io::Error::other("its symbolic links lead in a circle"))
 }
 
 /// A hidden file beside `path`, which is removed when dropped. Nobody can read it who could not read

@@ -33,7 +33,7 @@ impl Args {
             destination.add(file).map_or_else(&mut fail, |outcome| outcomes.push(outcome));
         }
         maps.iter().filter_map(|map| destination.add_map(map).err()).for_each(&mut fail);
-        let unfinished = destination.finish()?;
+        let [unfinished, damaged] = destination.finish()?;
 
         let count = |wanted| outcomes.iter().filter(|&&it| it == wanted).count() as u64;
         let shown = self.output.display();
@@ -43,6 +43,7 @@ impl Args {
             (count(Outcome::Replaced), "replaced by a more complete copy"),
             (count(Outcome::Known), "there already"),
             (unfinished, "incomplete: killed, or still running"),
+            (damaged, "damaged, as the report will show"),
         ] {
             summary.extend((count > 0).then(|| format!("; {count} {what}")));
         }

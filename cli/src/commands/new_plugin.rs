@@ -111,6 +111,7 @@ fn create(directory: &Path, files: &[(PathBuf, String)]) -> Result<()> {
     let (shown, make_parent) =
         (directory.display(), |path: &Path| fs::create_dir_all(path.parent().unwrap_or(path)));
     let cannot = || format!("cannot create {shown}");
+    roctap_support::private::check_path(directory).with_context(cannot)?;
     make_parent(directory).with_context(cannot)?;
     match fs::create_dir(directory) {
         Err(error) if error.kind() == ErrorKind::AlreadyExists => {

@@ -11,6 +11,7 @@ use roctap_config::schema::QUIET;
 use roctap_recording::QUIET_VARIABLE;
 use roctap_support::clock_ns;
 
+use crate::inspect::check_runnable;
 use crate::launch::{Options, child, ending, outcome, review};
 use crate::terminal::say;
 
@@ -39,6 +40,12 @@ impl Args {
     pub fn run(self) -> ExitCode {
         ending::survive_size_limit();
         let program = Path::new(&self.command[0]);
+        // A mistyped name must not cost the old recording.
+        if self.options.force
+            && let Err(error) = check_runnable(program.as_os_str())
+        {
+            return cannot_run(program, &error).into();
+        }
         let setup = match self.options.prepare(program) {
             Ok(setup) => setup,
             Err(error) => {

@@ -25,7 +25,7 @@ use elf::Image;
 use environment::Environment;
 use process::{Object, Process};
 use program::Program;
-pub use program::barrier_of;
+pub use program::{barrier_of, check_runnable};
 use roctap_config::{Problem, Settings, plugin};
 pub use tool_list::ToolList;
 

@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
-use std::io::Read;
+use std::io::{self, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -28,6 +28,14 @@ pub struct Program {
 /// Why the loader would put nothing of ours into what `command` runs, if that can be found.
 pub fn barrier_of(command: &OsStr) -> Option<Fault> {
     Program::find(command, &Environment::default()).ok()?.barrier()
+}
+
+/// Fails as `execvp` would, if there is no such file or it is not executable.
+pub fn check_runnable(command: &OsStr) -> io::Result<()> {
+    let path = search(command, &Environment::default());
+    let path = path.map_err(|_| io::Error::from_raw_os_error(libc::ENOENT))?;
+    fs::metadata(&path)?;
+    is_executable(&path).then_some(()).ok_or(io::Error::from_raw_os_error(libc::EACCES))
 }
 
 impl Program {

@@ -62,7 +62,7 @@ pub struct Options {
     loading: Loading,
     /// Replace the recording that DIR already holds
     #[arg(long)]
-    force: bool,
+    pub force: bool,
 }
 
 /// What a program would be given, were it recorded.

@@ -31,8 +31,11 @@ pub fn stranger(directory: &Path, process_files: &[PathBuf]) -> Option<PathBuf> 
 
 /// An order is the length of a file of zeros.
 pub fn holds_order(file: &File) -> bool {
-    let mut start = Vec::new();
-    file.take(4096).read_to_end(&mut start).is_ok() && start.iter().all(|&byte| byte == 0)
+    /// More than a job is ever given.
+    const MAX_ORDERS: u64 = 1 << 24;
+    let mut bytes = Vec::new();
+    file.take(MAX_ORDERS).read_to_end(&mut bytes).is_ok_and(|count| (count as u64) < MAX_ORDERS)
+        && bytes.iter().all(|&byte| byte == 0)
 }
 
 /// Whether it is `HOST-BOOT-PID-START-EXEC.roctap`.

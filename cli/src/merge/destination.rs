@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -67,8 +68,10 @@ impl Destination {
     pub fn add(&mut self, source: &Path) -> Result<Outcome> {
         let shown = source.display();
         private::check_path(source).with_context(|| format!("cannot read {shown}"))?;
-        let process =
-            ProcessFile::process_of(source).with_context(|| format!("cannot read {shown}"))?;
+        let process = match ProcessFile::process_of(source) {
+            Err(Error::Unwritten(_)) => return self.add_mark(source),
+            found => found.with_context(|| format!("cannot read {shown}"))?,
+        };
         let name = process.file_name();
         let failure = || format!("cannot copy {shown} to {}", self.path.display());
         let (place, outcome) = loop {
@@ -83,6 +86,19 @@ impl Destination {
         self.merged.insert(place);
         self.remove_leftovers(&name);
         Ok(outcome)
+    }
+
+    /// All that is known of a process that could not record is in this empty file's name.
+    fn add_mark(&mut self, source: &Path) -> Result<Outcome> {
+        let name = source.file_name().unwrap_or_default();
+        let made =
+            File::options().write(true).create_new(true).mode(0o600).open(self.path.join(name));
+        match made {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(Outcome::Known),
+            made => made.map(|_| Outcome::Added).with_context(|| {
+                format!("cannot copy {} to {}", source.display(), self.path.display())
+            }),
+        }
     }
 
     /// Copies a `perf-PID.map`. A compiler only appends to one, so a longer state replaces a shorter.
@@ -114,8 +130,8 @@ impl Destination {
         Ok(())
     }
 
-    /// Makes the new names last, and gives how many of the merged images have no end.
-    pub fn finish(self) -> Result<u64> {
+    /// Makes the new names last, and gives how many of the merged images have no end, and how many are damaged.
+    pub fn finish(self) -> Result<[u64; 2]> {
         match File::open(&self.path).and_then(|directory| directory.sync_all()) {
             // Not every file system can.
             Err(error)
@@ -123,6 +139,8 @@ impl Destination {
             synced => synced.with_context(|| format!("cannot write {}", self.path.display()))?,
         }
         let files = self.merged.iter().filter_map(|path| ProcessFile::open(path).ok());
+        let mut damaged = 0;
+        let files = files.inspect(|file| damaged += u64::from(file.damaged_chunks > 0));
         let images: Vec<_> = files.map(|file| (file.end_ns.is_some(), file.process)).collect();
         let mut last_images = HashMap::new();
         for (is_finished, it) in &images {
@@ -131,7 +149,7 @@ impl Destination {
             let last = last_images.entry(process).or_insert((it.exec_count, *is_finished));
             *last = (it.exec_count, *is_finished).max(*last);
         }
-        Ok(last_images.values().filter(|(_, is_finished)| !is_finished).count() as u64)
+        Ok([last_images.values().filter(|(_, is_finished)| !is_finished).count() as u64, damaged])
     }
 
     /// Where a copy of that file is, or else the first free one of `NAME`, `NAME+1` and so on.
@@ -148,6 +166,10 @@ impl Destination {
             };
             match ProcessFile::process_of(&place) {
                 Ok(other) if is_same_file(process, &other) => return Ok((place, true)),
+                // Only its name tells whose it is, and beside a good copy it would count twice.
+                Err(Error::NotARecording) if ProcessFile::open(&place).is_ok() => {
+                    return Ok((place, true));
+                }
                 // It may be the same.
                 Err(Error::Io(error)) if error.kind() != ErrorKind::NotFound => {
                     return Err(error.into());

@@ -35,6 +35,8 @@ pub struct Header {
     pub(super) lost_events: u64,
     pub(super) plugins: Vec<[u8; 4]>,
     pub(super) claimed_bytes: u64,
+    /// Its windows, its ending and what lies between are garbage, and were taken as zeros.
+    pub(super) has_bad_tail: bool,
     pub(super) started_chunks: u64,
     pub(super) dropped_chunks: u64,
     /// Whether it only stands in for one that was lost.
@@ -79,7 +81,11 @@ impl Header {
     pub(super) fn read(file: &File) -> Result<Self, Error> {
         let mut page = [0; PAGE_BYTES];
         file.read_exact_at(&mut page, 0)?;
-        let number = |at: usize| u64::from_le_bytes(array::from_fn(|i| page[at + i]));
+        let has_bad_tail = !is_tail_possible(&page);
+        if has_bad_tail {
+            page[header::WINDOWS_WRITER_AT..].fill(0);
+        }
+        let number = |at| word_at(&page, at);
         let version = number(header::VERSION_AT) as u32;
         if !page.starts_with(&header::MAGIC) || version > MAX_VERSION {
             return Err(Error::NotARecording);
@@ -106,10 +112,21 @@ impl Header {
             plugins: tags.filter(|&tag| tag != 0).map(u32::to_le_bytes).collect(),
             claimed_bytes: number(header::CLAIMED_AT),
             is_salvaged: false,
+            has_bad_tail,
             started_chunks: number(header::CHUNKS_AT),
             dropped_chunks: flight.map_or(0, |_| number(header::DROPPED_CHUNKS_AT)),
         })
     }
+}
+
+fn word_at(page: &[u8; PAGE_BYTES], at: usize) -> u64 {
+    u64::from_le_bytes(array::from_fn(|i| page[at + i]))
+}
+
+/// These words hold a tag, a flag and an `errno`.
+fn is_tail_possible(page: &[u8; PAGE_BYTES]) -> bool {
+    let small = [header::WINDOWS_WRITER_AT, header::HAS_CHILDREN_AT, header::REFUSAL_AT];
+    small.into_iter().all(|at| word_at(page, at) >> 32 == 0)
 }
 
 pub(super) fn open(path: &Path) -> Result<File, Error> {

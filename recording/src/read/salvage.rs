@@ -43,6 +43,7 @@ pub(super) fn header(path: &Path, file: &File, scan: &Scan) -> io::Result<Option
         started_chunks: 0,
         dropped_chunks: 0,
         is_salvaged: true,
+        has_bad_tail: false,
     }))
 }
 

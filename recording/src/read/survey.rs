@@ -53,6 +53,9 @@ fn assess(scan: &Scan, header: &Header) -> Losses {
         places.push(in_header(header::CLAIMED_AT, header::SHADOW_AT - header::CLAIMED_AT));
         missing = 0;
     }
+    if header.has_bad_tail {
+        places.push(in_header(header::WINDOWS_WRITER_AT, PAGE_BYTES - header::WINDOWS_WRITER_AT));
+    }
     let is_cut = scan.cut_short.is_some() || missing > 0 && header.claimed_bytes > scan.file_bytes;
     if is_cut {
         let end = header.claimed_bytes.max(scan.cut_short.unwrap_or(0));

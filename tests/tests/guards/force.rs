@@ -34,6 +34,20 @@ fn a_file_called_control_is_neither_removed_nor_taken_for_an_order() {
     assert_refused(roctap(&place, "record -o debian true"), "debian/control has the name");
     assert_refused(roctap(&place, "ctl debian stop"), "something other than an order");
     assert_eq!(fs::read(place.path("debian/control")).unwrap(), b"Source: app");
+    put(&place, "zeros/control", &format!("{}data", "\0".repeat(8192)));
+    assert_refused(roctap(&place, "record -o zeros true"), "zeros/control has the name");
+}
+
+#[test]
+fn a_program_that_cannot_run_costs_no_recording() {
+    let place = Place::new();
+    run(&mut roctap(&place, "record -o run true")).success();
+    put(&place, "text", "");
+    let before = tree(&place.root());
+    for (program, status) in [("./absent", 127), ("absent", 127), ("./text", 126), ("./run", 126)] {
+        let refused = run(&mut roctap(&place, &format!("record -o run --force {program}")));
+        assert_eq!((refused.status.code(), &tree(&place.root())), (Some(status), &before));
+    }
 }
 
 #[test]

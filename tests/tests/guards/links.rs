@@ -96,6 +96,7 @@ fn a_strangers_link_is_refused_by_every_command_that_writes() {
             );
         }
     }
+    assert_refused(site.roctap("new-plugin shared/directory/plug"), PLANTED);
     assert!(run(&mut site.roctap("doctor -o shared/directory")).stdout.contains(PLANTED));
     site.assert_home_is_untouched();
 }
@@ -191,4 +192,20 @@ fn merge_takes_no_link_for_a_copy_and_copies_no_strangers_link() {
     assert_refused(site.roctap("merge shared -o other"), "2 files were not merged");
     assert_eq!(tree(&site.place.path("other")), [""; 0].map(PathBuf::from));
     site.assert_home_is_untouched();
+}
+
+#[test]
+fn an_export_goes_where_ones_own_link_leads_and_is_added_to_a_descriptors_file() {
+    let site = Site::new();
+    site.link("dangling", "new");
+    run(&mut site.roctap("export run --format call-chain -o dangling")).success();
+    let chain = fs::read_to_string(site.place.path("new")).unwrap();
+
+    let script = "for to in /dev/fd/3 /proc/self/fd/3; do \
+                  \"$0\" export run --format call-chain -o $to 3>>home/notes || exit; done";
+    run(site.place.command("sh", &["-c", script]).arg(release().join("roctap"))).success();
+    assert_eq!(
+        fs::read_to_string(site.place.path("home/notes")).unwrap(),
+        format!("mine{chain}{chain}")
+    );
 }
