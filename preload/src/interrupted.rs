@@ -111,7 +111,7 @@ fn search_stack() -> Option<bool> {
         (!SPARE.1.swap(true, Acquire)).then_some(())?;
         // SAFETY: the flag is ours, and the stack is several times too large.
         guard(|| unsafe {
-            stack::run_on(&mut *SPARE.0.get(), || _Unwind_Backtrace(visit, &mut search))
+            stack::run_aside(&mut *SPARE.0.get(), || _Unwind_Backtrace(visit, &mut search))
         });
         SPARE.1.store(false, Release);
         Some(search.is_found)

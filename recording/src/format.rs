@@ -52,6 +52,8 @@ pub mod header {
     pub const POOL_AT: usize = LIMIT_AT + 32;
     /// `u64`: how the image says that it ended, or zero.
     pub const OWN_ENDING_AT: usize = POOL_AT + 8;
+    /// There: the writers have finished, and other libraries' destructors have yet to.
+    pub const EXITING: u64 = 5;
     /// `u64`s: how `roctap record` saw it end, or zero, and when.
     pub const SEEN_ENDING_AT: usize = OWN_ENDING_AT + 8;
     /// `u64`: one if the file says how any child ended.

@@ -44,7 +44,7 @@ impl fmt::Display for Refusal {
             libc::EMFILE | libc::ENFILE => ("no descriptor was left", "raise `ulimit -n`"),
             libc::ENOMEM => ("no memory was left", "raise `ulimit -v` or vm.max_map_count"),
             libc::ENOENT | libc::ESTALE => (
-                "the recording was deleted or moved while the process ran",
+                "the recording was deleted, moved or out of reach while the process ran",
                 "record where nothing removes it, with -o",
             ),
             errno => {

@@ -201,7 +201,7 @@ fn map_aligned(layout: Layout) -> Option<NonNull<u8>> {
     }
 }
 
-fn map(size: usize) -> Option<NonNull<u8>> {
+pub(crate) fn map(size: usize) -> Option<NonNull<u8>> {
     let (access, flags) =
         (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
     // SAFETY: a new mapping disturbs no other.
@@ -211,7 +211,7 @@ fn map(size: usize) -> Option<NonNull<u8>> {
 
 /// # Safety
 /// The pages are ours, and no longer used.
-unsafe fn unmap(start: *mut u8, size: usize) {
+pub(crate) unsafe fn unmap(start: *mut u8, size: usize) {
     if size != 0 {
         // SAFETY: the caller vouches for it.
         unsafe { system_call(libc::SYS_munmap, [start as usize, size, 0, 0, 0, 0]) };

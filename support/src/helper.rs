@@ -3,7 +3,7 @@
 //! They are plain pthreads, because a Rust thread takes the loader's lock as it starts, and so would
 //! not run until a `dlopen` in the thread that needs it had returned.
 
-use std::ffi::c_void;
+use std::ffi::{CStr, c_void};
 use std::mem::MaybeUninit;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -55,6 +55,17 @@ pub unsafe fn spawn(
         libc::pthread_attr_destroy(attributes);
         error == 0
     })
+}
+
+/// For the start of a routine. Its maker may have had glibc's signal for `setuid` blocked, for which
+/// the program would then wait in vain.
+pub fn begin(name: &CStr) {
+    let signal: u64 = 1 << (33 - 1);
+    // SAFETY: the name is NUL-terminated, and the set has the size that is given.
+    unsafe {
+        libc::prctl(libc::PR_SET_NAME, name.as_ptr());
+        libc::syscall(libc::SYS_rt_sigprocmask, libc::SIG_UNBLOCK, &signal, 0_usize, 8_usize);
+    }
 }
 
 /// Whether these are the attributes that [`spawn`] gives to `pthread_create`, in any of our libraries.

@@ -102,10 +102,16 @@ pub fn block_signals<R>(signals: u64, body: impl FnOnce() -> R) -> R {
         unsafe { libc::syscall(libc::SYS_rt_sigprocmask, how, &mask, &mut before, 8usize) };
         before
     };
+    struct Restore<F: Fn()>(F);
+    impl<F: Fn()> Drop for Restore<F> {
+        fn drop(&mut self) {
+            self.0();
+        }
+    }
     let before = change(libc::SIG_BLOCK, signals);
-    let result = body();
-    change(libc::SIG_SETMASK, before);
-    result
+    // Also after a panic, which a guard further out may stop.
+    let _restore = Restore(|| _ = change(libc::SIG_SETMASK, before));
+    body()
 }
 
 /// Polls until `done`, and gives up after `limit`.

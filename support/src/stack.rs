@@ -3,7 +3,43 @@
 use std::mem::MaybeUninit;
 use std::panic::{self, AssertUnwindSafe};
 
-use crate::valgrind;
+use std::{ptr, slice};
+
+use crate::{arena, block_signals, valgrind, with_signals_blocked};
+
+/// Runs something rare on a stack that is made for it, with signals blocked. If there is no memory for
+/// one, it runs where it is.
+#[inline(never)]
+pub fn with_room<R>(body: impl FnOnce() -> R) -> R {
+    /// Several times what making the process's file needs.
+    const BYTES: usize = 128 << 10;
+    let Some(start) = arena::map(BYTES) else { return body() };
+    // SAFETY: the mapping is aligned, large enough and ours alone until it is unmapped.
+    with_signals_blocked(|| unsafe {
+        let stack = slice::from_raw_parts_mut(start.as_ptr().cast(), BYTES / size_of::<u128>());
+        let result = run_aside(stack, body);
+        arena::unmap(start.as_ptr(), BYTES);
+        result
+    })
+}
+
+/// Like [`run_on`], for a caller that may be on the program's alternate signal stack. The kernel would
+/// take that for free once it is left, and put the sampler's signal on top of the handler's frames.
+///
+/// # Safety
+/// As for [`run_on`], and the program's signals are blocked.
+pub unsafe fn run_aside<R>(stack: &mut [MaybeUninit<u128>], body: impl FnOnce() -> R) -> R {
+    const SAMPLERS: u64 = 1 << (33 - 1);
+    const NONE: libc::stack_t =
+        libc::stack_t { ss_sp: ptr::null_mut(), ss_flags: libc::SS_DISABLE, ss_size: 0 };
+    let mut alternate = NONE;
+    // SAFETY: the call only writes to the struct, and the caller vouches for the stack.
+    unsafe {
+        libc::syscall(libc::SYS_sigaltstack, 0_usize, &raw mut alternate);
+        let is_on_it = alternate.ss_flags & libc::SS_ONSTACK != 0;
+        if is_on_it { block_signals(SAMPLERS, || run_on(stack, body)) } else { run_on(stack, body) }
+    }
+}
 
 /// Runs `body` on `stack`. A panic is passed on.
 ///

@@ -104,11 +104,9 @@ impl Worker {
 
 fn start<J: Job>(job: &'static J) -> bool {
     extern "C" fn serve<J: Job>(job: *mut c_void) -> *mut c_void {
-        // SAFETY: `start` passes the job, and the name is NUL-terminated.
-        let job = unsafe {
-            libc::prctl(libc::PR_SET_NAME, J::NAME.as_ptr());
-            &*job.cast::<J>()
-        };
+        helper::begin(J::NAME);
+        // SAFETY: `start` passes the job.
+        let job = unsafe { &*job.cast::<J>() };
         let Worker { state, thread } = job.worker();
         let change = |from, to| state.compare_exchange(from, to, SeqCst, SeqCst).is_ok();
         loop {

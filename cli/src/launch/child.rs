@@ -24,13 +24,19 @@ const FORWARDED: [c_int; 12] = [
 
 static INHERITED_SIGPIPE: AtomicUsize = AtomicUsize::new(libc::SIG_DFL);
 
-/// Rust's runtime ignores `SIGPIPE` before `main`, so only a constructor sees how it was set.
+/// A bit for each of the three standard descriptors that was closed.
+static CLOSED: AtomicUsize = AtomicUsize::new(0);
+
+/// Rust's runtime ignores `SIGPIPE` and opens those before `main`, so only a constructor sees how they were.
 #[used]
 #[unsafe(link_section = ".init_array")]
-static REMEMBER_SIGPIPE: extern "C" fn() = {
+static REMEMBER: extern "C" fn() = {
     extern "C" fn remember() {
         // SAFETY: ignoring a signal runs no code, and is what the runtime does next.
         INHERITED_SIGPIPE.store(unsafe { libc::signal(SIGPIPE, libc::SIG_IGN) }, Relaxed);
+        // SAFETY: this only asks.
+        let closed = (0..3).filter(|&file| unsafe { libc::fcntl(file, libc::F_GETFD) } < 0);
+        CLOSED.store(closed.map(|file| 1 << file).sum(), Relaxed);
     }
     remember
 };
@@ -57,6 +63,9 @@ pub fn run(mut command: Command) -> io::Result<(u32, ExitStatus)> {
             forget.as_ref().inspect(|forget| forget());
             libc::signal(SIGPIPE, INHERITED_SIGPIPE.load(Relaxed));
             libc::signal(SIGCHLD, inherited_sigchld);
+            for file in (0..3).filter(|file| CLOSED.load(Relaxed) >> file & 1 == 1) {
+                libc::close(file);
+            }
             signals::mask(libc::SIG_SETMASK, &inherited_mask);
             Ok(())
         });

@@ -1,6 +1,6 @@
 //! Says how processes ended, and why they lost events.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use roctap_analysis::Summary;
 use roctap_analysis::summary::ProcessSummary;
@@ -50,11 +50,14 @@ pub fn state(entry: &ProcessSummary) -> String {
 
 /// One for each signal, and one for each cause of loss.
 pub fn notes(summary: &Summary) -> Vec<String> {
-    let (mut killed, mut lost) = (BTreeMap::new(), BTreeMap::new());
+    let (mut killed, mut lost, mut cramped) = (BTreeMap::new(), BTreeMap::new(), BTreeSet::new());
     for entry in &summary.processes {
         // An importer has said why its trace is cut off.
         if !(entry.complete || entry.coverage.is_running || summary.is_imported) {
             *killed.entry(entry.ending.and_then(Ending::signal)).or_insert(0) += 1;
+        }
+        if entry.coverage.flight.is_some_and(|flight| flight.dropped_bytes > 0) {
+            cramped.extend(entry.refusal);
         }
         if entry.lost_events > 0 {
             let count = lost.entry(entry.refusal).or_insert(0);
@@ -75,5 +78,8 @@ pub fn notes(summary: &Summary) -> Vec<String> {
         );
         format!("{} lost while recording{why}", counted(count, "event was", "events were"))
     });
-    killed.chain(lost).collect()
+    let cramped = cramped.into_iter().map(|refusal| {
+        format!("the flight recorder dropped events before it had reached its size, as {refusal}")
+    });
+    killed.chain(lost).chain(cramped).collect()
 }

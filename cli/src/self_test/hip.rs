@@ -6,8 +6,6 @@
 #![allow(non_snake_case)]
 
 use std::ffi::{CStr, CString, c_char, c_int, c_uint, c_void};
-use std::fs::File;
-use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::{ptr, slice};
@@ -189,11 +187,10 @@ pub fn thread_id() -> u32 {
     unsafe { libc::gettid() as u32 }
 }
 
-/// Sends stderr to `log`, and has `SIGALRM` end this process after so many seconds.
-pub fn confine(log: &File, seconds: u32) {
+/// Has `SIGALRM` end this process after so many seconds.
+pub fn confine(seconds: u32) {
     // SAFETY: none of these takes a pointer.
     unsafe {
-        libc::dup2(log.as_raw_fd(), libc::STDERR_FILENO);
         libc::signal(libc::SIGALRM, libc::SIG_DFL);
         libc::alarm(seconds);
     }

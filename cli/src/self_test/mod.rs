@@ -40,7 +40,6 @@ const GRACE: Duration = Duration::from_secs(10);
 const WHOLE: &str = "whole";
 const KILLED: &str = "killed";
 const ACCOUNT: &str = "account";
-const LOG: &str = "log";
 
 type Verdict = (&'static str, Result<String>);
 
@@ -119,15 +118,16 @@ impl Run {
         let recording = folder.join(child.id().to_string());
         let status = probe::wait(child, LIMIT + GRACE)?;
         let read = |name| fs::read(folder.join(name)).unwrap_or_default();
-        let [log, stderr] =
-            [LOG, "stderr"].map(|it| String::from_utf8_lossy(&read(it)).into_owned());
-        let messages = log.lines().filter_map(|line| line.strip_prefix("roctap: "));
+        let output = String::from_utf8_lossy(&read("stderr")).into_owned();
+        // The rest is the summary of `record`.
+        let messages = output.lines().filter_map(|line| line.strip_prefix("roctap: "));
+        let messages = messages.take_while(|line| !line.starts_with("recorded "));
         Ok(Self {
             status,
             account: serde_json::from_slice(&read(ACCOUNT)).unwrap_or_default(),
             trace: Trace::read(&recording),
             messages: messages.map(String::from).collect(),
-            output: stderr + &log,
+            output,
         })
     }
 

@@ -2,7 +2,7 @@
 //!
 //! HIP fills memory with a kernel of its own, so no code has to be built for the GPU.
 
-use std::fs::{self, File};
+use std::fs;
 use std::path::Path;
 use std::thread;
 
@@ -10,11 +10,11 @@ use anyhow::{Result, anyhow};
 
 use super::account::{Account, FILLS_PER_ROUND, ROUND, ROUNDS, THREADS, Thread};
 use super::hip::{self, Caller, Hip};
-use super::{ACCOUNT, KILLED, LIMIT, LOG, machine};
+use super::{ACCOUNT, KILLED, LIMIT, machine};
 
 /// Answers in the files of `folder`, whose name says how the process is to end.
 pub fn act(folder: &Path, runtime: &Path) -> Result<()> {
-    hip::confine(&File::create(folder.join(LOG))?, LIMIT.as_secs() as u32);
+    hip::confine(LIMIT.as_secs() as u32);
     let save = |account: &Account| {
         anyhow::Ok(fs::write(folder.join(ACCOUNT), serde_json::to_vec(account)?)?)
     };

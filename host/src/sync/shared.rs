@@ -5,6 +5,8 @@
 
 use std::cell::{RefCell, UnsafeCell};
 
+use roctap_support::with_signals_blocked;
+
 struct Lock(UnsafeCell<libc::pthread_mutex_t>);
 
 // SAFETY: a mutex is made to be shared.
@@ -47,8 +49,11 @@ impl<T> Shared<T> {
                 unlock();
             }
         }
-        lock();
-        let _unlock = Unlock;
-        body(&mut self.0.borrow_mut())
+        // A signal handler that calls `exit` would find the value half changed.
+        with_signals_blocked(|| {
+            lock();
+            let _unlock = Unlock;
+            body(&mut self.0.borrow_mut())
+        })
     }
 }

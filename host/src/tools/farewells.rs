@@ -5,6 +5,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
 
 use roctap_plugin_api::abi::ROCPROFILER_STATUS_ERROR_OUT_OF_RESOURCES;
+use roctap_support::stack;
 
 use crate::Result;
 
@@ -39,11 +40,14 @@ pub fn at_ending(callback: unsafe extern "C" fn(c_int, c_int)) -> Result {
 }
 
 /// The process is about to end through `_exit`, where no finalizer can safely run.
+/// The caller is often a crash handler with little stack.
 pub fn notify_immediate_exit() {
-    for address in AT_IMMEDIATE_EXIT.addresses() {
-        // SAFETY: only such functions are stored, and they promise to be async-signal-safe.
-        unsafe { std::mem::transmute::<usize, unsafe extern "C" fn()>(address)() };
-    }
+    stack::with_room(|| {
+        for address in AT_IMMEDIATE_EXIT.addresses() {
+            // SAFETY: only such functions are stored, and they promise to be async-signal-safe.
+            unsafe { std::mem::transmute::<usize, unsafe extern "C" fn()>(address)() };
+        }
+    });
 }
 
 /// The image is about to be replaced, or has failed to be.

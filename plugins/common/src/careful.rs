@@ -50,7 +50,7 @@ impl Careful {
             self.is_running.store(true, Relaxed);
             let body = || guard(body);
             // SAFETY: the flag keeps the stack to one user, and it is large enough.
-            let result = unsafe { stack::run_on(&mut *self.stack.get(), body) };
+            let result = unsafe { stack::run_aside(&mut *self.stack.get(), body) };
             self.is_running.store(false, Relaxed);
             result
         })

@@ -1,6 +1,7 @@
 //! Keeps the file's account of this process image true: where it runs, and how it and its children end.
 
 use std::ffi::{c_int, c_void};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use roctap_plugin_api::abi::*;
 use roctap_recording::ending::Ending;
@@ -13,9 +14,16 @@ unsafe extern "C" {
     fn on_exit(handler: extern "C" fn(c_int, *mut c_void), data: *mut c_void) -> c_int;
 }
 
+static IS_FOLLOWED: AtomicBool = AtomicBool::new(false);
+
+/// Whether the end of `exit` will be noted.
+pub fn is_followed() -> bool {
+    IS_FOLLOWED.load(Relaxed)
+}
+
 pub fn follow(host: &Host) -> Result<(), String> {
     // SAFETY: this library is never unloaded.
-    unsafe { on_exit(at_exit, std::ptr::null_mut()) };
+    IS_FOLLOWED.store(unsafe { on_exit(at_exit, std::ptr::null_mut()) } == 0, Relaxed);
     host.at_ending.map(|register| register(on_ending));
     host.at_exec.map(|register| register(on_exec));
     // A context may subscribe to each kind only once.

@@ -85,7 +85,7 @@ macro_rules! export_tool {
 
             unsafe extern "C" fn finalize(_: *mut c_void) {
                 ::roctap_support::guard($crate::pause::end);
-                ::roctap_support::guard($finish);
+                ::roctap_support::stack::with_room(|| ::roctap_support::guard($finish));
             }
 
             #[unsafe(no_mangle)]

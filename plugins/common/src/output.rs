@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
-use std::{env, path, ptr};
+use std::{env, io, path, ptr};
 
 use roctap_config::filter::{ASK_DOCTOR, NOTHING_LEFT};
 use roctap_plugin_api::abi::*;
@@ -18,7 +18,7 @@ use roctap_recording::{OUTPUT_VARIABLE, Process, Refusal};
 use roctap_support::{guard, private, say};
 
 use crate::settings::Settings;
-use crate::{pause, streams};
+use crate::{image, pause, streams};
 
 /// What differs between the plugins' outputs.
 #[derive(Clone, Copy)]
@@ -157,6 +157,11 @@ pub fn has_recorder() -> bool {
     existing_recorder().is_some()
 }
 
+/// Whether it has tried, and could not.
+pub(crate) fn has_failed() -> bool {
+    current().is_some_and(|output| matches!(output.recorder.get(), Some(None)))
+}
+
 /// Whether this plugin's streams may hold exchanges. A reader takes the critical trace's for links.
 pub(crate) fn takes_exchanges() -> bool {
     PLUGIN.get().is_some_and(|plugin| plugin.tag != roctap_recording::links::CRITICAL_TAG)
@@ -192,6 +197,12 @@ impl Output {
                 say!("nothing is recorded: cannot write to {directory}: {error}; choose another directory with -o or {OUTPUT_VARIABLE}");
             };
             private::check_path(directory).inspect_err(complain).ok()?;
+            // After `chroot` the path leads elsewhere, and nothing is to be made there.
+            if let Some(parents) = inherited.filter(|_| !directory.exists()) {
+                parents.count_lost_child();
+                complain(&io::Error::from_raw_os_error(libc::ENOENT));
+                return None;
+            }
             let opened = Recorder::open(directory, process.clone(), PLUGIN.get()?.tag);
             let mark = |error: &_| {
                 leave_mark(directory, &process, Refusal::of(error)).then(|| complain(error));
@@ -267,6 +278,7 @@ pub fn finish() {
 /// Like [`finish`], with a remark on the recording that follows its place.
 pub fn finish_with(remark: &str) {
     streams::notice_fork();
+    existing_recorder().filter(|_| image::is_followed()).map(Recorder::note_exiting);
     finish_immediately();
     let (Some(output), Some(directory)) = (current(), directory()) else { return };
     if existing_recorder().is_some_and(Recorder::is_deleted) {

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use roctap_recording::write::Stream;
-use roctap_support::{ClearedByFork, clock, guard, thread_word};
+use roctap_support::{ClearedByFork, clock, guard, stack, thread_word};
 
 use crate::{gpu, memory, output, pause};
 
@@ -44,7 +44,11 @@ pub fn prepare() {
 /// The inherited streams map the parent's file, so the child must never touch them.
 extern "C" fn after_fork() {
     ARE_OWN.0.store(true, Relaxed);
-    own_stream::set(ptr::null_mut());
+    // A thread's first use of the word may call `malloc`, and end the process if that fails.
+    // SAFETY: the key was created in `prepare`.
+    if KEY.get().is_none_or(|&key| !unsafe { libc::pthread_getspecific(key) }.is_null()) {
+        own_stream::set(ptr::null_mut());
+    }
     guard(output::after_fork);
 }
 
@@ -68,7 +72,7 @@ pub fn try_with<R>(write: impl FnOnce(&mut Stream) -> Option<R>) -> Option<R> {
 pub fn with<R>(write: impl FnOnce(&mut Stream) -> R) -> Option<R> {
     let write = || {
         notice_fork();
-        if own_stream::get().is_null() {
+        if own_stream::get().is_null() && !output::has_failed() {
             start();
         }
         try_with(|stream| Some(write(stream)))
@@ -78,6 +82,14 @@ pub fn with<R>(write: impl FnOnce(&mut Stream) -> R) -> Option<R> {
 
 #[cold]
 fn start() -> Option<()> {
+    // A signal handler may have come first.
+    stack::with_room(|| if own_stream::get().is_null() { make() } else { None })?;
+    pause::expect_orders();
+    Some(())
+}
+
+#[inline(never)]
+fn make() -> Option<()> {
     let output = output::current()?;
     let recorder = output.recorder()?;
     let Some(room) = memory::try_zeroed() else {
@@ -89,8 +101,7 @@ fn start() -> Option<()> {
         gpu::write_agents(&mut stream);
     }
     own_stream::set(Box::into_raw(stream));
-    pause::expect_orders();
     // SAFETY: the key was created in `prepare`. Any value but null has the destructor run.
-    unsafe { libc::pthread_setspecific(*KEY.get()?, own_stream::get().cast()) };
+    KEY.get().map(|&key| unsafe { libc::pthread_setspecific(key, own_stream::get().cast()) });
     Some(())
 }

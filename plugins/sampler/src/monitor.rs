@@ -15,6 +15,7 @@ use roctap_recording::write::note_own_descriptors;
 use roctap_support::{clock, futex, guard, helper, thread_id, wait_until};
 
 use crate::plan::Plan;
+use crate::procfs;
 use crate::rounds::Rounds;
 use crate::session::{self, Session};
 use crate::timer::to_timespec;
@@ -143,17 +144,22 @@ impl Monitor {
 }
 
 extern "C" fn serve(session: *mut c_void) -> *mut c_void {
-    // SAFETY: `start` passes the session, and the name is NUL-terminated.
-    let session = unsafe {
-        libc::prctl(libc::PR_SET_NAME, NAME.as_ptr());
-        &*session.cast::<Session>()
-    };
+    helper::begin(NAME);
+    // SAFETY: `start` passes the session.
+    let session = unsafe { &*session.cast::<Session>() };
     // Behind another library's start routine it is announced like any thread. Its handler could then wait
     // for the file that it is making itself.
     session.threads.leave();
     session.monitor.thread.store(thread_id(), SeqCst);
     guard(|| session.monitor.work(session));
     if session.monitor.order.load(SeqCst) == WORK && session.threads.all().next().is_none() {
+        // The program may also have threads for which there was no room.
+        let is_alone = procfs::has_first_thread_ended() && procfs::thread_count() == Some(2);
+        if is_alone && session.monitor.may_be_apart.load(SeqCst) {
+            // The first thread has left by the bare system call. Its status would have been the process's.
+            // SAFETY: ends the process.
+            unsafe { libc::syscall(libc::SYS_exit_group, procfs::first_threads_status()) };
+        }
         // It is the last thread, and is about to run the program's exit handlers.
         // SAFETY: zeros are an empty set.
         unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &std::mem::zeroed(), ptr::null_mut()) };

@@ -44,6 +44,17 @@ pub fn has_first_thread_ended() -> bool {
     fs::read_link("/proc/self/exe").is_err() && thread_count().is_some()
 }
 
+/// The status with which it has exited.
+pub fn first_threads_status() -> i32 {
+    /// Counted from the field after the name, which may hold spaces.
+    const FIELD: usize = 49;
+    let mut buffer = [0; 1024];
+    let stat = read(std::process::id(), "stat", &mut buffer).unwrap_or_default();
+    let fields = str::from_utf8(stat.rsplit(|&byte| byte == b')').next().unwrap_or_default());
+    let status = fields.ok().and_then(|it| it.split_whitespace().nth(FIELD)?.parse().ok());
+    libc::WEXITSTATUS(status.unwrap_or(0))
+}
+
 fn read<'a>(thread: u32, file: &str, buffer: &'a mut [u8]) -> Option<&'a [u8]> {
     let mut path = Cursor::new([0; 64]);
     write!(path, "{TASKS}/{thread}/{file}").ok()?;

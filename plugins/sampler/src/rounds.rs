@@ -132,7 +132,7 @@ fn census(session: &Session) -> Option<()> {
     let ended = procfs::has_first_thread_ended().then(std::process::id);
     let mut known = 1 + u64::from(ended.is_some());
     for (thread, slot) in threads.all() {
-        match Some(thread) == ended || session::is_gone(thread) {
+        match session::is_gone(thread) {
             true => threads.release(thread, slot, false),
             false => known += 1,
         }

@@ -12,7 +12,7 @@ use roctap_support::{arena, clock, guard, thread_id, with_signals_blocked};
 use crate::monitor::Monitor;
 use crate::plan::{self, Plan};
 use crate::threads::Threads;
-use crate::{journal, perf, signal, timer};
+use crate::{journal, perf, procfs, signal, timer};
 
 pub struct Session {
     pub plan: &'static Plan,
@@ -165,6 +165,8 @@ impl Session {
     }
 }
 
+/// The first thread keeps its clock for as long as any other runs.
 pub fn is_gone(thread: u32) -> bool {
     timer::cpu_ns(thread).is_none()
+        || thread == std::process::id() && procfs::has_first_thread_ended()
 }

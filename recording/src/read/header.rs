@@ -99,9 +99,11 @@ impl Header {
             dropped_bytes: number(header::DROPPED_BYTES_AT),
             whole_since_ns: number(header::DROPPED_UNTIL_AT),
         });
+        let is_over =
+            number(header::WRITERS_AT) == 0 && number(header::OWN_ENDING_AT) != header::EXITING;
         Ok(Self {
             process: Process::from_header(&page).ok_or(Error::NotARecording)?,
-            end_ns: (number(header::WRITERS_AT) == 0).then(|| number(header::END_AT)),
+            end_ns: is_over.then(|| number(header::END_AT)),
             windows: Windows::from_words(array::from_fn(|at| number(header::WINDOWS_AT + 8 * at))),
             ending: Ending::from_word(number(header::OWN_ENDING_AT)),
             sighting: Sighting::from_words([0, 8].map(|at| number(header::SEEN_ENDING_AT + at))),

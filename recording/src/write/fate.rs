@@ -18,10 +18,26 @@ const TURNS: usize = 200;
 impl Recorder {
     /// Notes how this image ends, or with `None` that it has not after all.
     ///
-    /// This is async-signal-safe and does nothing in a child process, like the next.
+    /// This is async-signal-safe and does nothing in a child process, like the other notes.
     pub fn note_ending(&self, ending: Option<Ending>) {
         if self.is_own() {
             self.store(header::OWN_ENDING_AT, ending.map_or(0, Ending::to_word));
+        }
+    }
+
+    /// Notes that the image is not over until it has an ending, though its writers may all finish.
+    pub fn note_exiting(&self) {
+        let (at, word) = (header::OWN_ENDING_AT, self.counter(header::OWN_ENDING_AT));
+        if self.is_own() && word.compare_exchange(0, header::EXITING, Relaxed, Relaxed).is_ok() {
+            self.write_header_through(at..at + 8);
+        }
+    }
+
+    /// For a child that can no longer reach the directory, and still has its parent's header.
+    pub fn count_lost_child(&self) {
+        if self.is_mapped() {
+            self.note_refusal(Refusal::DELETED);
+            self.count_lost();
         }
     }
 

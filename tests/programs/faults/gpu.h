@@ -7,12 +7,14 @@ int hipModuleLoad(void **module, const char *file);
 int hipModuleGetFunction(void **function, void *module, const char *name);
 int hipModuleLaunchKernel(void *function, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
                           void *stream, void **arguments, void **extra);
-int hipStreamCreate(void **stream), hipStreamSynchronize(void *stream), hipStreamQuery(void *stream);
+int hipStreamCreate(void **stream), hipStreamSynchronize(void *stream), hipSetDeviceFlags(unsigned);
 
 static void *brief, *last;
 
 static inline void load_kernels(const char *file) {
+    enum { WAITS_SLEEP = 4 };
     void *module;
+    OK(hipSetDeviceFlags(WAITS_SLEEP));
     OK(hipModuleLoad(&module, file));
     OK(hipModuleGetFunction(&brief, module, "timed_brief"));
     OK(hipModuleGetFunction(&last, module, "timed_last"));

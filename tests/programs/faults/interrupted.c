@@ -2,6 +2,10 @@
 #define _GNU_SOURCE
 #include <pthread.h>
 #include <signal.h>
+#include <fcntl.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 
@@ -60,6 +64,59 @@ static void broken_pipe(void) {
     EXPECT(dup2(ends[1], 1) == 1 && fputs("late", stdout) >= 0);
 }
 
+UNTRACED static void leave_at_once(int number) { _exit(number); }
+
+/* Handles the signal on an alternate stack with so much room beside the kernel's frame, and nothing below it. */
+static void handle_on_alternate(int number, void (*handler)(int), size_t room) {
+    const size_t frame = getauxval(AT_MINSIGSTKSZ), bytes = (frame ? frame : 4096) + room;
+    char *start = mmap(NULL, 1 << 20, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    OK(mprotect(start + 4096, bytes, PROT_READ | PROT_WRITE));
+    OK(sigaltstack(&(stack_t){.ss_sp = start + 4096, .ss_size = bytes}, NULL));
+    OK(sigaction(number, &(struct sigaction){.sa_handler = handler, .sa_flags = SA_ONSTACK}, NULL));
+}
+
+static void small_handler(void) {
+    roctxMarkA("before");
+    /* With nothing to sample, which would need a second frame. */
+    OK(syscall(SYS_rt_sigprocmask, SIG_BLOCK, &(unsigned long){1ul << 32}, NULL, 8));
+    handle_on_alternate(SIGTERM, leave_at_once, 2048);
+    raise(SIGTERM);
+}
+
+static void *mark_in_child(void *unused) {
+    int status;
+    if (!fork()) roctxMarkA("child"), _exit(0);
+    EXPECT(wait(&status) > 0 && status == 0);
+    return unused;
+}
+
+static void small_thread(void) {
+    pthread_t thread;
+    pthread_attr_t attributes;
+    OK(pthread_attr_init(&attributes));
+    OK(pthread_attr_setstacksize(&attributes, 16384));
+    OK(pthread_create(&thread, &attributes, mark_in_child, NULL));
+    OK(pthread_join(thread, NULL));
+}
+
+static void new_ranges(int number) {
+    volatile int kept[64];
+    char name[16];
+    for (int i = 0; i < 64; i++) kept[i] = number;
+    /* Each new name sends the function tracer to a stack of its own. */
+    for (int i = 0; i < 20000; i++) sprintf(name, "%d", i), roctxRangePushA(name), roctxRangePop();
+    for (int i = 0; i < 64; i++) EXPECT(kept[i] == number);
+}
+
+static void sampled_handler(void) {
+    handle_on_alternate(SIGUSR1, new_ranges, 64 << 10);
+    raise(SIGUSR1);
+}
+
+static void bare_exit(void) { syscall(SYS_exit, 5); }
+
+static void closed_input(void) { EXPECT(fcntl(0, F_GETFD) < 0); }
+
 static pid_t doomed(int number) {
     const pid_t child = fork();
     if (!child) roctxMarkA("child"), raise(number);
@@ -81,5 +138,7 @@ static void each_wait(void) {
 
 int main(int argc, char **argv) {
     RUN_SCENARIO(argc, argv, {"inside_malloc", inside_malloc}, {"anywhere", anywhere},
-                 {"broken_pipe", broken_pipe}, {"each_wait", each_wait});
+                 {"broken_pipe", broken_pipe}, {"each_wait", each_wait},
+                 {"small_handler", small_handler}, {"small_thread", small_thread},
+                 {"sampled_handler", sampled_handler}, {"bare_exit", bare_exit}, {"closed_input", closed_input});
 }

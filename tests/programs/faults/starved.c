@@ -108,6 +108,11 @@ static void delete_directory(void) {
     OK(rmdir("run"));
 }
 
+static void enter_jail(void) {
+    OK(chroot("jail"));
+    in_child();
+}
+
 static void move_directory(void) { OK(rename("run", "moved")); }
 
 int main(int argc, char **argv) {
@@ -119,7 +124,7 @@ int main(int argc, char **argv) {
     RUN_SCENARIO(argc, argv, NAMED(nothing), NAMED(fill_disk), NAMED(use_up_quota), NAMED(limit_files),
                  NAMED(take_descriptors), NAMED(close_and_take_descriptors), NAMED(count_descriptors),
                  NAMED(take_memory), NAMED(starve_parent), NAMED(delete_files), NAMED(delete_directory),
-                 NAMED(move_directory));
+                 NAMED(enter_jail), NAMED(move_directory));
     mark_many(NULL);
     for (int i = 0; i < THREADS - 1; i++) OK(pthread_join(threads[i], NULL));
     EXPECT(write(1, "done\n", 5) == 5);

@@ -5,21 +5,13 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::thread;
 
-use libc::{SIGABRT, SIGALRM, SIGKILL, SIGPIPE, SIGSEGV, SIGTERM};
+use libc::{SIGABRT, SIGKILL, SIGSEGV, SIGTERM};
 use roctap_tests::{Finished, Place, Running, run, until};
 use serde_json::{Value, json};
 
-use crate::{calls, column, instrumented, kernels};
+use crate::{calls, column, exited, instrumented, kernels, killed};
 
 const ENDLESS_US: &str = "1000000000";
-
-fn exited(how: &str, status: i32) -> Value {
-    json!({"how": how, "status": status, "signal": null, "signal_name": null})
-}
-
-fn killed(signal: i32, name: &str) -> Value {
-    json!({"how": "signal", "status": null, "signal": signal, "signal_name": name})
-}
 
 fn ending_program() -> PathBuf {
     instrumented("ending.c").rocm(&["amdhip64"]).compile().unwrap()
@@ -135,49 +127,4 @@ fn a_call_that_hangs_is_open_even_if_it_was_only_being_counted() {
     assert_eq!((&row["calls"], &row["throttled"]), (&json!(3001), &json!(true)));
     let open = column(&report, "open_calls", "name");
     assert_eq!(open.iter().filter(|&&name| name == "hipStreamSynchronize").count(), 1);
-}
-
-fn interrupted(scenario: &str) -> (Finished, Value) {
-    let (place, program) = (Place::new(), instrumented("interrupted.c").compile().unwrap());
-    (run(&mut place.record_with("full", &[], &program, &[scenario])), place.report())
-}
-
-#[test]
-fn exit_from_a_handler_inside_malloc_keeps_out_of_malloc() {
-    let (finished, report) = interrupted("inside_malloc");
-    assert_eq!(finished.status.code(), Some(SIGTERM), "{finished:?}");
-    assert_eq!(column(&report, "processes", "ending"), [&exited("exit", SIGTERM)]);
-    assert_eq!(calls(&report, "ranges", "before"), 1);
-}
-
-#[test]
-fn exit_from_a_handler_that_lands_anywhere() {
-    let (finished, report) = interrupted("anywhere");
-    assert!(!finished.success().stderr.contains("panicked"));
-    for child in &report["processes"].as_array().unwrap()[1..] {
-        assert_eq!(
-            (&child["ending"], &child["damaged_chunks"]),
-            (&exited("exit", SIGALRM), &json!(0))
-        );
-    }
-    assert!(calls(&report, "ranges", "a name") > 0);
-}
-
-#[test]
-fn a_signal_after_the_last_finalizer_still_counts() {
-    let (finished, report) = interrupted("broken_pipe");
-    assert_eq!(finished.status.signal(), Some(SIGPIPE));
-    assert_eq!(column(&report, "processes", "ending"), [&killed(SIGPIPE, "SIGPIPE")]);
-    assert_eq!(column(&report, "processes", "complete"), [false]);
-}
-
-#[test]
-fn a_parent_tells_what_killed_its_child_however_it_waits() {
-    let (finished, report) = interrupted("each_wait");
-    finished.success();
-    let endings = column(&report, "processes", "ending");
-    let mut names: Vec<_> = endings.iter().filter_map(|it| it["signal_name"].as_str()).collect();
-    names.sort();
-    assert_eq!(names, ["SIGALRM", "SIGHUP", "SIGKILL", "SIGTERM", "SIGUSR1", "SIGUSR2"]);
-    assert_eq!((endings.len(), endings[0]), (7, &exited("exit", 0)));
 }

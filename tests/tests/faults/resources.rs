@@ -208,7 +208,7 @@ fn a_read_only_directory() {
 
 #[test]
 fn a_deleted_recording_is_said_to_be() {
-    let cause = "the recording was deleted or moved while the process ran";
+    let cause = "the recording was deleted, moved or out of reach while the process ran";
     let place = Place::new();
     let said = record(&place, "full", "delete_directory").stderr;
     assert_eq!((said.lines().count(), said.contains(cause)), (1, true), "{said}");
@@ -224,4 +224,26 @@ fn a_moved_recording_is_whole() {
     record(&place, "default", "move_directory");
     fs::rename(place.path("moved"), place.path("run")).unwrap();
     assert_whole(&place);
+}
+
+#[test]
+fn a_child_in_a_jail_makes_nothing_there_and_is_missed() {
+    let place = Place::new();
+    let script = "mkdir jail; \"$@\"; status=$?; rmdir jail && cp -r run .. && exit $status";
+    let Some(shell) = place.on_small_disk("16m", script) else { return };
+    let said = record_in(shell, "default", "enter_jail").stderr;
+    assert!(said.contains("1 event was lost") && said.contains("out of reach"), "{said}");
+    assert_eq!(calls(&place.report(), "ranges", "after"), MARKS);
+}
+
+#[test]
+fn a_flight_recorder_that_the_disk_keeps_small_says_so() {
+    let place = Place::new();
+    let mut shell = limited(&place, "-f 512");
+    shell.env("ROCTAP_FLIGHT_RECORDER_MEGABYTES", "8");
+    let said = record_in(shell, "default", "nothing").stderr;
+    assert!(
+        said.contains("before it had reached its size, as files were limited in size"),
+        "{said}"
+    );
 }

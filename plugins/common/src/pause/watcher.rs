@@ -173,8 +173,7 @@ fn is_gone() -> bool {
 }
 
 extern "C" fn serve(_: *mut c_void) -> *mut c_void {
-    // SAFETY: the name is NUL-terminated.
-    unsafe { libc::prctl(libc::PR_SET_NAME, NAME.as_ptr()) };
+    helper::begin(NAME);
     THREAD.store(thread_id(), SeqCst);
     guard(work);
     ptr::null_mut()
