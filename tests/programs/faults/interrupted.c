@@ -69,9 +69,9 @@ UNTRACED static void leave_at_once(int number) { _exit(number); }
 /* Handles the signal on an alternate stack with so much room beside the kernel's frame, and nothing below it. */
 static void handle_on_alternate(int number, void (*handler)(int), size_t room) {
     const size_t frame = getauxval(AT_MINSIGSTKSZ), bytes = (frame ? frame : 4096) + room;
-    char *start = mmap(NULL, 1 << 20, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    OK(mprotect(start + 4096, bytes, PROT_READ | PROT_WRITE));
-    OK(sigaltstack(&(stack_t){.ss_sp = start + 4096, .ss_size = bytes}, NULL));
+    static char pages[32][4096] __attribute__((aligned(4096)));
+    OK(mprotect(pages[0], sizeof pages[0], PROT_NONE));
+    OK(sigaltstack(&(stack_t){.ss_sp = pages[1], .ss_size = bytes}, NULL));
     OK(sigaction(number, &(struct sigaction){.sa_handler = handler, .sa_flags = SA_ONSTACK}, NULL));
 }
 
