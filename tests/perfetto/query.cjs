@@ -5,8 +5,13 @@
 
 const fs = require("node:fs");
 const path = require("node:path");
+const v8 = require("node:v8");
 const vm = require("node:vm");
 const { Reader, bytesField, fields, numberField } = require("./protobuf.cjs");
+
+// Optimizing the engine takes five times as long as a test's queries do.
+v8.setFlagsFromString("--no-wasm-tier-up");
+v8.setFlagsFromString("--no-wasm-dynamic-tiering");
 
 // Numbers from Perfetto's trace_processor.proto. Each method has its own
 // argument and result fields, and each result its own error field.

@@ -133,7 +133,10 @@ pub fn run() -> Result<()> {
             outcomes.extend(sources.chunks(1).map(|one| {
                 // Parsing the public headers again for each test program would take a minute.
                 let is_test = one[0].starts_with(root().join("tests"));
-                process::run(linter_of(one).args((!is_test).then_some(PUBLIC_HEADERS)))
+                let mut linter = linter_of(one);
+                // Its 1,600 generated lines would be checked again for each condition in the headers.
+                linter.args(one[0].ends_with("tests/layout.c").then_some("--max-configs=1"));
+                process::run(linter.args((!is_test).then_some(PUBLIC_HEADERS)))
             }));
             continue;
         }
