@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 use std::time::Duration;
 
 use roctap_plugin_api::abi::*;
-use roctap_support::{MallocWithReserve, say, thread_id, wait_until};
+use roctap_support::{MallocWithReserve, say, thread_id, wait_until, with_signals_blocked};
 
 use super::exceptions::call_catching;
 use super::{DONE, FINALIZED, TOOLS, Tool, UNDER_WAY, rivals};
@@ -32,15 +32,19 @@ pub(super) fn finalize_at_exit() {
             PLUGINS_END_LATER.load(Acquire) && TOOLS.with(|tools| tools.iter().any(is_staying));
         thread::as_tool(if plugins_stay { finalize_all_but_plugins } else { finalize_all });
     }
+    register(at_exit);
+}
+
+/// glibc holds a lock meanwhile, for which `exit` in a signal handler would wait for ever.
+fn register(handler: extern "C" fn()) {
     // SAFETY: the function is in a library that is never unloaded.
-    unsafe { libc::atexit(at_exit) };
+    with_signals_blocked(|| unsafe { libc::atexit(handler) });
 }
 
 /// The preload's destructor gives plugins their turn. The handler is for when there is none.
 pub(super) fn finalize_plugins_later() {
     if !PLUGINS_END_LATER.swap(true, AcqRel) {
-        // SAFETY: the function is in a library that is never unloaded.
-        unsafe { libc::atexit(finish_process) };
+        register(finish_process);
     }
 }
 

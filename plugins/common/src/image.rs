@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use roctap_plugin_api::abi::*;
 use roctap_recording::ending::Ending;
-use roctap_support::guard;
+use roctap_support::{guard, with_signals_blocked};
 
 use crate::calls::CallRecord;
 use crate::{Host, output};
@@ -22,8 +22,9 @@ pub fn is_followed() -> bool {
 }
 
 pub fn follow(host: &Host) -> Result<(), String> {
-    // SAFETY: this library is never unloaded.
-    IS_FOLLOWED.store(unsafe { on_exit(at_exit, std::ptr::null_mut()) } == 0, Relaxed);
+    // SAFETY: this library is never unloaded. A handler's `exit` would wait for the lock that this takes.
+    let status = with_signals_blocked(|| unsafe { on_exit(at_exit, std::ptr::null_mut()) });
+    IS_FOLLOWED.store(status == 0, Relaxed);
     host.at_ending.map(|register| register(on_ending));
     host.at_exec.map(|register| register(on_exec));
     // A context may subscribe to each kind only once.

@@ -80,11 +80,16 @@ static void close_and_take_descriptors(void) {
     while (dup(0) >= 0) {}
 }
 
+/* The other threads are starting, and each may have one for a moment. */
 static void count_descriptors(void) {
-    int count = 0;
-    while (dup(0) >= 0) count++;
-    printf("%d\n", count);
-    for (int file = 3; file < 1024; file++) close(file);
+    int most = 0;
+    for (int round = 0; round < 20; round++, usleep(5000)) {
+        int taken[16], count = 0;
+        while (count < 16 && (taken[count] = dup(0)) >= 0) count++;
+        if (count > most) most = count;
+        while (count) close(taken[--count]);
+    }
+    printf("%d\n", most);
 }
 
 static void take_memory(void) {
