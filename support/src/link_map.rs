@@ -43,7 +43,18 @@ pub fn for_each(mut visit: impl FnMut(&Object)) {
     }
     let mut visit: &mut dyn FnMut(&Object) = &mut visit;
     // SAFETY: `step` gets the pointer only while `visit` is alive.
-    unsafe { libc::dl_iterate_phdr(Some(step), (&raw mut visit).cast()) };
+    unsafe { iterate(step, (&raw mut visit).cast()) };
+}
+
+type Step = unsafe extern "C" fn(*mut dl_phdr_info, usize, *mut c_void) -> c_int;
+
+/// A signal handler that came here while its thread was taking the loader's lock would wait for ever.
+///
+/// # Safety
+/// `step` may be called with `data`.
+unsafe fn iterate(step: Step, data: *mut c_void) {
+    // SAFETY: the caller vouches for them.
+    crate::with_signals_blocked(|| unsafe { libc::dl_iterate_phdr(Some(step), data) });
 }
 
 /// A count that rises whenever an object is unloaded.
@@ -60,7 +71,7 @@ pub fn loads_and_unloads() -> [u64; 2] {
     }
     let mut count = [0u64; 2];
     // SAFETY: `first` gets the pointer only while the variable is alive.
-    unsafe { libc::dl_iterate_phdr(Some(first), (&raw mut count).cast()) };
+    unsafe { iterate(first, (&raw mut count).cast()) };
     count
 }
 
