@@ -21,7 +21,7 @@ enum Task {
     Demo,
     /// Run every check and every test
     Test,
-    /// Measure what tracing, sampling and the critical path cost, and fail if a target is missed
+    /// Measure what tracing, sampling and analysis cost, and fail if a target is missed
     Bench(bench::Choice),
     /// Fuzz the readers of recordings, traces and ELF files
     Fuzz(fuzz::Args),
@@ -63,8 +63,8 @@ fn test() -> Result<()> {
     let checks = setup::all().and_then(|()| static_checks());
     let built = build.join().expect("the build does not panic");
     checks.and(built)?;
-    process::progress("\n$ cargo xtask bench --instructions");
-    bench::run(bench::Choice { instructions: true, ..Default::default() })?;
+    process::progress("\n$ cargo xtask bench instructions");
+    bench::run(bench::Choice { benchmarks: vec![bench::Benchmark::Instructions], small: false })?;
     process::run_echoed(workspace::cargo().args(["test", "--workspace", "--no-fail-fast"]))
 }
 

@@ -66,17 +66,27 @@ fn program() -> Build {
     Build::new("xtask/src/bench/functions.c").flags(["-finstrument-functions"])
 }
 
-pub struct Functions {
+pub fn count_instructions(table: &mut Table) -> Result<()> {
+    Functions::build()?.count_instructions(table)
+}
+
+pub fn run(table: &mut Table) -> Result<()> {
+    let functions = Functions::build()?;
+    functions.time_calls(table)?;
+    functions.check_estimates(table)
+}
+
+struct Functions {
     program: PathBuf,
     roctap: PathBuf,
 }
 
 impl Functions {
-    pub fn build() -> Result<Self> {
+    fn build() -> Result<Self> {
         Ok(Self { program: program().compile()?, roctap: release_dir()?.join("roctap") })
     }
 
-    pub fn count_instructions(&self, table: &mut Table) -> Result<()> {
+    fn count_instructions(&self, table: &mut Table) -> Result<()> {
         let program = program().flags(["-DQUICK_CLOCK"]).compile()?;
         let count = |tracer| -> Result<f64> {
             let run = |loops| -> Result<(f64, f64)> {
@@ -99,7 +109,7 @@ impl Functions {
         Ok(())
     }
 
-    pub fn time_calls(&self, table: &mut Table) -> Result<()> {
+    fn time_calls(&self, table: &mut Table) -> Result<()> {
         let round = |_| {
             Ok(Round {
                 empty: self.run(Tracer::None, &["calls", LOOPS])?,
@@ -137,7 +147,7 @@ impl Functions {
     }
 
     /// The program's clock covers the whole loop, hooks included.
-    pub fn check_estimates(&self, table: &mut Table) -> Result<()> {
+    fn check_estimates(&self, table: &mut Table) -> Result<()> {
         for (call_ns, calls) in [("300", "1000000"), ("1000", "300000"), ("4000", "150000")] {
             let runs = (0..7).map(|_| self.run(Tracer::Throttled, &["steady", calls, call_ns]));
             let runs = runs.collect::<Result<Vec<_>>>()?;

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use xtask::{Build, process, release_dir, workspace};
 
-use super::measures::{Callgrind, directory_bytes, scratch};
+use crate::bench::measures::{Callgrind, directory_bytes, scratch};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Tool {
@@ -68,7 +68,7 @@ impl Driver {
             "-p",
             "call-counter",
         ]))?;
-        let program = Build::new("xtask/src/bench/calls.c").host()?.compile()?;
+        let program = Build::new("xtask/src/bench/calls/calls.c").host()?.compile()?;
         Ok(Self { program, release })
     }
 
