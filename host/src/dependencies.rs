@@ -77,10 +77,10 @@ pub fn wait_for_gpu(wait: impl FnOnce() -> bool) -> bool {
     is_done
 }
 
-/// The event is made only if anyone listens.
+/// The thread must be marked as reporting. The event is made only if anyone listens.
 pub fn tell_packet(event: impl Fn() -> roctap_packet_event_t) {
     for hook in listeners().filter_map(|listener| listener.packet) {
         // SAFETY: the event outlives the call.
-        gpu::while_reporting(|| unsafe { hook(&event()) });
+        unsafe { hook(&event()) };
     }
 }

@@ -40,6 +40,8 @@ pub struct Thread {
     pub frame: Cell<Frame>,
     /// The thread whose kernel this one is submitting, or zero.
     pub acts_for: Cell<u64>,
+    /// Whether it is telling tools of a kernel or a copy.
+    pub is_reporting: Cell<bool>,
     errno: Cell<*mut c_int>,
     next_correlation_id: Cell<u64>,
     in_tool: Presence,
@@ -66,14 +68,19 @@ fn all() -> impl Iterator<Item = &'static Thread> {
 /// The calling thread's state.
 #[inline(always)]
 pub fn current() -> &'static Thread {
+    existing().unwrap_or_else(attach)
+}
+
+/// Like [`current`], but gives the thread no state if it has none.
+#[inline(always)]
+pub fn existing() -> Option<&'static Thread> {
     // SAFETY: the pointer is null or a leaked state that belongs to this thread.
-    unsafe { thread_state::get().as_ref() }.unwrap_or_else(attach)
+    unsafe { thread_state::get().as_ref() }
 }
 
 /// Whether tool code is running on the calling thread. This gives the thread no state.
 pub fn is_in_tool() -> bool {
-    // SAFETY: the pointer is null or a leaked state that belongs to this thread.
-    unsafe { thread_state::get().as_ref() }.is_some_and(Thread::is_in_tool)
+    existing().is_some_and(Thread::is_in_tool)
 }
 
 #[cold]
@@ -86,6 +93,7 @@ fn attach() -> &'static Thread {
     let thread = free.unwrap_or_else(allocate);
     thread.id.set(thread_id().into());
     thread.frame.take();
+    thread.is_reporting.set(false);
     thread.errno.set(errno);
     thread_state::set(ptr::from_ref(thread).cast_mut());
     detach_at_thread_exit(thread);
@@ -99,6 +107,7 @@ fn allocate() -> &'static Thread {
         id: Cell::new(0),
         frame: Cell::default(),
         acts_for: Cell::new(0),
+        is_reporting: Cell::new(false),
         errno: Cell::new(ptr::null_mut()),
         next_correlation_id: Cell::new(0),
         in_tool: Presence::default(),

@@ -186,7 +186,7 @@ pub struct Copy {
 }
 
 impl Launch {
-    fn to_numbers(self) -> [u64; 7] {
+    pub(crate) fn to_numbers(self) -> [u64; 7] {
         let Self { dispatch_id, correlation_id, thread, kernel_id, agent_id, queue_id, time_ns } =
             self;
         [dispatch_id, correlation_id, thread.into(), kernel_id, agent_id, queue_id, time_ns]

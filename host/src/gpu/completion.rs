@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use roctap_support::{Job, Worker, wait_until};
+use roctap_support::{Job, Worker, guard, wait_until};
 
 use super::kernel::Kernel;
 use super::progress::Progress;
@@ -43,10 +43,6 @@ static WATCHER: Watcher = Watcher(Worker::new());
 
 /// Set in the child of a process that had queues. The child cannot use the GPU.
 static IS_DISOWNED: AtomicBool = AtomicBool::new(false);
-
-thread_local! {
-    static IS_REPORTING: Cell<bool> = const { Cell::new(false) };
-}
 
 pub fn watch(queue: Arc<Queue>) {
     NEW_QUEUES.push(Stack::node(queue));
@@ -92,14 +88,28 @@ pub fn hand_over() {
 
 /// Whether this thread is inside a tool's callback for a kernel or copy.
 pub fn is_reporting() -> bool {
-    IS_REPORTING.get()
+    thread::existing().is_some_and(|thread| thread.is_reporting.get())
 }
 
 /// Runs code that tells tools of GPU work. Meanwhile this thread must not wait for completions.
 pub fn while_reporting(body: impl FnOnce()) {
-    let was_reporting = IS_REPORTING.replace(true);
-    thread::as_tool(body);
-    IS_REPORTING.set(was_reporting);
+    while_reporting_guarded(|| _ = guard(body));
+}
+
+/// Like [`while_reporting`], for a caller that is already under a guard.
+#[inline(always)]
+pub fn while_reporting_guarded(body: impl FnOnce()) {
+    /// A panic goes on to that guard.
+    struct Restore(&'static Cell<bool>, bool);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            self.0.set(self.1);
+        }
+    }
+    let thread = thread::current();
+    let _restore = Restore(&thread.is_reporting, thread.is_reporting.replace(true));
+    let _in_tool = thread.enter_tool();
+    body();
 }
 
 /// For a thread that waits until a lossless buffer has room, which has a limit of its own.

@@ -12,20 +12,27 @@ use super::signal_times::{Claim, Work};
 use super::{code_objects, times};
 use crate::sync::Frozen;
 use crate::tracing::event::{Event, without_ancestor};
+use crate::tracing::kind::Kind;
+use crate::tracing::origin::Origin;
 
 type Payload = rocprofiler_callback_tracing_kernel_dispatch_data_t;
 
+#[repr(C)]
 pub struct Kernel {
+    /// At 1, unless the kernel has finished and has yet to be reported.
     signal: Handle,
     pub waits_for_earlier: bool,
     submitted_ns: u64,
-    /// `None` once the kernel has been reported.
-    event: Option<Event>,
     claim: Option<Claim>,
     info: Frozen<rocprofiler_kernel_dispatch_info_t>,
+    /// `None` once the kernel has been reported.
+    event: Option<Event>,
 }
 
 impl Kernel {
+    /// How much of it a launch writes, as a rule.
+    pub const BUSY_BYTES: usize = size_of::<Self>() - Event::IDLE_BYTES;
+
     pub fn new() -> Option<Self> {
         // Such a signal raises no interrupt and takes none of the driver's 4096 events.
         const GPU_ONLY: u64 = 1;
@@ -62,13 +69,16 @@ impl Kernel {
         self.signal
     }
 
-    pub fn describe(&mut self, queue: &Queue, packet: &Packet, event: Event, dispatch_id: u64) {
+    /// Gives `false` if nobody listens any more.
+    pub fn begin(&mut self, origin: Origin) -> bool {
+        let operation = ROCPROFILER_KERNEL_DISPATCH_ENQUEUE;
+        Event::begin_in(&mut self.event, Kind::Kernels, operation, || Some(origin)).is_some()
+    }
+
+    pub fn describe(&mut self, queue: &Queue, packet: &Packet, dispatch_id: u64) {
         let dim3 = |[x, y, z]: [u32; 3]| rocprofiler_dim3_t { x, y, z };
-        // SAFETY: the signal is ours, and no packet holds it.
-        unsafe { hsa::hsa_signal_silent_store_relaxed(self.signal, 1) };
         self.waits_for_earlier = packet.waits_for_earlier();
         self.submitted_ns = times::now_ns();
-        self.event = Some(event);
         self.claim = Claim::new(packet.completion_signal, Work::Kernel);
         self.info.0 = rocprofiler_kernel_dispatch_info_t {
             size: std::mem::offset_of!(rocprofiler_kernel_dispatch_info_t, reserved_padding) as u64,
@@ -98,7 +108,11 @@ impl Kernel {
     pub fn report_completion(&mut self, queue: &Queue) {
         let mut span = Span::default();
         // SAFETY: the signal is ours, and a packet on this agent has completed it.
-        unsafe { hsa::hsa_amd_profiling_get_dispatch_time(queue.agent, self.signal, &mut span) };
+        unsafe {
+            hsa::hsa_amd_profiling_get_dispatch_time(queue.agent, self.signal, &mut span);
+            // Here, since the next launch would have to wait for its cache line.
+            hsa::hsa_signal_silent_store_relaxed(self.signal, 1);
+        }
         self.claim.inspect(|claim| claim.fulfil(span));
         let [start_timestamp, end_timestamp] = times::of_gpu(span, self.submitted_ns);
         let operation = ROCPROFILER_KERNEL_DISPATCH_COMPLETE;

@@ -20,6 +20,7 @@ mod kernel_descriptor;
 mod later_slots;
 mod origin;
 mod overdue;
+mod packets;
 mod progress;
 mod queues;
 mod relay;
@@ -39,7 +40,7 @@ use roctap_plugin_api::operations::index;
 use roctap_support::{Job, link_map, wait_until};
 
 pub use code_objects::{announce as announce_code_objects, withdraw as withdraw_code_objects};
-pub use completion::{hand_over as hand_over_kernels, note_wait_for_room, while_reporting};
+pub use completion::{hand_over as hand_over_kernels, note_wait_for_room};
 pub use handlers::enable as follow_handlers;
 
 use crate::tracing::context;

@@ -16,7 +16,8 @@ pub struct Origins(Box<[[AtomicU64; 3]]>);
 impl Origins {
     pub fn new(queue_packets: u32) -> Self {
         // Producers reserve slots of a full queue and then wait, so they can be a lap ahead.
-        let slots = Box::new_zeroed_slice(2 * queue_packets.max(1024) as usize);
+        let slots =
+            Box::new_zeroed_slice(2 * (queue_packets.max(1024) as usize).next_power_of_two());
         // SAFETY: zero is a valid atomic. The pages cost nothing until the queue reaches them.
         Self(unsafe { slots.assume_init() })
     }
@@ -53,7 +54,7 @@ impl Origins {
     }
 
     fn slot(&self, index: u64) -> &[AtomicU64; 3] {
-        &self.0[index as usize % self.0.len()]
+        &self.0[index as usize & (self.0.len() - 1)]
     }
 
     /// Never zero, so that an untouched slot matches no packet.

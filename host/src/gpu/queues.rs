@@ -1,27 +1,21 @@
-//! Sees each packet on its way to the GPU, and gives each kernel a completion signal of ours.
-//!
-//! The program's own signal moves to a barrier packet just after the kernel. A launch allocates
-//! only when more kernels are in flight on its queue than ever before.
+//! Makes each of the program's queues one whose packets [`super::packets`] sees.
 
 use std::ffi::c_void;
+use std::ptr;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
-use std::{ptr, slice};
 
 use roctap_plugin_api::abi::*;
-use roctap_plugin_api::dependencies::roctap_packet_event_t;
 use roctap_support::{guard, say};
 
-use super::hsa::{self, Handle, Packet, PacketWriter, SUCCESS, Status, divert};
+use super::hsa::{self, Handle, Packet, SUCCESS, Status, divert};
 use super::kernel::Kernel;
 use super::origin::Origins;
-use super::{agents, completion, signal_times};
+use super::{agents, completion, packets, signal_times};
 use crate::sync::{AddressMap, Opaque, Shared, Stack};
-use crate::tracing::event::Event;
+use crate::thread;
 use crate::tracing::kind::Kind;
-use crate::tracing::origin::Origin;
-use crate::{dependencies, thread};
 
 pub struct Queue {
     pub id: rocprofiler_queue_id_t,
@@ -34,10 +28,10 @@ pub struct Queue {
     pub is_closed: AtomicBool,
     /// Its address, if it is the one cooperative queue that all users of the agent share.
     cooperative: Option<Opaque>,
-    origins: Origins,
+    pub origins: Origins,
     /// That of its latest traced kernel, or zero.
-    last_dispatch_id: AtomicU64,
-    scratch: Stack<Vec<Packet>>,
+    pub last_dispatch_id: AtomicU64,
+    pub scratch: Stack<Vec<Packet>>,
 }
 
 const COOPERATIVE: u32 = 2;
@@ -178,7 +172,7 @@ fn cooperative_queue_of(agent: Handle) -> Option<Opaque> {
 unsafe fn adopt(agent: Handle, address: *mut hsa::Queue, is_cooperative: bool) {
     static NEXT_ID: AtomicU64 = AtomicU64::new(1);
     // SAFETY: the caller vouches for both.
-    let (packets, described) = unsafe { ((*address).size, agents::of_hsa(agent)) };
+    let (size, described) = unsafe { ((*address).size, agents::of_hsa(agent)) };
     let queue = Arc::new(Queue {
         id: rocprofiler_queue_id_t { handle: NEXT_ID.fetch_add(1, Relaxed) },
         agent,
@@ -187,7 +181,7 @@ unsafe fn adopt(agent: Handle, address: *mut hsa::Queue, is_cooperative: bool) {
         spare: Stack::new(),
         is_closed: AtomicBool::new(false),
         cooperative: is_cooperative.then_some(Opaque(address.cast())),
-        origins: Origins::new(packets),
+        origins: Origins::new(size),
         last_dispatch_id: AtomicU64::new(0),
         scratch: Stack::new(),
     });
@@ -199,7 +193,7 @@ unsafe fn adopt(agent: Handle, address: *mut hsa::Queue, is_cooperative: bool) {
     // SAFETY: `OPEN` keeps the interceptor's data alive until the queue has been destroyed.
     unsafe {
         hsa::hsa_amd_profiling_set_profiler_enabled(address, 1);
-        hsa::hsa_amd_queue_intercept_register(address, intercept, pointer.cast());
+        hsa::hsa_amd_queue_intercept_register(address, packets::intercept, pointer.cast());
     }
 }
 
@@ -240,75 +234,4 @@ pub fn close_all() -> bool {
         open.iter().for_each(|queue| queue.is_closed.store(true, Release));
         !open.is_empty()
     })
-}
-
-/// The runtime calls this for one queue at a time.
-unsafe extern "C" fn intercept(
-    packets: *const Packet,
-    count: u64,
-    first: u64,
-    queue: *mut c_void,
-    write: PacketWriter,
-) {
-    // SAFETY: the runtime passes its packets, and the data that `adopt` registered.
-    let (packets, queue) =
-        unsafe { (slice::from_raw_parts(packets, count as usize), &*queue.cast::<Queue>()) };
-    // Only the last write of a call may find the device's queue full, so there is just one.
-    let mut rewritten = queue.scratch.pop().unwrap_or_else(|| Stack::node(Vec::new()));
-    rewritten.clear();
-    for (packet, index) in packets.iter().zip(first..) {
-        let Some(signal) = guard(|| trace(queue, packet, index)).flatten() else {
-            signal_times::release(packet.completion_signal);
-            rewritten.push(*packet);
-            continue;
-        };
-        rewritten.push(Packet { completion_signal: signal, ..*packet });
-        rewritten.extend((packet.completion_signal != 0).then(|| packet.follower()));
-    }
-    // SAFETY: the writer copies the packets.
-    unsafe { write(rewritten.as_ptr(), rewritten.len() as u64) };
-    queue.scratch.push(rewritten);
-}
-
-/// Gives the signal that the packet is to complete, if it is a kernel that someone listens to.
-fn trace(queue: &Queue, packet: &Packet, index: u64) -> Option<Handle> {
-    // Taken whatever the packet is, so that its call's correlation id can retire.
-    let noted = queue.origins.take(index);
-    Kind::Kernels.listeners().filter(|_| !queue.is_closed.load(Acquire))?;
-    if !packet.is_dispatch() {
-        // A new id would have to retire, so a packet from outside any call has none.
-        let correlation_id = noted.map_or(Some(0), |noted| Some(noted?.correlation_id))?;
-        publish(queue, packet, correlation_id);
-        return None;
-    }
-    let origin = noted.unwrap_or_else(Origin::here)?;
-    let acts_for = &thread::current().acts_for;
-    let before = acts_for.replace(origin.thread_id);
-    let signal = enqueue(queue, packet, origin);
-    acts_for.set(before);
-    signal
-}
-
-fn enqueue(queue: &Queue, packet: &Packet, origin: Origin) -> Option<Handle> {
-    let correlation_id = origin.correlation_id;
-    let event = Event::begin(Kind::Kernels, ROCPROFILER_KERNEL_DISPATCH_ENQUEUE, || Some(origin))?;
-    let mut kernel = queue.spare.pop().or_else(|| Kernel::new().map(Stack::node))?;
-    kernel.describe(queue, packet, event, completion::PROGRESS.begin());
-    // Both phases come before the kernel can run, so that its completion cannot overtake them.
-    completion::while_reporting(|| kernel.report_enqueue());
-    queue.last_dispatch_id.store(kernel.dispatch_id(), Relaxed);
-    publish(queue, packet, correlation_id);
-    let signal = kernel.signal();
-    completion::expect(queue, kernel);
-    Some(signal)
-}
-
-fn publish(queue: &Queue, packet: &Packet, correlation_id: u64) {
-    dependencies::tell_packet(|| roctap_packet_event_t {
-        size: size_of::<roctap_packet_event_t>(),
-        packet: ptr::from_ref(packet).cast(),
-        queue_id: queue.id.handle,
-        dispatch_id: queue.last_dispatch_id.load(Relaxed),
-        correlation_id,
-    });
 }

@@ -86,7 +86,7 @@ impl Call {
         let (origin, id) = (Origin::new(thread), operation.id as u32);
         thread.frame.set(operation.frame(origin.correlation_id, route, outer));
         thread.tickets.borrow_mut().hold(&origin.ticket);
-        let event = call.event.insert(Event::begin_call(listeners, operation.labels, id, origin));
+        let event = Event::begin_call(&mut call.event, listeners, operation.labels, id, origin);
         event.notify(id, ROCPROFILER_CALLBACK_PHASE_ENTER, payload);
         if event.has_buffers() {
             call.start_ns = clock::now_ns();

@@ -107,7 +107,8 @@ unsafe extern "C" fn tell(operation: u32, correlation_id: u64, payload: *mut c_v
     let (Some(listeners), Some(origin)) = (listeners, Origin::of_call(correlation_id)) else {
         return false;
     };
-    let mut event = Event::begin_call(listeners, Kind::Mpi.labels(), operation, origin);
+    let mut place = None;
+    let event = Event::begin_call(&mut place, listeners, Kind::Mpi.labels(), operation, origin);
     event.notify(operation, ROCPROFILER_CALLBACK_PHASE_NONE, payload);
     true
 }

@@ -85,6 +85,10 @@ impl Route {
     /// Whether this is the same call again, seen by a second table on its way to the runtime.
     #[inline(always)]
     pub fn repeats(self, outer: Self) -> bool {
-        (1..INSTANCES).contains(&(self.0 ^ outer.0))
+        if self.0 ^ outer.0 >= INSTANCES {
+            return false;
+        }
+        std::hint::cold_path();
+        self.0 != outer.0
     }
 }

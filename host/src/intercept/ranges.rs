@@ -112,7 +112,7 @@ pub unsafe fn around(
 unsafe fn begin(thread: &Thread, operation: u32, argument: u64) -> Option<Pooled<Range>> {
     let mut range = Kind::Ranges.listeners().and_then(|_| RANGES.take())?;
     let Range { event, payload, message, .. } = &mut *range;
-    let event = event.insert(Event::begin(Kind::Ranges, operation, || Some(Origin::new(thread)))?);
+    let event = Event::begin_in(event, Kind::Ranges, operation, || Some(Origin::new(thread)))?;
     *payload = Payload { size: size_of::<Payload>() as u64, ..Payload::default() };
     payload.args.words[0] = argument;
     event.notify(operation, ROCPROFILER_CALLBACK_PHASE_ENTER, payload);

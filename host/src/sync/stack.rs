@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use super::atomics::{AtomicBool, AtomicPtr};
 
 /// A value with room for the stack's link.
+#[repr(C)]
 pub struct Node<T> {
     next: *mut Node<T>,
     value: T,
@@ -69,6 +70,20 @@ impl<T: Send> Stack<T> {
         self.removing.store(false, Release);
         // SAFETY: it came from `Box::into_raw`, and has just left the stack.
         popped.ok().map(|node| unsafe { Box::from_raw(node) })
+    }
+
+    /// Has the processor fetch the first `bytes` of the newest value, which will soon be written.
+    #[inline]
+    pub fn prefetch(&self, bytes: usize) {
+        const LINE_BYTES: usize = 64;
+        let top = self.top.load(Relaxed).addr();
+        let end = if top == 0 { 0 } else { top + std::mem::offset_of!(Node<T>, value) + bytes };
+        for line in (top & !(LINE_BYTES - 1)..end).step_by(LINE_BYTES) {
+            // SAFETY: a prefetch cannot fault, even if the node has gone.
+            unsafe {
+                std::arch::asm!("prefetchw [{}]", in(reg) line, options(nostack, preserves_flags, readonly));
+            }
+        }
     }
 
     /// Empties the stack, oldest node first. Gives nothing if another thread is removing one.

@@ -16,58 +16,87 @@ use super::record::Record;
 use super::tags::Tags;
 use crate::thread;
 
+/// What most events leave unused comes last.
+#[repr(C)]
 pub struct Event {
     listeners: &'static Listeners,
     labels: Labels,
     /// A bit for each operation that is part of this event.
     operations: u32,
     origin: Origin,
-    tags: Tags,
     /// One word for each callback, which it carries from the start of the event to its end.
     user_data: [MaybeUninit<rocprofiler_user_data_t>; MAX_CALLBACKS],
+    tags: Tags,
 }
 
 impl Event {
+    /// How many bytes at its end an event without external ids leaves alone.
+    pub const IDLE_BYTES: usize = Tags::IDLE_BYTES;
+
     /// `None` if nobody wants the operation, or if `origin` gives none.
     pub fn begin(
         kind: Kind,
         operation: u32,
         origin: impl FnOnce() -> Option<Origin>,
     ) -> Option<Self> {
+        let mut event = None;
+        Self::begin_in(&mut event, kind, operation, origin);
+        event
+    }
+
+    /// Like [`Self::begin`], for frequent events. One is large, and moving it costs more than making it.
+    pub fn begin_in(
+        place: &mut Option<Self>,
+        kind: Kind,
+        operation: u32,
+        origin: impl FnOnce() -> Option<Origin>,
+    ) -> Option<&mut Self> {
         // A kernel's operations are the stages of one event.
         let operations = if kind == Kind::Kernels { u32::MAX } else { 1 << operation };
         let listeners = kind.listeners()?;
         listeners.contexts(operations).next()?;
-        Some(Self::new(listeners, kind.labels(), operation, operations, origin()?))
+        Some(Self::new_in(place, listeners, kind.labels(), operation, operations, origin()?))
     }
 
     /// An API call, which is a topic of its own.
-    pub fn begin_call(
+    pub fn begin_call<'a>(
+        place: &'a mut Option<Self>,
         listeners: &'static Listeners,
         labels: Labels,
         operation: u32,
         origin: Origin,
-    ) -> Self {
-        Self::new(listeners, labels, operation, u32::MAX, origin)
+    ) -> &'a mut Self {
+        Self::new_in(place, listeners, labels, operation, u32::MAX, origin)
     }
 
-    fn new(
+    fn new_in<'a>(
+        place: &'a mut Option<Self>,
         listeners: &'static Listeners,
         labels: Labels,
         operation: u32,
         operations: u32,
-        mut origin: Origin,
-    ) -> Self {
-        let tags = origin.tags.take().map(|parcel| parcel.tags).unwrap_or_default();
-        let user_data = [MaybeUninit::uninit(); _];
-        let mut event = Self { listeners, labels, operations, origin, tags, user_data };
+        origin: Origin,
+    ) -> &'a mut Self {
+        *place = None;
+        let event = place.get_or_insert_with(|| {
+            let (user_data, tags) = ([const { MaybeUninit::uninit() }; _], Tags::default());
+            Self { listeners, labels, operations, origin, user_data, tags }
+        });
         event.user_data[..listeners.callbacks.len()].fill(MaybeUninit::zeroed());
-        let Origin { thread_id, correlation_id, ref ticket, .. } = event.origin;
+        let Origin { thread_id, correlation_id, ref ticket, ref mut tags, .. } = event.origin;
         ticket.iter().for_each(|ticket| ticket.make_known());
-        let _in_tool = thread::current().enter_tool();
-        event.tags.note(listeners.contexts(operations), thread_id);
-        event.tags.request(thread_id, labels.request, operation, correlation_id);
+        tags.take().inspect(|parcel| event.tags = parcel.tags);
+        if event.may_have_tags() {
+            let _in_tool = thread::current().enter_tool();
+            event.tags.note(listeners.contexts(operations), thread_id);
+            event.tags.request(thread_id, labels.request, operation, correlation_id);
+        }
         event
+    }
+
+    #[inline]
+    fn may_have_tags(&self) -> bool {
+        self.listeners.contexts(self.operations).any(|context| context.gate.has_detour())
     }
 
     pub fn origin(&self) -> &Origin {
@@ -96,7 +125,7 @@ impl Event {
                 callback.call(record, self.user_data[at].as_mut_ptr());
             }
         }
-        if phase == ROCPROFILER_CALLBACK_PHASE_ENTER {
+        if phase == ROCPROFILER_CALLBACK_PHASE_ENTER && self.may_have_tags() {
             let contexts = self.listeners.contexts(self.operations);
             self.tags.update(contexts, self.labels.request);
         }

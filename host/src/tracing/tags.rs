@@ -12,6 +12,7 @@ use crate::thread;
 const MAX_CONTEXTS: usize = 16;
 
 #[derive(Clone, Copy)]
+#[repr(C)]
 pub struct Tags {
     count: usize,
     entries: [MaybeUninit<Tag>; MAX_CONTEXTS],
@@ -27,7 +28,7 @@ struct Tag {
 
 impl Default for Tags {
     fn default() -> Self {
-        Self { count: 0, entries: [MaybeUninit::uninit(); _] }
+        Self { count: 0, entries: [const { MaybeUninit::uninit() }; _] }
     }
 }
 
@@ -41,6 +42,9 @@ impl Tag {
 }
 
 impl Tags {
+    /// How many bytes at its end are unused while it is empty.
+    pub const IDLE_BYTES: usize = size_of::<[Tag; MAX_CONTEXTS]>();
+
     pub fn get(&self, context: &Context) -> u64 {
         self.entries().iter().find(|tag| tag.context == context).map_or(0, |tag| tag.value)
     }

@@ -113,7 +113,12 @@ pub unsafe extern "C" fn on_kernel(
     let sides = |size: rocprofiler_dim3_t| [size.x, size.y, size.z];
     match (record.operation as u32, record.phase) {
         (ROCPROFILER_KERNEL_DISPATCH_ENQUEUE, ROCPROFILER_CALLBACK_PHASE_ENTER) => {
-            write(Record::Launch(launch(clock::now_ns())));
+            let quickly =
+                |stream: &mut Stream| stream.try_launch(launch(clock::try_now_ns()?)).then_some(());
+            match streams::try_with(quickly) {
+                Some(()) => output::note_event(),
+                None => write(Record::Launch(launch(clock::now_ns()))),
+            }
         }
         (ROCPROFILER_KERNEL_DISPATCH_COMPLETE, _) => write(Record::Dispatch(Dispatch {
             launch: launch(data.start_timestamp),

@@ -7,8 +7,8 @@ use std::ptr;
 use super::Recorder;
 use super::chunks::{Chunks, Full};
 use super::identity::current_thread;
-use crate::Record;
 use crate::format::{Long, MAX_OPERATIONS, NUMBER_BYTES, chunk, kind, put_number, tag};
+use crate::{Launch, Record};
 
 /// Room for the largest entry or exit, and for the largest sync record.
 const CALL_BYTES: usize = 3 + NUMBER_BYTES;
@@ -155,6 +155,12 @@ impl Stream {
         }
     }
 
+    /// Like [`Self::write`], but makes no call, and so gives `false` where that would have to.
+    #[inline(always)]
+    pub fn try_launch(&mut self, launch: Launch) -> bool {
+        self.try_push_numbers(kind::LAUNCH, launch.to_numbers())
+    }
+
     /// Records a clock pair, if one was due by the last entry or exit.
     pub fn keep_time(&self) {
         self.chunks.recorder.keep_time(self.position.time_ns);
@@ -221,13 +227,31 @@ impl Stream {
         unsafe {
             self.chunks.next.add(1).cast::<[u8; N]>().write(operation);
             if let Some(delta_ns) = delta_ns {
-                put_number(delta_ns, |byte| {
-                    at.write(byte);
-                    at = at.add(1);
-                });
+                put_number_at(delta_ns, &mut at);
             }
         }
         self.chunks.commit(tag, at);
+    }
+
+    /// Encodes a long record that has no text where it is to lie.
+    #[inline(always)]
+    fn try_push_numbers<const N: usize>(&mut self, kind: u8, numbers: [u64; N]) -> bool {
+        /// The tag, the kind and the length of the body.
+        const HEAD_BYTES: usize = 3;
+        const { assert!(1 + N * NUMBER_BYTES < 0x80, "the length must be one byte") };
+        let start = self.chunks.next;
+        if start.wrapping_add(HEAD_BYTES + 1 + N * NUMBER_BYTES) >= self.quick_end {
+            return false;
+        }
+        let mut at = start.wrapping_add(HEAD_BYTES + 1);
+        // SAFETY: the longest such record fits in the free bytes, which no other thread writes.
+        unsafe {
+            numbers.into_iter().for_each(|number| put_number_at(number, &mut at));
+            let body_bytes = at.addr() - start.addr() - HEAD_BYTES;
+            start.add(1).cast::<[u8; 3]>().write([kind, body_bytes as u8, N as u8]);
+        }
+        self.chunks.commit(tag::LONG, at);
+        true
     }
 
     #[inline(always)]
@@ -294,4 +318,17 @@ impl Stream {
             self.write_sync();
         }
     }
+}
+
+/// Writes a number, and moves `at` past it.
+///
+/// # Safety
+/// [`NUMBER_BYTES`] are writable there.
+#[inline(always)]
+unsafe fn put_number_at(number: u64, at: &mut *mut u8) {
+    put_number(number, |byte| {
+        // SAFETY: the caller vouches for the room.
+        unsafe { at.write(byte) };
+        *at = at.wrapping_add(1);
+    });
 }
