@@ -37,12 +37,17 @@ pub fn instructions(command: &Command) -> Result<f64> {
     valgrind.arg(format!("--cachegrind-out-file={}/log", dir.path().display()));
     valgrind.arg(command.get_program()).args(command.get_args()).stdout(Stdio::null());
     process::capture(&mut valgrind)?;
-    summary(&fs::read_to_string(dir.path().join("log"))?)
+    total(&fs::read_to_string(dir.path().join("log"))?, "Ir")
 }
 
-fn summary(log: &str) -> Result<f64> {
-    let total = log.lines().find_map(|line| line.strip_prefix("summary: "));
-    Ok(total.context("valgrind wrote no summary")?.trim().parse()?)
+fn total(log: &str, event: &str) -> Result<f64> {
+    let words =
+        |key| log.lines().find_map(|line| line.strip_prefix(key)).map(str::split_whitespace);
+    let (events, totals) =
+        words("events: ").zip(words("summary: ")).context("valgrind wrote no summary")?;
+    let (_, total) =
+        events.zip(totals).find(|it| it.0 == event).context("valgrind left out a count")?;
+    Ok(total.parse()?)
 }
 
 /// One run under callgrind, which counts what happens within `main`.
@@ -56,12 +61,18 @@ impl Callgrind {
     pub fn command(&self, program: &Path) -> Result<Command> {
         let mut valgrind = Command::new(setup::valgrind()?);
         valgrind.args(["--tool=callgrind", "--toggle-collect=main", "--compress-strings=no"]);
+        valgrind.arg("--branch-sim=yes");
         valgrind.arg(format!("--callgrind-out-file={}/log", self.0.path().display())).arg(program);
         Ok(valgrind)
     }
 
     pub fn instructions(&self) -> Result<f64> {
-        summary(&self.log()?)
+        total(&self.log()?, "Ir")
+    }
+
+    /// Indirect calls are among them.
+    pub fn indirect_jumps(&self) -> Result<f64> {
+        total(&self.log()?, "Bi")
     }
 
     pub fn calls_to(&self, function: &str) -> Result<u64> {

@@ -7,6 +7,7 @@ mod calls;
 mod cost;
 mod critical;
 mod functions;
+mod launches;
 mod measures;
 mod ranks;
 mod samplers;
@@ -25,8 +26,10 @@ const SCALES: [u64; 2] = [1, 10];
 pub enum Benchmark {
     /// Instruction counts, which need no quiet machine. `cargo xtask test` runs these
     Instructions,
-    /// API calls through the host
+    /// API calls through the host, beside LTTng-UST
     Calls,
+    /// Kernel launches on the real runtime
+    Launches,
     /// The function tracer, beside uftrace
     Functions,
     /// The sampler, beside perf and gperftools
@@ -54,6 +57,7 @@ pub fn run(Choice { benchmarks, small }: Choice) -> Result<()> {
         match benchmark {
             Benchmark::Instructions => count_instructions(&mut table),
             Benchmark::Calls => calls::run(&mut table),
+            Benchmark::Launches => launches::run(&mut table),
             Benchmark::Functions => functions::run(&mut table),
             Benchmark::Sampling => sampling::run(&mut table),
             Benchmark::Critical => critical::run(&mut table, small),

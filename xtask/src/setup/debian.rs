@@ -10,6 +10,10 @@ use anyhow::{Context, Result, ensure};
 use super::cache;
 use crate::process;
 
+/// Has apt-get fetch packages, and those that they need and the system lacks.
+const WITH_WHAT_IS_LACKING: [&str; 4] =
+    ["install", "--download-only", "--reinstall", "--no-install-recommends"];
+
 /// Stands in for the installed program, which finds its libraries in the system's directories.
 const UFTRACE_LAUNCHER: &str = r#"#!/bin/sh
 root=$(dirname "$0")
@@ -45,14 +49,23 @@ pub fn kokkos() -> Result<PathBuf> {
     Ok(dir.context(format!("the tests need {HEADERS} from apt's sources"))?.join("usr"))
 }
 
+/// The `usr` directory with LTTng's daemons, its library for programs, and the reader of its traces.
+/// Only the benchmark needs it.
+pub fn lttng() -> Result<PathBuf> {
+    const PACKAGES: &str = "lttng-tools liblttng-ust-dev liblttng-ust1 liblttng-ust-common1 \
+                            babeltrace2 libbabeltrace2-0";
+    let dir = cache::tool("lttng", PACKAGES, |dir| {
+        unpack(&Vec::from_iter(WITH_WHAT_IS_LACKING.into_iter().chain(PACKAGES.split(' '))), dir)
+    });
+    Ok(dir.context(format!("this benchmark needs {PACKAGES} from apt's sources"))?.join("usr"))
+}
+
 fn from_path_or_apt(program: &str, launcher: &str) -> Result<PathBuf> {
     if let Some(installed) = process::on_path(program) {
         return Ok(installed);
     }
     let dir = cache::tool(program, program, |dir| {
-        // With the packages that it needs and the system lacks.
-        let download = ["install", "--download-only", "--reinstall", "--no-install-recommends"];
-        unpack(&[&download[..], &[program]].concat(), dir)?;
+        unpack(&[&WITH_WHAT_IS_LACKING[..], &[program]].concat(), dir)?;
         ensure!(dir.join("usr/bin").join(program).exists(), "apt fetched no {program}");
         fs::write(dir.join(program), launcher)?;
         Ok(fs::set_permissions(dir.join(program), fs::Permissions::from_mode(0o755))?)

@@ -18,7 +18,7 @@ use anyhow::Result;
 use crate::process;
 
 pub(crate) use conda::rattler;
-pub use debian::{dwz, kokkos, uftrace};
+pub use debian::{dwz, kokkos, lttng, uftrace};
 pub use hip::hip_headers;
 
 const GO: &str = "go-nocgo=1.24.13";

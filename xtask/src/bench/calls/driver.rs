@@ -1,7 +1,7 @@
 //! Runs `calls.c` under one kind of tool, and checks that the calls really were delivered.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
@@ -9,11 +9,16 @@ use serde::Deserialize;
 use serde_json::Value;
 use xtask::{Build, process, release_dir, workspace};
 
-use crate::bench::measures::{Callgrind, directory_bytes, scratch};
+use crate::bench::measures::{Callgrind, directory_bytes, roctap, scratch};
+use crate::bench::tail::Tail;
+
+pub const SOURCE: &str = "xtask/src/bench/calls/calls.c";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Tool {
     None,
+    /// The bundled tracer, with a filter that keeps only another function.
+    Elsewhere,
     Stopped,
     Callback,
     FourCallbacks,
@@ -24,14 +29,41 @@ pub enum Tool {
     Recorded,
 }
 
+impl Tool {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::None => "No tool",
+            Self::Elsewhere => "Not traced, through a table",
+            Self::Stopped => "Context stopped",
+            Self::Callback => "Empty callback, enter and exit",
+            Self::FourCallbacks => "Four tools with callbacks",
+            Self::Buffer => "Lossless buffer",
+            Self::RustPlugin => "Counted by a plugin in safe Rust",
+            Self::Recorded => "Recorded to disk",
+        }
+    }
+
+    /// What the program calls it, and how often a call reaches one of the program's callbacks.
+    fn in_program(self) -> (&'static str, u64) {
+        match self {
+            Self::None | Self::Elsewhere | Self::Recorded | Self::RustPlugin => ("none", 0),
+            Self::Stopped => ("stopped", 0),
+            Self::Callback => ("callback", 2),
+            Self::FourCallbacks => ("four", 8),
+            Self::Buffer => ("buffer", 0),
+        }
+    }
+}
+
 /// Nanoseconds an iteration of one loop, on one thread at a time and on two at once.
 #[derive(Clone, Copy, Deserialize)]
 pub struct Timing {
     pub alone_ns: f64,
     pub both_ns: f64,
+    pub both_cpu_ns: f64,
 }
 
-/// One round of the loops in `calls.c`.
+/// One round of the loops in `rounds.h`.
 #[derive(Deserialize)]
 pub struct Round {
     pub clock: Timing,
@@ -43,110 +75,106 @@ pub struct Round {
 #[derive(Deserialize)]
 pub struct Outcome {
     pub calls: u64,
+    callbacks: u64,
     records: u64,
     is_wrapped: bool,
     #[serde(default)]
     pub rounds: Vec<Round>,
+    pub tail: Option<Tail>,
     #[serde(default)]
     pub peak_kib: [u64; 2],
     #[serde(skip)]
     pub recording_bytes: u64,
 }
 
-pub struct Driver {
-    program: PathBuf,
-    release: PathBuf,
+impl Outcome {
+    pub fn of(command: &mut Command, tool: Tool, mode: &str, numbers: &[u64]) -> Result<Self> {
+        command.args([tool.in_program().0, mode]).args(numbers.iter().map(u64::to_string));
+        Ok(serde_json::from_str(&process::capture(command)?)?)
+    }
+
+    pub fn call_bytes(&self) -> f64 {
+        self.recording_bytes as f64 / self.calls as f64
+    }
 }
 
+pub struct Driver(PathBuf);
+
 impl Driver {
-    pub fn build() -> Result<Self> {
-        let release = release_dir()?;
-        process::run(workspace::cargo().args([
-            "build",
-            "--release",
-            "--quiet",
-            "-p",
-            "call-counter",
-        ]))?;
-        let program = Build::new("xtask/src/bench/calls/calls.c").host()?.compile()?;
-        Ok(Self { program, release })
+    pub fn build(flags: &[&str]) -> Result<Self> {
+        let program = Build::new(SOURCE).flags(flags).host()?.compile()?;
+        Ok(Self(program))
     }
 
-    pub fn run(&self, tool: Tool, arguments: &[&str]) -> Result<Outcome> {
-        self.run_in(Command::new(&self.program), tool, arguments)
-    }
-
-    /// The instructions that the calling thread runs for one call, loop included.
-    pub fn instructions(&self, tool: Tool) -> Result<f64> {
-        const CALLS: [u32; 2] = [100_000, 300_000];
-        let count = |calls: u32| -> Result<f64> {
-            let callgrind = Callgrind::new()?;
-            self.run_in(callgrind.command(&self.program)?, tool, &["count", &calls.to_string()])?;
-            let expected = match tool {
-                Tool::Callback => 2 * u64::from(calls),
-                Tool::FourCallbacks => 8 * u64::from(calls),
-                _ => 0,
-            };
-            let callbacks = callgrind.calls_to("empty_callback")?;
-            ensure!(callbacks == expected, "the callback ran {callbacks} times, not {expected}");
-            callgrind.instructions()
-        };
-        // The difference leaves start-up out.
-        Ok((count(CALLS[1])? - count(CALLS[0])?) / f64::from(CALLS[1] - CALLS[0]))
-    }
-
-    fn run_in(&self, mut command: Command, tool: Tool, arguments: &[&str]) -> Result<Outcome> {
-        let recording = scratch()?;
-        command.env_remove("LD_LIBRARY_PATH").env_remove("ROCP_TOOL_LIBRARIES");
-        if tool == Tool::Recorded {
-            command.env("ROCP_TOOL_LIBRARIES", self.release.join("libroctap_api_trace.so"));
-            command.env("ROCTAP_OUTPUT", recording.path());
-        }
-        let said = recording.path().join("stderr");
-        if tool == Tool::RustPlugin {
-            command.env("ROCP_TOOL_LIBRARIES", self.release.join("libcall_counter.so"));
-            command.stderr(fs::File::create(&said)?);
-        }
-        command.arg(match tool {
-            Tool::None | Tool::Recorded | Tool::RustPlugin => "none",
-            Tool::Stopped => "stopped",
-            Tool::Callback => "callback",
-            Tool::FourCallbacks => "four",
-            Tool::Buffer => "buffer",
-        });
-        let mut outcome: Outcome =
-            serde_json::from_str(&process::capture(command.args(arguments))?)?;
-
-        ensure!(outcome.is_wrapped == (tool != Tool::None), "the table was wrapped wrongly");
-        let delivered = match tool {
-            Tool::Buffer => outcome.records,
-            Tool::RustPlugin => {
-                let said = fs::read_to_string(&said)?;
-                let count = |line: &str| {
-                    line.strip_prefix("call-counter:")?
-                        .split_whitespace()
-                        .next()?
-                        .parse::<u64>()
-                        .ok()
-                };
-                said.lines().filter_map(count).sum()
-            }
-            Tool::Recorded => {
-                let mut report = Command::new(self.release.join("roctap"));
-                let report =
-                    process::capture(report.args(["report", "--json"]).arg(recording.path()))?;
-                let report: Value = serde_json::from_str(&report)?;
-                let rows = report["api"].as_array().context("the report has no api table")?;
-                rows.iter().filter_map(|row| row["calls"].as_u64()).sum()
-            }
-            _ => outcome.calls,
-        };
-        ensure!(
-            delivered == outcome.calls,
-            "{delivered} of {} calls were delivered",
-            outcome.calls
-        );
-        outcome.recording_bytes = directory_bytes(recording.path())?;
+    pub fn run(&self, tool: Tool, mode: &str, numbers: &[u64]) -> Result<Outcome> {
+        let outcome = run_checked(Command::new(&self.0), tool, mode, numbers)?;
+        check_callbacks(tool, outcome.calls, outcome.callbacks)?;
         Ok(outcome)
     }
+
+    pub fn count(&self, tool: Tool, calls: u64) -> Result<Callgrind> {
+        let callgrind = Callgrind::new()?;
+        run_checked(callgrind.command(&self.0)?, tool, "count", &[calls])?;
+        check_callbacks(tool, calls, callgrind.calls_to("empty_callback")?)?;
+        Ok(callgrind)
+    }
+}
+
+fn check_callbacks(tool: Tool, calls: u64, callbacks: u64) -> Result<()> {
+    let expected = calls * tool.in_program().1;
+    ensure!(callbacks == expected, "the callback ran {callbacks} times, not {expected}");
+    Ok(())
+}
+
+/// Has a command load the tool, if that is a library, and leave what it finds in `dir`.
+pub fn load(command: &mut Command, tool: Tool, dir: &Path) -> Result<()> {
+    command.env_remove("LD_LIBRARY_PATH").env_remove("ROCP_TOOL_LIBRARIES");
+    let library = match tool {
+        Tool::Elsewhere | Tool::Recorded => "libroctap_api_trace.so",
+        Tool::RustPlugin => {
+            let build = ["build", "--release", "--quiet", "-p", "call-counter"];
+            process::run(workspace::cargo().args(build))?;
+            command.stderr(fs::File::create(dir.join("stderr"))?);
+            "libcall_counter.so"
+        }
+        _ => return Ok(()),
+    };
+    command.env("ROCP_TOOL_LIBRARIES", release_dir()?.join(library)).env("ROCTAP_OUTPUT", dir);
+    command.envs((tool == Tool::Elsewhere).then_some(("ROCTAP_INCLUDE", "hipGetDeviceCount")));
+    Ok(())
+}
+
+fn run_checked(mut command: Command, tool: Tool, mode: &str, numbers: &[u64]) -> Result<Outcome> {
+    let dir = scratch()?;
+    load(&mut command, tool, dir.path())?;
+    let mut outcome = Outcome::of(&mut command, tool, mode, numbers)?;
+    outcome.recording_bytes = directory_bytes(dir.path())?;
+    let is_traced = !matches!(tool, Tool::None | Tool::Elsewhere);
+    ensure!(outcome.is_wrapped == is_traced, "the table was wrapped wrongly");
+    let delivered = match tool {
+        Tool::Buffer => outcome.records,
+        Tool::RustPlugin => calls_counted(&fs::read_to_string(dir.path().join("stderr"))?),
+        Tool::Recorded => calls_recorded(dir.path())?,
+        _ => {
+            let has_started = outcome.recording_bytes > 0;
+            ensure!(has_started == (tool == Tool::Elsewhere), "the tracer did not see the table");
+            return Ok(outcome);
+        }
+    };
+    ensure!(delivered == outcome.calls, "{delivered} of {} calls were delivered", outcome.calls);
+    Ok(outcome)
+}
+
+fn calls_counted(said: &str) -> u64 {
+    let count = |line: &str| {
+        line.strip_prefix("call-counter:")?.split_whitespace().next()?.parse::<u64>().ok()
+    };
+    said.lines().filter_map(count).sum()
+}
+
+fn calls_recorded(recording: &Path) -> Result<u64> {
+    let report = process::capture(roctap("report")?.arg("--json").arg(recording))?;
+    let report: Value = serde_json::from_str(&report)?;
+    let rows = report["api"].as_array().context("the report has no api table")?;
+    Ok(rows.iter().filter_map(|row| row["calls"].as_u64()).sum())
 }

@@ -1,0 +1,151 @@
+//! What tracing costs a kernel launch on the real runtime, beside the least that it could cost.
+
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use serde::Deserialize;
+use serde_json::Value;
+use xtask::{Build, process, release_dir, setup};
+
+use super::measures::{directory_bytes, median, roctap, scratch};
+use super::tail::{self, Tail};
+use super::{SCALES, Table};
+
+const LAUNCHES: u64 = 10_000;
+/// One long kernel leads each batch of this many.
+const BATCH: u64 = 500;
+
+/// HIP's three calls and HSA's four have two times each, and the launch has one.
+const TIMES_OF_A_LAUNCH: u32 = 15;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Tracer {
+    None,
+    /// `floor.cpp`, which reads the time-stamp counter so many times.
+    Floor(u32),
+    Profile(&'static str),
+}
+
+const ALL_TRACING: Tracer = Tracer::Profile("default");
+
+const TRACERS: [(Tracer, &str); 8] = [
+    (Tracer::None, "No profiler"),
+    (Tracer::Floor(0), "The floor: the runtime's interception"),
+    (Tracer::Floor(TIMES_OF_A_LAUNCH), "The floor, with the times of the calls"),
+    (Tracer::Profile("markers"), "Profile markers, which traces none of it"),
+    (Tracer::Profile("gpu"), "Profile gpu"),
+    (ALL_TRACING, "Profile default, all tracing"),
+    (Tracer::Profile("critical-path"), "Profile critical-path"),
+    (Tracer::Profile("full"), "Profile full"),
+];
+
+#[derive(Deserialize)]
+struct Outcome {
+    launch_ns: f64,
+    tail: Tail,
+    #[serde(skip)]
+    bytes: u64,
+}
+
+struct Launches {
+    program: PathBuf,
+    floor: PathBuf,
+}
+
+pub fn run(table: &mut Table) -> Result<()> {
+    let headers = setup::rocm_prefix()?.join("include/hsa");
+    let floor = Build::new("xtask/src/bench/launches/floor.cpp").shared();
+    let launches = Launches {
+        program: Build::new("xtask/src/bench/launches/launches.hip").compile()?,
+        floor: floor.flags(["-isystem".into(), headers]).compile()?,
+    };
+    for scale in SCALES {
+        println!("Runs of {} launches", LAUNCHES * scale);
+        launches.compare(table, LAUNCHES * scale, if scale == 1 { 15 } else { 5 })?;
+        for (tracer, name) in
+            TRACERS.into_iter().filter(|it| [Tracer::None, ALL_TRACING].contains(&it.0))
+        {
+            let run = |_| Ok(launches.run(tracer, "tail", LAUNCHES * scale)?.tail);
+            tail::show(table, name, &(0..5).map(run).collect::<Result<Vec<_>>>()?);
+        }
+    }
+    Ok(())
+}
+
+impl Launches {
+    fn compare(&self, table: &mut Table, count: u64, rounds: usize) -> Result<()> {
+        let round = |_| TRACERS.iter().map(|it| self.run(it.0, "cost", count)).collect();
+        let rounds: Vec<Vec<Outcome>> = (0..rounds).map(round).collect::<Result<_>>()?;
+        for (at, (tracer, name)) in TRACERS.into_iter().enumerate() {
+            table.row(name, median(&rounds, |round| round[at].launch_ns), "ns a launch", None);
+            if tracer != Tracer::None {
+                let ratio = median(&rounds, |round| round[at].launch_ns / round[0].launch_ns);
+                let most = (tracer == ALL_TRACING).then_some(1.25);
+                table.row(name, ratio, "times the untraced CPU time", most);
+            }
+            if tracer.has_kernels() {
+                let bytes = median(&rounds, |round| round[at].bytes as f64);
+                table.row(name, bytes / count as f64, "bytes a launch", None);
+            }
+        }
+        Ok(())
+    }
+
+    fn run(&self, tracer: Tracer, mode: &str, count: u64) -> Result<Outcome> {
+        let dir = scratch()?;
+        let recording = dir.path().join("run");
+        let mut command = match tracer {
+            Tracer::Profile(profile) => {
+                let mut record = roctap("record")?;
+                record.args(["--virtual-gpu", "--profile", profile, "-o"]).arg(&recording);
+                record.arg("--").arg(&self.program);
+                record
+            }
+            _ => {
+                let mut alone = Command::new(&self.program);
+                alone.env("LD_PRELOAD", release_dir()?.join("libroctap_virtual_gpu.so"));
+                alone.env("VKFD_ROOT", dir.path());
+                alone
+            }
+        };
+        if let Tracer::Floor(reads) = tracer {
+            command.env("HSA_TOOLS_LIB", &self.floor).env("FLOOR_READS", reads.to_string());
+        }
+        let printed = process::capture(command.args([mode, &count.to_string()]))?;
+        let (ours, floors) = printed.split_once('\n').context("the program printed nothing")?;
+        let mut outcome: Outcome = serde_json::from_str(ours)?;
+        let counts = match tracer {
+            Tracer::Floor(_) => floors.to_owned(),
+            _ if tracer.has_kernels() => {
+                outcome.bytes = directory_bytes(&recording)?;
+                process::capture(roctap("report")?.arg("--json").arg(&recording))?
+            }
+            _ => return Ok(outcome),
+        };
+        check(&serde_json::from_str(&counts)?, tracer, count + count / BATCH)?;
+        Ok(outcome)
+    }
+}
+
+impl Tracer {
+    fn has_kernels(self) -> bool {
+        matches!(self, Self::Profile(name) if name != "markers")
+    }
+}
+
+/// The floor's counts have the shape of a report's.
+fn check(report: &Value, tracer: Tracer, launches: u64) -> Result<()> {
+    let calls = |table: &str, name: &str| -> u64 {
+        let rows = report[table].as_array().into_iter().flatten();
+        let chosen = rows.filter(|row| row["name"].as_str().is_some_and(|it| it.starts_with(name)));
+        chosen.filter_map(|row| row["calls"].as_u64()).sum()
+    };
+    let kernels = calls("kernels", "");
+    ensure!(kernels == launches, "{kernels} of {launches} kernels were seen");
+    if tracer == ALL_TRACING {
+        let (hip, hsa) = (calls("api", "hipLaunchKernel"), calls("api", "hsa_queue_add_write"));
+        ensure!(hip == launches && hsa >= launches, "{hip} and {hsa} calls were recorded");
+    }
+    Ok(())
+}
