@@ -80,6 +80,18 @@ impl Callgrind {
         Ok(self.log()?.split(&format!("cfn={function}\ncalls=")).skip(1).filter_map(count).sum())
     }
 
+    /// A limit for events that read the clock, unless those took the path of a machine whose time-stamp
+    /// counter is not trusted, or is too slow under valgrind.
+    pub fn limit(&self, most: f64, events: u64) -> Result<Option<f64>> {
+        let is_quick = self.calls_to("roctap_support::clock::Clock::off_line")? < events / 4;
+        if !is_quick {
+            println!(
+                "NOT CHECKED: in the next figure, roctap could not use the time-stamp counter"
+            );
+        }
+        Ok(is_quick.then_some(most))
+    }
+
     fn log(&self) -> Result<String> {
         Ok(fs::read_to_string(self.0.path().join("log"))?)
     }

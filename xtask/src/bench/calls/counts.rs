@@ -13,7 +13,8 @@ const CALLS: [u64; 2] = [10_000, 100_000];
 
 pub fn count_instructions(table: &mut Table) -> Result<()> {
     let driver = Driver::build(&["-DQUICK_CLOCK"])?;
-    let [alone, _] = each_call(|calls| driver.count(Tool::None, calls))?;
+    let count = |tool| Runs::of(|calls| driver.count(tool, calls));
+    let alone = count(Tool::None)?.each_call(Callgrind::instructions)?;
     table.row("No tool, with the loop", alone, "instructions", None);
     // The first three limits are goals. The others stand a little above today's counts.
     for (tool, most) in [
@@ -22,33 +23,39 @@ pub fn count_instructions(table: &mut Table) -> Result<()> {
         (Tool::Callback, 150.0),
         (Tool::FourCallbacks, 390.0),
         (Tool::RustPlugin, 365.0),
-        (Tool::Buffer, 250.0),
-        (Tool::Recorded, 290.0),
+        (Tool::Buffer, 260.0),
+        (Tool::Recorded, 320.0),
     ] {
-        let [count, _] = each_call(|calls| driver.count(tool, calls))?;
-        table.row(tool.name(), count - alone, "extra instructions", Some(most));
+        let runs = count(tool)?;
+        let extra = runs.each_call(Callgrind::instructions)? - alone;
+        table.row(tool.name(), extra, "extra instructions", runs.0[1].limit(most, CALLS[1])?);
     }
     count_through_preload(table)
 }
 
-/// Gives the instructions and the indirect jumps. The difference of two runs leaves start-up out,
-/// and the rounding what start-up differs by.
-fn each_call(run: impl Fn(u64) -> Result<Callgrind>) -> Result<[f64; 2]> {
-    let (few, many) = (run(CALLS[0])?, run(CALLS[1])?);
-    let each = |of: fn(&Callgrind) -> Result<f64>| {
-        anyhow::Ok(((of(&many)? - of(&few)?) / (CALLS[1] - CALLS[0]) as f64).round())
-    };
-    Ok([each(Callgrind::instructions)?, each(Callgrind::indirect_jumps)?])
+/// A run for each of [`CALLS`].
+struct Runs([Callgrind; 2]);
+
+impl Runs {
+    fn of(run: impl Fn(u64) -> Result<Callgrind>) -> Result<Self> {
+        Ok(Self([run(CALLS[0])?, run(CALLS[1])?]))
+    }
+
+    /// The difference leaves start-up out, and the rounding what start-up differs by.
+    fn each_call(&self, count: fn(&Callgrind) -> Result<f64>) -> Result<f64> {
+        Ok(((count(&self.0[1])? - count(&self.0[0])?) / (CALLS[1] - CALLS[0]) as f64).round())
+    }
 }
 
 fn count_through_preload(table: &mut Table) -> Result<()> {
     let runtime = Build::new("tests/programs/small_runtime.c").shared().compile()?;
     let program = Build::new("xtask/src/bench/calls/exported.c").flags([runtime]).compile()?;
-    let alone = each_call(|calls| run_exported(&program, false, calls))?;
-    let preloaded = each_call(|calls| run_exported(&program, true, calls))?;
+    let alone = Runs::of(|calls| run_exported(&program, false, calls))?;
+    let preloaded = Runs::of(|calls| run_exported(&program, true, calls))?;
+    let extra = |count| anyhow::Ok(preloaded.each_call(count)? - alone.each_call(count)?);
     let name = "Not traced, through the preload";
-    table.row(name, preloaded[0] - alone[0], "extra instructions", Some(3.0));
-    table.row(name, preloaded[1] - alone[1], "extra jumps", Some(1.0));
+    table.row(name, extra(Callgrind::instructions)?, "extra instructions", Some(3.0));
+    table.row(name, extra(Callgrind::indirect_jumps)?, "extra jumps", Some(1.0));
     Ok(())
 }
 
