@@ -3,6 +3,7 @@
 //! The writer fills pages from a pool, and publishes how far it has come with one plain store. An
 //! entry is a time followed by a record, or a zero followed by the next page.
 
+use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
 use std::cell::Cell;
 use std::mem::MaybeUninit;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -16,6 +17,7 @@ use crate::sync::{Pool, Pooled};
 /// With the pool's own two words, a page takes 16 KiB.
 const PAGE_WORDS: usize = 2046;
 const LINK_WORDS: usize = 2;
+const READ_AHEAD_BYTES: usize = 2048;
 
 pub struct Page {
     _words: MaybeUninit<[u64; PAGE_WORDS]>,
@@ -116,13 +118,22 @@ impl Reader {
         headers: &mut Vec<rocprofiler_record_header_t>,
         spent: &mut Vec<Pooled<Page>>,
     ) {
-        // SAFETY: everything before a mark is whole entries, and a link's page is ours to take.
+        let mut at = self.at;
+        // SAFETY: everything before a mark is whole entries, and a link's page is ours to take. A
+        // prefetch cannot fault.
         unsafe {
-            while self.at as usize != mark.0 && self.at.read() <= limit_ns {
-                let record = self.at.add(1);
-                if self.at.read() == 0 {
-                    let Some(next) = Pooled::<Page>::from_word(record.read()) else { return };
-                    self.at = next.as_ptr().cast();
+            while at as usize != mark.0 && at.read() <= limit_ns {
+                // Each record says where the next is, so their lines would arrive one at a time.
+                for ahead in [READ_AHEAD_BYTES, READ_AHEAD_BYTES + 64] {
+                    _mm_prefetch::<_MM_HINT_T0>(at.wrapping_byte_add(ahead).cast());
+                }
+                let record = at.add(1);
+                if at.read() == 0 {
+                    let Some(next) = Pooled::<Page>::from_word(record.read()) else { break };
+                    at = next.as_ptr().cast();
+                    for line in (0..READ_AHEAD_BYTES).step_by(64) {
+                        _mm_prefetch::<_MM_HINT_T0>(at.wrapping_byte_add(line).cast());
+                    }
                     spent.push(std::mem::replace(&mut self.page, next));
                 } else {
                     headers.push(rocprofiler_record_header_t {
@@ -130,10 +141,11 @@ impl Reader {
                         kind: record.add(1).cast::<u32>().read(),
                         payload: record.cast(),
                     });
-                    self.at = record.byte_add(record.read() as usize);
+                    at = record.byte_add(record.read() as usize);
                 }
             }
         }
+        self.at = at;
     }
 }
 
