@@ -135,7 +135,9 @@ proptest! {
                     expect(Event::Record(Record::Message(&text)));
                 }
                 Step::Gpu(numbers) => for record in gpu_records(numbers) {
-                    stream.write(&record);
+                    if !matches!(record, Record::Launch(launch) if stream.try_launch(launch)) {
+                        stream.write(&record);
+                    }
                     expect(Event::Record(record));
                 }
             }

@@ -190,6 +190,26 @@ static void described(void) {
     }
 }
 
+typedef void write_packets(const void *, uint64_t);
+
+static void surround(const hsa_kernel_dispatch_packet_t *packet, uint64_t count, uint64_t index, void *data,
+                     write_packets *pass_on) {
+    (void)index, (void)data;
+    EXPECT(count == 1);
+    hsa_kernel_dispatch_packet_t all[] = {lasting(1, DISPATCH | BARRIER, NONE), {.header = HSA_PACKET_TYPE_BARRIER_AND},
+                                          *packet};
+    pass_on(all, 3);
+}
+
+/* The last interceptor to be added is the first to run, so the host's is given several packets at once. */
+static void several(void) {
+    typedef hsa_status_t add_interceptor(hsa_queue_t *, __typeof__(surround) *, void *);
+    hsa_queue_t *queue = new_queue();
+    OK(((add_interceptor *)extensions[ADD_INTERCEPTOR])(queue, surround, NULL));
+    run(queue, 2);
+    run(queue, 3);
+}
+
 static void unseen(void) {
     __typeof__(hsa_amd_profiling_get_async_copy_time) *copy_time = extensions[COPY_TIME];
     __typeof__(hsa_amd_memory_async_copy) *copy = extensions[COPY];
@@ -212,6 +232,6 @@ int main(int argc, char **argv) {
     set_up(argv[2]);
     RUN_SCENARIO(argc, argv, {"kernel-and-copy", kernel_and_copy}, {"touch", touch}, {"overtake", overtake},
                  {"reuse", reuse}, {"one-engine", one_engine}, {"middle-first", middle_first}, {"clusters", clusters},
-                 {"npu", on_npu}, {"described", described}, {"unseen", unseen});
+                 {"npu", on_npu}, {"described", described}, {"several", several}, {"unseen", unseen});
     return 0;
 }

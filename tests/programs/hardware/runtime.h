@@ -25,7 +25,7 @@ typedef struct {
 typedef hsa_status_t copy_batch(const batch *, uint32_t, uint32_t, const hsa_signal_t *);
 
 /* Slots of the table of AMD's extensions, counted in words from its start. */
-enum { COPY_TIME = 7, WAIT_ANY = 11, SET_MASK = 12, COPY = 17, SET_PRIORITY = 41 };
+enum { COPY_TIME = 7, WAIT_ANY = 11, SET_MASK = 12, COPY = 17, ADD_INTERCEPTOR = 40, SET_PRIORITY = 41 };
 enum { ACQUIRE_QUEUE = 78, COPY_BATCH = 80, CREATE_QUEUES = 88, SLOTS = 96 };
 
 /* The longer table, with LONGER_TABLE set. */

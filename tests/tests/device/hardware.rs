@@ -93,6 +93,12 @@ fn a_signal_that_is_reused_on_another_queue_gives_the_times_of_its_last_kernel()
 }
 
 #[test]
+fn packets_that_come_several_at_once_are_each_traced() {
+    let outcome = Outcome::of("several", &[("LONGER_TABLE", "1")]);
+    assert_eq!(outcome.kernel_lengths_ns(), [1000, 1000, 2000, 3000]);
+}
+
+#[test]
 fn the_copies_of_one_engine_complete_in_their_order() {
     assert_eq!(Outcome::of("one-engine", &[]).copies.len(), 800);
 }

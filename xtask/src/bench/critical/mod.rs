@@ -1,8 +1,8 @@
 //! The critical path: whether its predictions come true, and what it costs to record and to find.
 
-mod capture;
 mod job;
 mod kineto;
+mod locks;
 mod peer;
 mod predictions;
 mod recording;
@@ -27,19 +27,17 @@ struct Size {
     /// The events of the largest recording.
     events: u64,
     kineto_events: u64,
-    launches: u64,
 }
 
-const FULL: Size =
-    Size { rounds: 3, programs: 20, events: 10_000_000, kineto_events: 200_000, launches: 20_000 };
-const SMALL: Size =
-    Size { rounds: 1, programs: 3, events: 500_000, kineto_events: 10_000, launches: 2_000 };
+const FULL: Size = Size { rounds: 3, programs: 20, events: 10_000_000, kineto_events: 200_000 };
+const SMALL: Size = Size { rounds: 1, programs: 3, events: 500_000, kineto_events: 10_000 };
 
 pub fn run(table: &mut Table, is_small: bool) -> Result<()> {
     let size = if is_small { SMALL } else { FULL };
     speed::run(table, size)?;
+    speed::run_tenfold(table, size)?;
     peer::run(table, size)?;
-    capture::run(table, size)?;
+    locks::run(table, size)?;
     predictions::run(table, size)
 }
 

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::BufReader;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use serde::de::DeserializeOwned;
 
 use super::job::Truth;
@@ -56,6 +56,32 @@ pub fn run(table: &mut Table, size: Size) -> Result<()> {
     table.row(&name, cost.seconds, "s", Some(MOST_SECONDS));
     table.row(&name, cost.peak_gb, "GB at its peak", Some(MOST_GB));
     Ok(())
+}
+
+/// One run, held to ten times the targets.
+pub fn run_tenfold(table: &mut Table, size: Size) -> Result<()> {
+    let events = 10 * size.events;
+    let needed_gb = MOST_GB * events as f64 / 1e7;
+    ensure!(
+        available_gb()? > needed_gb,
+        "the path of {events} events may take {needed_gb} GB of memory; free that, or pass --small"
+    );
+    let dir = scratch()?;
+    let (file, output) = (dir.path().join("job.roctap"), dir.path().join("answer"));
+    let truth = recording::write(&file, events)?;
+    let cost = Cost::of(critical_path(&file)?.arg("--json"), &output, 1)?;
+    check(&read(&output)?, &truth)?;
+    let name = format!("{events} events, JSON");
+    table.row(&name, cost.seconds, "s", Some(10.0 * MOST_SECONDS));
+    table.row(&name, cost.peak_gb, "GB at its peak", Some(10.0 * MOST_GB));
+    Ok(())
+}
+
+fn available_gb() -> Result<f64> {
+    let memory = fs::read_to_string("/proc/meminfo")?;
+    let line = memory.lines().find_map(|line| line.strip_prefix("MemAvailable:"));
+    let kib = line.and_then(|line| line.trim().strip_suffix(" kB")?.parse::<f64>().ok());
+    Ok(kib.context("/proc/meminfo does not say how much memory is available")? * 1024e-9)
 }
 
 /// The machine's speed drifts by more than n log n differs from n, so each round has every size.
