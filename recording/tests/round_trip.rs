@@ -1,6 +1,8 @@
 //! What the writer is given, the reader gives back.
 
 use std::fs;
+use std::io::Read;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use proptest::prelude::*;
@@ -268,4 +270,50 @@ fn foreign_and_newer_files_are_refused() {
         fs::write(path, foreign).unwrap();
         assert!(matches!(ProcessFile::open(path), Err(Error::Ruined(_))));
     }
+}
+
+/// Its records take 2.5 MB, and so end well inside a full-size chunk.
+fn long_timeline(directory: &Path) -> Stream {
+    let mut stream = Stream::for_frames(recorder(directory));
+    (0..2500).for_each(|_| stream.write(&Record::Message(&[b'x'; 1000])));
+    stream
+}
+
+#[test]
+fn a_chunk_takes_the_disk_a_step_at_a_time_and_is_whole_meanwhile() {
+    let directory = tempfile::tempdir().unwrap();
+    long_timeline(directory.path());
+    assert_eq!(events(&only_file(directory.path()), 0).len(), 2500);
+    let found = fs::metadata(&process_files(directory.path()).unwrap()[0]).unwrap();
+    assert_eq!(found.len(), (3 << 20) - 4096);
+    assert!(found.blocks() * 512 < 2_700_000, "{} blocks", found.blocks());
+}
+
+#[test]
+fn a_child_in_the_middle_of_a_write_leaves_its_parents_chunk_alone() {
+    let directory = tempfile::tempdir().unwrap();
+    let mut stream = long_timeline(directory.path());
+    let go_on = |stream: &mut Stream| {
+        (0..200).for_each(|_| stream.write(&Record::Message(&[b'y'; 1000])));
+    };
+    let (mut wait, wake) = std::io::pipe().unwrap();
+    // SAFETY: the child neither locks nor allocates, and ends with no handlers.
+    unsafe {
+        let child = libc::fork();
+        if child == 0 {
+            drop(wake);
+            stream.forsake();
+            let _ = wait.read(&mut [0]);
+            go_on(&mut stream);
+            libc::_exit(0);
+        }
+        go_on(&mut stream);
+        drop(wake);
+        assert_eq!(libc::waitpid(child, std::ptr::null_mut(), 0), child);
+    }
+    let (file, mut messages) = (only_file(directory.path()), 0);
+    let count =
+        |event: Event| messages += u32::from(matches!(event, Event::Record(Record::Message(_))));
+    file.read(&file.streams[0], count).unwrap();
+    assert!(messages >= 2700, "{messages} are left");
 }

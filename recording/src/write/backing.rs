@@ -101,29 +101,38 @@ impl Backing {
         })
     }
 
-    /// Writes zeros to a new part of the file and maps it, or private memory for it.
+    /// Maps a new part of the file, or private memory for it, and [fills](Self::fill) it up to `filled`.
+    pub fn extend(&self, part: Range<u64>, filled: u64, is_private: bool) -> io::Result<Mapping> {
+        let (file, bytes) = (self.named_file()?, (part.end - part.start) as usize);
+        write_zeros(&file, part.start..filled)?;
+        if filled < part.end {
+            // A reader takes a file that ends inside a chunk for one that was cut.
+            write_zeros(&file, part.end - 1..part.end)?;
+        }
+        if is_private {
+            return Mapping::private(part.start, bytes);
+        }
+        let mapping = Mapping::shared(&file, part.start, bytes)?;
+        mapping.populate(0..(filled - part.start) as usize);
+        Ok(mapping)
+    }
+
+    /// Writes zeros to a part of the file that nothing has used yet.
     ///
     /// Writing makes a full disk an error here and not a `SIGBUS` later. It also fills the page
     /// cache at half the cost of `fallocate` followed by page faults.
-    pub fn extend(&self, offset: u64, bytes: usize, is_private: bool) -> io::Result<Mapping> {
-        // Atomics keep the array out of the library's file.
-        static ZEROS: [AtomicU8; chunk::MAX_BYTES] = [const { AtomicU8::new(0) }; chunk::MAX_BYTES];
-        // SAFETY: `AtomicU8` is laid out as `u8`, and nothing ever writes to the array.
-        let zeros: &[u8; chunk::MAX_BYTES] = unsafe { &*ZEROS.as_ptr().cast() };
+    pub fn fill(&self, part: Range<u64>) -> io::Result<()> {
+        write_zeros(&*self.named_file()?, part)
+    }
 
-        let (file, found) = self.open()?;
-        // Nobody could read it, or see what fills the disk.
-        if self.has_no_name(&found) {
-            return Err(io::Error::from_raw_os_error(libc::ENOENT));
+    /// Without a name nobody could read it, or see what fills the disk.
+    fn named_file(&self) -> io::Result<Handle> {
+        match self.open()? {
+            (_, found) if self.has_no_name(&found) => {
+                Err(io::Error::from_raw_os_error(libc::ENOENT))
+            }
+            (file, _) => Ok(file),
         }
-        write_up_to(offset + bytes as u64, || file.write_all_at(&zeros[..bytes], offset))?;
-        if is_private {
-            return Mapping::private(offset, bytes);
-        }
-        let mapping = Mapping::shared(&file, offset, bytes)?;
-        // SAFETY: the range is ours. Kernels before 5.14 refuse, and pages then fault on use.
-        unsafe { libc::madvise(mapping.start().cast(), bytes, libc::MADV_POPULATE_WRITE) };
-        Ok(mapping)
     }
 
     pub fn is_deleted(&self) -> bool {
@@ -176,6 +185,16 @@ impl Backing {
         self.descriptors[table()].store(handle.held(), Relaxed);
         Ok((handle, found))
     }
+}
+
+/// The part is no longer than a chunk.
+fn write_zeros(file: &File, part: Range<u64>) -> io::Result<()> {
+    // Atomics keep the array out of the library's file.
+    static ZEROS: [AtomicU8; chunk::MAX_BYTES] = [const { AtomicU8::new(0) }; chunk::MAX_BYTES];
+    // SAFETY: `AtomicU8` is laid out as `u8`, and nothing ever writes to the array.
+    let zeros: &[u8; chunk::MAX_BYTES] = unsafe { &*ZEROS.as_ptr().cast() };
+    let zeros = &zeros[..(part.end - part.start) as usize];
+    write_up_to(part.end, || file.write_all_at(zeros, part.start))
 }
 
 /// Runs a write that ends at this offset. Passing `RLIMIT_FSIZE` would raise `SIGXFSZ` and kill the

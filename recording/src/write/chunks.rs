@@ -9,6 +9,7 @@ use super::Recorder;
 use super::leases::Leases;
 use super::mapping::Mapping;
 use super::pager::Supply;
+use super::unfilled::Unfilled;
 use crate::Record;
 use crate::format::{Long, PAGE_BYTES, chunk, tag};
 use crate::job::PROCESS_TAG;
@@ -40,6 +41,8 @@ pub(super) struct Chunks {
     pub end: *mut u8,
     pub recorder: &'static Recorder,
     chunk: Option<Mapping>,
+    /// What the chunk has beyond `end`.
+    unfilled: Unfilled,
     header: chunk::Header,
     full: Full,
     events_until_retry: u32,
@@ -67,6 +70,7 @@ impl Chunks {
             end: ptr::null_mut(),
             recorder,
             chunk: None,
+            unfilled: Unfilled::default(),
             header: chunk::Header { bytes: 0, stream, sequence: 0, thread, plugin },
             full,
             events_until_retry: 0,
@@ -148,15 +152,19 @@ impl Chunks {
         self.free_bytes() >= bytes || self.change(bytes)
     }
 
-    /// Leaves the current chunk for one with `bytes` free, or for none if the disk refuses.
+    /// Fills more of the chunk, or leaves it for one with `bytes` free, or for none if the disk refuses.
     #[cold]
     pub fn change(&mut self, bytes: usize) -> bool {
+        if self.fill_more(bytes) {
+            return true;
+        }
         [self.next, self.end] = [ptr::null_mut(); 2];
+        self.unfilled = Unfilled::default();
         if self.events_until_retry > 0 {
             self.events_until_retry -= 1;
             return false;
         }
-        let Some(mapping) = self.next_chunk(4 * chunk::HEADER_WORDS + bytes) else {
+        let Some((mapping, unfilled)) = self.next_chunk(4 * chunk::HEADER_WORDS + bytes) else {
             self.events_until_retry = EVENTS_BETWEEN_RETRIES;
             return false;
         };
@@ -168,8 +176,9 @@ impl Chunks {
                 AtomicU32::from_ptr(mapping.start().add(index)).store(word, Release);
             }
             self.next = mapping.start().add(chunk::HEADER_WORDS).cast();
-            self.end = mapping.start().byte_add(mapping.bytes()).cast();
+            self.end = mapping.start().byte_add(mapping.bytes() - unfilled.bytes()).cast();
         }
+        self.unfilled = unfilled;
         let start = self.chunk.insert(mapping).start();
         self.write_through(start.cast());
         let mut name = [0; _];
@@ -182,31 +191,43 @@ impl Chunks {
         true
     }
 
-    fn next_chunk(&mut self, needed_bytes: usize) -> Option<Mapping> {
+    fn fill_more(&mut self, bytes: usize) -> bool {
+        let (missing, before) =
+            (bytes.saturating_sub(self.free_bytes()).max(1), self.unfilled.bytes());
+        let Some(chunk) = self.chunk.as_ref().filter(|_| missing <= before) else { return false };
+        let is_filled = self.recorder.fill(chunk, &mut self.unfilled, missing);
+        if is_filled {
+            self.end = self.end.wrapping_add(before - self.unfilled.bytes());
+        }
+        is_filled
+    }
+
+    fn next_chunk(&mut self, needed_bytes: usize) -> Option<(Mapping, Unfilled)> {
         let (full, recorder) = (self.chunk.take(), self.recorder);
         let least = needed_bytes.next_power_of_two().max(FIRST_CHUNK_BYTES);
         let doubled = (2 * self.header.bytes as usize).clamp(least, chunk::MAX_BYTES);
         // Where a large chunk no longer fits on the disk, a small one still may.
-        let claim = |wanted| recorder.claim(wanted).or_else(|| recorder.claim(least));
+        let claim = |wanted| [wanted, least].into_iter().find_map(|it| recorder.claim(it, least));
+        let whole = |mapping| (mapping, Unfilled::default());
         match &mut self.full {
             Full::Released(Some(supply)) => {
-                supply.exchange(full).or_else(|| claim(chunk::MAX_BYTES))
+                supply.exchange(full).map(whole).or_else(|| claim(chunk::MAX_BYTES))
             }
             Full::Released(supply) => {
-                let mapping = claim(doubled)?;
+                let (mapping, unfilled) = claim(doubled)?;
                 if mapping.bytes() >= BUSY_CHUNK_BYTES && recorder.is_mapped() {
                     *supply = Some(Supply::connect(recorder));
                 }
-                Some(mapping)
+                Some((mapping, unfilled))
             }
             Full::Dropped { largest } => {
                 drop(full);
                 claim(doubled.min(*largest).max(least))
             }
-            Full::Recycled(leases) => leases.next(),
+            Full::Recycled(leases) => leases.next().map(whole),
             Full::Kept(kept) => {
                 kept.extend(full);
-                claim(doubled).map(|mapping| recorder.rewrite_at_finish(mapping))
+                claim(doubled).map(|(mapping, rest)| (recorder.rewrite_at_finish(mapping), rest))
             }
         }
     }

@@ -5,6 +5,7 @@
 use std::fs::File;
 use std::io;
 use std::mem::ManuallyDrop;
+use std::ops::Range;
 use std::os::fd::{AsRawFd, RawFd};
 use std::ptr::{self, NonNull};
 
@@ -61,6 +62,13 @@ impl Mapping {
     pub fn leak(mut self) -> [Self; 2] {
         self.is_alias = true;
         [Self { ..self }, self]
+    }
+
+    /// Spares these pages their faults. Kernels before 5.14 refuse, and pages then fault on use.
+    pub fn populate(&self, pages: Range<usize>) {
+        let start = self.start().wrapping_byte_add(pages.start).cast();
+        // SAFETY: this changes no contents.
+        unsafe { libc::madvise(start, pages.len(), libc::MADV_POPULATE_WRITE) };
     }
 
     /// Replaces the memory with private zeros.

@@ -22,6 +22,7 @@ mod status;
 mod stream;
 mod table;
 mod timekeeping;
+mod unfilled;
 mod whereabouts;
 
 pub use backing::note_own_descriptors;

@@ -1,13 +1,13 @@
 //! A thread that maps the next chunk of each busy stream ahead of time and unmaps the last one.
 //!
-//! Changing a full-size chunk takes up to milliseconds, too long to stall a traced call. The
-//! thread starts only when a stream has outgrown its small chunks. Streams never wait for it.
+//! That takes the kernel's work of filling the page cache off the traced thread. It
+//! starts only when a stream has outgrown its small chunks. Streams never wait for it.
 
 use std::ffi::CStr;
-use std::ptr;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicPtr};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::{ptr, thread};
 
 use roctap_support::{Job, Worker};
 
@@ -76,6 +76,18 @@ impl Supply {
     }
 }
 
+impl Recorder {
+    fn prepare_chunk(&self) -> Option<Mapping> {
+        let (chunk, mut rest) = self.claim(chunk::MAX_BYTES, 1)?;
+        while rest.bytes() > 0 {
+            // A rank that is bound to one core shares that with this thread.
+            thread::yield_now();
+            self.fill(&chunk, &mut rest, 1).then_some(())?;
+        }
+        Some(chunk)
+    }
+}
+
 impl Job for Recorder {
     const NAME: &'static CStr = c"roctap-pager";
 
@@ -91,7 +103,7 @@ impl Job for Recorder {
             if trays.wanted.swap(false, SeqCst) {
                 trays.full.swap(None);
                 if trays.fresh.0.load(Acquire).is_null() {
-                    trays.fresh.swap(self.claim(chunk::MAX_BYTES));
+                    trays.fresh.swap(self.prepare_chunk());
                 }
             }
             true

@@ -19,8 +19,9 @@ use super::mapping::Mapping;
 use super::pager::Pager;
 use super::ring::Ring;
 use super::timekeeping::Timekeeper;
+use super::unfilled::Unfilled;
 use crate::ending::Ending;
-use crate::format::{PAGE_BYTES, chunk, header};
+use crate::format::{PAGE_BYTES, header};
 use crate::{DRAFT_EXTENSION, Process, Refusal};
 
 /// One plugin's handle on the file of this process image.
@@ -230,21 +231,31 @@ impl Recorder {
         self.add(header::CHUNKS_AT, 1);
     }
 
-    /// Claims and maps a chunk of zeros.
-    pub(super) fn claim(&self, bytes: usize) -> Option<Mapping> {
-        // The page cache holds an aligned chunk in one piece, which is much cheaper to fill.
-        let alignment = if bytes == chunk::MAX_BYTES { bytes } else { PAGE_BYTES } as u64;
-        let end_from = |claimed: u64| claimed.next_multiple_of(alignment) + bytes as u64;
+    /// Claims and maps a chunk of zeros, of which at least `ready_bytes` may be written at once.
+    pub(super) fn claim(&self, bytes: usize, ready_bytes: usize) -> Option<(Mapping, Unfilled)> {
         let claimed = self.counter(header::CLAIMED_AT);
-        let before = claimed.fetch_update(Relaxed, Relaxed, |at| Some(end_from(at))).ok()?;
-        let end = end_from(before);
-        let mapping = self.backing.extend(end - bytes as u64, bytes, !self.is_mapped());
+        let start = claimed.fetch_add(bytes as u64, Relaxed);
+        let mut rest = Unfilled(start..start + bytes as u64);
+        // Private memory is written through as a whole.
+        let filled = rest.take_step(if self.is_mapped() { ready_bytes } else { bytes }).end;
+        let mapping = self.backing.extend(start..rest.0.end, filled, !self.is_mapped());
         if let Err(error) = &mapping {
             self.note_refusal(Refusal::of(error));
             // Give the range back if it is still the last, so that retries leave no holes.
-            let _ = claimed.compare_exchange(end, before, Relaxed, Relaxed);
+            let _ = claimed.compare_exchange(rest.0.end, start, Relaxed, Relaxed);
         }
-        mapping.ok()
+        Some((mapping.ok()?, rest))
+    }
+
+    /// Makes at least `bytes` more of a chunk ready. After a failure, the rest is not to be used.
+    pub(super) fn fill(&self, chunk: &Mapping, rest: &mut Unfilled, bytes: usize) -> bool {
+        let ready_bytes = chunk.bytes() - rest.bytes();
+        // A child would wipe out what its parent has written there since.
+        let is_filled = self.is_own() && self.backing.fill(rest.take_step(bytes)).is_ok();
+        if is_filled {
+            chunk.populate(ready_bytes..chunk.bytes() - rest.bytes());
+        }
+        is_filled
     }
 
     /// Shows that the plugin was there, even if it never has anything to write.

@@ -123,7 +123,7 @@ impl Ring {
 
     fn grow(&self) -> Option<usize> {
         (self.pool.made.load(SeqCst) < MAX_CHUNKS as u64).then_some(())?;
-        let mapping = self.recorder.claim(self.chunk_bytes)?;
+        let (mapping, _) = self.recorder.claim(self.chunk_bytes, self.chunk_bytes)?;
         let index = self.pool.made.fetch_add(1, SeqCst) as usize;
         let slot = self.pool.slots.get(index)?;
         slot.offset.store(mapping.stands_for().unwrap_or(0), SeqCst);
