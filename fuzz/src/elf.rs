@@ -50,10 +50,13 @@ pub fn loaded(input: &[u8]) -> u64 {
     let look = |object: &Object| {
         black_box((object.span(), object.thread_local_bytes(), object.needs("libc.so")));
         black_box(object.plugin_name().map(CStr::to_owned));
-        object.for_each_weak_import(|name, word| {
-            // SAFETY: the word is promised to be readable, which is what is tested.
-            black_box((name.to_owned(), unsafe { word.read_unaligned() }));
-        });
+        object.for_each_weak_import(
+            |_| true,
+            |name, word| {
+                // SAFETY: the word is promised to be readable, which is what is tested.
+                black_box((name.to_owned(), unsafe { word.read_unaligned() }));
+            },
+        );
         NAMES.iter().filter(|name| object.defines(name)).count() as u64
     };
     Loaded::new(input).map_or(0, |loaded| loaded.with(look))

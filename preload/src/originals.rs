@@ -16,20 +16,26 @@ fn here() -> usize {
 /// The first is the next preloaded library if there is one. They include those that were opened
 /// `RTLD_LOCAL`, which `RTLD_NEXT` would miss.
 pub fn for_each_later(mut visit: impl FnMut(&Object)) {
-    let mut is_after = false;
-    link_map::for_each(|object| {
-        if is_after {
-            visit(object);
-        }
-        is_after |= object.contains(here());
+    find_later(|object| {
+        visit(object);
+        None::<()>
     });
+}
+
+fn find_later<R>(mut ask: impl FnMut(&Object) -> Option<R>) -> Option<R> {
+    let mut is_after = false;
+    link_map::find_map(|object| {
+        if is_after {
+            return ask(object);
+        }
+        is_after = object.contains(here());
+        None
+    })
 }
 
 /// The definition that a call would have reached without this library. This does not allocate.
 pub fn address(name: &CStr) -> Option<usize> {
-    let mut found = None;
-    for_each_later(|object| found = found.or_else(|| object.symbol(name)));
-    found
+    find_later(|object| object.symbol(name))
 }
 
 /// This library's own definition of `name`.
@@ -48,7 +54,12 @@ pub fn is_malloc_glibcs() -> bool {
 }
 
 fn in_glibc(name: &CStr) -> Option<usize> {
-    link_map::in_object_at(libc::gnu_get_libc_version as *const () as usize, |it| it.symbol(name))
+    link_map::in_object_at(glibc(), |object| object.symbol(name))
+}
+
+/// An address inside glibc.
+fn glibc() -> usize {
+    libc::gnu_get_libc_version as *const () as usize
 }
 
 /// The [`address`] of a function that glibc has, which is looked up once.
@@ -83,9 +94,10 @@ impl Next {
 
     #[cold]
     fn find(&self) {
-        let glibcs = in_glibc(self.name);
-        let found = address(self.name).or(glibcs);
-        self.is_glibcs.store(found == glibcs, Relaxed);
-        self.address.store(found.unwrap_or(0), Release);
+        let later = find_later(|it| Some((it.symbol(self.name)?, it.contains(glibc()))));
+        let (address, is_glibcs) =
+            later.unwrap_or_else(|| (in_glibc(self.name).unwrap_or(0), true));
+        self.is_glibcs.store(is_glibcs, Relaxed);
+        self.address.store(address, Release);
     }
 }

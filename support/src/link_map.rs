@@ -6,7 +6,9 @@
 
 mod table;
 
+use std::cell::OnceCell;
 use std::ffi::{CStr, c_int, c_void};
+use std::panic::{self, AssertUnwindSafe};
 use std::slice;
 
 use libc::{Elf64_Phdr, Elf64_Sym, dl_phdr_info};
@@ -31,19 +33,28 @@ pub struct Object<'a> {
     base: usize,
     segments: &'a [Elf64_Phdr],
     dynamic: Option<Table<'a>>,
+    /// Kept, as most names that are looked for need nothing else.
+    gnu_hash: OnceCell<Option<Table<'a>>>,
 }
 
 /// Visits the loaded objects in load order. `visit` must not call `dlopen` or `dlclose`.
 pub fn for_each(mut visit: impl FnMut(&Object)) {
+    until(&mut |object| {
+        visit(object);
+        false
+    });
+}
+
+/// The same, up to the first for which `visit` gives `true`.
+fn until(mut visit: &mut dyn FnMut(&Object) -> bool) {
     unsafe extern "C" fn step(info: *mut dl_phdr_info, _: usize, data: *mut c_void) -> c_int {
         // SAFETY: the loader describes a mapped object, and `data` is the visitor passed below.
         let (object, visit) =
-            unsafe { (Object::new(&*info), &mut *data.cast::<&mut dyn FnMut(&Object)>()) };
-        c_int::from(crate::guard(|| visit(&object)).is_none())
+            unsafe { (Object::new(&*info), &mut *data.cast::<&mut dyn FnMut(&Object) -> bool>()) };
+        panic::catch_unwind(AssertUnwindSafe(|| visit(&object))).unwrap_or(true).into()
     }
-    let mut visit: &mut dyn FnMut(&Object) = &mut visit;
     // SAFETY: `step` gets the pointer only while `visit` is alive.
-    unsafe { iterate(step, (&raw mut visit).cast()) };
+    crate::guard(|| unsafe { iterate(step, (&raw mut visit).cast()) });
 }
 
 type Step = unsafe extern "C" fn(*mut dl_phdr_info, usize, *mut c_void) -> c_int;
@@ -78,13 +89,16 @@ pub fn loads_and_unloads() -> [u64; 2] {
 /// The first answer that `ask` gives, in load order. It must not call `dlopen` or `dlclose`.
 pub fn find_map<R>(mut ask: impl FnMut(&Object) -> Option<R>) -> Option<R> {
     let mut found = None;
-    for_each(|object| found = found.take().or_else(|| ask(object)));
+    until(&mut |object| {
+        found = ask(object);
+        found.is_some()
+    });
     found
 }
 
 /// What `ask` says of the object that holds `address`.
 pub fn in_object_at<R>(address: usize, mut ask: impl FnMut(&Object) -> Option<R>) -> Option<R> {
-    find_map(|object| if object.contains(address) { ask(object) } else { None })
+    find_map(|object| object.contains(address).then(|| ask(object)))?
 }
 
 /// The address of `name` in the first loaded object that defines it.
@@ -117,7 +131,8 @@ impl<'a> Object<'a> {
             let path = if info.dlpi_name.is_null() { c"" } else { CStr::from_ptr(info.dlpi_name) };
             (path, slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into()))
         };
-        let mut new = Self { path, base: info.dlpi_addr as usize, segments, dynamic: None };
+        let base = info.dlpi_addr as usize;
+        let mut new = Self { path, base, segments, dynamic: None, gnu_hash: OnceCell::new() };
         let dynamic = segments.iter().find(|segment| segment.p_type == libc::PT_DYNAMIC);
         new.dynamic = dynamic.and_then(|it| new.table_at(new.base.wrapping_add(it.p_vaddr as _)));
         new
@@ -173,22 +188,35 @@ impl<'a> Object<'a> {
         self.definition(name).is_some()
     }
 
-    /// Visits the name of each undefined weak symbol, with a word that the loader fills for it.
-    pub fn for_each_weak_import(&self, mut visit: impl FnMut(&CStr, *const usize)) -> Option<()> {
+    /// Visits the name of each undefined weak symbol that `is_wanted`, with a word that the loader fills for it.
+    pub fn for_each_weak_import(
+        &self,
+        is_wanted: impl Fn(&CStr) -> bool,
+        mut visit: impl FnMut(&CStr, *const usize),
+    ) -> Option<()> {
         const WORD_RELOCATIONS: [u32; 2] = [1, 6];
         const STB_WEAK: u8 = 2;
         let value = |tag| self.values(tag).next().unwrap_or(0);
         let (strings, symbols) = (self.table(DT_STRTAB)?, self.table(DT_SYMTAB)?);
+        let wanted_name = |index| {
+            let is_weak = |it: &Elf64_Sym| it.st_info >> 4 == STB_WEAK && it.st_shndx == 0;
+            let symbol = symbols.get(index).filter(is_weak)?;
+            strings.text_at(symbol.st_name as usize).filter(|name| is_wanted(name))
+        };
+        // Imports come before the hashed symbols, and a large library has far fewer of them than relocations.
+        if let Some(unhashed) = self.gnu_hash().and_then(Table::first_hashed) {
+            (0..unhashed.min(symbols.count::<Elf64_Sym>())).find_map(wanted_name)?;
+        }
         let relocations = self.table(DT_RELA)?;
         // Those that name no symbol come first.
         for index in value(DT_RELACOUNT)..value(DT_RELASZ) / 24 {
             let [offset, info, _] = relocations.get::<[u64; 3]>(index)?;
-            let symbol = symbols.get::<Elf64_Sym>((info >> 32) as usize)?;
-            let is_weak = symbol.st_info >> 4 == STB_WEAK && symbol.st_shndx == 0;
-            if is_weak && WORD_RELOCATIONS.contains(&(info as u32)) {
+            if WORD_RELOCATIONS.contains(&(info as u32))
+                && let Some(name) = wanted_name((info >> 32) as usize)
+            {
                 let word = self.base.wrapping_add(offset as usize);
                 self.table_at(word)?.get::<[u64; 1]>(0)?;
-                visit(strings.text_at(symbol.st_name as usize)?, word as *const usize);
+                visit(name, word as *const usize);
             }
         }
         Some(())
@@ -196,8 +224,8 @@ impl<'a> Object<'a> {
 
     /// An address, and whether it is that of an indirect function's resolver.
     fn definition(&self, name: &CStr) -> Option<(usize, bool)> {
-        let (strings, symbols) = (self.table(DT_STRTAB)?, self.table(DT_SYMTAB)?);
         let at_index = |index| {
+            let (strings, symbols) = (self.table(DT_STRTAB)?, self.table(DT_SYMTAB)?);
             let symbol = symbols.get::<Elf64_Sym>(index)?;
             let is_named = strings.has_at(symbol.st_name as usize, name.to_bytes_with_nul());
             (is_named && symbol.st_shndx != 0).then_some(())?;
@@ -206,10 +234,14 @@ impl<'a> Object<'a> {
             let is_indirect = symbol.st_info & 0xf == STT_GNU_IFUNC;
             (version & VERSION_HIDDEN == 0).then_some((address, is_indirect))
         };
-        match self.table(DT_GNU_HASH) {
+        match self.gnu_hash() {
             Some(table) => table.search_gnu(name.to_bytes(), at_index),
             None => self.table(DT_HASH)?.search_sysv(name.to_bytes(), at_index),
         }
+    }
+
+    fn gnu_hash(&self) -> Option<Table<'a>> {
+        *self.gnu_hash.get_or_init(|| self.table(DT_GNU_HASH))
     }
 
     fn values(&self, tag: u64) -> impl Iterator<Item = usize> {

@@ -3,6 +3,7 @@
 //! A program tests such a reference to learn whether there is an MPI, and mpi4py to learn whether
 //! it has the functions of MPI 4. The loader fills it with our export, and offers no way to decline.
 
+use std::ffi::CStr;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 
@@ -37,14 +38,12 @@ fn withdraw(skipped: usize, counts: [u64; 2]) {
     link_map::for_each(|object| {
         position += 1;
         if position > skipped {
-            object.for_each_weak_import(|name, word| {
+            // SAFETY: the name is a string.
+            let is_mpis = |name: &CStr| unsafe { super::may_be_named(name.as_ptr()) };
+            object.for_each_weak_import(is_mpis, |name, word| {
                 // SAFETY: the word is in the object, which stays mapped meanwhile.
                 let holds = |address| unsafe { word.read_unaligned() } == address;
-                // SAFETY: the name is a string.
-                if unsafe { super::may_be_named(name.as_ptr()) }
-                    && originals::own(name).is_some_and(holds)
-                    && originals::address(name).is_none()
-                {
+                if originals::own(name).is_some_and(holds) && originals::address(name).is_none() {
                     clear(word);
                 }
             });

@@ -37,9 +37,13 @@ impl<'a> Table<'a> {
         Self { start, bytes, object: PhantomData }
     }
 
+    /// The most elements that it can have.
+    pub fn count<T>(self) -> usize {
+        self.bytes / size_of::<T>()
+    }
+
     pub fn get<T: Plain>(self, index: usize) -> Option<T> {
-        let address =
-            (index < self.bytes / size_of::<T>()).then(|| self.start + index * size_of::<T>())?;
+        let address = (index < self.count::<T>()).then(|| self.start + index * size_of::<T>())?;
         // SAFETY: the element is inside the bytes, and they are a value of its type.
         Some(unsafe { ptr::with_exposed_provenance::<T>(address).read_unaligned() })
     }
@@ -56,6 +60,14 @@ impl<'a> Table<'a> {
         (offset..self.bytes).find(|&at| self.get(at) == Some(0u8))?;
         // SAFETY: the text ends inside the bytes.
         Some(unsafe { CStr::from_ptr(ptr::with_exposed_provenance(self.start + offset)) })
+    }
+
+    /// The index of the first symbol that a `DT_GNU_HASH` table lists, unless it lists none.
+    pub fn first_hashed(self) -> Option<usize> {
+        let (bucket_count, buckets) = (self.word(0)?, 4 + 2 * self.word(2)?);
+        // GNU ld then says 1, however many imports there are.
+        (buckets..buckets + bucket_count).map_while(|at| self.word(at)).find(|&it| it != 0)?;
+        self.word(1)
     }
 
     /// The first answer of `ask` for the symbols that a `DT_GNU_HASH` table lists under `name`.
