@@ -4,6 +4,7 @@
 //! the child a consistent copy of everything. No per-event path comes here.
 
 use std::cell::{RefCell, UnsafeCell};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use roctap_support::with_signals_blocked;
 
@@ -13,6 +14,9 @@ struct Lock(UnsafeCell<libc::pthread_mutex_t>);
 unsafe impl Sync for Lock {}
 
 static LOCK: Lock = Lock(UnsafeCell::new(libc::PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP));
+
+/// The thread that is in [`Shared::with`], and so has the lock and takes no signal. Zero if none is.
+static USER: AtomicU64 = AtomicU64::new(0);
 
 pub fn lock() {
     // SAFETY: the mutex is initialized and never moves.
@@ -26,6 +30,7 @@ pub fn unlock() {
 
 /// For the child of `fork`, which cannot unlock what a thread of its parent locked.
 pub fn reset_lock() {
+    USER.store(0, Relaxed);
     // SAFETY: the child has one thread.
     unsafe { LOCK.0.get().write(libc::PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP) };
 }
@@ -43,17 +48,31 @@ impl<T> Shared<T> {
 
     /// `body` may use other shared values, but must not call a tool, a runtime or the loader.
     pub fn with<R>(&self, body: impl FnOnce(&mut T) -> R) -> R {
-        struct Unlock;
-        impl Drop for Unlock {
-            fn drop(&mut self) {
-                unlock();
-            }
-        }
-        // A signal handler that calls `exit` would find the value half changed.
-        with_signals_blocked(|| {
-            lock();
-            let _unlock = Unlock;
-            body(&mut self.0.borrow_mut())
-        })
+        let (mut body, mut result) = (Some(body), None);
+        locked(&mut || result = body.take().map(|body| body(&mut self.0.borrow_mut())));
+        result.expect("`locked` runs its body")
     }
+}
+
+/// Not generic, so that each body is compiled once.
+fn locked(body: &mut dyn FnMut()) {
+    struct Unlock;
+    impl Drop for Unlock {
+        fn drop(&mut self) {
+            USER.store(0, Relaxed);
+            unlock();
+        }
+    }
+    // SAFETY: takes no argument.
+    let me = unsafe { libc::pthread_self() };
+    if USER.load(Relaxed) == me {
+        return body();
+    }
+    // A signal handler that calls `exit` would find the value half changed.
+    with_signals_blocked(|| {
+        lock();
+        USER.store(me, Relaxed);
+        let _unlock = Unlock;
+        body();
+    });
 }
