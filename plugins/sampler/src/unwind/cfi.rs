@@ -9,7 +9,7 @@ use gimli::{
     UnwindTableRow, constants::*,
 };
 
-use super::memory::{array, copy};
+use super::memory::Lasting;
 use super::rule::{Form, KEPT, LOST, RBP, RIP, RSP, Rule, UNCHANGED};
 
 type Bytes<'a> = EndianSlice<'a, LittleEndian>;
@@ -36,10 +36,10 @@ pub struct Found {
 
 /// `index` is the address of the library's `.eh_frame_hdr`.
 #[inline(never)]
-pub fn find(index: u64, address: u64) -> Option<Found> {
-    let entry = search(index, address)?;
+pub fn find(memory: &Lasting, index: u64, address: u64) -> Option<Found> {
+    let entry = search(memory, index, address)?;
     let mut buffer = [0; FUNCTION_AT + MOST_BYTES];
-    let mut section = EhFrame::new(gather(entry, &mut buffer)?, LittleEndian);
+    let mut section = EhFrame::new(gather(memory, entry, &mut buffer)?, LittleEndian);
     section.set_address_size(8);
     let bases = BaseAddresses::default().set_eh_frame(entry.wrapping_sub(FUNCTION_AT as u64));
     let offset = EhFrameOffset(FUNCTION_AT);
@@ -55,37 +55,37 @@ pub fn find(index: u64, address: u64) -> Option<Found> {
 }
 
 /// The address of the last entry that starts at or before `address`.
-fn search(index: u64, address: u64) -> Option<u64> {
+fn search(memory: &Lasting, index: u64, address: u64) -> Option<u64> {
     /// Version 1, a 32-bit count, and pairs of 32-bit offsets: what every linker writes.
     const LAYOUT: [u8; 4] = [1, 0x1b, 0x03, 0x3b];
     const PAIRS_AT_ONCE: usize = 256;
-    let [layout, _, count] = *array::<12>(index)?.as_chunks().0 else { return None };
+    let [layout, _, count] = *memory.array::<12>(index)?.as_chunks().0 else { return None };
     let (mut first, mut count) = (index + 12, u64::from(u32::from_le_bytes(count)));
     let place = |offset| index.wrapping_add_signed(i32::from_le_bytes(offset).into());
     (layout == LAYOUT).then_some(())?;
     while count > PAIRS_AT_ONCE as u64 {
         let half = count / 2;
-        match place(array(first + 8 * half)?) <= address {
+        match place(memory.array(first + 8 * half)?) <= address {
             true => (first, count) = (first + 8 * half, count - half),
             false => count = half,
         }
     }
     let mut bytes = [0; 8 * PAIRS_AT_ONCE];
-    let pairs = copy(first, &mut bytes[..8 * count as usize]).as_chunks().0.as_chunks().0;
+    let pairs = memory.copy(first, &mut bytes[..8 * count as usize]).as_chunks().0.as_chunks().0;
     let after = pairs.partition_point(|&[start, _]| place(start) <= address);
     Some(place(pairs[after.checked_sub(1)?][1]))
 }
 
 /// Makes a section of the entry and its common part. A very long entry is cut.
-fn gather(entry: u64, buffer: &mut [u8]) -> Option<&[u8]> {
+fn gather<'a>(memory: &Lasting, entry: u64, buffer: &'a mut [u8]) -> Option<&'a [u8]> {
     let (common, own) = buffer.split_at_mut(FUNCTION_AT);
-    let (head, _) = copy(entry, &mut own[..USUAL_BYTES]).as_chunks::<4>();
+    let (head, _) = memory.copy(entry, &mut own[..USUAL_BYTES]).as_chunks::<4>();
     let [length, distance] = head.first_chunk()?.map(u32::from_le_bytes);
     let bytes = (4 + length as usize).min(MOST_BYTES);
     if bytes > USUAL_BYTES {
-        copy(entry, &mut own[..bytes]);
+        memory.copy(entry, &mut own[..bytes]);
     }
-    copy((entry + 4).wrapping_sub(distance.into()), common);
+    memory.copy((entry + 4).wrapping_sub(distance.into()), common);
     own[..4].copy_from_slice(&(bytes as u32 - 4).to_le_bytes());
     own[4..8].copy_from_slice(&(FUNCTION_AT as u32 + 4).to_le_bytes());
     Some(&buffer[..FUNCTION_AT + bytes])

@@ -69,8 +69,35 @@ fn copy_after_asking(address: u64, bytes: &mut [u8]) -> &mut [u8] {
 
 /// The `N` bytes at `address`.
 pub fn array<const N: usize>(address: u64) -> Option<[u8; N]> {
-    let mut bytes = [0; N];
-    (copy(address, &mut bytes).len() == N).then_some(bytes)
+    Lasting::default().array(address)
+}
+
+/// Memory that is never unmapped, and so is read with no system call. All else is read through the kernel.
+#[derive(Default)]
+pub struct Lasting(Range<u64>);
+
+impl Lasting {
+    /// # Safety
+    /// These addresses can be read for as long as the process lives.
+    pub unsafe fn new(addresses: Range<u64>) -> Self {
+        Self(addresses)
+    }
+
+    /// As [`copy`].
+    pub fn copy<'a>(&self, address: u64, bytes: &'a mut [u8]) -> &'a mut [u8] {
+        if !self.0.contains(&address) || self.0.end - address < bytes.len() as u64 {
+            return copy(address, bytes);
+        }
+        // SAFETY: all the bytes are in the range.
+        unsafe { bytes.as_mut_ptr().copy_from(address as *const u8, bytes.len()) };
+        bytes
+    }
+
+    /// As [`array`].
+    pub fn array<const N: usize>(&self, address: u64) -> Option<[u8; N]> {
+        let mut bytes = [0; N];
+        (self.copy(address, &mut bytes).len() == N).then_some(bytes)
+    }
 }
 
 /// Reads one thread's stacks: directly where that is known to be safe, and otherwise through copies.
@@ -183,7 +210,12 @@ mod tests {
             libc::mprotect(pages.add(4096), 4096, libc::PROT_NONE);
             pages as u64 + PAGE
         };
-        for copy in [copy, copy_after_asking] {
+        // SAFETY: it is the first page.
+        let lasting = unsafe { Lasting::new(end - PAGE..end) };
+        let copiers: [&dyn Fn(u64, &mut [u8]) -> &mut [u8]; 3] =
+            [&copy, &copy_after_asking, &|address, bytes| lasting.copy(address, bytes)];
+        for copy in copiers {
+            assert_eq!(copy(end - 16, &mut [0; 16]), [7; 16]);
             assert_eq!(copy(end - 3, &mut [0; 16]), [7; 3]);
             for address in [end, 0, 8, 1 << 63, u64::MAX - 3] {
                 assert_eq!(copy(address, &mut [0; 16]), [0_u8; 0], "{address:x}");

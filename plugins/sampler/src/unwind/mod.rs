@@ -159,7 +159,7 @@ impl Walk<'_> {
         let Some((index, region)) = self.view.find(address) else {
             return (Rule::of(Form::Unknown), None);
         };
-        let found = region.table.and_then(|table| cfi::find(table, address));
+        let found = region.look_up(address);
         let (rule, span) = found.map_or((Rule::of(Form::Unknown), (0, 0)), |it| (it.rule, it.span));
         rule::keep(address, span, rule, index);
         (rule, Some(region))
@@ -176,7 +176,7 @@ impl Walk<'_> {
     ) -> Option<Cut> {
         std::mem::take(&mut self.may_search).then_some(())?;
         let (address, depth) = (registers.address(), self.frames.len());
-        let function = cfi::find(region?.table?, address)?.function;
+        let function = region?.look_up(address)?.function;
         let place = (address, registers.stack_pointer());
         guess::frame_pointer(stack, place, (rule, function), |stack, frame| {
             let mut caller = registers;

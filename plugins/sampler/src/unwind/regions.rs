@@ -11,12 +11,14 @@ use std::ptr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize};
 
+use libc::Elf64_Phdr;
 use roctap_plugin_common::maps::{self, Line, MappedFile};
 use roctap_recording::samples::{CodeFrame, VDSO_PATH};
 use roctap_recording::tree::Module;
 use roctap_support::{arena, clock};
 
-use super::memory::{PAGE, array, copy};
+use super::cfi::{self, Found};
+use super::memory::{Lasting, PAGE, array, copy};
 
 /// Code in any further region is recorded by its address alone.
 pub const MAX_REGIONS: usize = 1 << 14;
@@ -27,7 +29,9 @@ pub struct Region {
     /// Its id is one more than the index of its first region.
     module: Module<'static>,
     /// The address of its `.eh_frame_hdr`.
-    pub table: Option<u64>,
+    table: Option<u64>,
+    /// The segment that holds the table, if the region is permanent.
+    lasting: Lasting,
     header: u64,
     fingerprint: u64,
     is_permanent: bool,
@@ -50,6 +54,7 @@ static HEARS_UNLOADS: AtomicBool = AtomicBool::new(false);
 pub fn prepare(hears_unloads: bool) {
     HEARS_UNLOADS.store(hears_unloads, Relaxed);
     View::new().read_list();
+    super::rule::prepare();
 }
 
 /// Notes that a library may have gone.
@@ -86,6 +91,11 @@ impl Region {
         CodeFrame { module: self.module.id, offset }
     }
 
+    /// What its unwinding table says of an address.
+    pub fn look_up(&self, address: u64) -> Option<Found> {
+        cfi::find(&self.lasting, self.table?, address)
+    }
+
     /// `header` is where the start of the line's file is mapped.
     fn describe(line: &Line, header: u64) -> Option<Self> {
         let mut page = [0; PAGE as usize];
@@ -108,8 +118,22 @@ impl Region {
         // SAFETY: takes no pointer.
         let entry = unsafe { libc::getauxval(libc::AT_ENTRY) };
         let lasting = [entry, libc::sched_getcpu as *const () as u64];
+        let is_permanent =
+            line.path == VDSO_PATH || lasting.iter().any(|it| addresses.contains(it));
+        let is_readable =
+            |it: &Elf64_Phdr| it.p_type == libc::PT_LOAD && it.p_flags & libc::PF_R != 0;
+        let around_table = maps::segments(bytes).filter(is_readable).find_map(|segment| {
+            let start = bias.wrapping_add(segment.p_vaddr);
+            let place = start..start.checked_add(segment.p_filesz.min(segment.p_memsz))?;
+            // The last byte is missing from a file that is cut short.
+            let is_sure =
+                is_permanent && place.contains(&table?) && array::<1>(place.end - 1).is_some();
+            // SAFETY: the program, the C library and the vDSO are never unloaded.
+            is_sure.then(|| unsafe { Lasting::new(place) })
+        });
         Some(Self {
-            is_permanent: line.path == VDSO_PATH || lasting.iter().any(|it| addresses.contains(it)),
+            is_permanent,
+            lasting: around_table.unwrap_or_default(),
             addresses,
             offset: line.offset,
             module: known.or_else(|| file.keep().copied())?,

@@ -109,6 +109,12 @@ struct Set([[AtomicU64; 3]; 2]);
 
 static CACHE: [Set; SETS] = [const { Set([const { [const { AtomicU64::new(0) }; 3] }; 2]) }; SETS];
 
+/// Spares the first sample two page faults for each frame.
+pub fn prepare() {
+    const SETS_PER_PAGE: usize = 4096 / size_of::<Set>();
+    CACHE.iter().step_by(SETS_PER_PAGE).for_each(|set| set.0[0][0].store(0, Relaxed));
+}
+
 const SCATTER: u64 = 0x9e37_79b9_7f4a_7c15;
 
 fn set_of(address: u64) -> &'static Set {
