@@ -1,11 +1,13 @@
 /* The instrumented program of the function benchmarks. It times its own loop, so start-up and exit
  * are in no figure.
  *
- * usage: functions calls|regions ROUNDS, or functions steady ROUNDS NANOSECONDS */
+ * usage: functions calls|regions|tail ROUNDS, or functions steady ROUNDS NANOSECONDS */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+
+#include "tail.h"
 
 #define UNTRACED __attribute__((no_instrument_function))
 #define APART __attribute__((noinline))
@@ -51,6 +53,14 @@ UNTRACED static void regions(void) {
     timemory_pop_trace("parent");
 }
 
+static struct tail tail;
+
+/* One call, so that the percentile is of calls. */
+UNTRACED static void watched(void) {
+    left();
+    tail_count(&tail);
+}
+
 static long steps = 1000000;
 static unsigned long state = 1;
 
@@ -74,6 +84,7 @@ UNTRACED int main(int argc, char **argv) {
     if (argc < 3) return 2;
     long rounds = strtol(argv[2], NULL, 10), warm_up = WARM_UP_ROUNDS, calls_a_round = 3;
     void (*round)(void) = strcmp(argv[1], "regions") ? parent : regions;
+    if (!strcmp(argv[1], "tail")) round = watched, calls_a_round = 1;
     if (argc > 3) {
         long least = time_rounds(churn, 1);
         for (int i = 0; i < 4; i++) {
@@ -84,7 +95,10 @@ UNTRACED int main(int argc, char **argv) {
         round = steady, warm_up = 0, calls_a_round = 1;
     }
     time_rounds(round, warm_up);
+    tail_begin(&tail);
     long loop_ns = time_rounds(round, rounds);
-    printf("{\"loop_ns\": %ld, \"loop_calls\": %ld, \"calls\": %ld}\n", loop_ns, rounds * calls_a_round,
-           (warm_up + rounds) * calls_a_round);
+    printf("{\"loop_ns\": %ld, \"loop_calls\": %ld, \"calls\": %ld, \"tail\": ", loop_ns,
+           rounds * calls_a_round, (warm_up + rounds) * calls_a_round);
+    tail_print(&tail);
+    puts("}");
 }

@@ -10,12 +10,14 @@ use serde::Deserialize;
 use serde_json::Value;
 use xtask::{Build, process, release_dir, setup};
 
-use super::Table;
 use super::measures::{Callgrind, directory_bytes, median, scratch};
+use super::tail::{self, Tail};
+use super::{SCALES, Table};
 
-const ROUNDS: usize = 15;
-/// Each has three calls.
-const LOOPS: &str = "1000000";
+/// In a run of the usual size.
+const CALLS: u64 = 3_000_000;
+/// For each of [`SCALES`].
+const ROUNDS: [usize; 2] = [15, 5];
 
 #[derive(Clone, Copy, PartialEq)]
 enum Tracer {
@@ -36,6 +38,7 @@ struct Outcome {
     loop_calls: f64,
     /// With those of the warm-up.
     calls: u64,
+    tail: Tail,
     #[serde(skip)]
     reported_ns: f64,
     #[serde(skip)]
@@ -72,7 +75,12 @@ pub fn count_instructions(table: &mut Table) -> Result<()> {
 
 pub fn run(table: &mut Table) -> Result<()> {
     let functions = Functions::build()?;
-    functions.time_calls(table)?;
+    for (scale, rounds) in SCALES.into_iter().zip(ROUNDS) {
+        table.heading(&format!("{} million calls", scale * CALLS / 1_000_000));
+        functions.time_calls(table, scale * CALLS, rounds)?;
+        functions.watch_tails(table, scale * CALLS, rounds.div_ceil(2))?;
+    }
+    table.heading("Estimates");
     functions.check_estimates(table)
 }
 
@@ -109,19 +117,20 @@ impl Functions {
         Ok(())
     }
 
-    fn time_calls(&self, table: &mut Table) -> Result<()> {
+    fn time_calls(&self, table: &mut Table, calls: u64, rounds: usize) -> Result<()> {
+        let loops = &(calls / 3).to_string();
         let round = |_| {
             Ok(Round {
-                empty: self.run(Tracer::None, &["calls", LOOPS])?,
-                timed: self.run(Tracer::Timed, &["calls", LOOPS])?,
-                uftrace: self.run(Tracer::Uftrace, &["calls", LOOPS])?,
-                throttled: self.run(Tracer::Throttled, &["calls", LOOPS])?,
-                summary: self.run(Tracer::Summary, &["calls", LOOPS])?,
-                timed_regions: self.run(Tracer::Timed, &["regions", LOOPS])?,
-                throttled_regions: self.run(Tracer::Throttled, &["regions", LOOPS])?,
+                empty: self.run(Tracer::None, &["calls", loops])?,
+                timed: self.run(Tracer::Timed, &["calls", loops])?,
+                uftrace: self.run(Tracer::Uftrace, &["calls", loops])?,
+                throttled: self.run(Tracer::Throttled, &["calls", loops])?,
+                summary: self.run(Tracer::Summary, &["calls", loops])?,
+                timed_regions: self.run(Tracer::Timed, &["regions", loops])?,
+                throttled_regions: self.run(Tracer::Throttled, &["regions", loops])?,
             })
         };
-        let rounds = (0..ROUNDS).map(round).collect::<Result<Vec<_>>>()?;
+        let rounds = (0..rounds).map(round).collect::<Result<Vec<_>>>()?;
         let extra = |round: &Round, outcome: &Outcome| outcome.call_ns() - round.empty.call_ns();
         table.row("Function with empty hooks", median(&rounds, |r| r.empty.call_ns()), "ns", None);
         let uftrace = median(&rounds, |round| extra(round, &round.uftrace));
@@ -143,6 +152,23 @@ impl Functions {
         table.row("Timeline", ours, "bytes an event", Some(8.0));
         let theirs = median(&rounds, |round| round.uftrace.event_bytes());
         table.row("uftrace's data", theirs, "bytes an event", None);
+        Ok(())
+    }
+
+    /// With empty hooks, the tail is the machine's own.
+    fn watch_tails(&self, table: &mut Table, calls: u64, rounds: usize) -> Result<()> {
+        let mut runs = [
+            ("Function with empty hooks", Tracer::None, Vec::new()),
+            ("Function under uftrace", Tracer::Uftrace, Vec::new()),
+            ("Timed function", Tracer::Timed, Vec::new()),
+            ("Throttled function", Tracer::Throttled, Vec::new()),
+        ];
+        for _ in 0..rounds {
+            for (_, tracer, tails) in &mut runs {
+                tails.push(self.run(*tracer, &["tail", &calls.to_string()])?.tail);
+            }
+        }
+        runs.iter().for_each(|(name, _, tails)| tail::show(table, name, tails));
         Ok(())
     }
 

@@ -36,6 +36,7 @@ pub fn instructions(command: &Command) -> Result<f64> {
     valgrind.args(["--quiet", "--tool=cachegrind", "--cache-sim=no"]);
     valgrind.arg(format!("--cachegrind-out-file={}/log", dir.path().display()));
     valgrind.arg(command.get_program()).args(command.get_args()).stdout(Stdio::null());
+    valgrind.envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
     process::capture(&mut valgrind)?;
     total(&fs::read_to_string(dir.path().join("log"))?, "Ir")
 }

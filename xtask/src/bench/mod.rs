@@ -12,6 +12,7 @@ mod measures;
 mod ranks;
 mod samplers;
 mod sampling;
+mod startup;
 mod table;
 mod tail;
 
@@ -34,6 +35,8 @@ pub enum Benchmark {
     Functions,
     /// The sampler, beside perf and gperftools
     Sampling,
+    /// What the libraries add to the start and the end of a HIP program
+    Startup,
     /// The critical path, beside HolisticTraceAnalysis
     Critical,
     /// Reading jobs of 1,024 and 10,000 ranks
@@ -60,6 +63,7 @@ pub fn run(Choice { benchmarks, small }: Choice) -> Result<()> {
             Benchmark::Launches => launches::run(&mut table),
             Benchmark::Functions => functions::run(&mut table),
             Benchmark::Sampling => sampling::run(&mut table),
+            Benchmark::Startup => startup::run(&mut table),
             Benchmark::Critical => critical::run(&mut table, small),
             Benchmark::Ranks => ranks::run(&mut table, small),
         }?;
@@ -69,5 +73,6 @@ pub fn run(Choice { benchmarks, small }: Choice) -> Result<()> {
 
 fn count_instructions(table: &mut Table) -> Result<()> {
     calls::count_instructions(table)?;
-    functions::count_instructions(table)
+    functions::count_instructions(table)?;
+    startup::count_instructions(table)
 }

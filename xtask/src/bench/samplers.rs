@@ -12,6 +12,7 @@ use super::measures::{directory_bytes, scratch};
 
 /// The calls below `main`.
 const FRAMES: usize = 30;
+const DEEP_FRAMES: usize = 300;
 pub const HZ: u32 = 1000;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -23,6 +24,8 @@ pub enum Sampler {
         hz: u32,
         perf_events: bool,
     },
+    /// On the build with ten times the frames.
+    RoctapDeep,
     PerfDwarf,
     PerfFramePointers,
     GperftoolsCpu,
@@ -54,6 +57,7 @@ pub struct Outcome {
 /// Builds and installs everything, so that no compiler runs between the rounds.
 pub struct Samplers {
     program: PathBuf,
+    deep: PathBuf,
     with_frame_pointers: PathBuf,
     floor: PathBuf,
     roctap: PathBuf,
@@ -67,6 +71,7 @@ impl Samplers {
             |flags: &[&str]| Build::new("xtask/src/bench/sampling.c").flags(flags).compile();
         Ok(Self {
             program: build(&["-fomit-frame-pointer"])?,
+            deep: build(&["-fomit-frame-pointer", "-DDEEP"])?,
             with_frame_pointers: build(&["-fno-omit-frame-pointer", "-DFRAME_POINTERS"])?,
             floor: Build::new("xtask/src/bench/sampling_floor.c").shared().compile()?,
             roctap: release_dir()?.join("roctap"),
@@ -90,13 +95,14 @@ impl Samplers {
                 ensure!(outcome.samples > 0.0, "the floor's perf clock sent no signal");
                 return Ok(outcome);
             }
-            Sampler::Roctap { .. } => self.roctap_stacks(directory)?,
+            Sampler::Roctap { .. } | Sampler::RoctapDeep => self.roctap_stacks(directory)?,
             Sampler::PerfDwarf | Sampler::PerfFramePointers => self.perf_stacks(&file)?,
             _ => gperftools_stacks(&file, outcome.in_main)?,
         };
         let all: u64 = stacks.iter().map(|stack| stack.samples).sum();
+        let frames = if sampler == Sampler::RoctapDeep { DEEP_FRAMES } else { FRAMES };
         let whole: u64 =
-            stacks.iter().filter(|stack| stack.below_main >= FRAMES).map(|s| s.samples).sum();
+            stacks.iter().filter(|stack| stack.below_main >= frames).map(|s| s.samples).sum();
         // The others are of the start-up, or of a change of path.
         ensure!(whole * 10 > all * 9, "{sampler:?} gave {whole} whole stacks of {all}");
         outcome.samples = whole as f64;
@@ -105,7 +111,7 @@ impl Samplers {
 
     fn command(&self, sampler: Sampler, directory: &Path, file: &Path) -> Command {
         let mut command = Command::new(match sampler {
-            Sampler::Roctap { .. } => &self.roctap,
+            Sampler::Roctap { .. } | Sampler::RoctapDeep => &self.roctap,
             Sampler::PerfDwarf | Sampler::PerfFramePointers => &self.perf,
             _ => &self.program,
         });
@@ -123,6 +129,11 @@ impl Samplers {
                 command.arg(format!("--set=sampler.frequency_hz={hz}"));
                 command.arg(format!("--set=sampler.perf_events={perf_events}"));
                 command.arg("--").arg(&self.program);
+            }
+            Sampler::RoctapDeep => {
+                command.args(["record", "--profile=sampling", "-o"]).arg(directory);
+                command.arg(format!("--set=sampler.frequency_hz={HZ}"));
+                command.args(["--set=sampler.max_depth=512", "--"]).arg(&self.deep);
             }
             Sampler::PerfDwarf | Sampler::PerfFramePointers => {
                 let (mode, program) = match sampler {

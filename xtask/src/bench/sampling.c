@@ -53,6 +53,18 @@ APART static void spin(unsigned long path) {
 
 static void (*const levels[LEVELS + 1][2])(unsigned long);
 
+#ifdef DEEP
+/* Ten laps of the levels and 18 frames of this make 300. */
+APART static void bottom(unsigned long path) {
+    static int depth;
+    depth++;
+    (depth < 10 ? levels[0][0] : depth < 18 ? bottom : spin)(path);
+    depth--;
+}
+#else
+#define bottom spin
+#endif
+
 /* Frames differ in size, as real ones do. */
 #define FUNCTION(name, level)                              \
     APART static void name(unsigned long path) {           \
@@ -66,7 +78,7 @@ static void (*const levels[LEVELS + 1][2])(unsigned long);
     X(0) X(1) X(2) X(3) X(4) X(5) X(6) X(7) X(8) X(9) X(10) X(11) X(12) X(13) X(14) X(15) X(16) \
     X(17) X(18) X(19) X(20) X(21) X(22) X(23) X(24) X(25) X(26) X(27)
 EACH_LEVEL(DEFINE)
-static void (*const levels[LEVELS + 1][2])(unsigned long) = {EACH_LEVEL(LIST){spin, spin}};
+static void (*const levels[LEVELS + 1][2])(unsigned long) = {EACH_LEVEL(LIST){bottom, bottom}};
 
 APART static void descend(ticks length, ticks path_length) {
     unsigned long random = 1;

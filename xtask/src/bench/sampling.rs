@@ -5,14 +5,14 @@
 
 use anyhow::{Result, ensure};
 
-use super::Table;
 use super::measures::median;
 use super::samplers::{HZ, Outcome, Sampler, Samplers};
+use super::{SCALES, Table};
 
 const ROUNDS: usize = 15;
 const ROUND_MS: &str = "500";
 /// For the handler and the disk. A file's fixed parts are in its bytes for each sample.
-const LONG_MS: &str = "5000";
+const LONG_MS: u64 = 5000;
 
 /// The share of the time that the program may lose with no sampler.
 const MOST_NOISE: f64 = 0.1;
@@ -35,26 +35,33 @@ pub fn run(table: &mut Table) -> Result<()> {
 
 fn time_handlers(samplers: &Samplers, table: &mut Table) -> Result<()> {
     let sigprof = libc::SIGPROF.to_string();
-    for (name, sampler, stack, signal, targets) in [
-        ("roctap", ROCTAP, "steady", ROCTAP_SIGNAL, [Some(2.0), Some(64.0)]),
-        ("roctap", ROCTAP, "changing", ROCTAP_SIGNAL, [None; 2]),
-        ("gperftools", Sampler::GperftoolsCpu, "steady", &sigprof, [None; 2]),
-        ("gperftools", Sampler::GperftoolsCpu, "changing", &sigprof, [None; 2]),
+    let (gperftools, targets) = (Sampler::GperftoolsCpu, [Some(2.0), Some(64.0)]);
+    let [usual_ms, tenfold_ms] = SCALES.map(|scale| scale * LONG_MS);
+    for (name, sampler, stack, ms, targets) in [
+        ("roctap, steady stack", ROCTAP, "steady", usual_ms, targets),
+        ("roctap, ten times the samples", ROCTAP, "steady", tenfold_ms, targets),
+        ("roctap, 300 frames", Sampler::RoctapDeep, "steady", usual_ms, [None; 2]),
+        ("roctap, changing stack", ROCTAP, "changing", usual_ms, [None; 2]),
+        ("gperftools, steady stack", gperftools, "steady", usual_ms, [None; 2]),
+        ("gperftools, changing stack", gperftools, "changing", usual_ms, [None; 2]),
     ] {
-        let name = format!("{name}, {stack} stack");
+        let signal = if sampler == gperftools { &sigprof } else { ROCTAP_SIGNAL };
         let Outcome { mut handler_ns, samples, bytes, .. } =
-            samplers.run(sampler, &[stack, LONG_MS, signal])?;
+            samplers.run(sampler, &[stack, &ms.to_string(), signal])?;
         let timed = handler_ns.len();
         ensure!(timed as f64 > 0.9 * samples, "{name}: {timed} of {samples} samples were timed");
+        let first_us = handler_ns[0] / 1e3;
         handler_ns.sort_by(f64::total_cmp);
-        let at = |percent: usize| handler_ns[(timed - 1) * percent / 100] / 1e3;
-        table.row(&name, at(50), "µs in handler, median", targets[0]);
-        table.row(&name, at(99), "µs, 99th percentile", None);
-        table.row(&name, at(100), "µs at worst", None);
-        table.row(&name, bytes / samples, "bytes a sample", targets[1]);
+        let at = |per_mille: usize| handler_ns[(timed - 1) * per_mille / 1000] / 1e3;
+        table.row(name, at(500), "µs in handler, median", targets[0]);
+        table.row(name, at(990), "µs, 99th percentile", None);
+        table.row(name, at(999), "µs, 99.9th percentile", None);
+        table.row(name, first_us, "µs for the first", None);
+        table.row(name, at(1000), "µs at worst", None);
+        table.row(name, bytes / samples, "bytes a sample", targets[1]);
     }
     for (sampler, name) in &PEERS[..2] {
-        let outcome = samplers.run(*sampler, &["steady", LONG_MS])?;
+        let outcome = samplers.run(*sampler, &["steady", &usual_ms.to_string()])?;
         table.row(name, outcome.bytes / outcome.samples, "bytes a sample", None);
     }
     Ok(())
