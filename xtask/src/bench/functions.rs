@@ -96,23 +96,28 @@ impl Functions {
 
     fn count_instructions(&self, table: &mut Table) -> Result<()> {
         let program = program().flags(["-DQUICK_CLOCK"]).compile()?;
-        let count = |tracer| -> Result<f64> {
-            let run = |loops| -> Result<(f64, f64)> {
+        let count = |tracer| -> Result<(f64, Callgrind, u64)> {
+            let run = |loops| -> Result<(Callgrind, Outcome)> {
                 let callgrind = Callgrind::new()?;
                 let outcome =
                     self.run_in(callgrind.command(&program)?, tracer, &["calls", loops])?;
-                Ok((callgrind.instructions()?, outcome.loop_calls))
+                Ok((callgrind, outcome))
             };
             // The difference leaves start-up out.
             let (few, many) = (run("30000")?, run("130000")?);
-            Ok((many.0 - few.0) / (many.1 - few.1))
+            let more = many.0.instructions()? - few.0.instructions()?;
+            Ok((more / (many.1.loop_calls - few.1.loop_calls), many.0, many.1.calls))
         };
-        let empty = count(Tracer::None)?;
+        let (empty, ..) = count(Tracer::None)?;
         table.row("Function with empty hooks", empty, "instructions", None);
-        for (name, tracer) in
-            [("Timed function", Tracer::Timed), ("Throttled function", Tracer::AlwaysThrottled)]
-        {
-            table.row(name, count(tracer)? - empty, "extra instructions", None);
+        for (name, tracer, most) in [
+            ("Timed function", Tracer::Timed, 285.0),
+            ("Throttled function", Tracer::AlwaysThrottled, 130.0),
+        ] {
+            let (each, callgrind, calls) = count(tracer)?;
+            // Only those before the throttling read the clock for certain.
+            let clocked = if tracer == Tracer::Timed { calls } else { calls / 10 };
+            table.row(name, each - empty, "extra instructions", callgrind.limit(most, clocked)?);
         }
         Ok(())
     }

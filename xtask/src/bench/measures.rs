@@ -36,7 +36,12 @@ pub fn instructions(command: &Command) -> Result<f64> {
     valgrind.args(["--quiet", "--tool=cachegrind", "--cache-sim=no"]);
     valgrind.arg(format!("--cachegrind-out-file={}/log", dir.path().display()));
     valgrind.arg(command.get_program()).args(command.get_args()).stdout(Stdio::null());
-    valgrind.envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    for (name, value) in command.get_envs() {
+        match value {
+            Some(value) => valgrind.env(name, value),
+            None => valgrind.env_remove(name),
+        };
+    }
     process::capture(&mut valgrind)?;
     total(&fs::read_to_string(dir.path().join("log"))?, "Ir")
 }

@@ -3,9 +3,9 @@
 //! A round runs the program alone and in each other way, in a changing order. A figure is the median of
 //! the rounds' differences.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
@@ -93,12 +93,21 @@ fn show(table: &mut Table, name: &str, rounds: &[Vec<Run>]) {
 pub fn count_instructions(table: &mut Table) -> Result<()> {
     let dir = scratch()?;
     let (mut command, recording) = (Command::new("true"), dir.path().join("run"));
+    // The settings' loader looks at every variable.
+    for (name, _) in env::vars_os().filter(|(name, _)| name != "PATH") {
+        command.env_remove(name);
+    }
     let alone = instructions(&command)?;
     let loaded = instructions(command.envs(variables("default", &recording)?))?;
     let report = report(&recording)?;
-    let is_it = |it: &Value| it["program"].as_str().is_some_and(|it| it.contains("cachegrind"));
+    let is_it = |it: &Value| it["program"].as_str().is_some_and(|it| it.ends_with("/true"));
     ensure!(rows(&report, "processes").any(is_it), "the program was not recorded");
-    table.row("Start and end, with no runtime", (loaded - alone) / 1e3, "thousand more", None);
+    table.row(
+        "Start and end, with no runtime",
+        (loaded - alone) / 1e3,
+        "thousand instructions",
+        Some(3950.0),
+    );
     Ok(())
 }
 
