@@ -10,6 +10,7 @@ mod functions;
 mod launches;
 mod measures;
 mod ranks;
+mod reading;
 mod samplers;
 mod sampling;
 mod startup;
@@ -41,6 +42,8 @@ pub enum Benchmark {
     Critical,
     /// Reading jobs of 1,024 and 10,000 ranks
     Ranks,
+    /// The report and the Perfetto export, beside uftrace
+    Reading,
 }
 
 #[derive(clap::Args)]
@@ -66,6 +69,7 @@ pub fn run(Choice { benchmarks, small }: Choice) -> Result<()> {
             Benchmark::Startup => startup::run(&mut table),
             Benchmark::Critical => critical::run(&mut table, small),
             Benchmark::Ranks => ranks::run(&mut table, small),
+            Benchmark::Reading => reading::run(&mut table, small),
         }?;
     }
     table.verdict()
@@ -74,5 +78,6 @@ pub fn run(Choice { benchmarks, small }: Choice) -> Result<()> {
 fn count_instructions(table: &mut Table) -> Result<()> {
     calls::count_instructions(table)?;
     functions::count_instructions(table)?;
-    startup::count_instructions(table)
+    startup::count_instructions(table)?;
+    reading::count_instructions(table)
 }

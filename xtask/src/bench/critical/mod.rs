@@ -1,6 +1,6 @@
 //! The critical path: whether its predictions come true, and what it costs to record and to find.
 
-mod job;
+pub mod job;
 mod kineto;
 mod locks;
 mod peer;

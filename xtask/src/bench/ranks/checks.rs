@@ -7,8 +7,7 @@ use serde_json::{Value, json};
 use xtask::process;
 use xtask::queries::Engine;
 
-use super::job::{HALO_BYTES, RANKS_PER_HOST, Shape, Totals};
-use super::streams::SLOW_KERNEL;
+use super::job::{HALO_BYTES, RANKS_PER_HOST, SLOW_KERNEL, Shape, Totals};
 use super::written::{Task, Written};
 
 /// However many ranks there are.
@@ -38,15 +37,22 @@ fn sum(answer: &Value, list: &str, field: &str) -> u64 {
     rows.filter_map(|row| row[field].as_u64()).sum()
 }
 
-fn check_report(Written { shape, totals, .. }: &Written, report: &Value) -> Result<()> {
+pub fn check_totals(report: &Value, totals: &Totals) -> Result<()> {
     let found = Totals {
         calls: sum(report, "/api", "calls"),
         calls_ns: sum(report, "/api", "total_ns"),
         kernels: sum(report, "/kernels", "calls"),
         kernels_ns: sum(report, "/kernels", "total_ns"),
         copies: sum(report, "/copies", "calls"),
+        ranges: sum(report, "/ranges", "calls"),
+        functions: sum(report, "/functions", "timed_calls"),
     };
     ensure!(found == *totals, "the report has {found:?}, not {totals:?}");
+    Ok(())
+}
+
+fn check_report(Written { shape, totals, .. }: &Written, report: &Value) -> Result<()> {
+    check_totals(report, totals)?;
 
     let (Shape { ranks, steps }, job) = (*shape, &report["job"]);
     let found = json!([

@@ -8,13 +8,16 @@ use std::io::BufWriter;
 use std::path::Path;
 
 use anyhow::Result;
-use roctap_recording::Process;
 use roctap_recording::job::{Message, Pattern, Share, Step};
 use roctap_recording::offline::write_file;
+use roctap_recording::{CopyDirection, Process};
 use xtask::script::Random;
 
-use super::streams::{Function, KERNEL_NAMES, Streams, WORLD};
+use super::streams::{Function, Profile, Streams, WORLD};
 
+/// The kernel with this number is the slow rank's own.
+const KERNEL_NAMES: u64 = 50;
+pub const SLOW_KERNEL: &str = "refine_mesh";
 pub const RANKS_PER_HOST: u32 = 8;
 pub const KERNELS_PER_STEP: u64 = 100;
 pub const HALO_BYTES: u64 = 1 << 16;
@@ -40,11 +43,14 @@ pub struct Totals {
     pub kernels: u64,
     pub kernels_ns: u64,
     pub copies: u64,
+    pub ranges: u64,
+    /// Timed calls of instrumented functions.
+    pub functions: u64,
 }
 
 impl Totals {
     pub fn events(&self) -> u64 {
-        self.calls + self.kernels + self.copies
+        self.calls + self.kernels + self.copies + self.functions
     }
 }
 
@@ -54,12 +60,15 @@ impl Shape {
     }
 
     /// Writes one process file for each rank.
-    pub fn write(self, directory: &Path) -> Result<Totals> {
+    pub fn write(self, directory: &Path, profile: Profile) -> Result<Totals> {
         fs::create_dir(directory)?;
         let mut totals = Totals::default();
         for rank in 0..self.ranks {
             let process = process(rank);
-            let mut streams = Streams::new(&process, self.ranks, &mut totals);
+            let mut streams = Streams::new(&process, profile, &mut totals);
+            streams.join(rank, self.ranks);
+            let names = (0..KERNEL_NAMES).map(|number| format!("_Z7stencilILi{number}EEvPdi.kd"));
+            streams.load_kernels(names.chain([SLOW_KERNEL.into()]));
             let mut random = Random(rank.into());
             for number in 0..self.steps {
                 let start_ns = process.start_ns + number * STEP_NS;
@@ -77,14 +86,15 @@ impl Shape {
     fn compute(self, streams: &mut Streams, random: &mut Random, rank: u32, start_ns: u64) -> u64 {
         streams.range(Some("step"), start_ns + US);
         let (mut thread_ns, mut gpu_ns) = (start_ns + 10 * US, start_ns + 100 * US);
-        streams.copy([start_ns + 5 * US, thread_ns], [thread_ns + US, gpu_ns]);
+        let call = [start_ns + 5 * US, thread_ns];
+        streams.copy(CopyDirection::HostToDevice, call, [thread_ns + US, gpu_ns]);
         for number in 0..KERNELS_PER_STEP + u64::from(rank == self.slow_rank()) {
             let launch = [thread_ns + US, thread_ns + 4 * US + random.below(US)];
             let (name, end_ns) = match number {
                 KERNELS_PER_STEP => (KERNEL_NAMES, start_ns + LATE_NS - 5 * US),
                 _ => (random.below(KERNEL_NAMES), gpu_ns + 10 * US + random.below(20 * US)),
             };
-            streams.kernel(name, launch, [gpu_ns + US, end_ns]);
+            streams.kernel(name, 1, launch, [gpu_ns + US, end_ns]);
             (thread_ns, gpu_ns) = (launch[1], end_ns);
         }
         streams.synchronize([thread_ns + US, gpu_ns + 5 * US]);

@@ -1,9 +1,9 @@
 //! Whole jobs: whether reading them takes time linear in their size, and memory that does not grow
 //! with their length. Every answer is checked.
 
-mod checks;
-mod job;
-mod streams;
+pub mod checks;
+pub mod job;
+pub mod streams;
 mod written;
 
 use anyhow::Result;

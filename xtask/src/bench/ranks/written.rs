@@ -8,6 +8,7 @@ use anyhow::Result;
 use tempfile::TempDir;
 
 use super::job::{Shape, Totals};
+use super::streams::Profile;
 use crate::bench::cost::{Cost, measure};
 use crate::bench::measures::{directory_bytes, roctap, scratch};
 
@@ -28,7 +29,7 @@ pub struct Written {
 impl Written {
     pub fn new(shape: Shape) -> Result<Self> {
         let home = scratch()?;
-        let totals = shape.write(&home.path().join("run"))?;
+        let totals = shape.write(&home.path().join("run"), Profile::CriticalPath)?;
         let bytes = directory_bytes(&home.path().join("run"))? as f64;
         let (Shape { ranks, steps }, events) = (shape, totals.events());
         println!("{ranks} ranks, {steps} steps: {events} events in {:.0} MB", bytes / 1e6);
