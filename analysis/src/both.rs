@@ -9,7 +9,7 @@ pub(crate) struct Both<'a, A, B>(pub &'a mut A, pub &'a mut B);
 
 macro_rules! to_both {
     ($($method:ident($($argument:ident: $type:ty),*);)*) => {$(
-        #[inline]
+        #[inline(always)]
         fn $method(&mut self, $($argument: $type),*) {
             self.0.$method($($argument),*);
             self.1.$method($($argument),*);

@@ -1,6 +1,6 @@
 //! Pairs the entries and exits of one stream.
 
-use roctap_recording::MAX_OPERATIONS;
+use roctap_recording::{MAX_OPERATIONS, Record};
 
 use crate::ranges::Ranges;
 use crate::{Call, Catalog, Operation, Outcome, Visitor};
@@ -29,17 +29,21 @@ impl<'a> CallStack<'a> {
         Self { thread, operations: vec![unknown; MAX_OPERATIONS], frames: Vec::new() }
     }
 
-    pub fn define(&mut self, id: u16, operation: &'a Operation) {
-        if let Some(slot) = self.operations.get_mut(usize::from(id)) {
-            *slot = operation;
+    /// Takes a record if it names an operation, or says more of the innermost call.
+    pub fn describe(&mut self, record: Record, catalog: &'a Catalog) {
+        match (record, self.frames.last_mut()) {
+            (Record::Operation { id, name }, _) => {
+                if let Some(slot) = self.operations.get_mut(usize::from(id)) {
+                    *slot = catalog.operation_named(name);
+                }
+            }
+            (Record::Message(text), Some(frame)) => frame.message = text.into(),
+            (Record::RangeId(id), Some(frame)) => frame.range_id = Some(id),
+            _ => {}
         }
     }
 
-    pub fn innermost(&mut self) -> Option<&mut OpenCall<'a>> {
-        self.frames.last_mut()
-    }
-
-    #[inline]
+    #[inline(always)]
     pub fn enter(
         &mut self,
         id: u16,
@@ -60,7 +64,7 @@ impl<'a> CallStack<'a> {
     }
 
     /// An exit with no entry at its depth is ignored.
-    #[inline]
+    #[inline(always)]
     pub fn exit(
         &mut self,
         depth: u32,
@@ -71,12 +75,13 @@ impl<'a> CallStack<'a> {
         while self.frames.last().is_some_and(|top| top.depth > depth) {
             self.abandon(time_ns, visitor);
         }
-        let Some(frame) = self.frames.pop_if(|top| top.depth == depth) else { return };
+        let Some(frame) = self.frames.last().filter(|top| top.depth == depth) else { return };
         let end_ns = time_ns.max(frame.call.start_ns);
         visitor.call_ended(&frame.call, Outcome::Returned(end_ns), &frame.message);
         if frame.call.operation.marker.is_some() {
             ranges.apply(frame, end_ns, visitor);
         }
+        self.frames.pop();
     }
 
     pub fn finish(self, visitor: &mut impl Visitor) {

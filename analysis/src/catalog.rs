@@ -7,14 +7,15 @@ use std::collections::{HashMap, HashSet};
 use std::io;
 
 use roctap_recording::job::JobRecord;
-use roctap_recording::links::{Act, Link};
-use roctap_recording::read::{Event, ProcessFile, StreamIndex};
-use roctap_recording::{Agent, Copy, Kernel, Record};
+use roctap_recording::links::Act;
+use roctap_recording::read::{Event, ProcessFile, Skipped, StreamIndex};
+use roctap_recording::{Agent, Copy, Dispatch, Kernel, Record};
 use rustc_hash::FxHashMap;
 
+use crate::finished::Finished;
 use crate::operation::Marker;
 use crate::trees::Tables;
-use crate::{KernelSymbol, Membership, Operation};
+use crate::{Batch, KernelSymbol, Membership, Operation};
 
 /// The names behind the ids of one image.
 #[derive(Debug)]
@@ -24,22 +25,42 @@ pub struct Catalog {
     /// The first stands for any whose name was lost.
     operations: Vec<Operation>,
     operation_indices: HashMap<Vec<u8>, usize>,
-    kernels: HashMap<u64, KernelSymbol>,
+    kernels: FxHashMap<u64, KernelSymbol>,
     unknown_kernel: KernelSymbol,
     agents: FxHashMap<u64, Agent>,
     thread_names: HashMap<u32, String>,
     /// A stream that begins after its thread was renamed may still open with the system's name.
     renamed_threads: HashSet<u32>,
-    /// A sparse bit set. Dispatch ids are consecutive, so most words are full.
-    finished_dispatches: FxHashMap<u64, u64>,
+    pub(crate) finished: Finished,
     pub(crate) has_events: bool,
 }
 
 /// What the first pass found in one stream.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Scanned {
     pub events: u64,
+    /// How many of those are launches, and how many are dispatches.
+    pub launches: u64,
+    pub dispatches: u64,
     pub damaged_chunks: u64,
+    pub batches: Vec<Batch>,
+}
+
+impl Scanned {
+    pub fn events_without(&self, skipped: Skipped) -> u64 {
+        self.events
+            - self.launches * u64::from(skipped.launches)
+            - self.dispatches * u64::from(skipped.dispatches)
+    }
+}
+
+/// What a stream has shown so far of how its thread is named.
+#[derive(Default)]
+struct Naming {
+    is_named: bool,
+    last_entered: Option<u16>,
+    /// The operation that names a thread.
+    names_thread: Option<u16>,
 }
 
 impl Catalog {
@@ -48,12 +69,12 @@ impl Catalog {
             membership: Membership::default(),
             operations: vec![Operation::parse(0, b"unknown function")],
             operation_indices: HashMap::new(),
-            kernels: HashMap::new(),
+            kernels: FxHashMap::default(),
             unknown_kernel: KernelSymbol::new(Kernel::default(), b"unknown kernel"),
             agents: FxHashMap::default(),
             thread_names: HashMap::new(),
             renamed_threads: HashSet::new(),
-            finished_dispatches: FxHashMap::default(),
+            finished: Finished::default(),
             has_events: false,
         }
     }
@@ -102,11 +123,6 @@ impl Catalog {
         &self.operations[self.operation_indices.get(recorded).copied().unwrap_or(0)]
     }
 
-    pub(crate) fn has_finished(&self, dispatch_id: u64) -> bool {
-        let word = self.finished_dispatches.get(&(dispatch_id / 64));
-        word.is_some_and(|word| word >> (dispatch_id % 64) & 1 == 1)
-    }
-
     /// Passes the records of call trees on to `tables`.
     pub(crate) fn scan(
         &mut self,
@@ -115,38 +131,67 @@ impl Catalog {
         tables: &mut Tables,
     ) -> io::Result<Scanned> {
         tables.begin_stream(stream.thread);
-        let (mut events, mut is_named) = (0, false);
-        let (mut last_entered, mut names_thread) = (None, None);
-        let damaged_chunks = file.read(stream, |event| {
-            events += 1;
-            match event {
-                Event::Enter { operation, .. } => last_entered = Some(operation),
-                Event::Exit { .. } | Event::FrameEnter { .. } | Event::FrameExit { .. } => {}
-                Event::Record(Record::Operation { id, name }) => {
-                    if self.add_operation(name).marker == Some(Marker::NameThread) {
-                        names_thread = Some(id);
+        let (mut scanned, mut naming) = (Scanned::default(), Naming::default());
+        for chunk in 0..stream.chunk_count() {
+            let mut batch = Batch::of_chunk(chunk);
+            scanned.damaged_chunks += file.read(
+                &stream.chunk(chunk),
+                #[inline(always)]
+                |event| {
+                    scanned.events += 1;
+                    match event {
+                        Event::Enter { operation, .. } => naming.last_entered = Some(operation),
+                        Event::Record(Record::Launch(launch)) => {
+                            self.finished.add_launch(launch.dispatch_id);
+                            scanned.launches += 1;
+                        }
+                        Event::Record(Record::Dispatch(Dispatch { launch, .. })) => {
+                            self.finished.add_dispatch(launch.dispatch_id);
+                            scanned.dispatches += 1;
+                            batch.add_kernel(launch.dispatch_id, launch.time_ns);
+                        }
+                        Event::Record(Record::Copy(copy)) => batch.add(copy.start_ns),
+                        // Every shell has an exit, and that alone is nothing to show.
+                        Event::Record(Record::Link(link, _)) => {
+                            self.has_events |= !matches!(link.act, Act::Exit);
+                        }
+                        Event::Record(record) => {
+                            self.add_in_order(stream.thread, record, &mut naming);
+                            tables.add(record);
+                        }
+                        Event::Exit { .. } | Event::FrameEnter { .. } | Event::FrameExit { .. } => {
+                        }
                     }
-                }
-                Event::Record(Record::Message(name)) => {
-                    if names_thread.is_some() && names_thread == last_entered {
-                        self.add(stream.thread, Record::ThreadName(name));
-                    }
-                }
-                Event::Record(Record::ThreadName(name)) if !is_named => {
-                    is_named = true;
-                    if !self.renamed_threads.contains(&stream.thread) {
-                        self.thread_names
-                            .insert(stream.thread, String::from_utf8_lossy(name).into());
-                    }
-                }
-                Event::Record(record) => {
-                    self.add(stream.thread, record);
-                    tables.add(record);
+                },
+            )?;
+            scanned.batches.extend((batch.count > 0).then_some(batch));
+        }
+        self.has_events |=
+            naming.last_entered.is_some() || scanned.launches > 0 || !scanned.batches.is_empty();
+        Ok(scanned)
+    }
+
+    /// Takes the records whose meaning depends on what came before them, and passes on the others.
+    fn add_in_order(&mut self, thread: u32, record: Record, naming: &mut Naming) {
+        match record {
+            Record::Operation { id, name } => {
+                if self.add_operation(name).marker == Some(Marker::NameThread) {
+                    naming.names_thread = Some(id);
                 }
             }
-        })?;
-        self.has_events |= last_entered.is_some();
-        Ok(Scanned { events, damaged_chunks })
+            Record::Message(name) => {
+                if naming.names_thread.is_some() && naming.names_thread == naming.last_entered {
+                    self.add(thread, Record::ThreadName(name));
+                }
+            }
+            Record::ThreadName(name) if !naming.is_named => {
+                naming.is_named = true;
+                if !self.renamed_threads.contains(&thread) {
+                    self.thread_names.insert(thread, String::from_utf8_lossy(name).into());
+                }
+            }
+            _ => self.add(thread, record),
+        }
     }
 
     fn add_operation(&mut self, recorded: &[u8]) -> &Operation {
@@ -173,18 +218,8 @@ impl Catalog {
             Record::Copied { kernel_id, bytes } => {
                 self.kernels.entry(kernel_id).and_modify(|it| it.copied_bytes = Some(bytes));
             }
-            Record::Dispatch(dispatch) => {
-                let id = dispatch.launch.dispatch_id;
-                *self.finished_dispatches.entry(id / 64).or_default() |= 1 << (id % 64);
-                self.has_events = true;
-            }
-            Record::Job(JobRecord::Exchange(_)) => self.has_events = true,
+            Record::Job(JobRecord::Exchange(_)) | Record::RangeEdge(..) => self.has_events = true,
             Record::Job(record) => self.membership.add(record),
-            // Every shell has an exit, and that alone is nothing to show.
-            Record::Link(Link { act: Act::Exit, .. }, _) => {}
-            Record::Launch(_) | Record::Copy(_) | Record::Link(..) | Record::RangeEdge(..) => {
-                self.has_events = true
-            }
             _ => {}
         }
     }

@@ -57,6 +57,7 @@ impl FirstPass {
                 _ => catalog.scan(file, stream, &mut tables)?,
             });
         }
+        catalog.finished.settle(file, &streams)?;
         Ok(Self { catalog, tables, samples, streams })
     }
 }

@@ -7,13 +7,14 @@ use std::sync::Arc;
 use roctap_recording::ending::{Ending, Sighting};
 use roctap_recording::job::{JobRecord, PROCESS_TAG};
 use roctap_recording::links::CRITICAL_TAG;
-use roctap_recording::read::{Coverage, Event, ProcessFile};
+use roctap_recording::read::{Coverage, Event, ProcessFile, Skipped};
 use roctap_recording::samples::{SAMPLER_TAG, SamplerRecord};
 use roctap_recording::tree::TRACER_TAG;
-use roctap_recording::{Copy, Dispatch, Process, Record, Refusal};
+use roctap_recording::{Copy, Dispatch, Launch, Process, Record, Refusal};
 
 use crate::callee::Callees;
 use crate::calls::CallStack;
+use crate::catalog::Scanned;
 use crate::first_pass::{FirstPass, Timelines};
 use crate::frames::FrameStack;
 use crate::ranges::Ranges;
@@ -21,7 +22,7 @@ use crate::samples::{Overview, Series};
 use crate::stream::Stream;
 use crate::symbols::Module;
 use crate::trees::{CallTree, Sites, Tracer};
-use crate::{Catalog, Damaged, Unreadable, Visitor};
+use crate::{Batch, Catalog, Damaged, Unreadable, Visitor};
 
 /// What a process recorded between its start or an `exec`, and its end or the next `exec`.
 ///
@@ -59,8 +60,8 @@ pub struct Image {
     sites: Sites,
     path: PathBuf,
     file: ProcessFile,
-    /// Zero for a stream that is not to be visited.
-    events_by_stream: Vec<u64>,
+    /// A stream that is not to be visited has no events.
+    scanned: Vec<Scanned>,
 }
 
 impl Image {
@@ -104,7 +105,7 @@ impl Image {
             catalog,
             path: path.into(),
             file,
-            events_by_stream: streams.iter().map(|stream| stream.events).collect(),
+            scanned: streams,
         })
     }
 
@@ -135,58 +136,115 @@ impl Image {
 
     /// Streams every event to `visitor`.
     pub fn visit(&self, visitor: &mut impl Visitor) -> Result<(), Unreadable> {
-        self.visit_without(&[SAMPLER_TAG], visitor)
+        self.visit_without(&[SAMPLER_TAG], Skipped::default(), visitor)
     }
 
     /// The same, less what is in [`link_streams`](Self::link_streams).
     pub(crate) fn visit_all_but_links(&self, visitor: &mut impl Visitor) -> Result<(), Unreadable> {
-        self.visit_without(&[SAMPLER_TAG, CRITICAL_TAG], visitor)
+        self.visit_without(&[SAMPLER_TAG, CRITICAL_TAG], Skipped::default(), visitor)
+    }
+
+    /// The same and quicker, for a visitor that has no use for [`Visitor::launch`] either.
+    pub fn visit_work(&self, visitor: &mut impl Visitor) -> Result<(), Unreadable> {
+        let skipped = Skipped { launches: !self.may_have_open_kernels(), dispatches: false };
+        self.visit_without(&[SAMPLER_TAG, CRITICAL_TAG], skipped, visitor)
+    }
+
+    /// The same and quicker still, for one that has no use for kernels at all.
+    pub fn visit_threads(&self, visitor: &mut impl Visitor) -> Result<(), Unreadable> {
+        let skipped = Skipped { launches: true, dispatches: true };
+        self.visit_without(&[SAMPLER_TAG, CRITICAL_TAG], skipped, visitor)
     }
 
     pub(crate) fn link_streams(&self) -> impl Iterator<Item = Stream<'_>> {
-        self.streams().filter(|it| it.index.plugin == CRITICAL_TAG)
+        self.streams(Skipped::default()).filter(|it| it.index.plugin == CRITICAL_TAG)
     }
 
     fn visit_without(
         &self,
         plugins: &[[u8; 4]],
+        skipped: Skipped,
         visitor: &mut impl Visitor,
     ) -> Result<(), Unreadable> {
         let mut ranges = Ranges::new(self.tracer.as_ref());
-        for stream in self.streams().filter(|it| !plugins.contains(&it.index.plugin)) {
+        for stream in self.streams(skipped).filter(|it| !plugins.contains(&it.index.plugin)) {
             let thread = stream.index.thread;
             let mut frames = FrameStack::new(thread, &self.sites);
             let mut stack = CallStack::new(thread, &self.catalog);
-            stream.read(|event| match event {
-                Event::Enter { operation, correlation_id, depth, time_ns } => {
-                    stack.enter(operation, correlation_id, depth, time_ns, visitor);
-                }
-                Event::Exit { depth, time_ns } => {
-                    stack.exit(depth, time_ns, &mut ranges, visitor);
-                }
-                Event::FrameEnter { site, depth, time_ns, is_continued } => {
-                    frames.enter(site, depth, time_ns, is_continued, visitor);
-                }
-                Event::FrameExit { depth, time_ns, is_suspended } => {
-                    frames.exit(depth, time_ns, is_suspended, visitor);
-                }
-                Event::Record(Record::Tree { id, .. }) => frames.set_tree(id),
-                Event::Record(Record::Link(link, text)) => {
-                    visitor.link(thread, &link, text);
-                }
-                Event::Record(Record::Job(JobRecord::Exchange(exchange))) => {
-                    visitor.exchange(thread, &exchange);
-                }
-                Event::Record(Record::RangeEdge(edge, name)) => {
-                    ranges.apply_stated(thread, edge, name, visitor);
-                }
-                Event::Record(record) => self.visit_record(record, &mut stack, visitor),
-            })?;
+            stream.read(
+                #[inline(always)]
+                |event| match event {
+                    Event::Enter { operation, correlation_id, depth, time_ns } => {
+                        stack.enter(operation, correlation_id, depth, time_ns, visitor);
+                    }
+                    Event::Exit { depth, time_ns } => {
+                        stack.exit(depth, time_ns, &mut ranges, visitor);
+                    }
+                    Event::FrameEnter { site, depth, time_ns, is_continued } => {
+                        frames.enter(site, depth, time_ns, is_continued, visitor);
+                    }
+                    Event::FrameExit { depth, time_ns, is_suspended } => {
+                        frames.exit(depth, time_ns, is_suspended, visitor);
+                    }
+                    Event::Record(Record::Launch(launch)) => self.visit_launch(launch, visitor),
+                    Event::Record(Record::Dispatch(dispatch)) => visitor.kernel(&mended(dispatch)),
+                    Event::Record(Record::Copy(copy)) => visitor.copy(&mended_copy(copy)),
+                    Event::Record(Record::Tree { id, .. }) => frames.set_tree(id),
+                    Event::Record(Record::Link(link, text)) => {
+                        visitor.link(thread, &link, text);
+                    }
+                    Event::Record(Record::Job(JobRecord::Exchange(exchange))) => {
+                        visitor.exchange(thread, &exchange);
+                    }
+                    Event::Record(Record::RangeEdge(edge, name)) => {
+                        ranges.apply_stated(thread, edge, name, visitor);
+                    }
+                    Event::Record(record) => stack.describe(record, &self.catalog),
+                },
+            )?;
             stack.finish(visitor);
             frames.finish(visitor);
         }
         ranges.finish(self.coverage.whole_since_ns(), visitor);
         Ok(())
+    }
+
+    /// Its finished kernels and copies, in batches by their earliest starts. Each has its stream's position.
+    pub fn batches(&self) -> Vec<(usize, &Batch)> {
+        let streams = self.scanned.iter().enumerate();
+        let mut all =
+            Vec::from_iter(streams.flat_map(|(at, it)| it.batches.iter().map(move |it| (at, it))));
+        all.sort_by_key(|(_, batch)| batch.earliest_ns);
+        all
+    }
+
+    /// Streams the kernels and copies of one of those to `visitor`.
+    pub fn visit_batch(
+        &self,
+        (stream, batch): (usize, &Batch),
+        visitor: &mut impl Visitor,
+    ) -> Result<(), Unreadable> {
+        // The chunk may have grown since.
+        let mut left = 0..batch.count;
+        let read = self.file.read(
+            &self.file.streams[stream].chunk(batch.chunk),
+            #[inline(always)]
+            |event| match event {
+                Event::Record(Record::Dispatch(dispatch)) if left.next().is_some() => {
+                    visitor.kernel(&mended(dispatch))
+                }
+                Event::Record(Record::Copy(copy)) if left.next().is_some() => {
+                    visitor.copy(&mended_copy(copy))
+                }
+                _ => {}
+            },
+        );
+        read.map(drop).map_err(Unreadable::at(&self.path))
+    }
+
+    /// If not, no visit finds one.
+    pub fn may_have_open_kernels(&self) -> bool {
+        !self.catalog.finished.has_all()
     }
 
     /// Gives `each` the series, the time and the value of every point of the background series.
@@ -205,7 +263,7 @@ impl Image {
         &self,
         mut each: impl FnMut(Option<&SamplerRecord>),
     ) -> Result<(), Unreadable> {
-        for stream in self.streams().filter(|it| it.index.plugin == SAMPLER_TAG) {
+        for stream in self.streams(Skipped::default()).filter(|it| it.index.plugin == SAMPLER_TAG) {
             each(None);
             stream.read(|event| {
                 if let Event::Record(Record::Sampler(record)) = event {
@@ -217,40 +275,34 @@ impl Image {
     }
 
     /// Those to visit.
-    fn streams(&self) -> impl Iterator<Item = Stream<'_>> {
-        let all = self.file.streams.iter().zip(self.events_by_stream.iter().copied());
+    fn streams(&self, skipped: Skipped) -> impl Iterator<Item = Stream<'_>> {
+        // A visit must stop at the same damage as the first pass did.
+        let skipped = if self.damaged_chunks == 0 { skipped } else { Skipped::default() };
+        let events = self.scanned.iter().map(move |it| it.events_without(skipped));
         let (file, path) = (&self.file, &*self.path);
-        all.filter(|it| it.1 > 0).map(move |(index, events)| Stream { file, path, index, events })
+        let all = file.streams.iter().zip(events).filter(|it| it.1 > 0);
+        all.map(move |(index, events)| Stream { file, path, index, skipped, events })
     }
 
-    fn visit_record<'a>(
-        &'a self,
-        record: Record,
-        stack: &mut CallStack<'a>,
-        visitor: &mut impl Visitor,
-    ) {
-        match (record, stack.innermost()) {
-            (Record::Operation { id, name }, _) => {
-                stack.define(id, self.catalog.operation_named(name));
-            }
-            (Record::Message(text), Some(frame)) => frame.message = text.into(),
-            (Record::RangeId(id), Some(frame)) => frame.range_id = Some(id),
-            (Record::Launch(launch), _) => {
-                visitor.launch(&launch);
-                // A flight recorder may have dropped the end of an earlier one.
-                let is_recent = launch.time_ns >= self.coverage.whole_since_ns();
-                if is_recent && !self.catalog.has_finished(launch.dispatch_id) {
-                    visitor.open_kernel(&launch);
-                }
-            }
-            (Record::Dispatch(dispatch), _) => {
-                let end_ns = dispatch.end_ns.max(dispatch.launch.time_ns);
-                visitor.kernel(&Dispatch { end_ns, ..dispatch });
-            }
-            (Record::Copy(copy), _) => {
-                visitor.copy(&Copy { end_ns: copy.end_ns.max(copy.start_ns), ..copy });
-            }
-            _ => {}
+    #[inline(always)]
+    fn visit_launch(&self, launch: Launch, visitor: &mut impl Visitor) {
+        visitor.launch(&launch);
+        // A flight recorder may have dropped the end of an earlier one.
+        if self.may_have_open_kernels()
+            && launch.time_ns >= self.coverage.whole_since_ns()
+            && !self.catalog.finished.has(launch.dispatch_id)
+        {
+            visitor.open_kernel(&launch);
         }
     }
+}
+
+/// Nothing ends before it starts.
+#[inline(always)]
+fn mended(dispatch: Dispatch) -> Dispatch {
+    Dispatch { end_ns: dispatch.end_ns.max(dispatch.launch.time_ns), ..dispatch }
+}
+
+fn mended_copy(copy: Copy) -> Copy {
+    Copy { end_ns: copy.end_ns.max(copy.start_ns), ..copy }
 }

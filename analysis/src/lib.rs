@@ -6,14 +6,16 @@
 //! tracer counted is in the image's [`trees`], with names from [`symbols`]. The sampler's stacks are
 //! in [`samples`]. What concerns several ranks, their clocks included, is in [`job`].
 //!
-//! Memory does not grow with the number of calls. It grows by a few bits for each kernel, with the
-//! paths of the call trees, and with the ROCTx ranges that are never closed or are stopped on
-//! another thread. Damaged input gives wrong values at worst, never a panic.
+//! Memory does not grow with the number of calls or kernels. It grows by a few words for each chunk, with
+//! the paths of the call trees, with the kernels that never finish, and with the ROCTx ranges that are
+//! never closed or are stopped on another thread. Damaged input gives wrong values at worst, never a panic.
 
 #![forbid(unsafe_code)]
 
+mod batch;
 mod beside;
 mod both;
+mod by_id;
 mod callee;
 mod calls;
 mod catalog;
@@ -21,6 +23,7 @@ pub mod critical;
 mod damaged;
 pub mod entries;
 mod event;
+mod finished;
 mod first_pass;
 mod frames;
 mod image;
@@ -41,6 +44,7 @@ pub mod summary;
 pub mod symbols;
 pub mod trees;
 
+pub use batch::Batch;
 pub use callee::{Callee, Kind};
 pub use catalog::Catalog;
 pub use damaged::Damaged;

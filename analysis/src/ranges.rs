@@ -27,17 +27,18 @@ impl<'a> Ranges<'a> {
     }
 
     /// Takes a ROCTx call that has returned.
-    pub fn apply(&mut self, frame: OpenCall, returned_ns: u64, visitor: &mut impl Visitor) {
-        let OpenCall { call, message, range_id, .. } = frame;
+    #[inline(never)]
+    pub fn apply(&mut self, frame: &OpenCall, returned_ns: u64, visitor: &mut impl Visitor) {
+        let OpenCall { call, ref message, range_id, .. } = *frame;
         let open = |kind, start_ns| Range {
             kind,
-            name: String::from_utf8_lossy(&message).into(),
+            name: String::from_utf8_lossy(message).into(),
             thread: call.thread,
             correlation_id: call.correlation_id,
             start_ns,
         };
         let is_left_out =
-            || self.tracer.is_some_and(|tracer| !tracer.keeps(&String::from_utf8_lossy(&message)));
+            || self.tracer.is_some_and(|tracer| !tracer.keeps(&String::from_utf8_lossy(message)));
         match (call.operation.marker, range_id) {
             (Some(Marker::Mark | Marker::Start), _) if is_left_out() => {}
             (Some(Marker::Mark), _) => {

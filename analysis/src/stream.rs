@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use roctap_recording::read::{Event, ProcessFile, StreamIndex};
+use roctap_recording::read::{Event, ProcessFile, Skipped, StreamIndex};
 
 use crate::Unreadable;
 
@@ -10,19 +10,24 @@ pub(crate) struct Stream<'a> {
     pub file: &'a ProcessFile,
     pub path: &'a Path,
     pub index: &'a StreamIndex,
-    /// How many events it had.
+    pub skipped: Skipped,
+    /// How many other events it had.
     pub events: u64,
 }
 
 impl Stream<'_> {
     pub fn read(&self, mut each: impl FnMut(Event)) -> Result<(), Unreadable> {
-        let mut seen = 0;
-        let read = self.file.read(self.index, |event| {
-            seen += 1;
-            if seen <= self.events {
-                each(event);
-            }
-        });
+        let mut left = 0..self.events;
+        let read = self.file.read_without(
+            self.index,
+            self.skipped,
+            #[inline(always)]
+            |event| {
+                if left.next().is_some() {
+                    each(event);
+                }
+            },
+        );
         read.map(drop).map_err(Unreadable::at(self.path))
     }
 }

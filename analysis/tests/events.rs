@@ -175,3 +175,26 @@ fn an_image_that_called_exec_is_complete() {
     let incomplete: Vec<_> = incomplete.map(|p| (&*p.host, p.exec_count)).collect();
     assert_eq!((images.len(), incomplete), (14, vec![("node1", 11), ("node2", 12)]));
 }
+
+#[test]
+fn only_the_kernels_that_never_finish_are_open_among_many_that_finish_elsewhere() {
+    // The first two have the same count and sum as two that finish with no launch.
+    const OPEN: [u64; 4] = [20_001, 20_004, 49_151, 49_152];
+    const UNLAUNCHED: [u64; 2] = [20_002, 20_003];
+    fn finish(t: &mut Thread, parity: u64) {
+        for dispatch_id in (0..70_000).filter(|id| id % 2 == parity && !OPEN.contains(id)) {
+            t.finish(Launch { dispatch_id, ..Launch::default() }, 5, 6);
+        }
+    }
+    let log = log_of_threads(&[
+        |t| finish(t, 0),
+        |t| {
+            (0..70_000)
+                .filter(|id| !UNLAUNCHED.contains(id))
+                .for_each(|id| _ = t.launch(id, 1, id, 1))
+        },
+        |t| finish(t, 1),
+    ]);
+    let open = log.kernels.into_iter().filter(|it| it.starts_with("open"));
+    assert_eq!(Vec::from_iter(open), OPEN.map(|id| format!("open {id}")));
+}

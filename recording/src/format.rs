@@ -170,6 +170,7 @@ pub mod kind {
 
 /// The longest encoding of a number.
 pub const NUMBER_BYTES: usize = 10;
+const TOP_BITS: u64 = 0x8080_8080_8080_8080;
 const MAX_NUMBERS: usize = 24;
 
 /// Encodes a number as LEB128: seven bits a byte, lowest first, with the top bit set but in the last.
@@ -193,13 +194,10 @@ pub fn take_number(bytes: &mut &[u8]) -> Option<u64> {
     // number is better guessed than waited for.
     const FOUR_GO_ON: u64 = 0x8080_8080;
     let word = bytes.first_chunk().map_or(0, |&word| u64::from_le_bytes(word));
-    let ends = !word & 0x8080_8080_8080_8080;
+    let ends = !word & TOP_BITS;
     if word & FOUR_GO_ON == FOUR_GO_ON && ends != 0 {
         *bytes = &bytes[ends.trailing_zeros() as usize / 8 + 1..];
-        let word = word & (ends ^ (ends - 1));
-        let word = word & 0x007f_007f_007f_007f | (word & 0x7f00_7f00_7f00_7f00) >> 1;
-        let word = word & 0x0000_3fff_0000_3fff | (word & 0x3fff_0000_3fff_0000) >> 2;
-        return Some(word & 0x0fff_ffff | (word & 0x0fff_ffff_0000_0000) >> 4);
+        return Some(squeeze(word));
     }
     let mut number = 0;
     for position in 0..NUMBER_BYTES {
@@ -210,6 +208,21 @@ pub fn take_number(bytes: &mut &[u8]) -> Option<u64> {
         }
     }
     None
+}
+
+/// The number that starts a word, and ends within it.
+#[inline(always)]
+pub fn squeeze(word: u64) -> u64 {
+    let (half, ends) = (word as u32, !word & TOP_BITS);
+    if let ends @ 1.. = ends as u32 {
+        let half = half & (ends - 1);
+        let half = half & 0x007f_007f | (half & 0x7f00_7f00) >> 1;
+        return (half & 0x3fff | (half & 0x3fff_0000) >> 2).into();
+    }
+    let word = word & (ends ^ ends.wrapping_sub(1));
+    let word = word & 0x007f_007f_007f_007f | (word & 0x7f00_7f00_7f00_7f00) >> 1;
+    let word = word & 0x0000_3fff_0000_3fff | (word & 0x3fff_0000_3fff_0000) >> 2;
+    word & 0x0fff_ffff | (word & 0x0fff_ffff_0000_0000) >> 4
 }
 
 /// A long record. Its body is a count, that many numbers, then text up to its end.
@@ -288,6 +301,7 @@ impl<'a> Long<'a> {
 }
 
 /// Takes the kind and the body of a long record off the front of what follows its tag.
+#[inline(always)]
 pub fn take_long<'a>(bytes: &mut &'a [u8]) -> Option<(u8, &'a [u8])> {
     let kind = *bytes.split_off_first()?;
     let length = usize::try_from(take_number(bytes)?).ok()?;

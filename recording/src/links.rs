@@ -181,13 +181,19 @@ impl Link {
     }
 
     /// `Ok(None)` is an act or an object from a later release.
-    #[inline(always)]
     pub(crate) fn decode(body: &[u8]) -> Result<Option<(Self, &[u8])>, Malformed> {
         let (numbers, text) = parse_body::<{ COMMON + MOST_OPERANDS }>(body).ok_or(Malformed)?;
+        Ok(Self::from_numbers(numbers).map(|link| (link, text)))
+    }
+
+    #[inline(always)]
+    pub(crate) fn from_numbers<const N: usize>(given: [u64; N]) -> Option<Self> {
+        let mut numbers = [0; COMMON + MOST_OPERANDS];
+        numbers[..N].copy_from_slice(&given);
         let [act, flags, correlation_id, begin_ns, duration_ns, operands @ ..] = numbers;
         let (end_ns, is_inferred) = (begin_ns.saturating_add(duration_ns), flags & 1 != 0);
-        let link = |act| (Self { act, correlation_id, begin_ns, end_ns, is_inferred }, text);
-        Ok(Act::from_numbers(act, operands).map(link))
+        let link = |act| Self { act, correlation_id, begin_ns, end_ns, is_inferred };
+        Act::from_numbers(act, operands).map(link)
     }
 }
 

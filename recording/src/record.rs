@@ -192,7 +192,8 @@ impl Launch {
         [dispatch_id, correlation_id, thread.into(), kernel_id, agent_id, queue_id, time_ns]
     }
 
-    fn from_numbers(numbers: [u64; 7]) -> Self {
+    #[inline(always)]
+    pub(crate) fn from_numbers(numbers: [u64; 7]) -> Self {
         let [dispatch_id, correlation_id, thread, kernel_id, agent_id, queue_id, time_ns] = numbers;
         let thread = thread as u32;
         Self { dispatch_id, correlation_id, thread, kernel_id, agent_id, queue_id, time_ns }
@@ -210,7 +211,8 @@ impl Dispatch {
         numbers
     }
 
-    fn from_numbers(numbers: [u64; 16]) -> Self {
+    #[inline(always)]
+    pub(crate) fn from_numbers(numbers: [u64; 16]) -> Self {
         let [launch @ .., duration_ns, gx, gy, gz, wx, wy, wz, lds, scratch] = numbers;
         let launch = Launch::from_numbers(launch);
         Self {
@@ -297,7 +299,6 @@ impl<'a> Record<'a> {
     }
 
     /// `Ok(None)` is a kind from a later release, which a reader skips.
-    #[inline(always)]
     pub(crate) fn decode(kind: u8, body: &'a [u8]) -> Result<Option<Self>, Malformed> {
         fn parse<const N: usize>(body: &[u8]) -> Result<([u64; N], &[u8]), Malformed> {
             parse_body(body).ok_or(Malformed)

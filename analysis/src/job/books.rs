@@ -40,22 +40,22 @@ impl<'a> Books<'a> {
     }
 
     /// What depends on the rank's other images is left at zero.
-    pub fn times(&self) -> Times {
-        let cover = &self.cover;
-        let gpu_ns = cover.any_of(&[COMPUTING]);
-        let busy_ns = cover.any_of(&[COMPUTING, COMMUNICATING]);
-        let in_flight_ns = cover.any_of(&[COMMUNICATING, IN_FLIGHT]);
+    pub fn times(&mut self) -> Times {
+        let (is_estimated, any_of) = (self.cover.is_estimated(), self.cover.lengths());
+        let gpu_ns = any_of(&[COMPUTING]);
+        let busy_ns = any_of(&[COMPUTING, COMMUNICATING]);
+        let in_flight_ns = any_of(&[COMMUNICATING, IN_FLIGHT]);
         let exposed_ns = busy_ns - gpu_ns;
-        let under_host_ns = cover.any_of(&[COMPUTING, COMMUNICATING, IN_FLIGHT]) - busy_ns;
+        let under_host_ns = any_of(&[COMPUTING, COMMUNICATING, IN_FLIGHT]) - busy_ns;
         Times {
             gpu_ns,
-            communication_ns: cover.any_of(&[COMMUNICATING]),
-            setup_ns: cover.any_of(&[COMPUTING, COMMUNICATING, SETTING_UP]) - busy_ns,
+            communication_ns: any_of(&[COMMUNICATING]),
+            setup_ns: any_of(&[COMPUTING, COMMUNICATING, SETTING_UP]) - busy_ns,
             in_flight_ns,
             exposed_ns,
             under_kernels_ns: in_flight_ns.saturating_sub(exposed_ns.saturating_add(under_host_ns)),
             under_host_ns,
-            is_estimated: cover.is_estimated(),
+            is_estimated,
             ..Times::default()
         }
     }

@@ -21,6 +21,7 @@ impl<const KINDS: usize> Cover<KINDS> {
         Self { spans: std::array::from_fn(|_| Vec::new()), count: 0, halvings: 0 }
     }
 
+    #[inline]
     pub fn add(&mut self, kind: usize, begin_ns: u64, end_ns: u64) {
         let [begin_ns, end_ns] = [begin_ns, end_ns].map(|ns| kept_before(ns, self.halvings));
         // A call and its exchanges have the same times.
@@ -51,10 +52,17 @@ impl<const KINDS: usize> Cover<KINDS> {
         }
     }
 
-    /// For how long there was a span of any of these kinds.
-    pub fn any_of(&self, kinds: &[usize]) -> u64 {
-        let spans = kinds.iter().flat_map(|&kind| self.spans[kind].iter().copied());
-        length(spans.collect()).saturating_mul(1 << self.halvings)
+    /// Gives for how long there was a span of any of some kinds.
+    pub fn lengths(&mut self) -> impl Fn(&[usize]) -> u64 {
+        let own_ns = self.spans.each_mut().map(|spans| sum(join(spans)));
+        let Self { spans, halvings, .. } = &*self;
+        move |kinds| {
+            // One kind has nearly all the spans, which need not be copied and sorted again.
+            let Some(&most) = kinds.iter().max_by_key(|&&kind| spans[kind].len()) else { return 0 };
+            let others = kinds.iter().filter(|&&kind| kind != most);
+            let mut others = Vec::from_iter(others.flat_map(|&kind| &spans[kind]).copied());
+            (own_ns[most] + outside(join(&mut others), &spans[most])).saturating_mul(1 << halvings)
+        }
     }
 
     pub fn is_estimated(&self) -> bool {
@@ -73,7 +81,21 @@ fn kept_before(ns: u64, halvings: u32) -> u64 {
 
 /// That of their union.
 pub(super) fn length(mut spans: Vec<(u64, u64)>) -> u64 {
-    join(&mut spans).iter().map(|(begin_ns, end_ns)| end_ns - begin_ns).sum()
+    sum(join(&mut spans))
+}
+
+fn sum(spans: &[(u64, u64)]) -> u64 {
+    spans.iter().map(|(begin_ns, end_ns)| end_ns - begin_ns).sum()
+}
+
+/// How much of `spans` is in none of `covered`. Both are joined.
+fn outside(spans: &[(u64, u64)], mut covered: &[(u64, u64)]) -> u64 {
+    let uncovered = spans.iter().map(|&(begin_ns, end_ns)| {
+        covered = &covered[covered.iter().take_while(|it| it.1 <= begin_ns).count()..];
+        let within = covered.iter().take_while(|it| it.0 < end_ns);
+        end_ns - begin_ns - within.map(|it| it.1.min(end_ns) - it.0.max(begin_ns)).sum::<u64>()
+    });
+    uncovered.sum()
 }
 
 fn join(spans: &mut Vec<(u64, u64)>) -> &[(u64, u64)] {

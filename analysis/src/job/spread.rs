@@ -1,6 +1,6 @@
 //! The least, the mean and the most that the ranks have of something.
 
-use std::collections::BTreeMap;
+use rustc_hash::FxHashMap;
 
 use crate::statistics::grow;
 use crate::trees::Functions;
@@ -56,7 +56,7 @@ impl Spread {
 }
 
 /// A row of the report.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Name {
     /// Which table it is in.
     pub kind: Kind,
@@ -81,11 +81,11 @@ pub struct Spreads {
 /// Takes images rank by rank, and holds the totals of only the current one.
 #[derive(Default)]
 pub(super) struct Spreader {
-    all: BTreeMap<Name, Spreads>,
+    all: FxHashMap<Name, Spreads>,
     done: Vec<u32>,
     rank: Option<u32>,
     /// Calls, time, and whether that is estimated.
-    current: BTreeMap<Name, (u64, u64, bool)>,
+    current: FxHashMap<Name, (u64, u64, bool)>,
 }
 
 impl Spreader {
@@ -108,11 +108,11 @@ impl Spreader {
             (Kind::Range, &image.ranges),
         ];
         for (kind, table) in tables {
-            for (name, row) in table.rows() {
+            for (name, row) in table.iter() {
                 add(kind, "", name, [row.calls, row.total_ns, row.estimated_ns]);
             }
         }
-        for ((domain, name), row) in image.api.rows() {
+        for ((domain, name), row) in image.api.iter() {
             add(Kind::Api, domain, name, [row.calls, row.total_ns, row.estimated_ns]);
         }
         let mut functions = Functions::default();
@@ -126,7 +126,7 @@ impl Spreader {
 
     fn end_rank(&mut self) {
         let Some(rank) = self.rank else { return };
-        for (name, (calls, total_ns, is_estimated)) in std::mem::take(&mut self.current) {
+        for (name, (calls, total_ns, is_estimated)) in self.current.drain() {
             let spreads = self.all.entry(name).or_default();
             for (spread, value) in [(&mut spreads.calls, calls), (&mut spreads.total_ns, total_ns)]
             {
@@ -147,7 +147,7 @@ impl Spreader {
             spreads.calls.catch_up(&self.done);
             spreads.total_ns.catch_up(&self.done);
         }
-        rows.sort_by_key(|(_, spreads)| std::cmp::Reverse(spreads.total_ns.max));
+        rows.sort_by(|a, b| (b.1.total_ns.max, &a.0).cmp(&(a.1.total_ns.max, &b.0)));
         rows
     }
 }

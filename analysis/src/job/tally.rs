@@ -13,6 +13,7 @@ use super::ranks::Times;
 use super::rccl::{Rccl, has_rccls_name};
 use super::traffic::{Traffic, Transfers, unnamed};
 use super::witness::Witness;
+use crate::by_id::ById;
 use crate::{Call, Dispatch, Image, Outcome, Placement, Summary, Unreadable, Visitor, polls};
 
 /// An exchange is written close to its call, among at most this many others of MPI or RCCL.
@@ -62,10 +63,11 @@ pub(crate) struct Tally<'a> {
     /// Whether kernels wait for a second visit, until it is known which are RCCL's.
     defers_kernels: bool,
     /// By kernel id. One that copies has none.
-    kernel_kinds: FxHashMap<u64, Option<usize>>,
+    kernel_kinds: ById<Option<usize>>,
     /// Those of the kernels that a kept attendance has, once they are seen.
     kernel_times: FxHashMap<u64, Option<(u64, u64)>>,
     agents: BTreeSet<u64>,
+    latest_agent: Option<u64>,
     active_ns: (u64, u64),
     has_used_mpi: bool,
 }
@@ -93,9 +95,10 @@ impl<'a> Tally<'a> {
                 .communicators
                 .values()
                 .any(|it| it.0.library == Library::Rccl),
-            kernel_kinds: FxHashMap::default(),
+            kernel_kinds: ById::new(),
             kernel_times: FxHashMap::default(),
             agents: BTreeSet::new(),
+            latest_agent: None,
             active_ns: (u64::MAX, 0),
             has_used_mpi: false,
         }
@@ -109,7 +112,7 @@ impl<'a> Tally<'a> {
     pub(super) fn read(image: &'a Image) -> Result<Part, Unreadable> {
         let mut tally = Self::new(image);
         if tally.wants_events() {
-            image.visit(&mut tally)?;
+            image.visit_work(&mut tally)?;
         }
         tally.finish()
     }
@@ -121,7 +124,7 @@ impl<'a> Tally<'a> {
         let Sample { kept: sampled, threshold } = std::mem::take(&mut self.books.sampler).finish();
         if std::mem::take(&mut self.defers_kernels) {
             self.kernel_times.extend(sampled.iter().flat_map(|it| &it.1).map(|&id| (id, None)));
-            image.visit_all_but_links(&mut Kernels(&mut self))?;
+            image.visit_work(&mut Kernels(&mut self))?;
         }
         let timed = sampled.into_iter().filter_map(|(attendance, kernels)| {
             let spans: Vec<_> =
@@ -177,7 +180,7 @@ impl Visitor for Tally<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn call_ended(&mut self, call: &Call, outcome: Outcome, _message: &[u8]) {
         let end_ns = outcome.time_ns().unwrap_or(call.start_ns);
         self.note(call.start_ns, end_ns);
@@ -187,12 +190,15 @@ impl Visitor for Tally<'_> {
         }
     }
 
+    #[inline(always)]
     fn kernel(&mut self, &Dispatch { launch, end_ns, .. }: &Dispatch) {
         if self.defers_kernels {
             return;
         }
         self.note(launch.time_ns, end_ns);
-        self.agents.insert(launch.agent_id);
+        if self.latest_agent.replace(launch.agent_id) != Some(launch.agent_id) {
+            self.agents.insert(launch.agent_id);
+        }
         let row = self.rccl.row_of(launch.dispatch_id);
         if let Some(Some(row)) = row {
             let total_ns = end_ns - launch.time_ns;
@@ -201,13 +207,13 @@ impl Visitor for Tally<'_> {
         if let Some(times) = self.kernel_times.get_mut(&launch.dispatch_id) {
             *times = Some((launch.time_ns, end_ns));
         }
-        let symbol = || self.image.catalog.kernel(launch.kernel_id);
-        let kind = self.kernel_kinds.entry(launch.kernel_id).or_insert_with(|| match symbol() {
+        let (catalog, id) = (&self.image.catalog, launch.kernel_id);
+        let kind = *self.kernel_kinds.get_or(id, move || match catalog.kernel(id) {
             symbol if symbol.is_copy() => None,
             symbol if has_rccls_name(symbol.name()) => Some(COMMUNICATING),
             _ => Some(COMPUTING),
         });
-        if let Some(kind) = row.map(|_| COMMUNICATING).or(*kind) {
+        if let Some(kind) = row.map(|_| COMMUNICATING).or(kind) {
             self.books.cover.add(kind, launch.time_ns, end_ns);
         }
     }

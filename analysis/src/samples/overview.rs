@@ -151,7 +151,8 @@ impl Scan {
                 _ => {}
             }
         })?;
-        Ok(Scanned { events, damaged_chunks: damaged_chunks.max((reader.damaged > 0).into()) })
+        let damaged_chunks = damaged_chunks.max((reader.damaged > 0).into());
+        Ok(Scanned { events, damaged_chunks, ..Scanned::default() })
     }
 
     /// The overview, and the modules by id.

@@ -9,17 +9,19 @@ use std::collections::HashMap;
 use super::merge::list;
 use super::{Open, ProcessSummary, Summary};
 use crate::both::Both;
+use crate::by_id::ById;
 use crate::statistics::grow;
 use crate::trees::{CallTree, Measured, Node};
 use crate::{
-    Call, Catalog, Copy, Dispatch, Image, Kind, Launch, Outcome, Range, Statistics, Table,
-    Unreadable, Visitor, copy_name, job,
+    Call, Catalog, Copy, Dispatch, Image, Kind, Launch, Outcome, Range, Statistics, Unreadable,
+    Visitor, copy_name, job,
 };
 
 impl Summary {
     /// The totals of one image, but for `functions` and `job`.
     pub fn of_image(image: Image) -> Result<Self, Unreadable> {
-        Self::of_image_with(image, |image, tally| image.visit(tally)).map(|(summary, ())| summary)
+        Self::of_image_with(image, |image, tally| image.visit_work(tally))
+            .map(|(summary, ())| summary)
     }
 
     /// The same, and from the same visit what it adds to its job.
@@ -27,8 +29,8 @@ impl Summary {
         Self::of_image_with(image, |image, tally| {
             let mut member = job::Tally::new(image);
             match member.wants_events() {
-                true => image.visit(&mut Both(tally, &mut member))?,
-                false => image.visit(tally)?,
+                true => image.visit_work(&mut Both(tally, &mut member))?,
+                false => image.visit_work(tally)?,
             }
             member.finish()
         })
@@ -62,7 +64,7 @@ impl Summary {
                 ..ProcessSummary::default()
             },
             by_operation: vec![Statistics::default(); catalog.operations().len()],
-            by_kernel_id: Table::default(),
+            by_kernel_id: ById::new(),
             trees_have_calls: image.tracer_owns_api(),
             trees_have_device_work: image.tracer_owns_api() && is_summary_only,
             unfinished_calls: HashMap::new(),
@@ -102,7 +104,7 @@ struct Tally<'a> {
     catalog: &'a Catalog,
     entry: ProcessSummary,
     by_operation: Vec<Statistics>,
-    by_kernel_id: Table<u64>,
+    by_kernel_id: ById<Statistics>,
     trees_have_calls: bool,
     trees_have_device_work: bool,
     /// The correlation ids that the trees lack, by thread and function.
@@ -120,9 +122,9 @@ impl Tally<'_> {
             summary.api.merge((operation.domain.clone(), operation.name.clone()), row);
             grow(&mut entry.calls, row.calls);
         }
-        for (&id, row) in by_kernel_id.rows() {
+        for (id, row) in by_kernel_id.into_entries() {
             let kernel = catalog.kernel(id);
-            summary.add_device_work(&mut entry, kernel.is_copy(), kernel.name(), row);
+            summary.add_device_work(&mut entry, kernel.is_copy(), kernel.name(), &row);
             if let Some(bytes @ 1..) = kernel.copied_bytes {
                 summary.add_copied_bytes(kernel.name(), bytes);
             }
@@ -208,9 +210,12 @@ impl Visitor for Tally<'_> {
         list(&mut self.summary.open_ranges, [open]);
     }
 
+    #[inline(always)]
     fn kernel(&mut self, Dispatch { launch, end_ns, .. }: &Dispatch) {
         if !self.trees_have_device_work {
-            self.by_kernel_id.add(&launch.kernel_id, end_ns - launch.time_ns);
+            self.by_kernel_id
+                .get_or(launch.kernel_id, Statistics::default)
+                .add(end_ns - launch.time_ns);
         }
     }
 

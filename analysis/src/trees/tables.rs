@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use roctap_recording::tree::{Counters, OPEN, Path, Site, SiteKind};
 use roctap_recording::{CopyDirection, Record};
+use rustc_hash::FxHashMap;
 
 use super::forest::Forest;
 use super::tracer::Recorded;
@@ -52,16 +53,18 @@ pub(super) struct Named {
 /// The sites of one image, by tree and id.
 #[derive(Debug)]
 pub(crate) struct Sites {
-    known: HashMap<(u32, u32), Named>,
+    known: FxHashMap<(u32, u32), Named>,
     unknown: Named,
 }
 
 impl Sites {
+    #[inline]
     pub(super) fn get(&self, tree: u32, site: u32) -> &Named {
         self.known.get(&(tree, site)).unwrap_or(&self.unknown)
     }
 
     /// `None` if the patterns leave it out.
+    #[inline]
     pub fn kept(&self, tree: u32, site: u32) -> Option<&Callee> {
         Some(self.get(tree, site)).filter(|named| named.is_kept).map(|named| &*named.callee)
     }
@@ -124,7 +127,7 @@ impl Tables {
     ) -> (Tracer, Vec<CallTree>, Sites) {
         let mut tracer = Tracer::new(self.settings.unwrap_or_default());
         let unknown = Named { callee: callees.unknown(), is_detached: false, is_kept: true };
-        let mut sites = Sites { known: HashMap::new(), unknown };
+        let mut sites = Sites { known: FxHashMap::default(), unknown };
         let mut verdicts = HashMap::new();
         for (&tree, table) in &self.tables {
             for (site, text) in table.sites.values() {

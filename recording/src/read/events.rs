@@ -1,10 +1,12 @@
 //! Decodes one chunk.
 
-use crate::Record;
+use super::packed::take_numbers;
 use crate::format::{
     MAX_OPERATIONS, NUMBER_BYTES, PAGE_BYTES, kind, parse_body, tag, take_long, take_number,
 };
+use crate::links::Link;
 use crate::record::Malformed;
+use crate::{Dispatch, Launch, Record};
 
 /// The longest record that is not a long one.
 const CALL_BYTES: usize = 3 + NUMBER_BYTES;
@@ -59,9 +61,18 @@ pub enum Event<'a> {
     Record(Record<'a>),
 }
 
+/// The frequent records that a read steps over. It does not see damage inside them.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Skipped {
+    /// Every [`Record::Launch`].
+    pub launches: bool,
+    /// Every [`Record::Dispatch`].
+    pub dispatches: bool,
+}
+
 /// Visits the events in the bytes that follow a chunk's header, up to any damage.
 pub(super) fn decode(bytes: &[u8], visit: &mut impl FnMut(Event)) -> Result<(), Malformed> {
-    decode_while(bytes, |_| true, visit)
+    decode_while(bytes, Skipped::default(), |_| true, visit)
 }
 
 /// Whether `rest`, which could not be decoded, may be the first part of a good record.
@@ -85,6 +96,7 @@ pub(super) fn hides_records(rest: &[u8]) -> bool {
 #[inline(always)]
 pub(super) fn decode_while(
     mut bytes: &[u8],
+    skipped: Skipped,
     mut goes_on: impl FnMut(usize) -> bool,
     visit: &mut impl FnMut(Event),
 ) -> Result<(), Malformed> {
@@ -93,6 +105,10 @@ pub(super) fn decode_while(
     while goes_on(bytes.len())
         && let Some(&first) = bytes.split_off_first()
     {
+        // Tested apart from the others, which would share one jump that is hard to predict.
+        if first == tag::LONG && visit_packed(&mut bytes, skipped, visit).is_some() {
+            continue;
+        }
         if let Some((site, delta_ns)) = take_frame(first, &mut bytes, frames_are_short)? {
             time_ns = time_ns.wrapping_add(delta_ns);
             if let Some(site) = site {
@@ -114,9 +130,9 @@ pub(super) fn decode_while(
                 (operation, bytes) = bytes.split_first_chunk().ok_or(Malformed)?;
                 last_operation = Some(u16::from_le_bytes(*operation))
                     .filter(|&id| usize::from(id) < MAX_OPERATIONS);
-                (true, take_number(&mut bytes).ok_or(Malformed)?)
+                (true, take_delta(&mut bytes).ok_or(Malformed)?)
             }
-            tag::EXIT => (false, take_number(&mut bytes).ok_or(Malformed)?),
+            tag::EXIT => (false, take_delta(&mut bytes).ok_or(Malformed)?),
             tag::LONG => {
                 let (kind, body) = take_long(&mut bytes).ok_or(Malformed)?;
                 if kind == kind::SYNC {
@@ -148,6 +164,48 @@ pub(super) fn decode_while(
         }
     }
     Ok(())
+}
+
+/// Takes a launch, a dispatch or a link of the usual form. Each has a call of `visit` to itself, so
+/// that a visitor which is inlined has only the fields that it uses decoded.
+#[inline(always)]
+fn visit_packed(bytes: &mut &[u8], skipped: Skipped, visit: &mut impl FnMut(Event)) -> Option<()> {
+    match *bytes.first()? {
+        kind::LAUNCH if skipped.launches => skip(bytes)?,
+        kind::DISPATCH if skipped.dispatches => skip(bytes)?,
+        kind::LAUNCH => {
+            visit(Event::Record(Record::Launch(Launch::from_numbers(take_numbers(bytes)?))));
+        }
+        kind::DISPATCH => {
+            visit(Event::Record(Record::Dispatch(Dispatch::from_numbers(take_numbers(bytes)?))));
+        }
+        kind::LINK => {
+            if let Some(link) = Link::from_numbers(take_numbers::<8>(bytes)?) {
+                visit(Event::Record(Record::Link(link, &[])));
+            }
+        }
+        _ => return None,
+    }
+    Some(())
+}
+
+#[inline(always)]
+fn skip(bytes: &mut &[u8]) -> Option<()> {
+    let mut rest = *bytes;
+    take_long(&mut rest).map(|_| *bytes = rest)
+}
+
+/// The time since the last call's edge. It has one byte or two by chance, so no branch tells them apart.
+#[inline(always)]
+fn take_delta(bytes: &mut &[u8]) -> Option<u64> {
+    match **bytes {
+        [low, high, ..] if low & high < 0x80 => {
+            let goes_on = low >> 7;
+            *bytes = &bytes[1 + usize::from(goes_on)..];
+            Some(u64::from(low & 0x7f) | u64::from(high * goes_on) << 7)
+        }
+        _ => take_number(bytes),
+    }
 }
 
 /// The rest of a frame's record, if `first` starts one: the site of an entry, and the time.

@@ -10,7 +10,9 @@ use std::time::Duration;
 use super::header::{self, Coverage, Header};
 use super::index::{self, Extent, Scan, Search, StreamIndex};
 use super::survey::{self, Losses};
-use super::{Damage, Error, Event, Flaw, events, has_our_extension, live, recycled, salvage};
+use super::{
+    Damage, Error, Event, Flaw, Skipped, events, has_our_extension, live, recycled, salvage,
+};
 use crate::ending::Ending;
 use crate::{Process, Refusal};
 
@@ -111,13 +113,23 @@ impl ProcessFile {
 
     /// Visits a stream's events in order. Returns how many more of its chunks ended in damage than
     /// [`damaged_chunks`](Self::damaged_chunks) counts.
-    pub fn read(&self, stream: &StreamIndex, mut visit: impl FnMut(Event)) -> io::Result<u64> {
+    pub fn read(&self, stream: &StreamIndex, visit: impl FnMut(Event)) -> io::Result<u64> {
+        self.read_without(stream, Skipped::default(), visit)
+    }
+
+    /// The same, less some records.
+    pub fn read_without(
+        &self,
+        stream: &StreamIndex,
+        skipped: Skipped,
+        mut visit: impl FnMut(Event),
+    ) -> io::Result<u64> {
         let (mut buffer, mut damaged) = (Vec::new(), 0);
         if let Some(prelude) = &stream.prelude {
             prelude.visit(&mut visit);
         }
         for extent in &stream.chunks {
-            if let Some(at) = self.read_chunk(extent, &mut buffer, &mut visit)? {
+            if let Some(at) = self.read_chunk(extent, skipped, &mut buffer, &mut visit)? {
                 self.known_damage().insert(extent.rest(at, Flaw::Malformed));
                 damaged += u64::from(!extent.is_cut_short);
             }
@@ -138,6 +150,7 @@ impl ProcessFile {
     fn read_chunk(
         &self,
         extent: &Extent,
+        skipped: Skipped,
         buffer: &mut Vec<u8>,
         visit: &mut impl FnMut(Event),
     ) -> io::Result<Option<usize>> {
@@ -151,7 +164,7 @@ impl ProcessFile {
             left = now;
             true
         };
-        let outcome = events::decode_while(buffer, note_place, visit);
+        let outcome = events::decode_while(buffer, skipped, note_place, visit);
         let at = buffer.len() - left;
         if outcome.is_err() {
             // The end of a file is likely to be inside a record, which is no more damage than that.

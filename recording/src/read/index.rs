@@ -42,8 +42,18 @@ pub(super) struct Extent {
 impl StreamIndex {
     /// The same stream, cut after its first chunk.
     pub fn head(&self) -> Self {
-        let chunks = self.chunks.iter().take(1).cloned().collect();
-        Self { chunks, prelude: self.prelude.clone(), ..*self }
+        self.chunk(0)
+    }
+
+    /// How many chunks it has.
+    pub fn chunk_count(&self) -> usize {
+        self.chunks.len()
+    }
+
+    /// The part of it that is in one of those. Reading each in turn is like reading the whole.
+    pub fn chunk(&self, position: usize) -> Self {
+        let chunks = Vec::from_iter(self.chunks.get(position).cloned());
+        Self { chunks, prelude: self.prelude.clone().filter(|_| position == 0), ..*self }
     }
 
     /// The headers of the chunks that do not have the position after the one before.

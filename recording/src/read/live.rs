@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::copies::Copied;
 use super::index::{Extent, StreamIndex};
-use super::{Event, events};
+use super::{Event, Skipped, events};
 use crate::Record;
 use crate::tree::TRACER_TAG;
 
@@ -24,7 +24,7 @@ pub(super) fn load_committed(extent: &Extent, file: &File) -> io::Result<Vec<u8>
         first.get(end).is_some_and(|&tag| tag != 0)
     };
     // Damage is left in, to be counted when it is read.
-    if events::decode_while(&second, was_there, &mut |_| ()).is_ok()
+    if events::decode_while(&second, Skipped::default(), was_there, &mut |_| ()).is_ok()
         && !(second.get(end) == Some(&0) && events::hides_records(&first[end..]))
     {
         second.truncate(end);

@@ -11,6 +11,7 @@ mod header;
 mod index;
 mod live;
 mod liveness;
+mod packed;
 mod recycled;
 mod salvage;
 mod samples;
@@ -20,7 +21,7 @@ use std::path::{Path, PathBuf};
 use std::{fmt, fs, io};
 
 pub use damage::{Damage, Flaw};
-pub use events::Event;
+pub use events::{Event, Skipped};
 pub use file::{ProcessFile, Snapshot};
 pub use header::{Coverage, Flight, Header};
 pub use index::StreamIndex;

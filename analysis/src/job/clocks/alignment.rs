@@ -80,7 +80,10 @@ impl Alignment {
     /// A later time never gives an earlier one. Durations may change by the clocks' drift.
     #[inline]
     pub fn apply(&self, own_ns: u64) -> u64 {
-        self.curve.as_ref().map_or(own_ns, |curve| curve.added_to(own_ns))
+        match &self.curve {
+            Some(curve) => curve.added_to(own_ns),
+            None => own_ns,
+        }
     }
 
     /// How far a result can be from the common clock's true time, if that is known.

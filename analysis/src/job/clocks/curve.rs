@@ -30,6 +30,13 @@ impl Curve {
 
     #[inline]
     pub fn at(&self, time_ns: u64) -> i64 {
+        match self.0[..] {
+            [(_, level)] => level,
+            _ => self.between_knots(time_ns),
+        }
+    }
+
+    fn between_knots(&self, time_ns: u64) -> i64 {
         let next = self.0.partition_point(|knot| knot.0 <= time_ns);
         match (self.0[..next].last(), self.0.get(next)) {
             (Some(&(from_ns, from)), Some(&(to_ns, to))) => {
