@@ -16,7 +16,7 @@ pub mod perfetto;
 pub mod pprof;
 mod protobuf;
 
-use std::{fmt, io};
+use std::{env, fmt, io};
 
 use roctap_analysis::critical::Unanswerable;
 use roctap_analysis::job::Clocks;
@@ -33,6 +33,8 @@ pub enum Error {
     Read(Unreadable),
     /// The output could not be written.
     Write(io::Error),
+    /// A temporary file could not be written or read.
+    Scratch(io::Error),
     /// No process has the range whose critical path was asked for.
     Range(Unanswerable),
 }
@@ -42,6 +44,11 @@ impl fmt::Display for Error {
         match self {
             Self::Read(unreadable) => unreadable.fmt(f),
             Self::Write(error) => error.fmt(f),
+            Self::Scratch(error) => write!(
+                f,
+                "cannot use a temporary file in {}: {error}; set TMPDIR to a directory with room",
+                env::temp_dir().display()
+            ),
             Self::Range(error) => error.fmt(f),
         }
     }

@@ -6,6 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use roctap_support::private;
+use rustix::fs::{Advice, fadvise};
 use tempfile::{Builder, NamedTempFile, TempDir};
 
 use crate::Error;
@@ -37,9 +38,34 @@ pub fn replace_file<T>(
     // Asked first, so that the error names no draft.
     fs::metadata(directory)?;
     let mut draft = draft_for(&path)?;
-    let result = write(draft.as_file_mut())?;
+    let result = write(&mut Uncached { file: draft.as_file_mut(), written: 0 })?;
     draft.persist(&path).map_err(io::Error::from)?;
     Ok(result)
+}
+
+/// Sends all but the start of a large file on to the disk, and out of the page cache. There it would push
+/// out the recording, and taking gigabytes of fresh pages can cost more than the export itself.
+struct Uncached<'a> {
+    file: &'a mut File,
+    written: u64,
+}
+
+impl Write for Uncached<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        const CACHED_BYTES: u64 = 64 << 20;
+        const STEP_BYTES: u64 = 8 << 20;
+        let (before, count) = (self.written, self.file.write(bytes)?);
+        self.written += count as u64;
+        if before > CACHED_BYTES && before / STEP_BYTES != self.written / STEP_BYTES {
+            // It starts to write what is new, and drops what has been written. It is only advice.
+            _ = fadvise(&self.file, CACHED_BYTES, None, Advice::DontNeed);
+        }
+        Ok(count)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.file.flush()
+    }
 }
 
 /// Where a path leads, though nothing may be there yet.

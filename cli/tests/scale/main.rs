@@ -8,6 +8,7 @@ mod rows;
 mod running;
 #[path = "../../../analysis/tests/synthetic/mod.rs"]
 mod synthetic;
+mod timeline;
 mod tree;
 
 use running::Run;

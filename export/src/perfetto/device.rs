@@ -4,8 +4,12 @@ use std::collections::BTreeMap;
 
 use roctap_analysis::{Catalog, Copy, Dispatch, Image, Launch, Unreadable, Visitor, copy_name};
 
+use rustc_hash::FxHashMap;
+
+use super::arrows::{Arrows, Sorter};
 use super::lanes::Lanes;
-use super::writer::{Details, Key, Phase, Track, Writer};
+use super::writer::{Details, Key, Label, Phase, Track, Writer};
+use crate::Error;
 
 const LAUNCH_KEYS: [&str; 3] = ["correlation_id", "dispatch_id", "kernel_id"];
 const COPY_KEYS: [&str; 2] = ["correlation_id", "bytes"];
@@ -20,60 +24,103 @@ const SHAPE_KEYS: [&str; 8] = [
     "scratch_bytes",
 ];
 
-/// Each item has a flow id of its own, counted through the three lists in turn.
-#[derive(Default)]
-pub struct DeviceWork {
-    kernels: Vec<Dispatch>,
+/// Sorting is put off until so many more are held, as every queue has to be looked at for it.
+const LEAST_SORTED: usize = 1 << 12;
+
+/// Each item has a flow id of its own, counted through the open kernels and then the batches.
+pub struct DeviceWork<'a> {
+    image: &'a Image,
     open_kernels: Vec<Launch>,
-    copies: Vec<Copy>,
     first_flow_id: u64,
-    /// Correlation id and flow id, sorted.
-    flows: Vec<(u64, u64)>,
 }
 
-impl Visitor for DeviceWork {
-    fn kernel(&mut self, dispatch: &Dispatch) {
-        self.kernels.push(*dispatch);
+impl<'a> DeviceWork<'a> {
+    /// Takes its flow ids from `next_flow_id` on, as they must be unique in the whole trace.
+    pub fn gather(image: &'a Image, next_flow_id: &mut u64) -> Result<(Self, Arrows), Error> {
+        let mut open = OpenKernels(Vec::new());
+        if image.may_have_open_kernels() {
+            image.visit_work(&mut open)?;
+        }
+        let work = Self { image, open_kernels: open.0, first_flow_id: *next_flow_id };
+        let mut causes = Causes { sorter: Sorter::default(), next_flow_id };
+        work.open_kernels.iter().for_each(|launch| causes.add(launch.correlation_id));
+        for batch in image.batches() {
+            causes.sorter.make_room().map_err(Error::Scratch)?;
+            image.visit_batch(batch, &mut causes)?;
+        }
+        Ok((work, causes.sorter.finish().map_err(Error::Scratch)?))
     }
 
+    pub fn write(&self, writer: &mut Writer, process: Track) -> Result<(), Unreadable> {
+        let mut tracks = Tracks::new(writer, process, &self.image.catalog, self.first_flow_id);
+        tracks.open_kernels(&self.open_kernels);
+        let mut next_sort = LEAST_SORTED;
+        for batch in self.image.batches() {
+            if tracks.held >= next_sort {
+                tracks.write_before(Some(batch.1.earliest_ns));
+                next_sort = tracks.held + tracks.held / 8 + LEAST_SORTED;
+            }
+            self.image.visit_batch(batch, &mut tracks)?;
+        }
+        tracks.write_before(None);
+        Ok(())
+    }
+}
+
+struct OpenKernels(Vec<Launch>);
+
+impl Visitor for OpenKernels {
     fn open_kernel(&mut self, launch: &Launch) {
-        self.open_kernels.push(*launch);
+        self.0.push(*launch);
+    }
+}
+
+struct Causes<'a> {
+    sorter: Sorter,
+    next_flow_id: &'a mut u64,
+}
+
+impl Causes<'_> {
+    #[inline]
+    fn add(&mut self, correlation_id: u64) {
+        self.sorter.add(correlation_id, *self.next_flow_id);
+        *self.next_flow_id += 1;
+    }
+}
+
+impl Visitor for Causes<'_> {
+    #[inline]
+    fn kernel(&mut self, dispatch: &Dispatch) {
+        self.add(dispatch.launch.correlation_id);
     }
 
     fn copy(&mut self, copy: &Copy) {
-        self.copies.push(*copy);
+        self.add(copy.correlation_id);
     }
 }
 
-impl DeviceWork {
-    /// Takes its flow ids from `next_flow_id` on, as they must be unique in the whole trace.
-    pub fn gather(image: &Image, next_flow_id: &mut u64) -> Result<Self, Unreadable> {
-        let mut work = Self { first_flow_id: *next_flow_id, ..Self::default() };
-        image.visit(&mut work)?;
-        work.kernels.sort_unstable_by_key(|k| (k.launch.time_ns, k.end_ns, k.launch.dispatch_id));
-        work.copies.sort_unstable_by_key(|c| (c.start_ns, c.end_ns, c.correlation_id));
+/// The kernels of one queue, or the copies of one route.
+struct Row<T> {
+    lanes: Lanes,
+    /// With their flow ids. A later batch may have one that started earlier.
+    held: Vec<(T, u64)>,
+}
 
-        let launches = work.kernels.iter().map(|kernel| &kernel.launch).chain(&work.open_kernels);
-        let causes = launches.map(|launch| launch.correlation_id);
-        let causes = causes.chain(work.copies.iter().map(|copy| copy.correlation_id));
-        work.flows = causes.zip(work.first_flow_id..).collect();
-        work.flows.sort_unstable();
-        *next_flow_id += work.flows.len() as u64;
-        Ok(work)
-    }
-
-    /// The arrows that leave a call. A graph launch has one for each of its kernels.
-    pub fn flows_from(&self, correlation_id: u64) -> impl Iterator<Item = u64> {
-        let first = self.flows.partition_point(|&(cause, _)| cause < correlation_id);
-        let flows = self.flows[first..].iter();
-        flows.take_while(move |&&(cause, _)| cause == correlation_id).map(|&(_, id)| id)
-    }
-
-    pub fn write(&self, writer: &mut Writer, process: Track, catalog: &Catalog) {
-        let mut tracks = Tracks { writer, process, catalog, flow_ids: self.first_flow_id.. };
-        tracks.kernels(&self.kernels);
-        tracks.open_kernels(&self.open_kernels);
-        tracks.copies(&self.copies);
+impl<T> Row<T> {
+    /// Gives `write` those that start before `until_ns`, in order. A key begins with the start.
+    fn release(
+        &mut self,
+        until_ns: Option<u64>,
+        key: impl Fn(&T) -> (u64, u64, u64),
+        mut write: impl FnMut(&mut Lanes, &T, u64),
+    ) -> usize {
+        self.held.sort_by_key(|(it, _)| key(it));
+        let due = self.held.partition_point(|(it, _)| until_ns.is_none_or(|ns| key(it).0 < ns));
+        self.held[..due].iter().for_each(|(it, flow_id)| write(&mut self.lanes, it, *flow_id));
+        self.held.drain(..due);
+        // A queue that has fallen idle must not keep its room.
+        self.held.shrink_to(2 * (self.held.len() + due));
+        due
     }
 }
 
@@ -81,28 +128,82 @@ struct Tracks<'a, 'w> {
     writer: &'a mut Writer<'w>,
     process: Track,
     catalog: &'a Catalog,
-    flow_ids: std::ops::RangeFrom<u64>,
+    next_flow_id: u64,
+    /// By agent and queue.
+    queues: BTreeMap<(u64, u64), Row<Dispatch>>,
+    /// By source and destination.
+    routes: BTreeMap<(u64, u64), Row<Copy>>,
+    /// In all of those.
+    held: usize,
+    /// By kernel id.
+    labels: FxHashMap<u64, Label>,
 }
 
-impl Tracks<'_, '_> {
-    fn kernels(&mut self, kernels: &[Dispatch]) {
+impl Visitor for Tracks<'_, '_> {
+    #[inline]
+    fn kernel(&mut self, dispatch: &Dispatch) {
+        let (launch, flow_id) = (&dispatch.launch, self.hold());
+        let row = self.queues.entry((launch.agent_id, launch.queue_id)).or_insert_with(|| Row {
+            lanes: Lanes::new(self.process, queue_name(self.catalog, launch)),
+            held: Vec::new(),
+        });
+        row.held.push((*dispatch, flow_id));
+    }
+
+    fn copy(&mut self, copy: &Copy) {
+        let (route, flow_id) = ((copy.source_agent_id, copy.destination_agent_id), self.hold());
+        let row = self.routes.entry(route).or_insert_with(|| {
+            let [from, to] = [route.0, route.1].map(|id| agent_name(self.catalog, id));
+            Row {
+                lanes: Lanes::new(self.process, format!("Copies {from} to {to}")),
+                held: Vec::new(),
+            }
+        });
+        row.held.push((*copy, flow_id));
+    }
+}
+
+impl<'a, 'w> Tracks<'a, 'w> {
+    fn new(
+        writer: &'a mut Writer<'w>,
+        process: Track,
+        catalog: &'a Catalog,
+        next_flow_id: u64,
+    ) -> Self {
+        let (queues, routes, held, labels) = Default::default();
+        Self { writer, process, catalog, next_flow_id, queues, routes, held, labels }
+    }
+
+    /// Counts one more, and gives its flow id.
+    fn hold(&mut self) -> u64 {
+        self.held += 1;
+        self.next_flow_id += 1;
+        self.next_flow_id - 1
+    }
+
+    /// Writes the kernels and copies that start before this time, or else all.
+    fn write_before(&mut self, until_ns: Option<u64>) {
+        self.kernels(until_ns);
+        self.copies(until_ns);
+    }
+
+    fn kernels(&mut self, until_ns: Option<u64>) {
         let launch_keys = LAUNCH_KEYS.map(|name| self.writer.key(name));
         let shape_keys = SHAPE_KEYS.map(|name| self.writer.key(name));
-        let (mut queues, mut labels) = (BTreeMap::new(), BTreeMap::new());
-        for (kernel, flow_id) in kernels.iter().zip(&mut self.flow_ids) {
-            let Dispatch { launch, grid: [gx, gy, gz], workgroup: [wx, wy, wz], .. } = *kernel;
-            let shape = [gx, gy, gz, wx, wy, wz, kernel.lds_bytes, kernel.scratch_bytes];
-            let label = *labels.entry(launch.kernel_id).or_insert_with(|| {
-                self.writer.label("kernel", self.catalog.kernel(launch.kernel_id).name())
-            });
-            let lanes = queues
-                .entry((launch.agent_id, launch.queue_id))
-                .or_insert_with(|| Lanes::new(self.process, queue_name(self.catalog, &launch)));
-            lanes.slice(self.writer, launch.time_ns, Some(kernel.end_ns), |details| {
-                details.label(label);
-                details.flow(flow_id);
-                annotate(details, launch_keys, launch_ids(&launch));
-                annotate(details, shape_keys, shape.map(u64::from));
+        let order = |it: &Dispatch| (it.launch.time_ns, it.end_ns, it.launch.dispatch_id);
+        for row in self.queues.values_mut() {
+            self.held -= row.release(until_ns, order, |lanes, kernel, flow_id| {
+                let Dispatch { launch, grid: [gx, gy, gz], workgroup: [wx, wy, wz], .. } = *kernel;
+                let shape = [gx, gy, gz, wx, wy, wz, kernel.lds_bytes, kernel.scratch_bytes];
+                let label = *self.labels.entry(launch.kernel_id).or_insert_with(|| {
+                    self.writer.label("kernel", self.catalog.kernel(launch.kernel_id).name())
+                });
+                lanes.slice(self.writer, launch.time_ns, Some(kernel.end_ns), |details| {
+                    details.label(label);
+                    details.flow(flow_id);
+                    annotate(details, launch_keys, launch_ids(&launch));
+                    annotate(details, shape_keys, shape.map(u64::from));
+                });
             });
         }
     }
@@ -111,7 +212,7 @@ impl Tracks<'_, '_> {
     fn open_kernels(&mut self, launches: &[Launch]) {
         let keys = LAUNCH_KEYS.map(|name| self.writer.key(name));
         let mut queues = BTreeMap::new();
-        for (launch, flow_id) in launches.iter().zip(&mut self.flow_ids) {
+        for (launch, flow_id) in launches.iter().zip(self.next_flow_id..) {
             let name = self.catalog.kernel(launch.kernel_id).name();
             let label = self.writer.label("open_kernel", name);
             let track = *queues.entry((launch.agent_id, launch.queue_id)).or_insert_with(|| {
@@ -124,22 +225,22 @@ impl Tracks<'_, '_> {
                 annotate(details, keys, launch_ids(launch));
             });
         }
+        self.next_flow_id += launches.len() as u64;
     }
 
-    fn copies(&mut self, copies: &[Copy]) {
+    fn copies(&mut self, until_ns: Option<u64>) {
         let keys = COPY_KEYS.map(|name| self.writer.key(name));
-        let mut routes = BTreeMap::new();
-        for (copy, flow_id) in copies.iter().zip(&mut self.flow_ids) {
-            let route = [copy.source_agent_id, copy.destination_agent_id];
-            let label = self.writer.label("copy", copy_name(copy.direction));
-            let lanes = routes.entry(route).or_insert_with(|| {
-                let [from, to] = route.map(|id| agent_name(self.catalog, id));
-                Lanes::new(self.process, format!("Copies {from} to {to}"))
-            });
-            lanes.slice(self.writer, copy.start_ns, Some(copy.end_ns), |details| {
-                details.label(label);
-                details.flow(flow_id);
-                annotate(details, keys, [copy.correlation_id, copy.bytes]);
+        let mut labels = BTreeMap::new();
+        let order = |it: &Copy| (it.start_ns, it.end_ns, it.correlation_id);
+        for row in self.routes.values_mut() {
+            self.held -= row.release(until_ns, order, |lanes, copy, flow_id| {
+                let new = || self.writer.label("copy", copy_name(copy.direction));
+                let label = *labels.entry(copy.direction).or_insert_with(new);
+                lanes.slice(self.writer, copy.start_ns, Some(copy.end_ns), |details| {
+                    details.label(label);
+                    details.flow(flow_id);
+                    annotate(details, keys, [copy.correlation_id, copy.bytes]);
+                });
             });
         }
     }
@@ -149,8 +250,11 @@ fn launch_ids(launch: &Launch) -> [u64; 3] {
     [launch.correlation_id, launch.dispatch_id, launch.kernel_id]
 }
 
+#[inline(always)]
 fn annotate<const N: usize>(details: &mut Details, keys: [Key; N], values: [u64; N]) {
-    keys.into_iter().zip(values).for_each(|(key, value)| details.number(key, value));
+    for (&key, &value) in keys.iter().zip(&values) {
+        details.number(key, value);
+    }
 }
 
 fn queue_name(catalog: &Catalog, launch: &Launch) -> String {

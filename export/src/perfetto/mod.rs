@@ -1,15 +1,16 @@
 //! Perfetto's native trace: `TrackEvent` packets with `CLOCK_BOOTTIME` nanoseconds, which in
 //! a job of several hosts are those of the first.
 //!
-//! Calls, ranges and samples are streamed. The kernels and copies of one image at a time are held in
-//! memory, because a call must list its arrows when it begins and a queue's lanes need sorting.
+//! Everything but the critical path is streamed, so memory does not grow with the events.
 
+mod arrows;
 mod callstacks;
 mod critical;
 mod device;
 mod lanes;
 mod processes;
 mod samples;
+mod spill;
 mod stack_slices;
 mod threads;
 mod transfers;
@@ -50,13 +51,13 @@ pub fn write(
         for (position, image) in numbered_images_with_events(recording) {
             writer.clock = clocks.alignment(&image.process);
             let process = processes.tracks_of(&mut writer, &image.process);
-            let work = DeviceWork::gather(&image, &mut next_flow_id)?;
+            let (work, mut arrows) = DeviceWork::gather(&image, &mut next_flow_id)?;
             // Calls come first, so that an arrow between equal times points at the kernel.
-            let mut threads = Threads::new(&mut writer, process, &image, &work);
-            image.visit(&mut threads)?;
+            let mut threads = Threads::new(&mut writer, process, &image, &mut arrows);
+            image.visit_threads(&mut threads)?;
             threads.finish();
-            work.write(&mut writer, process.track, &image.catalog);
-            drop(work);
+            arrows.finish().map_err(Error::Scratch)?;
+            work.write(&mut writer, process.track)?;
             path_tracks.write(&mut writer, process.track, position, &image, &mut next_flow_id)?;
             sample_tracks.write(&mut writer, process, &image, samples)?;
             writer.flush()?;

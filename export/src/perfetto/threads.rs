@@ -3,12 +3,14 @@
 //! The function tracer's frames share the thread's track with its own calls, in which they nest.
 //! The API tracer's calls have times of their own, so beside those the frames get a track.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use roctap_analysis::job::{Exchange, Step};
 use roctap_analysis::{Call, Catalog, Frame, FrameEnd, Image, Outcome, Range, RangeKind, Visitor};
 
-use super::device::DeviceWork;
+use rustc_hash::FxHashMap;
+
+use super::arrows::Arrows;
 use super::lanes::Lanes;
 use super::processes::ProcessTracks;
 use super::transfers::Transfers;
@@ -18,7 +20,7 @@ pub struct Threads<'a, 'w> {
     writer: &'a mut Writer<'w>,
     process: &'a mut ProcessTracks,
     catalog: &'a Catalog,
-    work: &'a DeviceWork,
+    arrows: &'a mut Arrows,
     /// Events come in long runs from one thread.
     current: Option<(u32, Track)>,
     nested_ranges: BTreeMap<u32, Track>,
@@ -26,7 +28,7 @@ pub struct Threads<'a, 'w> {
     /// By operation index.
     call_labels: Vec<Label>,
     /// By callee index.
-    frame_labels: HashMap<usize, Label>,
+    frame_labels: FxHashMap<usize, Label>,
     /// `None` if frames go on the thread's own track.
     frame_tracks: Option<BTreeMap<u32, Track>>,
     transfers: Transfers<'a>,
@@ -46,7 +48,7 @@ impl<'a, 'w> Threads<'a, 'w> {
         writer: &'a mut Writer<'w>,
         process: &'a mut ProcessTracks,
         image: &'a Image,
-        work: &'a DeviceWork,
+        arrows: &'a mut Arrows,
     ) -> Self {
         let catalog = &image.catalog;
         let operations = catalog.operations().iter();
@@ -60,7 +62,7 @@ impl<'a, 'w> Threads<'a, 'w> {
             transfers: Transfers::new(writer, &catalog.membership),
             communicates: !catalog.membership.communicators.is_empty(),
             held_end: None,
-            frame_labels: HashMap::new(),
+            frame_labels: FxHashMap::default(),
             frame_tracks: (!image.tracer_owns_api()).then(BTreeMap::new),
             current: None,
             nested_ranges: BTreeMap::new(),
@@ -68,7 +70,7 @@ impl<'a, 'w> Threads<'a, 'w> {
             writer,
             process,
             catalog,
-            work,
+            arrows,
         }
     }
 
@@ -81,11 +83,19 @@ impl<'a, 'w> Threads<'a, 'w> {
     }
 
     /// Every event asks for this first, so a held end keeps its place.
+    #[inline]
     fn thread_track(&mut self, thread: u32) -> Track {
-        self.finish();
-        if let Some((_, track)) = self.current.filter(|&(current, _)| current == thread) {
-            return track;
+        if self.held_end.is_some() {
+            self.finish();
         }
+        match self.current {
+            Some((current, track)) if current == thread => track,
+            _ => self.turn_to(thread),
+        }
+    }
+
+    #[cold]
+    fn turn_to(&mut self, thread: u32) -> Track {
         let name = self.catalog.thread_name(thread).unwrap_or_default();
         let track = self.process.thread(self.writer, thread, name);
         self.current = Some((thread, track));
@@ -119,7 +129,7 @@ impl Visitor for Threads<'_, '_> {
         self.writer.event(track, Phase::Begin, call.start_ns, |details| {
             details.label(self.call_labels[call.operation.index]);
             details.number(self.correlation_key, call.correlation_id);
-            self.work.flows_from(call.correlation_id).for_each(|id| details.flow(id));
+            self.arrows.of_call(call.correlation_id, |id| details.flow(id));
         });
     }
 

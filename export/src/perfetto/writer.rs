@@ -88,6 +88,7 @@ pub enum Phase {
 pub struct Details<'a>(&'a mut Message);
 
 impl Details<'_> {
+    #[inline(always)]
     pub fn label(&mut self, label: Label) {
         self.0.uint(field::EVENT_CATEGORY_IIDS, label.category);
         self.0.uint(field::EVENT_NAME_IID, label.name);
@@ -99,11 +100,10 @@ impl Details<'_> {
         self.0.bytes(field::EVENT_NAME, name.as_bytes());
     }
 
+    #[inline(always)]
     pub fn number(&mut self, key: Key, value: u64) {
-        self.0.nested(field::EVENT_ANNOTATIONS, |annotation| {
-            annotation.uint(field::ANNOTATION_NAME_IID, key.0);
-            annotation.uint(field::ANNOTATION_UINT, value);
-        });
+        let (name, value) = ((field::ANNOTATION_NAME_IID, key.0), (field::ANNOTATION_UINT, value));
+        self.0.pair(field::EVENT_ANNOTATIONS, name, value);
     }
 
     pub fn text(&mut self, key: Key, value: &str) {
@@ -114,6 +114,7 @@ impl Details<'_> {
     }
 
     /// An arrow joins the two slices that carry an id, from the earlier to the later.
+    #[inline(always)]
     pub fn flow(&mut self, id: u64) {
         self.0.fixed64(field::EVENT_FLOW_IDS, id);
     }
@@ -126,7 +127,7 @@ pub struct Writer<'a> {
     out: &'a mut dyn Write,
     pending: Message,
     failure: Option<io::Error>,
-    interned: HashMap<(u64, String), u64>,
+    interned: HashMap<u64, HashMap<String, u64>>,
     last_id: u64,
 }
 
@@ -241,8 +242,10 @@ impl<'a> Writer<'a> {
 
     /// The id of a text in one of `InternedData`'s tables.
     pub fn intern(&mut self, table: u64, name: &str) -> u64 {
-        let next = self.interned.len() as u64 + 1;
-        let id = *self.interned.entry((table, name.into())).or_insert(next);
+        // Each table counts for itself, so that the few keys have ids of one byte.
+        let ids = self.interned.entry(table).or_default();
+        let next = ids.len() as u64 + 1;
+        let id = *ids.entry(name.into()).or_insert(next);
         if id == next {
             self.define(table, id, |entry| entry.bytes(field::ENTRY_NAME, name.as_bytes()));
         }
