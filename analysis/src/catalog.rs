@@ -44,6 +44,8 @@ pub(crate) struct Scanned {
     pub dispatches: u64,
     pub damaged_chunks: u64,
     pub batches: Vec<Batch>,
+    /// The chunks that added to the catalog or the tables.
+    pub defining_chunks: Vec<usize>,
 }
 
 impl Scanned {
@@ -130,10 +132,20 @@ impl Catalog {
         stream: &StreamIndex,
         tables: &mut Tables,
     ) -> io::Result<Scanned> {
+        self.scan_chunks(file, stream, &Vec::from_iter(0..stream.chunk_count()), tables)
+    }
+
+    pub(crate) fn scan_chunks(
+        &mut self,
+        file: &ProcessFile,
+        stream: &StreamIndex,
+        chunks: &[usize],
+        tables: &mut Tables,
+    ) -> io::Result<Scanned> {
         tables.begin_stream(stream.thread);
         let (mut scanned, mut naming) = (Scanned::default(), Naming::default());
-        for chunk in 0..stream.chunk_count() {
-            let mut batch = Batch::of_chunk(chunk);
+        for &chunk in chunks {
+            let (mut batch, mut defines) = (Batch::of_chunk(chunk), naming.names_thread.is_some());
             scanned.damaged_chunks += file.read(
                 &stream.chunk(chunk),
                 #[inline(always)]
@@ -156,6 +168,7 @@ impl Catalog {
                             self.has_events |= !matches!(link.act, Act::Exit);
                         }
                         Event::Record(record) => {
+                            defines |= !is_part_of_an_event(&record);
                             self.add_in_order(stream.thread, record, &mut naming);
                             tables.add(record);
                         }
@@ -164,6 +177,7 @@ impl Catalog {
                     }
                 },
             )?;
+            scanned.defining_chunks.extend(defines.then_some(chunk));
             scanned.batches.extend((batch.count > 0).then_some(batch));
         }
         self.has_events |=
@@ -223,4 +237,14 @@ impl Catalog {
             _ => {}
         }
     }
+}
+
+fn is_part_of_an_event(record: &Record) -> bool {
+    matches!(
+        record,
+        Record::Message(_)
+            | Record::RangeId(_)
+            | Record::RangeEdge(..)
+            | Record::Job(JobRecord::Exchange(_))
+    )
 }

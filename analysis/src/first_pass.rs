@@ -1,6 +1,7 @@
 //! Reads a process file once, for what must be known before its events make sense.
 
 use std::io;
+use std::sync::{Arc, OnceLock};
 
 use roctap_recording::Record;
 use roctap_recording::links::CRITICAL_TAG;
@@ -10,6 +11,7 @@ use roctap_recording::tree::TRACER_TAG;
 
 use crate::beside::beside;
 use crate::catalog::Scanned;
+use crate::finished::Finished;
 use crate::samples::Scan;
 use crate::trees::Tables;
 use crate::{Catalog, links};
@@ -30,8 +32,49 @@ pub(crate) struct FirstPass {
     pub streams: Vec<Scanned>,
 }
 
+/// What a pass over all of a sound file has found, but for the names, which take too much memory to
+/// keep for a whole job. With it, the next pass reads only the chunks that have those.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Memo(Arc<OnceLock<Found>>);
+
+#[derive(Debug)]
+struct Found {
+    streams: Vec<Scanned>,
+    has_events: bool,
+}
+
 impl FirstPass {
-    pub fn over(file: &ProcessFile, timelines: Timelines) -> io::Result<Self> {
+    pub fn over(file: &ProcessFile, timelines: Timelines, memo: &Memo) -> io::Result<Self> {
+        if timelines != Timelines::All || file.damaged_chunks > 0 {
+            return Self::afresh(file, timelines);
+        }
+        if let Some(Found { streams, has_events }) = memo.0.get()
+            && streams.len() == file.streams.len()
+        {
+            return Self::again(file, streams.clone(), *has_events);
+        }
+        let pass = Self::afresh(file, timelines)?;
+        let is_sound = pass.streams.iter().all(|stream| stream.damaged_chunks == 0);
+        if is_sound && pass.catalog.finished.has_all() && pass.samples.is_none() {
+            _ = memo
+                .0
+                .set(Found { streams: pass.streams.clone(), has_events: pass.catalog.has_events });
+        }
+        Ok(pass)
+    }
+
+    fn again(file: &ProcessFile, streams: Vec<Scanned>, has_events: bool) -> io::Result<Self> {
+        let (mut catalog, mut tables) = (Catalog::new(), Tables::default());
+        for (stream, known) in file.streams.iter().zip(&streams) {
+            let chunks =
+                if stream.plugin == CRITICAL_TAG { &[0] } else { &known.defining_chunks[..] };
+            catalog.scan_chunks(file, stream, chunks, &mut tables)?;
+        }
+        (catalog.finished, catalog.has_events) = (Finished::default(), has_events);
+        Ok(Self { catalog, tables, samples: None, streams })
+    }
+
+    fn afresh(file: &ProcessFile, timelines: Timelines) -> io::Result<Self> {
         if !file.streams.iter().any(|stream| stream.plugin == CRITICAL_TAG) {
             return Self::without_links(file, timelines);
         }

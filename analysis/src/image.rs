@@ -15,7 +15,7 @@ use roctap_recording::{Copy, Dispatch, Launch, Process, Record, Refusal};
 use crate::callee::Callees;
 use crate::calls::CallStack;
 use crate::catalog::Scanned;
-use crate::first_pass::{FirstPass, Timelines};
+use crate::first_pass::{FirstPass, Memo, Timelines};
 use crate::frames::FrameStack;
 use crate::ranges::Ranges;
 use crate::samples::{Overview, Series};
@@ -70,10 +70,11 @@ impl Image {
         file: ProcessFile,
         sighting: Option<Sighting>,
         timelines: Timelines,
+        memo: &Memo,
         callees: &mut Callees,
     ) -> Result<Self, Unreadable> {
         let FirstPass { catalog, tables, samples, streams } =
-            FirstPass::over(&file, timelines).map_err(Unreadable::at(path))?;
+            FirstPass::over(&file, timelines, memo).map_err(Unreadable::at(path))?;
         let damage = streams.iter().map(|stream| stream.damaged_chunks);
         let damaged_chunks = damage.fold(file.damaged_chunks, u64::saturating_add);
         let ending = Ending::of(file.ending, sighting.map(|it| it.ending));

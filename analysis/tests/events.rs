@@ -198,3 +198,29 @@ fn only_the_kernels_that_never_finish_are_open_among_many_that_finish_elsewhere(
     let open = log.kernels.into_iter().filter(|it| it.starts_with("open"));
     assert_eq!(Vec::from_iter(open), OPEN.map(|id| format!("open {id}")));
 }
+
+#[test]
+fn an_image_that_is_opened_again_has_the_names_of_its_later_chunks() {
+    let directory = tempdir().unwrap();
+    let id = thread(image(directory.path(), process(100)), "main", |t| {
+        let mut ids = 1..;
+        let mut fill = |t: &mut Thread| {
+            ids.by_ref()
+                .take(20_000)
+                .for_each(|id| t.call("hipInit", id, 1000 * id, 1000 * id + 500));
+        };
+        fill(t);
+        t.symbol(7, "late");
+        fill(t);
+        t.roctx("NameOsThread", 50_000, 40_000_600, "first");
+        fill(t);
+        t.roctx("NameOsThread", 70_000, 70_000_000, "second");
+    });
+    let recording = Recording::open(directory.path()).unwrap();
+    for _ in 0..2 {
+        let image = recording.images().next().unwrap().unwrap();
+        let (kernel, thread) = (image.catalog.kernel(7).name(), image.catalog.thread_name(id));
+        assert_eq!((kernel, thread, log(&image).calls.len()), ("late", Some("second"), 60_002));
+        assert!(image.has_events());
+    }
+}

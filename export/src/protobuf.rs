@@ -80,6 +80,13 @@ impl Message {
     fn varint_after<const HEAD: usize>(&mut self, head: [u8; HEAD], value: u64) {
         if value < 0x80 {
             return self.append(head, value, 1);
+        } else if value < 1 << 28 {
+            let half = value as u32;
+            let half = half & 0x3fff | (half & 0x0fff_c000) << 2;
+            let half = half & 0x007f_007f | (half & 0x3f80_3f80) << 1;
+            let last = (half | 1).ilog2() / 8;
+            let goes_on = 0x0080_8080 >> (24 - 8 * last);
+            return self.append(head, (half | goes_on).into(), last as usize + 1);
         } else if value >> 56 != 0 {
             self.0.extend_from_slice(&head);
             return self.long_varint(value);

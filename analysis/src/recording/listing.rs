@@ -8,7 +8,7 @@ use roctap_recording::read::{Header, ProcessFile, Snapshot};
 
 use super::parents;
 use crate::callee::Callees;
-use crate::first_pass::Timelines;
+use crate::first_pass::{Memo, Timelines};
 use crate::{Image, Unreadable, parallel};
 
 #[derive(Clone, Debug)]
@@ -18,6 +18,7 @@ pub(super) struct Listed {
     sighting: Option<Sighting>,
     /// So that every pass over a running process sees the same.
     snapshot: Snapshot,
+    memo: Memo,
     /// `None` if it cannot be read.
     pub process: Option<Process>,
 }
@@ -25,7 +26,7 @@ pub(super) struct Listed {
 impl Listed {
     pub fn open(&self, timelines: Timelines, callees: &mut Callees) -> Result<Image, Unreadable> {
         let file = self.snapshot.open(&self.path).map_err(Unreadable::at(&self.path))?;
-        Image::open(&self.path, file, self.sighting, timelines, callees)
+        Image::open(&self.path, file, self.sighting, timelines, &self.memo, callees)
     }
 }
 
@@ -55,13 +56,20 @@ pub(super) fn list(paths: &[PathBuf], threads: usize) -> Result<Vec<Listed>, Unr
             .filter(|next| next.same_process(&process) && next.exec_count > process.exec_count);
         let exec = successor.map(|next| Sighting { ending: Ending::Exec, time_ns: next.start_ns });
         let (sighting, snapshot) = (exec.or(by_parent), Snapshot::default());
-        files.push(Listed { path, sighting, snapshot, process: Some(process) });
+        files.push(Listed {
+            path,
+            sighting,
+            snapshot,
+            memo: Memo::default(),
+            process: Some(process),
+        });
     }
     files.sort_by_key(|file| file.process.as_ref().and_then(|it| it.rank));
     let skipped = |Unreadable { path, .. }| Listed {
         path,
         sighting: None,
         snapshot: Snapshot::default(),
+        memo: Memo::default(),
         process: None,
     };
     files.extend(unreadable.into_iter().map(skipped));

@@ -77,10 +77,16 @@ impl<'a> Transfers<'a> {
         self.moved[direction].add(message.bytes, peer);
     }
 
+    #[inline]
     pub fn describe(&self, correlation_id: u64, details: &mut Details) {
-        let all =
-            self.moved.iter().zip(self.keys).filter(|_| correlation_id == self.correlation_id);
-        for (Moved { bytes, peers }, [bytes_key, peers_key]) in all {
+        if correlation_id == self.correlation_id {
+            self.describe_latest(details);
+        }
+    }
+
+    #[inline(never)]
+    fn describe_latest(&self, details: &mut Details) {
+        for (Moved { bytes, peers }, [bytes_key, peers_key]) in self.moved.iter().zip(self.keys) {
             bytes.iter().for_each(|&bytes| details.number(bytes_key, bytes));
             if !peers.is_empty() {
                 let shown = peers.iter().take(MAX_PEERS).map(u32::to_string);

@@ -105,7 +105,7 @@ pub(super) fn decode_while(
     while goes_on(bytes.len())
         && let Some(&first) = bytes.split_off_first()
     {
-        // Tested apart from the others, which would share one jump that is hard to predict.
+        // These are most of a GPU's recording, so they are tried first.
         if first == tag::LONG && visit_packed(&mut bytes, skipped, visit).is_some() {
             continue;
         }

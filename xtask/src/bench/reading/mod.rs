@@ -65,10 +65,10 @@ pub fn count_instructions(table: &mut Table) -> Result<()> {
     let events = (many.totals.events() - few.totals.events()) as f64;
     let report = instructions(&many.report()?)? - instructions(&few.report()?)?;
     many.check_report()?;
-    table.row("Report", report / events, "instructions an event", Some(1e9));
+    table.row("Report", report / events, "instructions an event", Some(480.0));
     let export = instructions(&many.export()?)? - instructions(&few.export()?)?;
     trace::count(&many.trace(), &many.totals)?;
-    table.row("Perfetto export", export / events, "instructions an event", Some(1e9));
+    table.row("Perfetto export", export / events, "instructions an event", Some(1800.0));
     Ok(())
 }
 
@@ -82,11 +82,11 @@ impl Bench<'_> {
     /// Gives the export's peak memory.
     fn read(&mut self, kind: Kind, events: u64, is_usual: bool) -> Result<f64> {
         let (title, input) = (title(kind, events), Input::new(kind, events)?);
-        let (reports, slow_runs) = if is_usual { (5, 3) } else { (3, 1) };
+        let (reports, exports) = if is_usual { (5, 3) } else { (1, 1) };
         let report_rate = self.report(&title, &input, reports)?;
 
         let (name, cost) =
-            (format!("Perfetto, {title}"), input.cost(&mut input.export()?, slow_runs)?);
+            (format!("Perfetto, {title}"), input.cost(&mut input.export()?, exports)?);
         trace::count(&input.trace(), &input.totals)?;
         let export_rate =
             self.rates(&name, input.totals.events(), cost, Some(LEAST_EXPORTED_MILLIONS));
@@ -95,12 +95,8 @@ impl Bench<'_> {
 
         if kind == Kind::Functions {
             let peer = Uftrace::record(events)?;
-            let rate = self.rates(
-                &format!("uftrace report, {title}"),
-                peer.calls,
-                peer.report(slow_runs)?,
-                None,
-            );
+            let rate =
+                self.rates(&format!("uftrace report, {title}"), peer.calls, peer.report(1)?, None);
             let least = self.target(LEAST_TIMES_UFTRACE);
             self.table.rate(
                 &format!("Report, {title}"),
