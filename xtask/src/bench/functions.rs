@@ -17,7 +17,7 @@ use super::{SCALES, Table};
 /// In a run of the usual size.
 const CALLS: u64 = 3_000_000;
 /// For each of [`SCALES`].
-const ROUNDS: [usize; 2] = [15, 5];
+const ROUNDS: [usize; 2] = [15, 3];
 
 #[derive(Clone, Copy, PartialEq)]
 enum Tracer {
@@ -78,7 +78,7 @@ pub fn run(table: &mut Table) -> Result<()> {
     for (scale, rounds) in SCALES.into_iter().zip(ROUNDS) {
         table.heading(&format!("{} million calls", scale * CALLS / 1_000_000));
         functions.time_calls(table, scale * CALLS, rounds)?;
-        functions.watch_tails(table, scale * CALLS, rounds.div_ceil(2))?;
+        functions.watch_tails(table, scale * CALLS, rounds.min(7))?;
     }
     table.heading("Estimates");
     functions.check_estimates(table)
