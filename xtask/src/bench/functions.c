@@ -7,6 +7,7 @@
 #include <string.h>
 #include <time.h>
 
+#include "quick_clock.h"
 #include "tail.h"
 
 #define UNTRACED __attribute__((no_instrument_function))
@@ -16,17 +17,6 @@
 enum { WARM_UP_ROUNDS = 20000 };
 
 __attribute__((weak)) void timemory_push_trace(const char *), timemory_pop_trace(const char *);
-
-#ifdef QUICK_CLOCK
-/* Under valgrind the real one is a system call, too slow for the tracer to set its own clock by, so
- * every call would take the path of a machine with no time-stamp counter. */
-UNTRACED int clock_gettime(clockid_t clock, struct timespec *now) {
-    unsigned long ns = __builtin_ia32_rdtsc() / 4;
-    (void)clock;
-    *now = (struct timespec){ns / 1000000000, ns % 1000000000};
-    return 0;
-}
-#endif
 
 UNTRACED static long now_ns(void) {
     struct timespec now;

@@ -11,6 +11,10 @@
 
 #include "hip_min.h"
 
+#ifndef KERNELS
+#define KERNELS 100
+#endif
+
 template <int NUMBER> __global__ void step(int *out) {
     if (out) *out = NUMBER;
 }

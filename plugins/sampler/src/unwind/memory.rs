@@ -212,7 +212,8 @@ mod tests {
         };
         // SAFETY: it is the first page.
         let lasting = unsafe { Lasting::new(end - PAGE..end) };
-        let copiers: [&dyn Fn(u64, &mut [u8]) -> &mut [u8]; 3] =
+        type Copier<'a> = &'a dyn Fn(u64, &mut [u8]) -> &mut [u8];
+        let copiers: [Copier; 3] =
             [&copy, &copy_after_asking, &|address, bytes| lasting.copy(address, bytes)];
         for copy in copiers {
             assert_eq!(copy(end - 16, &mut [0; 16]), [7; 16]);
