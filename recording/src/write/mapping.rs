@@ -13,8 +13,8 @@ use std::ptr::{self, NonNull};
 pub(super) struct Mapping {
     start: NonNull<u32>,
     bytes: usize,
-    /// For private memory, the place in the file that it stands for.
-    stands_for: Option<u64>,
+    offset: u64,
+    is_private: bool,
     is_alias: bool,
 }
 
@@ -30,7 +30,8 @@ impl Mapping {
         let start = unsafe { libc::mmap(ptr::null_mut(), bytes, access, flags, fd, offset as _) };
         match NonNull::new(start.cast()) {
             Some(first) if start != libc::MAP_FAILED => {
-                Ok(Self { start: first, bytes, stands_for: None, is_alias: false })
+                let is_private = flags & libc::MAP_PRIVATE != 0;
+                Ok(Self { start: first, bytes, offset, is_private, is_alias: false })
             }
             _ => Err(io::Error::last_os_error()),
         }
@@ -43,19 +44,25 @@ impl Mapping {
     /// Zeros that stand for the file at `offset`, to which each change must be written through.
     pub fn private(offset: u64, bytes: usize) -> io::Result<Self> {
         let mut mapping = Self::new(bytes, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS, -1, 0)?;
-        mapping.stands_for = Some(offset);
+        mapping.offset = offset;
         Ok(mapping)
     }
 
     /// # Safety
     /// These are those of a mapping that is never dropped.
     pub unsafe fn alias(start: NonNull<u32>, stands_for: Option<u64>, bytes: usize) -> Self {
-        Self { start, bytes, stands_for, is_alias: true }
+        let (offset, is_private) = (stands_for.unwrap_or(0), stands_for.is_some());
+        Self { start, bytes, offset, is_private, is_alias: true }
     }
 
     /// For private memory, its place in the file.
     pub fn stands_for(&self) -> Option<u64> {
-        self.stands_for
+        self.is_private.then_some(self.offset)
+    }
+
+    /// Gives the part of the file that it had.
+    pub fn unmap(self) -> Range<u64> {
+        self.offset..self.offset + self.bytes as u64
     }
 
     /// Keeps the memory mapped for good, and gives two handles on it.
@@ -80,7 +87,7 @@ impl Mapping {
     }
 
     pub fn is_private(&self) -> bool {
-        self.stands_for.is_some()
+        self.is_private
     }
 
     pub fn start(&self) -> *mut u32 {
@@ -93,12 +100,6 @@ impl Mapping {
 
     pub fn into_raw(self) -> *mut u32 {
         ManuallyDrop::new(self).start()
-    }
-
-    /// # Safety
-    /// `start` is null, or came from `into_raw` on a shared mapping of `bytes` and is not used again.
-    pub unsafe fn from_raw(start: *mut u32, bytes: usize) -> Option<Self> {
-        NonNull::new(start).map(|start| Self { start, bytes, stands_for: None, is_alias: false })
     }
 }
 

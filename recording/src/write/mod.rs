@@ -24,6 +24,7 @@ mod table;
 mod timekeeping;
 mod unfilled;
 mod whereabouts;
+mod write_behind;
 
 pub use backing::note_own_descriptors;
 pub use fate::leave_mark;

@@ -28,7 +28,7 @@ use crate::{DRAFT_EXTENSION, Process, Refusal};
 ///
 /// Plugins link separate copies of this code. The copies share only the mapped header.
 pub struct Recorder {
-    backing: Backing,
+    pub(super) backing: Backing,
     header: Mapping,
     pid: u32,
     state: AtomicU8,
