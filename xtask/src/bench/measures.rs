@@ -1,10 +1,13 @@
 //! What the benchmarks share: medians, instruction counts and room on the disk.
 
-use std::fs;
+use std::fs::{self, File, Metadata};
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
+use std::{io, ptr};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
 use xtask::{process, release_dir, setup};
 
@@ -12,6 +15,10 @@ pub fn median<'a, T: 'a>(items: impl IntoIterator<Item = &'a T>, value: impl Fn(
     let mut values: Vec<_> = items.into_iter().map(value).collect();
     values.sort_by(f64::total_cmp);
     values[values.len() / 2]
+}
+
+pub fn least<'a, T: 'a>(items: impl IntoIterator<Item = &'a T>, value: impl Fn(&T) -> f64) -> f64 {
+    items.into_iter().map(value).reduce(f64::min).unwrap_or(f64::NAN)
 }
 
 pub fn roctap(verb: &str) -> Result<Command> {
@@ -25,8 +32,29 @@ pub fn scratch() -> Result<TempDir> {
     Ok(tempfile::Builder::new().prefix("bench").tempdir_in(release_dir()?)?)
 }
 
+/// Of its files, without their holes.
 pub fn directory_bytes(dir: &Path) -> Result<u64> {
-    fs::read_dir(dir)?.map(|file| Ok(file?.metadata()?.len())).sum()
+    let bytes = |found: Metadata| found.len().min(found.blocks() * 512);
+    fs::read_dir(dir)?.map(|file| Ok(bytes(file?.metadata()?))).sum()
+}
+
+/// How much of its files is in the page cache.
+pub fn cached_bytes(dir: &Path) -> Result<u64> {
+    const PAGE_BYTES: usize = 4096;
+    let cached = |file: File| {
+        let bytes = file.metadata()?.len() as usize;
+        let mut pages = vec![0; bytes.div_ceil(PAGE_BYTES)];
+        // SAFETY: the mapping is new and is never read, and `pages` has a byte for each page of it.
+        let has_failed = unsafe {
+            let (fd, flags) = (file.as_raw_fd(), libc::MAP_SHARED);
+            let start = libc::mmap(ptr::null_mut(), bytes, libc::PROT_READ, flags, fd, 0);
+            start == libc::MAP_FAILED
+                || libc::mincore(start, bytes, pages.as_mut_ptr()) | libc::munmap(start, bytes) != 0
+        };
+        ensure!(!has_failed, "cannot look at the page cache: {}", io::Error::last_os_error());
+        Ok((pages.iter().filter(|&page| page & 1 == 1).count() * PAGE_BYTES) as u64)
+    };
+    fs::read_dir(dir)?.map(|file| cached(File::open(file?.path())?)).sum()
 }
 
 /// Of a whole process, with all its threads. What it prints is dropped.

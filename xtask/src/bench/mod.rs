@@ -1,7 +1,7 @@
 //! `cargo xtask bench`: what tracing, sampling and analysis cost, against the project's targets.
 //!
 //! Instruction counts do not depend on the machine's load. Times are ratios within one round,
-//! and the figure given is the median over rounds.
+//! and the figure given is the median over rounds unless a benchmark says otherwise.
 
 mod calls;
 mod cost;

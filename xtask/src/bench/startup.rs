@@ -50,16 +50,19 @@ pub fn run(table: &mut Table) -> Result<()> {
         let program = Program::build(KERNELS * scale, libraries * (scale as usize - 1))?;
         libraries = process::capture(Command::new("ldd").arg(&program.path))?.lines().count();
         table.heading(&format!("{libraries} libraries and {} kernels", KERNELS * scale));
-        for (name, mode, rounds) in [("Ending at once", "idle", 41), ("One kernel", "kernel", 21)] {
+        for (name, mode, rounds) in [("Ending at once", "idle", 101), ("One kernel", "kernel", 21)]
+        {
             let rounds = (0..rounds).map(|round| program.round(mode, round));
-            show(table, name, &rounds.collect::<Result<Vec<_>>>()?);
+            // With a kernel, the runtime makes up to a million calls, whose tracing is not start-up.
+            let has_targets = scale == 1 && mode == "idle";
+            show(table, name, &rounds.collect::<Result<Vec<_>>>()?, has_targets);
         }
     }
     Ok(())
 }
 
 /// Each round has a run for each of [`WAYS`].
-fn show(table: &mut Table, name: &str, rounds: &[Vec<Run>]) {
+fn show(table: &mut Table, name: &str, rounds: &[Vec<Run>], has_targets: bool) {
     let wall_ms = |run: &Run| run.0.seconds * 1e3;
     let cpu_ms = |run: &Run| (run.0.user_seconds + run.0.system_seconds) * 1e3;
     let peak_mb = |run: &Run| run.0.peak_gb * 1e3;
@@ -74,7 +77,7 @@ fn show(table: &mut Table, name: &str, rounds: &[Vec<Run>]) {
     table.row(&title, median(rounds, |round| wall_ms(&round[alone])), "ms", None);
     table.row(&title, worst_ms(alone), "ms at worst", None);
     table.row(&title, more(again, alone, &wall_ms), "ms more, run again", None);
-    for (profile, way, has_targets) in [("default", default, true), ("full", full, false)] {
+    for (profile, way, has_targets) in [("default", default, has_targets), ("full", full, false)] {
         let title = format!("{name}, profile {profile}");
         let [most_ms, most_mb] = [MOST_MS, MOST_MB].map(|most| has_targets.then_some(most));
         table.row(&title, more(way, alone, &wall_ms), "ms more", most_ms);

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use xtask::{Build, process, release_dir, workspace};
 
-use crate::bench::measures::{Callgrind, directory_bytes, roctap, scratch};
+use crate::bench::measures::{Callgrind, cached_bytes, directory_bytes, roctap, scratch};
 use crate::bench::tail::Tail;
 
 pub const SOURCE: &str = "xtask/src/bench/calls/calls.c";
@@ -85,6 +85,9 @@ pub struct Outcome {
     pub peak_kib: [u64; 2],
     #[serde(skip)]
     pub recording_bytes: u64,
+    /// Of those, in the page cache. Only a run for memory has it.
+    #[serde(skip)]
+    pub cached_bytes: u64,
 }
 
 impl Outcome {
@@ -149,6 +152,9 @@ fn run_checked(mut command: Command, tool: Tool, mode: &str, numbers: &[u64]) ->
     load(&mut command, tool, dir.path())?;
     let mut outcome = Outcome::of(&mut command, tool, mode, numbers)?;
     outcome.recording_bytes = directory_bytes(dir.path())?;
+    if mode == "memory" && tool == Tool::Recorded {
+        outcome.cached_bytes = cached_bytes(dir.path())?;
+    }
     let is_traced = !matches!(tool, Tool::None | Tool::Elsewhere);
     ensure!(outcome.is_wrapped == is_traced, "the table was wrapped wrongly");
     let delivered = match tool {

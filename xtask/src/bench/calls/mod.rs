@@ -33,6 +33,11 @@ fn watch_memory(table: &mut Table, driver: &Driver, scale: u64) -> Result<()> {
         let name = format!("{}, {millions} million calls", tool.name());
         table.row(&name, early, "MiB after the first million", None);
         table.row(&name, late - early, "MiB more at the end", Some(FLAT_MIB));
+        if tool == Tool::Recorded {
+            let mib = |bytes| bytes as f64 / f64::from(1 << 20);
+            table.row(&name, mib(outcome.recording_bytes), "MiB on disk", None);
+            table.row(&name, mib(outcome.cached_bytes), "MiB of that in the page cache", None);
+        }
     }
     Ok(())
 }

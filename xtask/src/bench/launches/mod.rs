@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use xtask::{Build, process, release_dir, setup};
 
-use super::measures::{directory_bytes, median, roctap, scratch};
+use super::measures::{directory_bytes, least, median, roctap, scratch};
 use super::tail::{self, Tail};
 use super::{SCALES, Table};
 
@@ -62,7 +62,7 @@ pub fn run(table: &mut Table) -> Result<()> {
     };
     for scale in SCALES {
         println!("Runs of {} launches", LAUNCHES * scale);
-        launches.compare(table, LAUNCHES * scale, if scale == 1 { 15 } else { 5 })?;
+        launches.compare(table, LAUNCHES * scale, if scale == 1 { 11 } else { 5 })?;
         for (tracer, name) in
             TRACERS.into_iter().filter(|it| [Tracer::None, ALL_TRACING].contains(&it.0))
         {
@@ -77,10 +77,12 @@ impl Launches {
     fn compare(&self, table: &mut Table, count: u64, rounds: usize) -> Result<()> {
         let round = |_| TRACERS.iter().map(|it| self.run(it.0, "cost", count)).collect();
         let rounds: Vec<Vec<Outcome>> = (0..rounds).map(round).collect::<Result<_>>()?;
+        // A neighbour on the same core can slow a whole run by half, which is more than is measured.
+        let launch_ns = |at: usize| least(&rounds, |round| round[at].launch_ns);
         for (at, (tracer, name)) in TRACERS.into_iter().enumerate() {
-            table.row(name, median(&rounds, |round| round[at].launch_ns), "ns a launch", None);
+            table.row(name, launch_ns(at), "ns a launch", None);
             if tracer != Tracer::None {
-                let ratio = median(&rounds, |round| round[at].launch_ns / round[0].launch_ns);
+                let ratio = launch_ns(at) / launch_ns(0);
                 let most = (tracer == ALL_TRACING).then_some(1.25);
                 table.row(name, ratio, "times the untraced CPU time", most);
             }

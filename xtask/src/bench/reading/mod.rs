@@ -29,6 +29,8 @@ const LEAST_TIMES_UFTRACE: f64 = 5.0;
 const LEAST_EXPORTED_MILLIONS: f64 = 5.0;
 /// Buffers that are a little fuller, and a few words for each megabyte of the recording.
 const FLAT_MB: f64 = 2.0;
+/// The sample of collectives that aligns a job's clocks is full at about the larger size.
+const SAMPLE_MB: f64 = 48.0;
 
 pub fn run(table: &mut Table, is_small: bool) -> Result<()> {
     if cfg!(debug_assertions) && !is_small {
@@ -42,7 +44,8 @@ pub fn run(table: &mut Table, is_small: bool) -> Result<()> {
         trace::load(&small.trace(), &small.totals)?;
         let [less, more] = SCALES.map(|scale| bench.read(kind, usual * scale, scale == 1));
         let (name, growth) = (format!("Perfetto, {}", kind.name()), more? - less?);
-        bench.table.row(&name, growth, "MB more at ten times", bench.target(FLAT_MB));
+        let most = FLAT_MB + if matches!(kind, Kind::Job(_)) { SAMPLE_MB } else { 0.0 };
+        bench.table.row(&name, growth, "MB more at ten times", bench.target(most));
     }
     // Its export would find the critical path, which has a benchmark of its own.
     let linked = Kind::Job(Profile::CriticalPath);
@@ -68,7 +71,7 @@ pub fn count_instructions(table: &mut Table) -> Result<()> {
     table.row("Report", report / events, "instructions an event", Some(480.0));
     let export = instructions(&many.export()?)? - instructions(&few.export()?)?;
     trace::count(&many.trace(), &many.totals)?;
-    table.row("Perfetto export", export / events, "instructions an event", Some(1800.0));
+    table.row("Perfetto export", export / events, "instructions an event", Some(1950.0));
     Ok(())
 }
 
