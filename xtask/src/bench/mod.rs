@@ -17,9 +17,13 @@ mod startup;
 mod table;
 mod tail;
 
+use std::env;
+use std::os::unix::process::CommandExt;
+
 use anyhow::Result;
 use clap::ValueEnum;
 use table::Table;
+use xtask::workspace;
 
 /// Each thing is measured at its usual size, and at ten times that.
 const SCALES: [u64; 2] = [1, 10];
@@ -46,6 +50,13 @@ pub enum Benchmark {
     Reading,
 }
 
+impl Benchmark {
+    /// Without the optimizer, that alone would take half an hour.
+    fn writes_large_inputs(self) -> bool {
+        matches!(self, Self::Critical | Self::Ranks | Self::Reading)
+    }
+}
+
 #[derive(clap::Args)]
 pub struct Choice {
     /// Which to run [default: all]
@@ -56,8 +67,13 @@ pub struct Choice {
 }
 
 pub fn run(Choice { benchmarks, small }: Choice) -> Result<()> {
-    let mut table = Table::default();
     let chosen = if benchmarks.is_empty() { Benchmark::value_variants() } else { &benchmarks };
+    if cfg!(debug_assertions) && !small && chosen.iter().any(|it| it.writes_large_inputs()) {
+        let mut optimized = workspace::cargo();
+        optimized.args(["run", "--quiet", "--release", "--package=xtask", "--"]);
+        return Err(optimized.args(env::args_os().skip(1)).exec().into());
+    }
+    let mut table = Table::default();
     for benchmark in chosen {
         benchmark.to_possible_value().inspect(|value| table.heading(value.get_name()));
         match benchmark {

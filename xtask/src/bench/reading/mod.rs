@@ -13,7 +13,6 @@ use std::fs;
 use anyhow::Result;
 use input::{Input, Kind};
 use peer::Uftrace;
-use xtask::workspace;
 
 use super::cost::Cost;
 use super::measures::instructions;
@@ -33,9 +32,6 @@ const FLAT_MB: f64 = 2.0;
 const SAMPLE_MB: f64 = 48.0;
 
 pub fn run(table: &mut Table, is_small: bool) -> Result<()> {
-    if cfg!(debug_assertions) && !is_small {
-        return run_optimized(table);
-    }
     let usual = if is_small { LOADED_EVENTS } else { USUAL_EVENTS };
     let mut bench = Bench { table, has_targets: !is_small };
     for kind in [Kind::Training, Kind::Job(Profile::Default), Kind::Functions] {
@@ -50,15 +46,6 @@ pub fn run(table: &mut Table, is_small: bool) -> Result<()> {
     // Its export would find the critical path, which has a benchmark of its own.
     let linked = Kind::Job(Profile::CriticalPath);
     bench.report(&title(linked, usual), &Input::new(linked, usual)?, 5).map(drop)
-}
-
-/// Without the optimizer, writing the inputs and checking the traces would take half an hour.
-fn run_optimized(table: &mut Table) -> Result<()> {
-    let arguments = ["run", "--quiet", "--release", "--package=xtask", "--", "bench", "reading"];
-    if !workspace::cargo().args(arguments).status()?.success() {
-        table.row("Reading", 1.0, "failed run", Some(0.0));
-    }
-    Ok(())
 }
 
 pub fn count_instructions(table: &mut Table) -> Result<()> {
