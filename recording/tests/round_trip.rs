@@ -317,3 +317,21 @@ fn a_child_in_the_middle_of_a_write_leaves_its_parents_chunk_alone() {
     file.read(&file.streams[0], count).unwrap();
     assert!(messages >= 2700, "{messages} are left");
 }
+
+#[test]
+fn chunks_that_have_left_the_page_cache_are_read_back_whole() {
+    const MESSAGES: u32 = 100_000;
+    let text = |number: u32| number.to_le_bytes().repeat(250);
+    let directory = tempfile::tempdir().unwrap();
+    let mut stream = Stream::new(recorder(directory.path()));
+    (0..MESSAGES).for_each(|number| stream.write(&Record::Message(&text(number))));
+    let (file, mut next) = (only_file(directory.path()), 0);
+    let check = |event: Event| {
+        if let Event::Record(Record::Message(found)) = event {
+            assert!(found == text(next), "message {next} differs");
+            next += 1;
+        }
+    };
+    assert_eq!(file.read(&file.streams[0], check).unwrap(), 0);
+    assert_eq!(next, MESSAGES);
+}

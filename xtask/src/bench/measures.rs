@@ -12,13 +12,18 @@ use tempfile::TempDir;
 use xtask::{process, release_dir, setup};
 
 pub fn median<'a, T: 'a>(items: impl IntoIterator<Item = &'a T>, value: impl Fn(&T) -> f64) -> f64 {
-    let mut values: Vec<_> = items.into_iter().map(value).collect();
-    values.sort_by(f64::total_cmp);
-    values[values.len() / 2]
+    quantile(items, 0.5, value)
 }
 
-pub fn least<'a, T: 'a>(items: impl IntoIterator<Item = &'a T>, value: impl Fn(&T) -> f64) -> f64 {
-    items.into_iter().map(value).reduce(f64::min).unwrap_or(f64::NAN)
+/// The value that has this share of the others below it.
+pub fn quantile<'a, T: 'a>(
+    items: impl IntoIterator<Item = &'a T>,
+    share: f64,
+    value: impl Fn(&T) -> f64,
+) -> f64 {
+    let mut values: Vec<_> = items.into_iter().map(value).collect();
+    values.sort_by(f64::total_cmp);
+    values[(values.len() as f64 * share) as usize]
 }
 
 pub fn roctap(verb: &str) -> Result<Command> {

@@ -1,6 +1,6 @@
 // Launches kernels on one stream, in batches.
 //
-//   launches cost COUNT    gives the median of the batches' CPU time for a launch, on the calling thread
+//   launches cost COUNT    gives each batch's CPU time for a launch, on the calling thread
 //   launches tail COUNT    times each launch
 //
 // The output is one JSON object.
@@ -15,11 +15,6 @@ __global__ void timed_plug(unsigned) {}
 
 static hipStream_t stream;
 static struct tail tail;
-
-static int compare(const void *a, const void *b) {
-    long one = *(const long *)a, other = *(const long *)b;
-    return (one > other) - (one < other);
-}
 
 static void launch_batch(bool times_each) {
     tail_resume(&tail);
@@ -44,8 +39,9 @@ int main(int argc, char **argv) {
         costs[at] = clock_ns(CLOCK_THREAD_CPUTIME_ID) - begin_ns;
         OK(hipStreamSynchronize(stream));
     }
-    qsort(costs, batches, sizeof *costs, compare);
-    printf("{\"launch_ns\": %f, \"tail\": ", (double)costs[batches / 2] / BATCH);
+    printf("{\"launch_ns\": [");
+    for (long at = 0; at < batches; at++) printf("%s%f", at ? ", " : "", (double)costs[at] / BATCH);
+    printf("], \"tail\": ");
     tail_print(&tail);
     puts("}");
     delete[] costs;

@@ -8,13 +8,16 @@ use serde::Deserialize;
 use serde_json::Value;
 use xtask::{Build, process, release_dir, setup};
 
-use super::measures::{directory_bytes, least, median, roctap, scratch};
+use super::measures::{directory_bytes, median, quantile, roctap, scratch};
 use super::tail::{self, Tail};
 use super::{SCALES, Table};
 
 const LAUNCHES: u64 = 10_000;
 /// One long kernel leads each batch of this many.
 const BATCH: u64 = 500;
+/// The figure is the slowest of this share of quickest batches. In a virtual machine the others take up to
+/// three times as long, by who shares the core and how far away the virtual GPU's thread runs.
+const QUIET_SHARE: f64 = 0.02;
 
 /// HIP's three calls and HSA's four have two times each, and the launch has one.
 const TIMES_OF_A_LAUNCH: u32 = 15;
@@ -42,7 +45,8 @@ const TRACERS: [(Tracer, &str); 8] = [
 
 #[derive(Deserialize)]
 struct Outcome {
-    launch_ns: f64,
+    /// For each batch.
+    launch_ns: Vec<f64>,
     tail: Tail,
     #[serde(skip)]
     bytes: u64,
@@ -62,12 +66,12 @@ pub fn run(table: &mut Table) -> Result<()> {
     };
     for scale in SCALES {
         println!("Runs of {} launches", LAUNCHES * scale);
-        launches.compare(table, LAUNCHES * scale, if scale == 1 { 11 } else { 5 })?;
+        launches.compare(table, LAUNCHES * scale, if scale == 1 { 15 } else { 7 })?;
         for (tracer, name) in
             TRACERS.into_iter().filter(|it| [Tracer::None, ALL_TRACING].contains(&it.0))
         {
             let run = |_| Ok(launches.run(tracer, "tail", LAUNCHES * scale)?.tail);
-            tail::show(table, name, &(0..5).map(run).collect::<Result<Vec<_>>>()?);
+            tail::show(table, name, &(0..3).map(run).collect::<Result<Vec<_>>>()?);
         }
     }
     Ok(())
@@ -77,12 +81,14 @@ impl Launches {
     fn compare(&self, table: &mut Table, count: u64, rounds: usize) -> Result<()> {
         let round = |_| TRACERS.iter().map(|it| self.run(it.0, "cost", count)).collect();
         let rounds: Vec<Vec<Outcome>> = (0..rounds).map(round).collect::<Result<_>>()?;
-        // A neighbour on the same core can slow a whole run by half, which is more than is measured.
-        let launch_ns = |at: usize| least(&rounds, |round| round[at].launch_ns);
+        let launch_ns = |at: usize, share| {
+            quantile(rounds.iter().flat_map(|round| &round[at].launch_ns), share, |&ns| ns)
+        };
         for (at, (tracer, name)) in TRACERS.into_iter().enumerate() {
-            table.row(name, launch_ns(at), "ns a launch", None);
+            table.row(name, launch_ns(at, QUIET_SHARE), "ns a launch", None);
+            table.row(name, launch_ns(at, 0.5), "ns in the median batch", None);
             if tracer != Tracer::None {
-                let ratio = launch_ns(at) / launch_ns(0);
+                let ratio = launch_ns(at, QUIET_SHARE) / launch_ns(0, QUIET_SHARE);
                 let most = (tracer == ALL_TRACING).then_some(1.25);
                 table.row(name, ratio, "times the untraced CPU time", most);
             }
