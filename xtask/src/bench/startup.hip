@@ -29,6 +29,7 @@ static long status_kib(pid_t process, const char *format) {
     long kib = -1;
     snprintf(line, sizeof line, "/proc/%d/status", process);
     FILE *status = fopen(line, "r");
+    if (!status) return -1;
     while (fgets(line, sizeof line, status) && sscanf(line, format, &kib) != 1) continue;
     fclose(status);
     return kib;
