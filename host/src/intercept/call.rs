@@ -164,7 +164,8 @@ impl<const N: usize> Call<N> {
     #[inline(always)]
     fn exit(&mut self, thread: &Thread) {
         let _in_tool = thread.leave_program();
-        let end_ns = if self.is_timed() { clock::now_ns() } else { 0 };
+        // This orders the records, so it must not be read ahead of a wait for another thread.
+        let end_ns = if self.is_timed() { clock::ordered_now_ns() } else { 0 };
         // A record follows its exit callbacks, unless they may pop the first id ever pushed.
         let is_early = N > 1 && self.buffers().iter().any(|to| !to.context.gate.is_clear());
         if is_early {
