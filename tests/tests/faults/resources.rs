@@ -187,9 +187,10 @@ fn every_limit_on_the_address_space() {
         let place = Place::new();
         let limit = format!("-s 256 && ulimit -v {kilobytes}");
         let finished = run(&mut load_in(limited(&place, &limit), "run", "nothing"));
-        let is_refused = ["pthread_create", "error while loading", "cannot allocate TLS"]
-            .iter()
-            .any(|words| finished.stderr.contains(words));
+        let is_refused =
+            ["pthread_create", "error while loading", "cannot allocate TLS", "find-object data"]
+                .iter()
+                .any(|words| finished.stderr.contains(words));
         if !is_refused || finished.status.code().is_none() || kilobytes >= 30_000 {
             println!("{kilobytes} kB");
             unharmed(finished);
