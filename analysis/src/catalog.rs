@@ -43,6 +43,7 @@ pub(crate) struct Scanned {
     pub launches: u64,
     pub dispatches: u64,
     pub damaged_chunks: u64,
+    pub has_only_links: bool,
     pub batches: Vec<Batch>,
     /// The chunks that added to the catalog or the tables.
     pub defining_chunks: Vec<usize>,

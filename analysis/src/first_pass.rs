@@ -4,7 +4,6 @@ use std::io;
 use std::sync::{Arc, OnceLock};
 
 use roctap_recording::Record;
-use roctap_recording::links::CRITICAL_TAG;
 use roctap_recording::read::{Event, ProcessFile, StreamIndex};
 use roctap_recording::samples::SAMPLER_TAG;
 use roctap_recording::tree::TRACER_TAG;
@@ -66,37 +65,47 @@ impl FirstPass {
     fn again(file: &ProcessFile, streams: Vec<Scanned>, has_events: bool) -> io::Result<Self> {
         let (mut catalog, mut tables) = (Catalog::new(), Tables::default());
         for (stream, known) in file.streams.iter().zip(&streams) {
-            let chunks =
-                if stream.plugin == CRITICAL_TAG { &[0] } else { &known.defining_chunks[..] };
-            catalog.scan_chunks(file, stream, chunks, &mut tables)?;
+            catalog.scan_chunks(file, stream, &known.defining_chunks, &mut tables)?;
         }
         (catalog.finished, catalog.has_events) = (Finished::default(), has_events);
         Ok(Self { catalog, tables, samples: None, streams })
     }
 
     fn afresh(file: &ProcessFile, timelines: Timelines) -> io::Result<Self> {
-        if !file.streams.iter().any(|stream| stream.plugin == CRITICAL_TAG) {
-            return Self::without_links(file, timelines);
+        let mut linked = Vec::new();
+        for (position, stream) in file.streams.iter().enumerate() {
+            linked.extend(links::holds_only_links(file, stream)?.then_some(position));
         }
-        let (links, pass) = beside(|| links::scan(file), || Self::without_links(file, timelines));
+        let others = || Self::without_links(file, timelines, &linked);
+        if linked.is_empty() {
+            return others();
+        }
+        let (links, pass) = beside(|| links::scan(file, &linked), others);
         let (mut pass, (streams, has_events)) = (pass?, links?);
-        streams.into_iter().for_each(|(position, scanned)| pass.streams[position] = scanned);
+        linked.iter().zip(streams).for_each(|(&at, scanned)| pass.streams[at] = scanned);
         pass.catalog.has_events |= has_events;
         Ok(pass)
     }
 
-    fn without_links(file: &ProcessFile, timelines: Timelines) -> io::Result<Self> {
+    /// `linked` has the positions of those, in order.
+    fn without_links(
+        file: &ProcessFile,
+        timelines: Timelines,
+        linked: &[usize],
+    ) -> io::Result<Self> {
         let (mut catalog, mut tables, mut streams) =
             (Catalog::new(), Tables::default(), Vec::new());
         let mut samples = file.plugins.contains(&SAMPLER_TAG).then(Scan::default);
-        for stream in &file.streams {
+        for (position, stream) in file.streams.iter().enumerate() {
             let is_skipped = timelines == Timelines::Needed
                 && timeline_of(file, stream)?.is_some_and(|tree| !tables.needs_timeline(tree));
             streams.push(match stream.plugin {
                 _ if is_skipped => Scanned::default(),
                 SAMPLER_TAG => samples.get_or_insert_default().add(file, stream)?,
                 // It opens with its thread's name, and the last stream to give one wins.
-                CRITICAL_TAG => catalog.scan(file, &stream.head(), &mut tables)?,
+                _ if linked.binary_search(&position).is_ok() => {
+                    catalog.scan(file, &stream.head(), &mut tables)?
+                }
                 _ => catalog.scan(file, stream, &mut tables)?,
             });
         }

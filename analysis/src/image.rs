@@ -137,24 +137,24 @@ impl Image {
 
     /// Streams every event to `visitor`.
     pub fn visit(&self, visitor: &mut impl Visitor) -> Result<(), Unreadable> {
-        self.visit_without(&[SAMPLER_TAG], Skipped::default(), visitor)
+        self.visit_without(false, Skipped::default(), visitor)
     }
 
-    /// The same, less what is in [`link_streams`](Self::link_streams).
+    /// The same, less the streams that have only links.
     pub(crate) fn visit_all_but_links(&self, visitor: &mut impl Visitor) -> Result<(), Unreadable> {
-        self.visit_without(&[SAMPLER_TAG, CRITICAL_TAG], Skipped::default(), visitor)
+        self.visit_without(true, Skipped::default(), visitor)
     }
 
     /// The same and quicker, for a visitor that has no use for [`Visitor::launch`] either.
     pub fn visit_work(&self, visitor: &mut impl Visitor) -> Result<(), Unreadable> {
         let skipped = Skipped { launches: !self.may_have_open_kernels(), dispatches: false };
-        self.visit_without(&[SAMPLER_TAG, CRITICAL_TAG], skipped, visitor)
+        self.visit_without(true, skipped, visitor)
     }
 
     /// The same and quicker still, for one that has no use for kernels at all.
     pub fn visit_threads(&self, visitor: &mut impl Visitor) -> Result<(), Unreadable> {
         let skipped = Skipped { launches: true, dispatches: true };
-        self.visit_without(&[SAMPLER_TAG, CRITICAL_TAG], skipped, visitor)
+        self.visit_without(true, skipped, visitor)
     }
 
     pub(crate) fn link_streams(&self) -> impl Iterator<Item = Stream<'_>> {
@@ -163,12 +163,14 @@ impl Image {
 
     fn visit_without(
         &self,
-        plugins: &[[u8; 4]],
+        skips_links: bool,
         skipped: Skipped,
         visitor: &mut impl Visitor,
     ) -> Result<(), Unreadable> {
         let mut ranges = Ranges::new(self.tracer.as_ref());
-        for stream in self.streams(skipped).filter(|it| !plugins.contains(&it.index.plugin)) {
+        let is_wanted =
+            |it: &Stream| it.index.plugin != SAMPLER_TAG && !(skips_links && it.has_only_links);
+        for stream in self.streams(skipped).filter(is_wanted) {
             let thread = stream.index.thread;
             let mut frames = FrameStack::new(thread, &self.sites);
             let mut stack = CallStack::new(thread, &self.catalog);
@@ -279,10 +281,15 @@ impl Image {
     fn streams(&self, skipped: Skipped) -> impl Iterator<Item = Stream<'_>> {
         // A visit must stop at the same damage as the first pass did.
         let skipped = if self.damaged_chunks == 0 { skipped } else { Skipped::default() };
-        let events = self.scanned.iter().map(move |it| it.events_without(skipped));
-        let (file, path) = (&self.file, &*self.path);
-        let all = file.streams.iter().zip(events).filter(|it| it.1 > 0);
-        all.map(move |(index, events)| Stream { file, path, index, skipped, events })
+        let all = self.file.streams.iter().zip(&self.scanned).map(move |(index, scanned)| Stream {
+            file: &self.file,
+            path: &self.path,
+            index,
+            has_only_links: scanned.has_only_links,
+            skipped,
+            events: scanned.events_without(skipped),
+        });
+        all.filter(|stream| stream.events > 0)
     }
 
     #[inline(always)]

@@ -10,6 +10,7 @@ pub(crate) struct Stream<'a> {
     pub file: &'a ProcessFile,
     pub path: &'a Path,
     pub index: &'a StreamIndex,
+    pub has_only_links: bool,
     pub skipped: Skipped,
     /// How many other events it had.
     pub events: u64,

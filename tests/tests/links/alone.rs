@@ -27,6 +27,11 @@ fn alone_it_also_records_the_calls_and_the_kernels() {
         roctap_tests::counts(&place.report(), "kernels"),
         [("timed_first(unsigned int)", 300)]
     );
+    let path = run(&mut place.roctap(&["critical-path", "run", "--json"])).success().stdout;
+    let path: serde_json::Value = serde_json::from_str(&path).unwrap();
+    let is_kernel = |row: &serde_json::Value| row["name"] == "timed_first(unsigned int)";
+    assert!(path["by_name"].as_array().unwrap().iter().any(is_kernel), "{path}");
+    assert_eq!(place.report()["open_kernels"], serde_json::json!([]));
 }
 
 #[test]
