@@ -19,7 +19,7 @@ pub fn subscribe(host: &Host, contexts: Contexts, with_exchanges: bool) -> Resul
         let operations: Vec<_> = operations.iter().map(|&it| it as i32).collect();
         host.subscribe(context, ROCTAP_CALLBACK_TRACING_MPI_EVENT, &operations, on_event, 0)
     };
-    match (host.has_mpi(), with_exchanges && output::takes_exchanges()) {
+    match (host.has_mpi(), with_exchanges) {
         (false, _) => Ok(()),
         (true, false) => subscribe(contexts.lasting, &[ROCTAP_MPI_START]),
         (true, true) => {

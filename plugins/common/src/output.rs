@@ -162,11 +162,6 @@ pub(crate) fn has_failed() -> bool {
     current().is_some_and(|output| matches!(output.recorder.get(), Some(None)))
 }
 
-/// Whether this plugin's streams may hold exchanges. A reader takes the critical trace's for links.
-pub(crate) fn takes_exchanges() -> bool {
-    PLUGIN.get().is_some_and(|plugin| plugin.tag != roctap_recording::links::CRITICAL_TAG)
-}
-
 /// Notes the rank that MPI has given. Files that are yet to be made get it too, as a child's is.
 pub fn note_rank(rank: u32) {
     MPI_RANK.get_or_init(|| rank);

@@ -27,7 +27,12 @@ fn ranks_in(report: &Value) -> Vec<Option<u64>> {
 
 #[test]
 fn the_profiles_that_record_calls_record_mpi_once() {
-    for profile in ["--profile=critical-path", "--profile=full", "--profile=functions"] {
+    for profile in [
+        "--profile=critical-path",
+        "--profile=full",
+        "--profile=functions",
+        "plugins=critical-trace",
+    ] {
         let (place, _) = record(&[profile], &[]);
         let names =
             ["Barrier", "Finalize", "Init", "Irecv", "Send", "Wait"].map(|it| format!("MPI_{it}"));
