@@ -5,7 +5,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 #include "quick_clock.h"
 #include "tail.h"
@@ -17,12 +16,6 @@
 enum { WARM_UP_ROUNDS = 20000 };
 
 __attribute__((weak)) void timemory_push_trace(const char *), timemory_pop_trace(const char *);
-
-UNTRACED static long now_ns(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_BOOTTIME, &now);
-    return now.tv_sec * 1000000000L + now.tv_nsec;
-}
 
 APART static void left(void) { __asm__ volatile(""); }
 
@@ -65,9 +58,9 @@ UNTRACED static void churn(void) {
 APART static void steady(void) { churn(); }
 
 UNTRACED static long time_rounds(void (*round)(void), long rounds) {
-    long start = now_ns();
+    unsigned long start = tail_clock_ns();
     for (long i = 0; i < rounds; i++) round();
-    return now_ns() - start;
+    return (long)(tail_clock_ns() - start);
 }
 
 UNTRACED int main(int argc, char **argv) {

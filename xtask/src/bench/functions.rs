@@ -5,14 +5,13 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use serde::Deserialize;
-use serde_json::Value;
 use xtask::{Build, process, release_dir, setup};
 
 use super::measures::{Callgrind, directory_bytes, median, scratch};
 use super::tail::{self, Tail};
-use super::{SCALES, Table};
+use super::{SCALES, Table, report};
 
 /// In a run of the usual size.
 const CALLS: u64 = 3_000_000;
@@ -204,7 +203,7 @@ impl Functions {
         let delivered = match tracer {
             Tracer::None => return Ok(outcome),
             Tracer::Uftrace => calls_in_uftrace(&recording)?,
-            _ => self.read_report(tracer, &recording, &mut outcome)?,
+            _ => Self::read_report(tracer, &recording, &mut outcome)?,
         };
         ensure!(delivered == outcome.calls, "{delivered} of {} calls were counted", outcome.calls);
         outcome.bytes = directory_bytes(&recording)?;
@@ -235,12 +234,9 @@ impl Functions {
     }
 
     /// Returns the count of calls, once it is sure that they were timed or throttled as meant.
-    fn read_report(&self, tracer: Tracer, recording: &Path, outcome: &mut Outcome) -> Result<u64> {
-        let report =
-            process::capture(Command::new(&self.roctap).args(["report", "--json"]).arg(recording))?;
-        let report: Value = serde_json::from_str(&report)?;
-        let rows = report["functions"].as_array().context("the report has no functions")?;
-        let sum = |field| rows.iter().filter_map(|row| row[field].as_u64()).sum::<u64>();
+    fn read_report(tracer: Tracer, recording: &Path, outcome: &mut Outcome) -> Result<u64> {
+        let report = report::of(recording)?;
+        let sum = |field| report::sum(&report, "/functions", field);
         let (calls, timed) = (sum("calls"), sum("timed_calls"));
         let is_as_meant = match tracer {
             Tracer::Timed | Tracer::Summary => timed == calls,

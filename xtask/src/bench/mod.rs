@@ -11,6 +11,7 @@ mod launches;
 mod measures;
 mod ranks;
 mod reading;
+mod report;
 mod samplers;
 mod sampling;
 mod startup;

@@ -15,6 +15,7 @@ use xtask::{Build, process, release_dir};
 
 use super::cost::{self, Cost};
 use super::measures::{instructions, median, roctap, scratch};
+use super::report::{self, rows};
 use super::{SCALES, Table};
 
 const KERNELS: u64 = 100;
@@ -102,9 +103,9 @@ pub fn count_instructions(table: &mut Table) -> Result<()> {
     }
     let alone = instructions(&command)?;
     let loaded = instructions(command.envs(variables("default", &recording)?))?;
-    let report = report(&recording)?;
+    let report = report::of(&recording)?;
     let is_it = |it: &Value| it["program"].as_str().is_some_and(|it| it.ends_with("/true"));
-    ensure!(rows(&report, "processes").any(is_it), "the program was not recorded");
+    ensure!(rows(&report, "/processes").any(is_it), "the program was not recorded");
     table.row(
         "Start and end, with no runtime",
         (loaded - alone) / 1e3,
@@ -163,7 +164,7 @@ impl Program {
         let cost =
             cost::measure(command.stderr(fs::File::create(dir.path().join("said"))?), &printed)?;
         if way != Way::Alone {
-            check(&report(&recording)?, (mode == "kernel").into())?;
+            check(&report::of(&recording)?, (mode == "kernel").into())?;
         }
         Ok(Run(cost, serde_json::from_slice(&fs::read(printed)?)?))
     }
@@ -179,22 +180,11 @@ fn variables(profile: &str, recording: &Path) -> Result<Vec<(String, String)>> {
     lines.lines().map(|line| pair(line).context("roctap env printed no assignment")).collect()
 }
 
-fn report(recording: &Path) -> Result<Value> {
-    Ok(serde_json::from_str(&process::capture(roctap("report")?.arg("--json").arg(recording))?)?)
-}
-
-fn rows<'a>(report: &'a Value, list: &str) -> impl Iterator<Item = &'a Value> {
-    report[list].as_array().into_iter().flatten()
-}
-
 fn check(report: &Value, launches: u64) -> Result<()> {
-    let calls = |list, name| -> u64 {
-        let named = rows(report, list).filter(|row| row["name"] == name);
-        named.filter_map(|row| row["calls"].as_u64()).sum()
-    };
-    let found = [calls("api", "hipLaunchKernel"), calls("kernels", "void step<0>(int*)")];
+    let calls = |list, name| report::calls(report, list, |it| it == name);
+    let found = [calls("/api", "hipLaunchKernel"), calls("/kernels", "void step<0>(int*)")];
     ensure!(found == [launches; 2], "{found:?} calls and kernels of {launches} were recorded");
-    let complete: Vec<_> = rows(report, "processes").map(|it| &it["complete"]).collect();
+    let complete: Vec<_> = rows(report, "/processes").map(|it| &it["complete"]).collect();
     ensure!(complete == [true], "the recording is not that of one whole process");
     Ok(())
 }

@@ -4,12 +4,12 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use serde::Deserialize;
-use serde_json::Value;
 use xtask::{Build, process, release_dir, workspace};
 
-use crate::bench::measures::{Callgrind, cached_bytes, directory_bytes, roctap, scratch};
+use crate::bench::measures::{Callgrind, cached_bytes, directory_bytes, scratch};
+use crate::bench::report;
 use crate::bench::tail::Tail;
 
 pub const SOURCE: &str = "xtask/src/bench/calls/calls.c";
@@ -160,7 +160,7 @@ fn run_checked(mut command: Command, tool: Tool, mode: &str, numbers: &[u64]) ->
     let delivered = match tool {
         Tool::Buffer => outcome.records,
         Tool::RustPlugin => calls_counted(&fs::read_to_string(dir.path().join("stderr"))?),
-        Tool::Recorded => calls_recorded(dir.path())?,
+        Tool::Recorded => report::sum(&report::of(dir.path())?, "/api", "calls"),
         _ => {
             let has_started = outcome.recording_bytes > 0;
             ensure!(has_started == (tool == Tool::Elsewhere), "the tracer did not see the table");
@@ -176,11 +176,4 @@ fn calls_counted(said: &str) -> u64 {
         line.strip_prefix("call-counter:")?.split_whitespace().next()?.parse::<u64>().ok()
     };
     said.lines().filter_map(count).sum()
-}
-
-fn calls_recorded(recording: &Path) -> Result<u64> {
-    let report = process::capture(roctap("report")?.arg("--json").arg(recording))?;
-    let report: Value = serde_json::from_str(&report)?;
-    let rows = report["api"].as_array().context("the report has no api table")?;
-    Ok(rows.iter().filter_map(|row| row["calls"].as_u64()).sum())
 }

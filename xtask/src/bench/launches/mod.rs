@@ -10,7 +10,7 @@ use xtask::{Build, process, release_dir, setup};
 
 use super::measures::{directory_bytes, median, quantile, roctap, scratch};
 use super::tail::{self, Tail};
-use super::{SCALES, Table};
+use super::{SCALES, Table, report};
 
 const LAUNCHES: u64 = 10_000;
 /// One long kernel leads each batch of this many.
@@ -124,14 +124,14 @@ impl Launches {
         let (ours, floors) = printed.split_once('\n').context("the program printed nothing")?;
         let mut outcome: Outcome = serde_json::from_str(ours)?;
         let counts = match tracer {
-            Tracer::Floor(_) => floors.to_owned(),
+            Tracer::Floor(_) => serde_json::from_str(floors)?,
             _ if tracer.has_kernels() => {
                 outcome.bytes = directory_bytes(&recording)?;
-                process::capture(roctap("report")?.arg("--json").arg(&recording))?
+                report::of(&recording)?
             }
             _ => return Ok(outcome),
         };
-        check(&serde_json::from_str(&counts)?, tracer, count + count / BATCH)?;
+        check(&counts, tracer, count + count / BATCH)?;
         Ok(outcome)
     }
 }
@@ -144,15 +144,11 @@ impl Tracer {
 
 /// The floor's counts have the shape of a report's.
 fn check(report: &Value, tracer: Tracer, launches: u64) -> Result<()> {
-    let calls = |table: &str, name: &str| -> u64 {
-        let rows = report[table].as_array().into_iter().flatten();
-        let chosen = rows.filter(|row| row["name"].as_str().is_some_and(|it| it.starts_with(name)));
-        chosen.filter_map(|row| row["calls"].as_u64()).sum()
-    };
-    let kernels = calls("kernels", "");
+    let calls = |list, name| report::calls(report, list, |it| it.starts_with(name));
+    let kernels = calls("/kernels", "");
     ensure!(kernels == launches, "{kernels} of {launches} kernels were seen");
     if tracer == ALL_TRACING {
-        let (hip, hsa) = (calls("api", "hipLaunchKernel"), calls("api", "hsa_queue_add_write"));
+        let (hip, hsa) = (calls("/api", "hipLaunchKernel"), calls("/api", "hsa_queue_add_write"));
         ensure!(hip == launches && hsa >= launches, "{hip} and {hsa} calls were recorded");
     }
     Ok(())

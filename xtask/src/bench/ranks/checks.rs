@@ -9,6 +9,7 @@ use xtask::queries::Engine;
 
 use super::job::{HALO_BYTES, RANKS_PER_HOST, SLOW_KERNEL, Shape, Totals};
 use super::written::{Task, Written};
+use crate::bench::report::sum;
 
 /// However many ranks there are.
 const MOST_LINES: usize = 500;
@@ -30,11 +31,6 @@ pub fn check(job: &Written, task: Task) -> Result<()> {
     } else {
         check_path(job, &json(task)?)
     }
-}
-
-fn sum(answer: &Value, list: &str, field: &str) -> u64 {
-    let rows = answer.pointer(list).and_then(Value::as_array).into_iter().flatten();
-    rows.filter_map(|row| row[field].as_u64()).sum()
 }
 
 pub fn check_totals(report: &Value, totals: &Totals) -> Result<()> {

@@ -14,6 +14,7 @@ use crate::bench::measures::{roctap, scratch};
 use crate::bench::ranks::checks::check_totals;
 use crate::bench::ranks::job::{KERNELS_PER_STEP, Shape, Totals};
 use crate::bench::ranks::streams::Profile;
+use crate::bench::report;
 
 const RANKS: u32 = 64;
 
@@ -89,8 +90,7 @@ impl Input {
     }
 
     pub fn check_report(&self) -> Result<()> {
-        let report = process::capture(self.report()?.arg("--json"))?;
-        check_totals(&serde_json::from_str(&report)?, &self.totals)
+        check_totals(&report::of(&self.path("run"))?, &self.totals)
     }
 
     fn path(&self, name: impl AsRef<Path>) -> PathBuf {
