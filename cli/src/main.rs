@@ -1,4 +1,4 @@
-//! The `roctap` command. `docs/commands.md` is its manual.
+//! The `roctap` command. `docs/reference/commands.md` is its manual.
 //!
 //! A subcommand's result goes to stdout. Everything else that roctap says goes to stderr.
 

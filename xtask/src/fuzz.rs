@@ -1,4 +1,4 @@
-//! `cargo xtask fuzz`: runs libFuzzer on the readers of files. `docs/damage.md` lists the targets.
+//! `cargo xtask fuzz`: runs libFuzzer on the readers of files. See `docs/reference/damage.md`.
 
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -1,4 +1,4 @@
-//! Writes `docs/settings.md` from the schema of the settings.
+//! Writes `docs/reference/settings.md` from the schema of the settings.
 
 use std::fs;
 use std::path::Path;
@@ -13,7 +13,7 @@ use roctap_config::schema::{
 };
 use roctap_config::{Kind, Raw};
 
-const FILE: &str = "docs/settings.md";
+const FILE: &str = "docs/reference/settings.md";
 
 /// Rewrites the page under the workspace `root`. With `check` it only fails if that is stale.
 pub fn run(root: &Path, check: bool) -> Result<()> {
@@ -85,7 +85,7 @@ fn key_row(key: &Key) -> String {
 
 fn profile_row((name, text): &(&str, &str)) -> String {
     let purpose = text.lines().next().unwrap_or_default().trim_matches(['#', ' ', '.']);
-    format!("| [`{name}`](../config/profiles/{name}.toml) | {purpose} |\n")
+    format!("| [`{name}`](../../config/profiles/{name}.toml) | {purpose} |\n")
 }
 
 #[cfg(test)]
@@ -95,7 +95,7 @@ mod tests {
     #[test]
     fn check_refuses_an_edited_page_and_leaves_it_alone() {
         let root = tempfile::tempdir().unwrap();
-        fs::create_dir(root.path().join("docs")).unwrap();
+        fs::create_dir_all(root.path().join("docs/reference")).unwrap();
         run(root.path(), false).unwrap();
         run(root.path(), true).unwrap();
 

@@ -1,4 +1,4 @@
-//! What `roctap tools` prints. The fields are its JSON, which `docs/troubleshooting.md` describes.
+//! What `roctap tools` prints. The fields are its JSON: see `docs/reference/troubleshooting.md`.
 
 use std::ffi::OsString;
 use std::io::{self, Write};

@@ -94,7 +94,7 @@ fn an_imported_trace_has_its_copies_bytes() {
 
 #[test]
 fn the_manual_has_every_column_and_query() {
-    let manual = fs::read_to_string(xtask::root().join("docs/parquet.md")).unwrap();
+    let manual = fs::read_to_string(xtask::root().join("docs/reference/parquet.md")).unwrap();
     let query = "SELECT table_name, column_name, data_type FROM information_schema.columns";
     let run = Run::new();
     job::write(&run.input(), 1);

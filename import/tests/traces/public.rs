@@ -1,6 +1,6 @@
 //! PyTorch's own traces, from `../shared/data/kineto`, whose README gives their origin.
 //!
-//! `docs/importing.md` explains where these paths differ from HolisticTraceAnalysis's.
+//! `docs/reference/importing.md` explains where these paths differ from HolisticTraceAnalysis's.
 
 use std::collections::BTreeMap;
 use std::fs::File;

@@ -1,4 +1,4 @@
-//! The promises of `docs/security.md`, and what later releases must still read and run.
+//! The promises of `docs/reference/security.md`, and what later releases must still read and run.
 
 mod current_directory;
 mod force;

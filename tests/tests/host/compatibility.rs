@@ -1,4 +1,4 @@
-//! The host's exports, against the ABI data and against `docs/compatibility.md`.
+//! The host's exports, against the ABI data and against `docs/reference/compatibility.md`.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -55,7 +55,7 @@ fn the_host_exports_the_abi_and_its_extensions_and_nothing_else() {
 
 #[test]
 fn every_function_that_the_manual_lists_refuses_and_each_feature_says_so_once() {
-    let (manual, functions) = (read("docs/compatibility.md"), functions());
+    let (manual, functions) = (read("docs/reference/compatibility.md"), functions());
     for (feature, count) in [("GPU counters", 14), ("PC sampling", 4), ("thread trace", 8)] {
         let start = format!("| {feature} |").to_lowercase();
         let row = manual.lines().find(|line| line.to_lowercase().starts_with(&start)).unwrap();

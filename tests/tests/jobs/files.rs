@@ -1,5 +1,5 @@
-//! What a rank asks of the file system, which a job multiplies by thousands. `docs/scale.md` has
-//! the figures.
+//! What a rank asks of the file system, which a job multiplies by thousands.
+//! `docs/reference/scale.md` has the figures.
 
 use std::fs;
 use std::path::Path;
