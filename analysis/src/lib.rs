@@ -32,6 +32,7 @@ pub mod job;
 mod kernel;
 mod links;
 mod membership;
+pub mod names;
 mod operation;
 mod parallel;
 mod polls;

@@ -66,7 +66,7 @@ fn main() -> ExitCode {
     };
     match result {
         Err(error) if !is_closed_pipe(&error) => {
-            terminal::say(format_args!("{error:#}"));
+            terminal::say_in(terminal::Tone::Bad, format_args!("{error:#}"));
             ExitCode::FAILURE
         }
         _ => ExitCode::SUCCESS,

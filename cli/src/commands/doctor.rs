@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use crate::inspect::checks::{self, Finding, Level};
 use crate::inspect::{Subject, probe};
 use crate::self_test;
-use crate::terminal::{counted, escape, escape_json};
+use crate::terminal::{Screen, Tone, counted, escape, escape_json};
 
 /// Say what can be traced here, and the cure for what cannot
 #[derive(clap::Args)]
@@ -64,12 +64,13 @@ impl Args {
 }
 
 fn lines(Finding { check, level, message, cure }: &Finding) -> String {
-    let level = match level {
-        Level::Ok => "ok",
-        Level::Note => "note",
-        Level::Warning => "WARNING",
-        Level::Error => "ERROR",
+    let (tone, level) = match level {
+        Level::Ok => (Tone::Good, "ok"),
+        Level::Note => (Tone::Plain, "note"),
+        Level::Warning => (Tone::Warning, "WARNING"),
+        Level::Error => (Tone::Bad, "ERROR"),
     };
+    let level = Screen::stdout().paint(tone, &format!("{level:<9}"));
     let cure = cure.as_ref().map(|cure| format!("{:20}Cure: {}\n", "", escape(cure)));
-    format!("{level:<9}{check:<11}{}\n{}", escape(message), cure.unwrap_or_default())
+    format!("{level}{check:<11}{}\n{}", escape(message), cure.unwrap_or_default())
 }

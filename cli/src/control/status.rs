@@ -83,9 +83,6 @@ pub fn write_text(out: &mut impl Write, roll: &Roll) -> io::Result<()> {
             row.program.into(),
         ]
     });
-    Page { out, shows_all: true }.table(
-        "Running processes",
-        &["Pid", "Rank", "Host", "State", "Program"],
-        rows,
-    )
+    let headings = ["Pid", "Rank", "Host", "State", "Program"];
+    Page::new(out, false).table_of(usize::MAX, "Running processes", &headings, rows)
 }

@@ -8,11 +8,6 @@ pub mod text;
 use roctap_analysis::critical::{Answer, Instance};
 use roctap_analysis::samples::RangeName;
 
-use crate::report::grid::Page;
-
-/// A C++ kernel's name may fill a screen. Its start is enough for `--what-if`.
-const MAX_NAME_CHARS: usize = 120;
-
 /// An answer, and what goes with it.
 #[derive(Clone, Copy)]
 pub struct Shown<'a> {
@@ -37,14 +32,6 @@ impl<'a> Shown<'a> {
 
     fn is_partial(&self) -> bool {
         self.answer.caveats.iter().any(|caveat| caveat.is_partial)
-    }
-}
-
-fn short(page: &Page) -> impl Fn(&str) -> String + Copy + use<> {
-    let most = page.limit(MAX_NAME_CHARS);
-    move |name| match name.char_indices().nth(most) {
-        Some((end, _)) => format!("{}…", &name[..end]),
-        None => name.into(),
     }
 }
 

@@ -7,7 +7,7 @@ use std::io;
 use roctap_analysis::critical::{Answer, Place, Step, Work};
 use rustc_hash::FxHashMap;
 
-use super::{share, short};
+use super::share;
 use crate::report::grid::{Page, total};
 
 /// A path of up to this many steps is shown as it is.
@@ -41,11 +41,10 @@ impl<'a> From<Step<'a>> for Stretch<'a> {
 }
 
 pub fn write(page: &mut Page, answer: &Answer) -> io::Result<()> {
-    let short = short(page);
     let row = |it: &Stretch| {
         let length_ns = it.end_ns - it.begin_ns;
-        let name = match (it.steps, short(it.name)) {
-            (1, name) => name,
+        let name = match (it.steps, it.name) {
+            (1, name) => name.into(),
             (steps, name) => format!("[{steps} steps] {} {name}", share(it.name_ns, length_ns)),
         };
         let place = it.place.map_or("several".into(), Place::to_string);
@@ -66,7 +65,7 @@ pub fn write(page: &mut Page, answer: &Answer) -> io::Result<()> {
 
 /// The longest events, in order of time.
 pub fn write_events(page: &mut Page, answer: &Answer) -> io::Result<()> {
-    let (short, most) = (short(page), page.limit(MAX_EVENTS));
+    let most = page.limit(MAX_EVENTS);
     let (mut longest, mut count) = (BinaryHeap::new(), 0);
     for Step { name, work, place, begin_ns, end_ns, slack_ns, .. } in answer.events() {
         longest.push((Reverse(end_ns - begin_ns), begin_ns, place, name, work, slack_ns));
@@ -85,7 +84,7 @@ pub fn write_events(page: &mut Page, answer: &Answer) -> io::Result<()> {
         events.iter().map(|&(Reverse(length_ns), begin_ns, place, name, work, slack_ns)| {
             let [length, slack] = [length_ns, slack_ns].map(|ns| total(ns, false));
             let (place, kind) = (place.to_string(), work.as_str().into());
-            [at(answer, begin_ns), length, slack, place, kind, short(name)]
+            [at(answer, begin_ns), length, slack, place, kind, name.into()]
         })
     })
 }

@@ -7,10 +7,10 @@ use std::io::{self, Write};
 use roctap_analysis::critical::{Answer, Ranked, Scaled, Work};
 
 use super::spread::Spread;
-use super::{Shown, path, share, short};
+use super::{Shown, path, share};
 use crate::report::grid::{Page, time, total};
 use crate::report::notes::SIMULATED;
-use crate::terminal::{counted, escape, shell_word};
+use crate::terminal::{Tone, counted, escape, shell_word};
 
 const MAX_ON_PATH: usize = 20;
 /// For each of the lesser tables.
@@ -25,9 +25,9 @@ const KINDS: [(Work, &str); 5] = [
 ];
 
 pub fn write(out: &mut impl Write, shown: Shown, shows_all: bool) -> io::Result<()> {
-    let (answer, page) = (shown.answer, &mut Page { out, shows_all });
+    let (answer, page) = (shown.answer, &mut Page::new(out, shows_all));
     if answer.process.simulated {
-        writeln!(page.out, "*** {SIMULATED} ***\n")?;
+        page.banner(SIMULATED)?;
     }
     heading(page, shown)?;
     prediction(page, answer)?;
@@ -103,10 +103,9 @@ fn prediction(page: &mut Page, answer: &Answer) -> io::Result<()> {
     let moved = |it: &Ranked| it.on_path_ns.abs_diff(it.predicted_on_path_ns);
     let mut changed: Vec<_> = answer.by_name.iter().filter(|it| moved(it) > 0).collect();
     changed.sort_by_key(|it| Reverse(moved(it)));
-    let short = short(page);
     let rows = changed.into_iter().map(|it| {
         let [now, then] = [it.on_path_ns, it.predicted_on_path_ns].map(on_path);
-        [now, then, it.work.as_str().into(), short(&it.name)]
+        [now, then, it.work.as_str().into(), it.name.clone()]
     });
     page.table_of(MAX_ROWS, "How the path would change", &["Now", "Then", "Kind", "Name"], rows)
 }
@@ -117,10 +116,9 @@ fn on_path(ns: u64) -> String {
 
 /// Two tables, so that a long path does not hide the large kernels that are not worth the work.
 fn ranking(page: &mut Page, answer: &Answer) -> io::Result<()> {
-    let short = short(page);
     let rest = |it: &Ranked| {
         let [whole, slack] = [it.total_ns, it.slack_ns].map(|ns| total(ns, false));
-        [whole, it.count.to_string(), slack, it.work.as_str().into(), short(&it.name)]
+        [whole, it.count.to_string(), slack, it.work.as_str().into(), it.name.clone()]
     };
     let headings = ["On path", "Share", "Total", "Count", "Slack", "Kind", "Name"];
     let rows = answer.by_name.iter().filter(|it| it.on_path_ns > 0).map(|it| {
@@ -162,10 +160,9 @@ fn instances(page: &mut Page, shown: Shown) -> io::Result<()> {
         format!("The {} ranges whose names start with `{}`", instances.len(), shown.prefix());
     page.table(&title, &["Min", "Median", "Mean", "95th", "Max", "Slowest", "Length"], rows)?;
 
-    let (short, sum_ns) = (short(page), over_instances.iter().map(|it| it.2));
-    let sum_ns = sum_ns.fold(0, u64::saturating_add);
+    let sum_ns = over_instances.iter().map(|it| it.2).fold(0, u64::saturating_add);
     let rows = over_instances.iter().map(|(name, work, ns)| {
-        [total(*ns, false), share(*ns, sum_ns), work.as_str().into(), short(name)]
+        [total(*ns, false), share(*ns, sum_ns), work.as_str().into(), name.clone()]
     });
     let headings = ["On path", "Share", "Kind", "Name"];
     page.table_of(MAX_ROWS, "On the paths of all of them", &headings, rows)?;
@@ -182,28 +179,28 @@ fn instances(page: &mut Page, shown: Shown) -> io::Result<()> {
 
 fn closing(page: &mut Page, shown: Shown) -> io::Result<()> {
     let (answer, most) = (shown.answer, page.limit(MAX_ROWS));
-    let mut line = |label: &str, text: &str| writeln!(page.out, "{label}: {}", escape(text));
-    answer.caveats.iter().try_for_each(|caveat| line("Note", &caveat.text))?;
+    answer.caveats.iter().try_for_each(|it| page.remark(Tone::Warning, "Note", &it.text))?;
+    let mut next = |text: &str| page.remark(Tone::Heading, "Next", text);
     if answer.members.len() > 1 {
-        line("Next", "--rank or --pid shows one process alone, with its waits for the others")?;
+        next("--rank or --pid shows one process alone, with its waits for the others")?;
     } else if !answer.other_pids.is_empty() {
         let pids: Vec<_> = answer.other_pids.iter().take(most).map(u32::to_string).collect();
         let more = if pids.len() < answer.other_pids.len() { " and more" } else { "" };
         let count = counted(answer.other_pids.len() as u64, "other process", "other processes");
-        line("Next", &format!("--pid shows {count}: {}{more}", pids.join(", ")))?;
+        next(&format!("--pid shows {count}: {}{more}", pids.join(", ")))?;
     }
     let fastest = answer.instances.iter().min_by_key(|it| it.length_ns);
     if let Some(fastest) = fastest.filter(|it| it.length_ns < answer.length_ns()) {
         let word = shell_word(format!("{}#{}", shown.prefix(), fastest.number).as_ref());
         let word = String::from_utf8_lossy(&word);
-        line("Next", &format!("--range {word} shows the fastest instance"))?;
+        next(&format!("--range {word} shows the fastest instance"))?;
     }
     let is_a_thread = |it: &Ranked| answer.by_place.iter().any(|at| at.0.to_string() == it.name);
     if !shown.is_imported && answer.by_name.first().is_some_and(is_a_thread) {
-        line("Next", "record with `--profile full`, whose samples name what a thread runs")?;
+        next("record with `--profile full`, whose samples name what a thread runs")?;
     }
     if answer.what_if.is_empty() {
-        line("Next", "--what-if NAME=0.5 predicts what halving NAME would buy")?;
+        next("--what-if NAME=0.5 predicts what halving NAME would buy")?;
     }
     Ok(())
 }

@@ -1,28 +1,55 @@
 //! Lays out tables of text.
 
 use std::io::{self, Write};
+use std::iter;
 
-use crate::terminal::escape;
+use roctap_analysis::names::width;
+
+use super::fit::fit;
+use crate::terminal::{Screen, Tone, escape};
+
+/// What comes before each cell.
+pub const GAP: &str = "  ";
 
 /// Unless all are asked for, the rest are counted in a last line.
 const MAX_ROWS: usize = 100;
 
 /// From here on the depth is a number, so that the output does not grow with its square.
-const MAX_INDENT: usize = 40;
+pub const MAX_INDENT: usize = 40;
 
 /// A wider cell, such as an imported thread's name, does not widen the other rows.
 const MAX_WIDTH: usize = 60;
+
+/// From a row and a column.
+type Tones<'a> = &'a dyn Fn(usize, usize) -> Tone;
 
 /// Where the tables go.
 pub struct Page<'a> {
     pub out: &'a mut dyn Write,
     /// Whether nothing is to be cut short.
     pub shows_all: bool,
+    pub screen: Screen,
 }
 
-impl Page<'_> {
+impl<'a> Page<'a> {
+    /// For a writer that leads to stdout.
+    pub fn new(out: &'a mut dyn Write, shows_all: bool) -> Self {
+        Self { out, shows_all, screen: Screen::stdout() }
+    }
+
+    /// A paragraph after a label such as `Note`. The terminal breaks its lines, so that a command in
+    /// it can be copied.
+    pub fn remark(&mut self, tone: Tone, label: &str, text: &str) -> io::Result<()> {
+        writeln!(self.out, "{} {}", self.screen.paint(tone, &format!("{label}:")), escape(text))
+    }
+
+    /// A warning that goes above everything.
+    pub fn banner(&mut self, text: &str) -> io::Result<()> {
+        writeln!(self.out, "{}\n", self.screen.paint(Tone::Warning, &format!("*** {text} ***")))
+    }
+
     /// Writes nothing if there are no rows. Columns align right, except the last, which takes names
-    /// of any length.
+    /// of any length. They are shortened to the screen's width, unless all is to be shown.
     pub fn table<Row: AsRef<[String]>>(
         &mut self,
         title: &str,
@@ -40,24 +67,31 @@ impl Page<'_> {
         headings: &[impl AsRef<str>],
         rows: impl IntoIterator<Item = Row>,
     ) -> io::Result<()> {
-        let mut rows = rows.into_iter();
-        let shown = rows.by_ref().take(self.limit(max_rows));
-        let shown: Vec<_> = shown.collect();
-        let last_line = match rows.count() {
-            0 => String::new(),
-            more => format!("  and {more} more; --all or --json lists them\n"),
-        };
-        self.lay_out(title, headings, || shown.iter(), &last_line)
+        self.toned_table(max_rows, title, headings, rows, &|_, _| Tone::Plain)
     }
 
-    /// Like [`Self::table`], with no limit. The rows are made twice and never held.
+    /// Like [`Self::table_of`], with a tone for each row and column.
+    pub fn toned_table<Row: AsRef<[String]>>(
+        &mut self,
+        max_rows: usize,
+        title: &str,
+        headings: &[impl AsRef<str>],
+        rows: impl IntoIterator<Item = Row>,
+        tones: Tones,
+    ) -> io::Result<()> {
+        let mut rows = rows.into_iter();
+        let shown = Vec::from_iter(rows.by_ref().take(self.limit(max_rows)));
+        self.lay_out(title, headings, || shown.iter(), rows.count(), tones)
+    }
+
+    /// Like [`Self::table`], with no limit. With no width to fit, the rows are made twice and never held.
     pub fn whole_table<Rows: Iterator<Item: AsRef<[String]>>>(
         &mut self,
         title: &str,
         headings: &[impl AsRef<str>],
         rows: impl Fn() -> Rows,
     ) -> io::Result<()> {
-        self.lay_out(title, headings, rows, "")
+        self.lay_out(title, headings, rows, 0, &|_, _| Tone::Plain)
     }
 
     fn lay_out<Rows: Iterator<Item: AsRef<[String]>>>(
@@ -65,29 +99,69 @@ impl Page<'_> {
         title: &str,
         headings: &[impl AsRef<str>],
         rows: impl Fn() -> Rows,
-        last_line: &str,
+        more_rows: usize,
+        tones: Tones,
     ) -> io::Result<()> {
         if rows().next().is_none() {
             return Ok(());
         }
-        let headings: Vec<String> = headings.iter().map(|cell| cell.as_ref().into()).collect();
-        let width_of = |cell: &String| escape(cell).chars().count();
-        let mut widths: Vec<_> = headings[..headings.len() - 1].iter().map(width_of).collect();
-        for row in rows() {
-            for (width, cell) in widths.iter_mut().zip(row.as_ref()) {
-                *width = width_of(cell).max(*width);
+        let screen =
+            Screen { columns: self.screen.columns.filter(|_| !self.shows_all), ..self.screen };
+        let headings = Vec::from_iter(headings.iter().map(|cell| escape(cell.as_ref())));
+        let lines = || {
+            let rows = rows().map(|row| row.as_ref().iter().map(|cell| escape(cell)).collect());
+            iter::once(headings.clone()).chain(rows)
+        };
+        writeln!(self.out, "{}", screen.paint(Tone::Heading, &screen.wrap("", &escape(title))))?;
+        let mut remarks = Vec::new();
+        if more_rows > 0 {
+            remarks.push(format!("and {more_rows} more; --all or --json lists them"));
+        }
+        if let Some(columns) = screen.columns {
+            let mut lines = Vec::from_iter(lines());
+            let left_out = fit(&mut lines, columns);
+            self.write_lines(|| lines.iter(), &left_out, tones)?;
+            let has_text = |&&at: &&usize| lines[1..].iter().any(|line| !line[at].is_empty());
+            let missed = Vec::from_iter(left_out.iter().filter(has_text).map(|&at| &*headings[at]));
+            if !missed.is_empty() {
+                remarks.push(format!("a wider terminal also shows {}", missed.join(", ")));
+            }
+        } else {
+            self.write_lines(lines, &[], tones)?;
+        }
+        remarks.iter().try_for_each(|text| writeln!(self.out, "{}", screen.wrap(GAP, text)))?;
+        writeln!(self.out)
+    }
+
+    /// The first line has the headings.
+    fn write_lines<Lines: Iterator<Item: AsRef<[String]>>>(
+        &mut self,
+        lines: impl Fn() -> Lines,
+        left_out: &[usize],
+        tones: Tones,
+    ) -> io::Result<()> {
+        let mut widths = Vec::new();
+        for line in lines() {
+            widths.resize(line.as_ref().len() - 1, 0);
+            for (widest, cell) in widths.iter_mut().zip(line.as_ref()) {
+                *widest = width(cell).min(MAX_WIDTH).max(*widest);
             }
         }
-        writeln!(self.out, "{}", escape(title))?;
-        let mut line = |cells: &[String]| {
-            for (cell, width) in cells.iter().zip(&widths) {
-                write!(self.out, "  {:>width$}", escape(cell), width = MAX_WIDTH.min(*width))?;
+        for (number, line) in lines().enumerate() {
+            for (at, cell) in
+                line.as_ref().iter().enumerate().filter(|it| !left_out.contains(&it.0))
+            {
+                let padding = widths.get(at).map_or(0, |widest| widest.saturating_sub(width(cell)));
+                match number.checked_sub(1).map_or(Tone::Plain, |row| tones(row, at)) {
+                    Tone::Plain => write!(self.out, "{GAP}{:padding$}{cell}", "")?,
+                    tone => {
+                        write!(self.out, "{GAP}{:padding$}{}", "", self.screen.paint(tone, cell))?
+                    }
+                }
             }
-            writeln!(self.out, "  {}", escape(&cells[widths.len()]))
-        };
-        line(&headings)?;
-        rows().try_for_each(|row| line(row.as_ref()))?;
-        writeln!(self.out, "{last_line}")
+            writeln!(self.out)?;
+        }
+        Ok(())
     }
 
     /// How many to show of something that is usually cut to `usual`.

@@ -6,6 +6,7 @@ mod coverage;
 pub mod damage;
 mod endings;
 pub mod exclude_list;
+mod fit;
 mod functions;
 pub mod grid;
 pub mod job;

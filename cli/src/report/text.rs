@@ -8,7 +8,7 @@ use roctap_analysis::{Api, Summary, Table};
 use super::grid::{Page, duration, total};
 use super::samples::Sampled;
 use super::{coverage, endings, functions, job, notes, sample_text, tree};
-use crate::terminal::escape;
+use crate::terminal::Tone;
 
 /// A table each, since HSA calls nest inside HIP calls and would be counted twice in one total.
 const API_TITLES: [(Api, &str); 6] = [
@@ -41,10 +41,10 @@ pub fn write(
     notes: &[String],
     view: View,
 ) -> io::Result<()> {
+    let page = &mut Page::new(out, view.shows_all);
     if summary.simulated() {
-        writeln!(out, "*** {} ***\n", notes::SIMULATED)?;
+        page.banner(notes::SIMULATED)?;
     }
-    let page = &mut Page { out, shows_all: view.shows_all };
     // A choice of samples does not narrow the other tables, which would mislead beside them.
     let has_others = !sampled.is_some_and(Sampled::is_particular);
     if has_others && !view.is_tree {
@@ -58,7 +58,7 @@ pub fn write(
         (true, false) => tables(page, summary)?,
         (false, _) => {}
     }
-    notes.iter().try_for_each(|note| writeln!(out, "Note: {}", escape(note)))
+    notes.iter().try_for_each(|note| page.remark(Tone::Warning, "Note", note))
 }
 
 fn tables(page: &mut Page, summary: &Summary) -> io::Result<()> {

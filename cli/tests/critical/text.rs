@@ -90,8 +90,12 @@ fn names_cannot_reach_the_terminal_or_fill_it() {
             text.ends_with(&format!("Next: --range '{quoted}#0' shows the fastest instance\n"))
         );
     }
-    assert!(short.contains(&format!("  {}…\n", "é".repeat(120))), "{short}");
-    assert!(!short.contains(&"é".repeat(121)) && all.contains(&"é".repeat(1000)));
+    assert!(short.contains(&"é".repeat(1000)) && all.contains(&"é".repeat(1000)));
+    let narrow = run.command(&["critical-path", "run"]).env("COLUMNS", "80").output().unwrap();
+    let narrow = String::from_utf8(narrow.stdout).unwrap();
+    let rows = part(&narrow, "On the path");
+    assert!(rows.iter().any(|row| row.contains("é…é")), "{narrow}");
+    assert!(rows.iter().all(|row| row.chars().count() <= 80), "{narrow}");
 }
 
 #[test]

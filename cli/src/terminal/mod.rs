@@ -1,5 +1,7 @@
 //! Puts text that came from a program, a file name or a recording safely in front of a person.
 
+mod screen;
+
 use std::ffi::OsStr;
 use std::fmt::Display;
 use std::io::{self, Write};
@@ -8,10 +10,17 @@ use std::os::unix::ffi::OsStrExt;
 
 pub use roctap_support::text::escape;
 use roctap_support::text::is_disruptive;
+pub use screen::{Screen, Tone};
 
 /// Writes one line to stderr, in one piece. A failure has nowhere to be reported.
 pub fn say(message: impl Display) {
-    let line = format!("roctap: {}\n", escape(&message.to_string()));
+    say_in(Tone::Plain, message);
+}
+
+/// The same, with its `roctap:` in that tone.
+pub fn say_in(tone: Tone, message: impl Display) {
+    let speaker = Screen::stderr().paint(tone, "roctap:");
+    let line = format!("{speaker} {}\n", escape(&message.to_string()));
     let _ = io::stderr().write_all(line.as_bytes());
 }
 
