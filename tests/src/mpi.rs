@@ -28,7 +28,12 @@ impl Mpi {
 
     /// Starts building a C, C++, HIP or Fortran file of `tests/programs` against it.
     pub fn program(self, file: &str) -> Build {
-        let (prefix, is_fortran) = (self.prefix().display().to_string(), file.ends_with(".f90"));
+        self.link(program(file), file.ends_with(".f90"))
+    }
+
+    /// Adds its headers and libraries to a build.
+    pub fn link(self, build: Build, is_fortran: bool) -> Build {
+        let prefix = self.prefix().display().to_string();
         let own: &[&str] = match (self, is_fortran) {
             (Self::OpenMpi, true) => {
                 &["-lmpi_usempif08", "-lmpi_usempi_ignore_tkr", "-lmpi_mpifh", "-lmpi"]
@@ -43,7 +48,7 @@ impl Mpi {
             format!("-L{prefix}/lib"),
             format!("-Wl,-rpath,{prefix}/lib"),
         ];
-        program(file).flags(places).flags(own)
+        build.flags(places).flags(own)
     }
 
     /// `mpirun` and its options, for any number of ranks that share the cores and talk through

@@ -1,4 +1,4 @@
-//! `cargo xtask demo`: an unmodified HIP program, traced on the real runtimes without a GPU.
+//! `cargo xtask demo`: a HIP program, traced on the real runtimes without a GPU.
 
 use std::fs;
 use std::process::Command;
@@ -10,12 +10,18 @@ use crate::process::{progress, run_echoed};
 use crate::setup::{self, cache};
 use crate::workspace::{release_dir, root};
 
+const SOURCE: &str = "examples/app.hip";
 const DIR: &str = "target/demo";
-const PROGRAM: &str = "target/demo/workload";
+const PROGRAM: &str = "target/demo/app";
 const RECORDING: &str = "target/demo/recording";
 const TRACE: &str = "target/demo/trace.pftrace";
 
-/// Records, reports, analyses and exports the example workload. Replaces `target/demo`.
+/// How to build the program that the manual calls `./app`.
+pub fn app() -> Build {
+    Build::new(SOURCE).flags(["-Xarch_host", "-finstrument-functions"])
+}
+
+/// Records, reports, analyses and exports the example program. Replaces `target/demo`.
 pub fn run() -> Result<()> {
     setup::rocm_prefix()?;
     let program = release_dir()?.join("roctap");
@@ -23,8 +29,8 @@ pub fn run() -> Result<()> {
 
     cache::remove_dir(&root().join(DIR))?;
     fs::create_dir_all(root().join(DIR))?;
-    progress(&format!("Compiling tests/programs/workload.hip to {PROGRAM}"));
-    Build::new("tests/programs/workload.hip").compile_to(root().join(PROGRAM))?;
+    progress(&format!("Compiling {SOURCE} to {PROGRAM}"));
+    app().compile_to(root().join(PROGRAM))?;
 
     roctap(&[
         "record",
@@ -36,7 +42,7 @@ pub fn run() -> Result<()> {
         PROGRAM,
     ])?;
     roctap(&["report", RECORDING])?;
-    roctap(&["critical-path", RECORDING, "--range=streams", "--what-if=consume=0"])?;
+    roctap(&["critical-path", RECORDING, "--range=step", "--what-if=gemm=0.1"])?;
     roctap(&["export", RECORDING, "--format", "perfetto", "-o", TRACE])?;
     progress(&format!(
         "\nTo see the timeline, go to https://ui.perfetto.dev, choose \"Open trace file\" and pick\n{}",

@@ -4,6 +4,7 @@ mod api_trace;
 mod choosing;
 mod export;
 mod function_exports;
+mod manual;
 mod profiles;
 #[path = "../../../analysis/tests/synthetic/mod.rs"]
 mod synthetic;
