@@ -35,7 +35,7 @@ impl<T> ById<T> {
         &mut self.entries.push_mut((id, new())).1
     }
 
-    /// In no useful order.
+    /// In no useful order, though the same ids always give the same.
     pub fn into_entries(self) -> impl Iterator<Item = (u64, T)> {
         self.entries.into_iter().chain(self.large)
     }

@@ -27,7 +27,7 @@ pub struct Catalog {
     operation_indices: HashMap<Vec<u8>, usize>,
     kernels: FxHashMap<u64, KernelSymbol>,
     unknown_kernel: KernelSymbol,
-    agents: FxHashMap<u64, Agent>,
+    agents: FxHashMap<u64, (Agent, String)>,
     thread_names: HashMap<u32, String>,
     /// A stream that begins after its thread was renamed may still open with the system's name.
     renamed_threads: HashSet<u32>,
@@ -94,7 +94,12 @@ impl Catalog {
 
     /// The CPU or GPU with this id.
     pub fn agent(&self, id: u64) -> Option<&Agent> {
-        self.agents.get(&id)
+        self.agents.get(&id).map(|(agent, _)| agent)
+    }
+
+    /// Its name, which for an AMD GPU is its architecture.
+    pub fn agent_name(&self, id: u64) -> Option<&str> {
+        self.agents.get(&id).map(|(_, name)| &**name)
     }
 
     /// An agent's position among the GPUs, if it is one.
@@ -109,7 +114,7 @@ impl Catalog {
 
     /// How many GPUs the image saw.
     pub fn gpus(&self) -> usize {
-        self.agents.values().filter(|agent| agent.is_gpu).count()
+        self.agents.values().filter(|(agent, _)| agent.is_gpu).count()
     }
 
     /// The last name that the system or `roctxNameOsThread` gave a thread.
@@ -224,8 +229,8 @@ impl Catalog {
                 self.renamed_threads.insert(thread);
                 self.thread_names.insert(thread, String::from_utf8_lossy(name).into());
             }
-            Record::Agent(agent, _) => {
-                self.agents.insert(agent.id, agent);
+            Record::Agent(agent, name) => {
+                self.agents.insert(agent.id, (agent, String::from_utf8_lossy(name).into()));
             }
             Record::Kernel(kernel, symbol) => {
                 self.kernels.insert(kernel.id, KernelSymbol::new(kernel, symbol));

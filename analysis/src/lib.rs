@@ -29,7 +29,7 @@ mod frames;
 mod image;
 mod instances;
 pub mod job;
-mod kernel;
+pub mod kernel;
 mod links;
 mod membership;
 pub mod names;

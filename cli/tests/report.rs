@@ -8,8 +8,8 @@ use std::io;
 use std::path::Path;
 use std::process::Command;
 
-use roctap_recording::Process;
 use roctap_recording::read::process_files;
+use roctap_recording::{Dispatch, Process, Record};
 use serde_json::{Value, json};
 use synthetic::{image, process, sample, thread};
 use tempfile::tempdir;
@@ -66,6 +66,19 @@ fn json_has_exact_values() {
     };
     let copy = |name, ns, bytes, rate| with(with(once(name, ns), "bytes", bytes), "gb_per_s", rate);
     let api = |domain: &str, name, ns| with(once(name, ns), "domain", domain.into());
+    let shape = json!({
+        "grid": [1024, 6, 9], "workgroup": [64, 2, 3], "vgprs": 8, "agprs": 4, "sgprs": 16,
+        "lds_bytes": 512, "scratch_bytes": 32, "architecture": "gfx90a",
+        "occupancy": {
+            "percent": 93.75, "waves_per_simd": 7.5, "workgroups_per_cu": 5, "wave_size": 64,
+            "limited_by": "workgroup",
+        },
+    });
+    let shapes = [with(with(shape.clone(), "calls", 2.into()), "total_ns", 600.into())];
+    let mut kernel = totals("scale(float*, int)", 2, [600, 200, 400]);
+    for more in [shape, json!({"p50_ns": 200, "p90_ns": 400, "p99_ns": 400, "shapes": shapes})] {
+        kernel.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+    }
     let expected = json!({
         "simulated": false,
         "notes": ["1 process is incomplete (killed, crashed or still running); \
@@ -91,7 +104,7 @@ fn json_has_exact_values() {
             api("MARKER_CORE_API", "roctxRangeStop", 1),
             api("MARKER_NAME_API", "roctxNameOsThread", 1),
         ],
-        "kernels": [totals("scale(float*, int)", 2, [600, 200, 400])],
+        "kernels": [kernel],
         "copies": [
             copy("MEMORY_COPY_HOST_TO_DEVICE", 500, 4096.into(), 8.192.into()),
             copy("__amd_rocclr_fillBufferAligned", 50, Value::Null, Value::Null),
@@ -131,6 +144,14 @@ Kernels
   Calls   Total    Mean  Percent  Name
       2  600 ns  300 ns   100.0%  scale(float*, int)
 
+Kernel durations
+     Min     p50     p90     p99     Max  Name
+  200 ns  200 ns  400 ns  400 ns  400 ns  scale(float*, int)
+
+Kernel shapes
+  Calls      Grid   Group      Occupancy  VGPR  LDS  Scratch  SGPR  Name
+      2  1024x6x9  64x2x3  workgroup 94%   8+4  512       32    16  scale(float*, int)
+
 Copies and memsets
   Calls   Total    Mean  Percent    Bytes   GB/s  Name
       1  500 ns  500 ns    90.9%  4.10 kB  8.192  MEMORY_COPY_HOST_TO_DEVICE
@@ -167,6 +188,61 @@ fn ranks_are_added_up_and_listed_in_order() {
     assert_eq!(field("simulated"), [true, false]);
     assert_eq!(report["simulated"], true);
     assert_eq!([&report["kernels"][0]["calls"], &report["kernels"][0]["total_ns"]], [4, 1200]);
+}
+
+/// Each of two processes launches one kernel 500 times. Launch N, from 1, takes N microseconds.
+fn many_launches(directory: &Path, has_registers: bool, grid: fn(u32) -> u32) {
+    for pid in [100, 101] {
+        let recorder = image(directory, process(pid));
+        thread(recorder, "main", |thread| {
+            if has_registers {
+                thread.agents();
+                thread.symbol(1, "k");
+            }
+            for n in (1..=1000).filter(|n| n % 2 == pid % 2) {
+                let launch = thread.launch(n.into(), 1, 0, 0);
+                let (end_ns, grid, workgroup) = (1000 * u64::from(n), [grid(n), 1, 1], [64, 1, 1]);
+                let dispatch = Dispatch { launch, end_ns, grid, workgroup, ..Dispatch::default() };
+                thread.write(Record::Dispatch(dispatch));
+            }
+        });
+        recorder.finish();
+    }
+}
+
+#[test]
+fn shapes_come_by_time_and_percentiles_span_processes() {
+    let directory = tempdir().unwrap();
+    many_launches(directory.path(), true, |n| 64 * (1 + (n - 1) / 200));
+    let kernel = json_of(directory.path())["kernels"][0].take();
+    for (key, truth) in [("p50_ns", 500_000), ("p90_ns", 900_000), ("p99_ns", 990_000)] {
+        assert!(kernel[key].as_u64().unwrap().abs_diff(truth) <= truth / 128, "{kernel:#}");
+    }
+    let shapes = kernel["shapes"].as_array().unwrap().iter();
+    let shapes = shapes.map(|it| json!([it["grid"][0], it["calls"], it["total_ns"]]));
+    let expected = (1..=5).rev().map(|n| json!([64 * n, 200, 40_000_000 * n - 19_900_000]));
+    assert_eq!(Vec::from_iter(shapes), Vec::from_iter(expected));
+    assert_eq!(kernel["grid"][0], 320);
+    let table = "Kernel shapes
+  Calls    Grid  Group  Occupancy  VGPR  LDS  Scratch  SGPR  Name
+    200     320     64       100%   8+4    0        0    16  k
+    200     256     64       100%   8+4    0        0    16  k
+    200     192     64       100%   8+4    0        0    16  k
+    400  others                                              k
+";
+    let stdout = run(&mut report(directory.path())).1;
+    assert!(stdout.contains(table), "{stdout}");
+}
+
+#[test]
+fn shapes_are_bounded_and_unknown_figures_are_null() {
+    let directory = tempdir().unwrap();
+    many_launches(directory.path(), false, |n| n);
+    let kernel = json_of(directory.path())["kernels"][0].take();
+    assert_eq!((&kernel["calls"], kernel["shapes"].as_array().unwrap().len()), (&json!(1000), 256));
+    for key in ["vgprs", "sgprs", "lds_bytes", "scratch_bytes", "architecture", "occupancy"] {
+        assert_eq!(kernel.get(key), Some(&Value::Null), "{key}");
+    }
 }
 
 #[test]

@@ -32,6 +32,9 @@ impl Summary {
     pub(super) fn merge(&mut self, part: Self) {
         self.api.absorb(part.api);
         self.kernels.absorb(part.kernels);
+        for (name, detail) in part.kernel_details {
+            self.kernel_details.entry(name).or_default().merge(detail);
+        }
         self.copies.absorb(part.copies);
         self.ranges.absorb(part.ranges);
         for (name, bytes) in part.copied_bytes {

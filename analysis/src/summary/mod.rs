@@ -12,6 +12,7 @@ use roctap_recording::read::Coverage;
 
 use crate::first_pass::Timelines;
 use crate::job::{Gatherer, Job};
+use crate::kernel::Detail;
 use crate::samples::Overview;
 use crate::symbols::Trouble;
 use crate::trees::{CallTree, Functions};
@@ -35,6 +36,8 @@ pub struct Summary {
     pub api: Table<(String, String)>,
     /// Kernels by name, without those that carry out HIP's copies and memsets.
     pub kernels: Table,
+    /// More of those, unless the function tracer kept no timeline.
+    pub kernel_details: BTreeMap<String, Detail>,
     /// Copies by [`copy_name`], and HIP's copy and memset kernels by name.
     pub copies: Table,
     /// How much each row of `copies` moved. The size of a kernel's copy is not known.

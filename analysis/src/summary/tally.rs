@@ -14,7 +14,7 @@ use crate::statistics::grow;
 use crate::trees::{CallTree, Measured, Node};
 use crate::{
     Call, Catalog, Copy, Dispatch, Image, Kind, Launch, Outcome, Range, Statistics, Unreadable,
-    Visitor, copy_name, job,
+    Visitor, copy_name, job, kernel,
 };
 
 impl Summary {
@@ -104,7 +104,7 @@ struct Tally<'a> {
     catalog: &'a Catalog,
     entry: ProcessSummary,
     by_operation: Vec<Statistics>,
-    by_kernel_id: ById<Statistics>,
+    by_kernel_id: ById<kernel::Tally>,
     trees_have_calls: bool,
     trees_have_device_work: bool,
     /// The correlation ids that the trees lack, by thread and function.
@@ -122,9 +122,13 @@ impl Tally<'_> {
             summary.api.merge((operation.domain.clone(), operation.name.clone()), row);
             grow(&mut entry.calls, row.calls);
         }
-        for (id, row) in by_kernel_id.into_entries() {
+        for (id, launches) in by_kernel_id.into_entries() {
             let kernel = catalog.kernel(id);
-            summary.add_device_work(&mut entry, kernel.is_copy(), kernel.name(), &row);
+            summary.add_device_work(&mut entry, kernel.is_copy(), kernel.name(), &launches.all);
+            if !kernel.is_copy() {
+                let detail = summary.kernel_details.entry(kernel.name().into()).or_default();
+                detail.merge(launches.finish(id, catalog));
+            }
             if let Some(bytes @ 1..) = kernel.copied_bytes {
                 summary.add_copied_bytes(kernel.name(), bytes);
             }
@@ -211,11 +215,9 @@ impl Visitor for Tally<'_> {
     }
 
     #[inline(always)]
-    fn kernel(&mut self, Dispatch { launch, end_ns, .. }: &Dispatch) {
+    fn kernel(&mut self, dispatch: &Dispatch) {
         if !self.trees_have_device_work {
-            self.by_kernel_id
-                .get_or(launch.kernel_id, Statistics::default)
-                .add(end_ns - launch.time_ns);
+            self.by_kernel_id.get_or(dispatch.launch.kernel_id, Default::default).add(dispatch);
         }
     }
 

@@ -10,7 +10,7 @@ use serde::{Serialize, Serializer};
 
 use super::sample_json::Sampling;
 use super::samples::Sampled;
-use super::{coverage, damage, endings, job};
+use super::{coverage, damage, endings, job, kernels};
 
 #[derive(Serialize)]
 struct Report<'a> {
@@ -18,7 +18,7 @@ struct Report<'a> {
     notes: &'a [String],
     processes: Vec<ProcessRow<'a>>,
     api: Vec<Row<'a>>,
-    kernels: Vec<Row<'a>>,
+    kernels: Vec<KernelRow<'a>>,
     copies: Vec<CopyRow<'a>>,
     ranges: Vec<Row<'a>>,
     functions: Vec<FunctionRow<'a>>,
@@ -125,6 +125,14 @@ struct NodeRow<'a> {
 }
 
 #[derive(Serialize)]
+struct KernelRow<'a> {
+    #[serde(flatten)]
+    row: Row<'a>,
+    #[serde(flatten)]
+    detail: kernels::json::Fields<'a>,
+}
+
+#[derive(Serialize)]
 struct CopyRow<'a> {
     #[serde(flatten)]
     row: Row<'a>,
@@ -157,7 +165,7 @@ pub fn write(
         notes,
         processes: summary.processes.iter().map(process_row).collect(),
         api: api.map(|((domain, name), totals)| row(Some(domain), name, totals)).collect(),
-        kernels: rows(&summary.kernels),
+        kernels: rows(&summary.kernels).into_iter().map(|row| kernel_row(summary, row)).collect(),
         copies: rows(&summary.copies).into_iter().map(|row| copy_row(summary, row)).collect(),
         ranges: rows(&summary.ranges),
         functions: summary.functions.rows().into_iter().map(function_row).collect(),
@@ -171,6 +179,10 @@ pub fn write(
     };
     serde_json::to_writer_pretty(crate::terminal::Json(&mut *out), &report)?;
     writeln!(out)
+}
+
+fn kernel_row<'a>(summary: &'a Summary, row: Row<'a>) -> KernelRow<'a> {
+    KernelRow { detail: kernels::json::fields(summary, row.name), row }
 }
 
 fn copy_row<'a>(summary: &Summary, row: Row<'a>) -> CopyRow<'a> {

@@ -11,6 +11,7 @@ mod functions;
 pub mod grid;
 pub mod job;
 pub mod json;
+pub mod kernels;
 pub mod notes;
 mod sample_json;
 pub mod sample_notes;

@@ -7,7 +7,7 @@ use roctap_analysis::{Api, Summary, Table};
 
 use super::grid::{Page, duration, total};
 use super::samples::Sampled;
-use super::{coverage, endings, functions, job, notes, sample_text, tree};
+use super::{coverage, endings, functions, job, kernels, notes, sample_text, tree};
 use crate::terminal::Tone;
 
 /// A table each, since HSA calls nest inside HIP calls and would be counted twice in one total.
@@ -64,6 +64,7 @@ pub fn write(
 fn tables(page: &mut Page, summary: &Summary) -> io::Result<()> {
     functions::write(page, summary)?;
     totals(page, "Kernels", &summary.kernels)?;
+    kernels::write(page, summary)?;
     copies(page, summary)?;
     job::transfers(page, &summary.job)?;
     totals(page, "ROCTx ranges and marks", &summary.ranges)?;

@@ -167,7 +167,7 @@ fn one_process_has_no_table_of_ranks() {
     member.kernel("k", [0, MS]);
     let text = recorded(&[member]).text(&[]);
     let titles = text.lines().filter(|line| !line.is_empty() && !line.starts_with(' '));
-    assert_eq!(Vec::from_iter(titles), ["Processes", "Kernels"]);
+    assert_eq!(Vec::from_iter(titles), ["Processes", "Kernels", "Kernel durations"]);
 }
 
 #[test]

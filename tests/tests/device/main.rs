@@ -4,6 +4,7 @@ mod allocations;
 mod driver_events;
 mod gpu_trace;
 mod hardware;
+mod kernels;
 mod scratch;
 mod self_test;
 mod sensors;

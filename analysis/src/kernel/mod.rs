@@ -1,0 +1,17 @@
+//! What tuning needs to know of a kernel: how it was launched, what it takes of a compute unit, and how
+//! its durations are spread.
+//!
+//! [`Summary::kernel_details`](crate::Summary::kernel_details) has a [`Detail`] for each name. Its
+//! memory does not grow with the number of launches, and nothing in it depends on the reading threads.
+
+mod detail;
+mod durations;
+mod occupancy;
+mod shape;
+mod symbol;
+
+pub(crate) use detail::Tally;
+pub use detail::{Detail, MAX_SHAPES, Share};
+pub use occupancy::{Limit, Occupancy};
+pub use shape::{Registers, Shape};
+pub use symbol::KernelSymbol;
