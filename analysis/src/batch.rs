@@ -1,4 +1,4 @@
-//! The finished kernels and copies of one chunk.
+//! The finished kernels and copies of one chunk, or its allocations and frees.
 //!
 //! Several threads report them, each nearly in order. So a reader that takes batches by their earliest
 //! starts can put all of them in order while it holds only a few.

@@ -3,6 +3,7 @@
 use roctap_recording::job::Exchange;
 use roctap_recording::links::Link;
 
+use crate::memory::{Context, MemoryEvent};
 use crate::{Call, Copy, Dispatch, Frame, FrameEnd, Launch, Outcome, Range, Visitor};
 
 pub(crate) struct Both<'a, A, B>(pub &'a mut A, pub &'a mut B);
@@ -31,5 +32,6 @@ impl<A: Visitor, B: Visitor> Visitor for Both<'_, A, B> {
         copy(copy: &Copy);
         link(thread: u32, link: &Link, text: &[u8]);
         exchange(thread: u32, exchange: &Exchange);
+        memory(event: &MemoryEvent, context: Context);
     }
 }

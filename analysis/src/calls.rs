@@ -84,6 +84,10 @@ impl<'a> CallStack<'a> {
         self.frames.pop();
     }
 
+    pub fn outermost(&self) -> Option<&'a Operation> {
+        self.frames.first().map(|it| it.call.operation)
+    }
+
     pub fn finish(self, visitor: &mut impl Visitor) {
         for frame in self.frames.iter().rev() {
             visitor.call_ended(&frame.call, Outcome::Unfinished, &frame.message);

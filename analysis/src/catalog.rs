@@ -13,6 +13,7 @@ use roctap_recording::{Agent, Copy, Dispatch, Kernel, Record};
 use rustc_hash::FxHashMap;
 
 use crate::finished::Finished;
+use crate::memory::{Ledger, MemoryAct};
 use crate::operation::Marker;
 use crate::trees::Tables;
 use crate::{Batch, KernelSymbol, Membership, Operation};
@@ -32,6 +33,7 @@ pub struct Catalog {
     /// A stream that begins after its thread was renamed may still open with the system's name.
     renamed_threads: HashSet<u32>,
     pub(crate) finished: Finished,
+    pub(crate) ledger: Ledger,
     pub(crate) has_events: bool,
 }
 
@@ -45,6 +47,8 @@ pub(crate) struct Scanned {
     pub damaged_chunks: u64,
     pub has_only_links: bool,
     pub batches: Vec<Batch>,
+    /// The same for allocations and frees.
+    pub allocation_batches: Vec<Batch>,
     /// The chunks that added to the catalog or the tables.
     pub defining_chunks: Vec<usize>,
 }
@@ -78,6 +82,7 @@ impl Catalog {
             thread_names: HashMap::new(),
             renamed_threads: HashSet::new(),
             finished: Finished::default(),
+            ledger: Ledger::default(),
             has_events: false,
         }
     }
@@ -152,6 +157,7 @@ impl Catalog {
         let (mut scanned, mut naming) = (Scanned::default(), Naming::default());
         for &chunk in chunks {
             let (mut batch, mut defines) = (Batch::of_chunk(chunk), naming.names_thread.is_some());
+            let mut allocations = Batch::of_chunk(chunk);
             scanned.damaged_chunks += file.read(
                 &stream.chunk(chunk),
                 #[inline(always)]
@@ -173,6 +179,13 @@ impl Catalog {
                         Event::Record(Record::Link(link, _)) => {
                             self.has_events |= !matches!(link.act, Act::Exit);
                         }
+                        Event::Record(Record::Memory(event)) => {
+                            defines |= !matches!(event.act, MemoryAct::Transfer { .. });
+                            if event.act.changes_allocations() {
+                                allocations.add(event.time_ns);
+                            }
+                            self.ledger.add(&event);
+                        }
                         Event::Record(record) => {
                             defines |= !is_part_of_an_event(&record);
                             self.add_in_order(stream.thread, record, &mut naming);
@@ -185,6 +198,7 @@ impl Catalog {
             )?;
             scanned.defining_chunks.extend(defines.then_some(chunk));
             scanned.batches.extend((batch.count > 0).then_some(batch));
+            scanned.allocation_batches.extend((allocations.count > 0).then_some(allocations));
         }
         self.has_events |=
             naming.last_entered.is_some() || scanned.launches > 0 || !scanned.batches.is_empty();

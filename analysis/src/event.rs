@@ -4,6 +4,7 @@ use roctap_recording::job::Exchange;
 use roctap_recording::links::Link;
 use roctap_recording::{Copy, CopyDirection, Dispatch, Launch};
 
+use crate::memory::{Context, MemoryEvent};
 use crate::{Callee, Operation};
 
 /// One call of an API function.
@@ -150,6 +151,9 @@ pub trait Visitor {
     /// A step of communication, written as its call returned. Its communicator is in the catalog's
     /// [`Membership`](crate::Membership), unless that record was lost.
     fn exchange(&mut self, thread: u32, exchange: &Exchange) {}
+
+    /// An allocation, a free, or the addresses of a copy.
+    fn memory(&mut self, event: &MemoryEvent, context: Context) {}
 }
 
 /// What every report and export calls a copy, which is also rocprofv3's name for it.

@@ -17,6 +17,7 @@ use crate::calls::CallStack;
 use crate::catalog::Scanned;
 use crate::first_pass::{FirstPass, Memo, Timelines};
 use crate::frames::FrameStack;
+use crate::memory::{Context, MemoryEvent};
 use crate::ranges::Ranges;
 use crate::samples::{Overview, Series};
 use crate::stream::Stream;
@@ -202,6 +203,11 @@ impl Image {
                     Event::Record(Record::RangeEdge(edge, name)) => {
                         ranges.apply_stated(thread, edge, name, visitor);
                     }
+                    Event::Record(Record::Memory(event)) => {
+                        let call = stack.outermost().map(|it| &*it.name);
+                        let range = ranges.innermost(thread).map(|it| &*it.name);
+                        visitor.memory(&event, Context { call, range });
+                    }
                     Event::Record(record) => stack.describe(record, &self.catalog),
                 },
             )?;
@@ -214,11 +220,44 @@ impl Image {
 
     /// Its finished kernels and copies, in batches by their earliest starts. Each has its stream's position.
     pub fn batches(&self) -> Vec<(usize, &Batch)> {
+        self.sorted(|stream| &stream.batches)
+    }
+
+    /// The same for its allocations and frees.
+    pub(crate) fn allocation_batches(&self) -> Vec<(usize, &Batch)> {
+        self.sorted(|stream| &stream.allocation_batches)
+    }
+
+    fn sorted(&self, of: fn(&Scanned) -> &[Batch]) -> Vec<(usize, &Batch)> {
         let streams = self.scanned.iter().enumerate();
         let mut all =
-            Vec::from_iter(streams.flat_map(|(at, it)| it.batches.iter().map(move |it| (at, it))));
+            Vec::from_iter(streams.flat_map(|(at, it)| of(it).iter().map(move |it| (at, it))));
         all.sort_by_key(|(_, batch)| batch.earliest_ns);
         all
+    }
+
+    /// Streams those of one batch.
+    pub(crate) fn visit_allocations(
+        &self,
+        (stream, batch): (usize, &Batch),
+        mut each: impl FnMut(MemoryEvent),
+    ) -> Result<(), Unreadable> {
+        let mut left = 0..batch.count;
+        let read = self.file.read(&self.file.streams[stream].chunk(batch.chunk), |event| {
+            if let Event::Record(Record::Memory(event)) = event
+                && event.act.changes_allocations()
+                && left.next().is_some()
+            {
+                each(event);
+            }
+        });
+        read.map(drop).map_err(Unreadable::at(&self.path))
+    }
+
+    /// Whether no allocation, registration or free can be missing.
+    pub(crate) fn has_all_memory_events(&self) -> bool {
+        let has_lost = self.lost_events | self.damaged_chunks | self.coverage.whole_since_ns() > 0;
+        !has_lost && !self.catalog.ledger.has_gap
     }
 
     /// Streams the kernels and copies of one of those to `visitor`.

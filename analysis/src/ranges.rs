@@ -57,6 +57,11 @@ impl<'a> Ranges<'a> {
         }
     }
 
+    /// The thread's innermost pushed range.
+    pub fn innermost(&self, thread: u32) -> Option<&Range> {
+        self.pushed.get(&thread)?.last()
+    }
+
     /// Takes what an importer wrote in place of such a call.
     pub fn apply_stated(
         &mut self,

@@ -165,6 +165,7 @@ pub mod kind {
     pub const CLOCKS: u8 = 27;
     pub const PLACEMENT: u8 = 28;
     pub const CHILD: u8 = 29;
+    pub const MEMORY: u8 = 30;
     pub const PREAMBLE: u8 = 31;
 }
 

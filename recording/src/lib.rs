@@ -13,6 +13,7 @@ pub mod ending;
 mod format;
 pub mod job;
 pub mod links;
+pub mod memory;
 pub mod offline;
 mod process;
 pub mod read;

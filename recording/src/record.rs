@@ -3,6 +3,7 @@
 use crate::format::{Long, kind, parse_body};
 use crate::job::JobRecord;
 use crate::links::Link;
+use crate::memory::MemoryEvent;
 use crate::samples::SamplerRecord;
 use crate::stated::RangeEdge;
 use crate::tree::{Counters, Module, Path, Site, Spread, Tracing, TracingText, split_words};
@@ -66,6 +67,8 @@ pub enum Record<'a> {
     Link(Link, &'a [u8]),
     /// One that ties the process to the others of its job.
     Job(JobRecord<'a>),
+    /// An allocation, a free, or the addresses of a copy.
+    Memory(MemoryEvent),
     /// An end of an imported range, and the range's name if it begins here.
     RangeEdge(RangeEdge, &'a [u8]),
     /// A kernel that is defined earlier in this stream stands for imported copies or memsets.
@@ -293,6 +296,7 @@ impl<'a> Record<'a> {
             Self::Sampler(record) => record.encode(),
             Self::Link(link, text) => link.encode(text),
             Self::Job(record) => record.encode(),
+            Self::Memory(event) => event.encode(),
             Self::RangeEdge(edge, name) => edge.encode(name),
             Self::Copied { kernel_id, bytes } => Long::new(kind::COPIED, [kernel_id, bytes], &[]),
         }
@@ -360,6 +364,7 @@ impl<'a> Record<'a> {
             kind::COMMUNICATOR..=kind::CHILD => {
                 return Ok(JobRecord::decode(kind, body)?.map(Self::Job));
             }
+            kind::MEMORY => return Ok(MemoryEvent::decode(body)?.map(Self::Memory)),
             kind::COPIED => {
                 let ([kernel_id, bytes], _) = parse(body)?;
                 Self::Copied { kernel_id, bytes }

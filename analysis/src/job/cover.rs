@@ -10,7 +10,7 @@ const ROOM: usize = 1 << 17;
 /// A prime, so that a program's rhythm is unlikely to keep step with the slices.
 const SLICE_NS: u64 = 1009;
 
-pub(super) struct Cover<const KINDS: usize> {
+pub(crate) struct Cover<const KINDS: usize> {
     spans: [Vec<(u64, u64)>; KINDS],
     count: usize,
     halvings: u32,

@@ -24,6 +24,7 @@ mod witness;
 use std::collections::BTreeMap;
 
 pub use clocks::{Alignment, Basis, Clock, Clocks};
+pub(crate) use cover::Cover;
 use matrix::Matrix;
 pub use matrix::Route;
 use meetings::Meetings;

@@ -109,6 +109,11 @@ impl Rank {
         Self { rank, complete: true, ..Self::default() }
     }
 
+    /// Whether it has a recorded collective or message in common with another.
+    pub fn has_met_others(&self) -> bool {
+        self.waits.collectives > 0 || self.waits.caused_in_messages_ns > 0
+    }
+
     pub(super) fn add(&mut self, part: &Part, entry: &ProcessSummary) {
         let (process, mut transfers) = (&entry.process, Transfers::default());
         part.traffic.rows.iter().for_each(|(_, row)| transfers.merge(row));

@@ -10,6 +10,7 @@ use roctap_recording::Refusal;
 use roctap_recording::ending::Ending;
 use roctap_recording::read::Coverage;
 
+use crate::findings::Diagnosis;
 use crate::first_pass::Timelines;
 use crate::job::{Gatherer, Job};
 use crate::kernel::Detail;
@@ -88,6 +89,8 @@ pub struct ProcessSummary {
     pub label: Option<String>,
     /// One for each thread. See [`Summary::with_trees`].
     pub trees: Vec<CallTree>,
+    /// How it used its GPUs. [`Summary::of_image`] leaves this empty.
+    pub diagnosis: Diagnosis,
     /// What the sampler recorded, if it was loaded.
     pub sampler: Option<Overview>,
     /// Calls of functions and regions, and of the pushed ranges that `calls` does not cover.

@@ -10,6 +10,7 @@ use super::merge::list;
 use super::{Open, ProcessSummary, Summary};
 use crate::both::Both;
 use crate::by_id::ById;
+use crate::findings::Examiner;
 use crate::statistics::grow;
 use crate::trees::{CallTree, Measured, Node};
 use crate::{
@@ -26,14 +27,17 @@ impl Summary {
 
     /// The same, and from the same visit what it adds to its job.
     pub(super) fn of_member(image: Image) -> Result<(Self, job::Part), Unreadable> {
-        Self::of_image_with(image, |image, tally| {
-            let mut member = job::Tally::new(image);
+        let (mut summary, (part, examined)) = Self::of_image_with(image, |image, tally| {
+            let (mut member, mut examiner) = (job::Tally::new(image), Examiner::new(image)?);
+            let both = &mut Both(tally, &mut examiner);
             match member.wants_events() {
-                true => image.visit_work(&mut Both(tally, &mut member))?,
-                false => image.visit_work(tally)?,
+                true => image.visit_work(&mut Both(both, &mut member))?,
+                false => image.visit_work(both)?,
             }
-            member.finish()
-        })
+            Ok((member.finish()?, examiner.finish()))
+        })?;
+        summary.processes[0].diagnosis = examined.complete(&summary);
+        Ok((summary, part))
     }
 
     fn of_image_with<T>(

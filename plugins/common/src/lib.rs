@@ -3,6 +3,7 @@
 //!
 //! Each plugin links its own copy, so the state here is one plugin's. It uses only the public ABI.
 
+pub mod allocations;
 pub mod calls;
 pub mod careful;
 pub mod direct;

@@ -49,6 +49,7 @@ pub fn subscribe(
         let is_kept = filter.has_domain("mpi") && !plan::current().is_summary_only;
         mpi::subscribe(host, contexts, is_kept)?;
         if !plan::current().is_summary_only {
+            roctap_plugin_common::allocations::subscribe(host, filter)?;
             rccl::subscribe(host, filter)?;
         }
     }

@@ -35,10 +35,9 @@ pub fn write(page: &mut Page, job: &Job) -> io::Result<()> {
 }
 
 fn why_none(job: &Job) -> &'static str {
-    let has_met = |it: &Rank| it.waits.collectives > 0 || it.waits.caused_in_messages_ns > 0;
     if job.ranks.iter().any(|it| it.ends_in_mpi) {
         "none in the calls that returned"
-    } else if !job.ranks.iter().any(has_met) {
+    } else if !job.ranks.iter().any(Rank::has_met_others) {
         "not known, as the ranks have no recorded collective or MPI message in common"
     } else if job.polls_much() {
         "not known, as ranks poll with probes or tests, and it does not show for whom"
@@ -70,7 +69,7 @@ fn some_of(page: &Page, ranks: &[u32]) -> String {
     }
 }
 
-fn evidence(job: &Job, rank: &Rank) -> Vec<String> {
+pub fn evidence(job: &Job, rank: &Rank) -> Vec<String> {
     let (waits, mut lines) = (&rank.waits, Vec::new());
     if waits.last_arrivals > 0 {
         lines.push(format!(

@@ -12,7 +12,7 @@ use roctap_support::clock;
 
 use crate::calls::{self, CallRecord, Callbacks, marker_detail, marker_index};
 use crate::settings::Settings;
-use crate::{Contexts, Host, gpu, mpi, output, pause, rccl, streams};
+use crate::{Contexts, Host, allocations, gpu, mpi, output, pause, rccl, streams};
 
 /// Subscribes to all that the settings keep.
 pub fn subscribe(host: &Host, contexts: Contexts, settings: &Settings) -> Result<(), String> {
@@ -20,6 +20,7 @@ pub fn subscribe(host: &Host, contexts: Contexts, settings: &Settings) -> Result
     calls::subscribe(host, contexts, &settings.filter, callbacks)?;
     gpu::subscribe_to_symbols(host, contexts, &settings.filter)?;
     gpu::subscribe(host, contexts, &settings.filter, [gpu::on_kernel, gpu::on_copy])?;
+    allocations::subscribe(host, &settings.filter)?;
     rccl::subscribe(host, &settings.filter)?;
     mpi::subscribe(host, contexts, settings.filter.has_domain("mpi"))?;
     if settings.leaves_events_out() {
