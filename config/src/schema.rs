@@ -66,7 +66,7 @@ keys! {
 
     QUIET "quiet": Switch = "false";
     /// Keeps each process from saying at exit where it recorded, or why it recorded nothing.
-    /// `record` turns this on unless it is set.
+    /// `record` turns this on unless it is set. If you turn it on, `record` also leaves out its summary.
 
     LOG "log": Switch = "false";
     /// Explains on stderr which tools are found, and how they start and end.

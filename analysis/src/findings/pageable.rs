@@ -7,6 +7,8 @@ use crate::{CopyDirection, Image, Summary};
 
 const LEAST_BYTES: u64 = 1 << 20;
 const LEAST_PERCENT: u64 = 2;
+/// A call that is slower than this was waiting for earlier work, or starting the runtime.
+const LEAST_BYTES_PER_NS: u64 = 2;
 
 /// After one of these, an address that is not known may be a device's.
 const HIDING_CALLS: [&str; 6] = [
@@ -57,7 +59,7 @@ impl Pageable {
         if is_pageable {
             self.copies += 1;
             grow(&mut self.bytes, event.bytes);
-            grow(&mut self.cost_ns, duration_ns);
+            grow(&mut self.cost_ns, duration_ns.min(event.bytes / LEAST_BYTES_PER_NS));
         }
     }
 

@@ -95,6 +95,8 @@ pub struct ProcessSummary {
     pub sampler: Option<Overview>,
     /// Calls of functions and regions, and of the pushed ranges that `calls` does not cover.
     pub function_calls: u64,
+    /// How many of those were only counted.
+    pub throttled_calls: u64,
     /// API calls that returned.
     pub calls: u64,
     pub kernels: u64,

@@ -150,7 +150,10 @@ impl Tally<'_> {
             std::iter::repeat_n(open, totals.open_calls.try_into().unwrap_or(usize::MAX))
         };
         match callee.kind {
-            Kind::Function | Kind::Region => grow(&mut entry.function_calls, totals.calls),
+            Kind::Function | Kind::Region => {
+                grow(&mut entry.function_calls, totals.calls);
+                grow(&mut entry.throttled_calls, totals.skipped_calls());
+            }
             Kind::Api if self.trees_have_calls => {
                 summary.api.merge((callee.domain.clone(), name.clone()), &row);
                 grow(&mut entry.calls, row.calls);

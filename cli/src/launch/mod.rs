@@ -2,6 +2,7 @@
 
 #[allow(unsafe_code)]
 pub mod child;
+mod digest;
 pub mod directory;
 #[allow(unsafe_code)]
 pub mod ending;
@@ -9,6 +10,7 @@ pub mod environment;
 pub mod libraries;
 pub mod occupancy;
 pub mod outcome;
+mod overhead;
 pub mod removal;
 pub mod review;
 mod sharing;

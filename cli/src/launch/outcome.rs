@@ -7,12 +7,13 @@ use std::process::ExitStatus;
 
 use roctap_analysis::{Recording, Summary};
 use roctap_config::plugin;
+use roctap_config::schema::QUIET;
 use roctap_recording::Refusal;
 use roctap_recording::ending::{Ending, Sighting};
 use roctap_recording::read::{Header, process_files};
 use roctap_support::clock_ns;
 
-use super::Setup;
+use super::{Setup, digest};
 use crate::report::notes;
 use crate::terminal::{counted, say, shell_word};
 
@@ -84,13 +85,15 @@ pub fn describe(setup: &Setup) {
     if processes > 0 && summary.simulated() {
         say(notes::SIMULATED);
     }
+    let is_quiet = settings.is_on(&QUIET);
+    let has_path = processes > 0 && !is_quiet && digest::say_all(&recording, &summary);
     notes::explain(&summary).into_iter().for_each(say);
     if launch.is_none() && summary.choice.is_none() {
         missing_ranks(&recording).inspect(|note| say(note));
     }
     if processes > 0 {
         say(format_args!("next: roctap report {directory}"));
-        if summary.has_links() {
+        if has_path || summary.has_links() {
             say(format_args!("next: roctap critical-path {directory}"));
         }
     }

@@ -10,12 +10,13 @@ use serde::{Serialize, Serializer};
 
 use super::sample_json::Sampling;
 use super::samples::Sampled;
-use super::{coverage, damage, endings, job, kernels};
+use super::{coverage, damage, devices, endings, findings, job, kernels};
 
 #[derive(Serialize)]
 struct Report<'a> {
     simulated: bool,
     notes: &'a [String],
+    findings: Vec<findings::Advice>,
     processes: Vec<ProcessRow<'a>>,
     api: Vec<Row<'a>>,
     kernels: Vec<KernelRow<'a>>,
@@ -26,6 +27,8 @@ struct Report<'a> {
     open_calls: Vec<OpenRow<'a>>,
     open_kernels: Vec<OpenRow<'a>>,
     open_ranges: Vec<OpenRow<'a>>,
+    #[serde(flatten)]
+    devices: devices::Fields<'a>,
     sampling: Option<Sampling<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     communication: Vec<job::json::TransferRow<'a>>,
@@ -163,6 +166,7 @@ pub fn write(
     let report = Report {
         simulated: summary.simulated(),
         notes,
+        findings: findings::all(summary),
         processes: summary.processes.iter().map(process_row).collect(),
         api: api.map(|((domain, name), totals)| row(Some(domain), name, totals)).collect(),
         kernels: rows(&summary.kernels).into_iter().map(|row| kernel_row(summary, row)).collect(),
@@ -173,6 +177,7 @@ pub fn write(
         open_calls: summary.open_calls.iter().map(open_row).collect(),
         open_kernels: summary.open_kernels.iter().map(open_row).collect(),
         open_ranges: summary.open_ranges.iter().map(open_row).collect(),
+        devices: devices::fields(summary),
         sampling: sampled.map(Sampling::of),
         communication: job::json::transfers(&summary.job),
         job: job::json::job(&summary.job),

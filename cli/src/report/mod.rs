@@ -4,8 +4,10 @@
 pub mod choice;
 mod coverage;
 pub mod damage;
+pub mod devices;
 mod endings;
 pub mod exclude_list;
+pub mod findings;
 mod fit;
 mod functions;
 pub mod grid;

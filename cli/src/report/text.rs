@@ -7,7 +7,7 @@ use roctap_analysis::{Api, Summary, Table};
 
 use super::grid::{Page, duration, total};
 use super::samples::Sampled;
-use super::{coverage, endings, functions, job, kernels, notes, sample_text, tree};
+use super::{coverage, devices, endings, findings, functions, job, kernels, notes, sample_text, tree};
 use crate::terminal::Tone;
 
 /// A table each, since HSA calls nest inside HIP calls and would be counted twice in one total.
@@ -66,6 +66,7 @@ fn tables(page: &mut Page, summary: &Summary) -> io::Result<()> {
     totals(page, "Kernels", &summary.kernels)?;
     kernels::write(page, summary)?;
     copies(page, summary)?;
+    devices::write(page, summary)?;
     job::transfers(page, &summary.job)?;
     totals(page, "ROCTx ranges and marks", &summary.ranges)?;
     for (api, title) in API_TITLES {
@@ -79,7 +80,8 @@ fn tables(page: &mut Page, summary: &Summary) -> io::Result<()> {
     }
     open(page, "Open calls, which never returned", &summary.open_calls)?;
     open(page, "Open kernels, queued and never seen to finish", &summary.open_kernels)?;
-    open(page, "Open ranges, which were never closed", &summary.open_ranges)
+    open(page, "Open ranges, which were never closed", &summary.open_ranges)?;
+    findings::write(page, summary)
 }
 
 /// A launcher script runs many programs that have nothing to show, so those are only counted. Of a

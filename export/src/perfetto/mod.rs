@@ -8,6 +8,7 @@ mod callstacks;
 mod critical;
 mod device;
 mod lanes;
+mod memory;
 mod processes;
 mod samples;
 mod spill;
@@ -58,6 +59,7 @@ pub fn write(
             threads.finish();
             arrows.finish().map_err(Error::Scratch)?;
             work.write(&mut writer, process.track)?;
+            memory::write(&mut writer, process.track, &image)?;
             path_tracks.write(&mut writer, process.track, position, &image, &mut next_flow_id)?;
             sample_tracks.write(&mut writer, process, &image, samples)?;
             writer.flush()?;

@@ -3,6 +3,7 @@
 mod api_trace;
 mod choosing;
 mod export;
+mod findings;
 mod function_exports;
 mod manual;
 mod profiles;

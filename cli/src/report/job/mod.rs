@@ -9,7 +9,7 @@ use std::io;
 
 use roctap_analysis::job::Job;
 pub use traffic::{bytes, rate, transfers};
-pub use verdict::alignment;
+pub use verdict::{alignment, evidence};
 
 use super::grid::Page;
 
