@@ -69,6 +69,13 @@ pub struct Finished {
 }
 
 impl Finished {
+    /// Its standard error without the summary of `record`, whose times vary.
+    pub fn messages(&self) -> String {
+        let is_summary =
+            |line: &str| ["roctap:   ", "roctap: finding: "].iter().any(|it| line.starts_with(it));
+        self.stderr.split_inclusive('\n').filter(|line| !is_summary(line)).collect()
+    }
+
     /// Asserts that the exit status is 0, and shows the output if it is not.
     #[track_caller]
     pub fn success(self) -> Self {

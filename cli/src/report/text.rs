@@ -7,7 +7,9 @@ use roctap_analysis::{Api, Summary, Table};
 
 use super::grid::{Page, duration, total};
 use super::samples::Sampled;
-use super::{coverage, devices, endings, findings, functions, job, kernels, notes, sample_text, tree};
+use super::{
+    coverage, devices, endings, findings, functions, job, kernels, notes, sample_text, tree,
+};
 use crate::terminal::Tone;
 
 /// A table each, since HSA calls nest inside HIP calls and would be counted twice in one total.

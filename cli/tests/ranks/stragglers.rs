@@ -28,7 +28,8 @@ fn steps(count: u64, work_ns: impl Fn(u64, u32) -> u64) -> Vec<Member> {
 fn there_is_none_if_ranks_take_turns_or_differ_little() {
     let turns = steps(40, |step, rank| if step % 4 == u64::from(rank) { 30 * MS } else { MS });
     assert_eq!(straggler(&turns), None);
-    assert!(recorded(&turns).text(&[]).contains("Straggler: none."));
+    let text = recorded(&turns).text(&[]);
+    assert!(text.contains("Straggler: none.") && !text.contains("Finding"), "{text}");
     assert_eq!(straggler(&steps(40, |_, rank| if rank == 1 { 104 * MS } else { 100 * MS })), None);
     assert_eq!(
         straggler(&steps(40, |_, rank| if rank == 1 { 107 * MS } else { 100 * MS })),

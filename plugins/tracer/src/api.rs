@@ -11,7 +11,7 @@ use roctap_plugin_api::operations::index;
 use roctap_plugin_common::calls::{self, CallRecord, Callbacks, marker_detail, marker_index};
 use roctap_plugin_common::host::bytes_of;
 use roctap_plugin_common::settings::Filter;
-use roctap_plugin_common::{Contexts, Host, gpu, mpi, output, pause, rccl, streams};
+use roctap_plugin_common::{Contexts, Host, allocations, gpu, mpi, output, pause, rccl, streams};
 use roctap_recording::Record;
 use roctap_recording::tree::SiteKind;
 use roctap_support::{clock, names};
@@ -49,7 +49,7 @@ pub fn subscribe(
         let is_kept = filter.has_domain("mpi") && !plan::current().is_summary_only;
         mpi::subscribe(host, contexts, is_kept)?;
         if !plan::current().is_summary_only {
-            roctap_plugin_common::allocations::subscribe(host, filter)?;
+            allocations::subscribe(host, filter)?;
             rccl::subscribe(host, filter)?;
         }
     }

@@ -294,7 +294,7 @@ fn record_says_what_it_traced_or_why_nothing() {
         let program = Build::new(file).flags(flags).compile_to(place.path(name)).unwrap();
         let finished = run(place.roctap(&["record", "-o", &format!("{name} run")]).arg(program));
         assert_eq!(finished.status.code(), Some(3), "{finished:?}");
-        finished.stderr
+        finished.messages()
     };
     let idle = "int main(void) { return 3; }";
     let stderr = said("static", idle, &["-static"]);

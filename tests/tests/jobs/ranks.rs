@@ -36,7 +36,7 @@ fn words(ranks: Vec<Finished>, status: i32) -> String {
 }
 
 fn said_by_roctap(command: &mut Command) -> Vec<String> {
-    let stderr = run(command).success().stderr;
+    let stderr = run(command).success().messages();
     stderr.lines().filter_map(|line| Some(line.strip_prefix("roctap: ")?.into())).collect()
 }
 

@@ -39,6 +39,8 @@ fn a_rank_whose_clock_is_shifted_by_seconds_is_put_back() {
         let [offset_ns, error_ns] = ["offset_ns", "error_ns"].map(|it| clock[it].as_i64().unwrap());
         assert!((offset_ns + 7 * S).abs() <= error_ns && error_ns < 3 * S, "{clock:#}");
         assert_eq!(job["straggler"]["rank"], 2, "{job:#}");
+        let finding = &report["findings"][0];
+        assert_eq!((&finding["code"], &finding["rank"]), (&json!("rank_imbalance"), &json!(2)));
         assert_eq!(job["matrix"], json!([route(0, 2, "mpi", 80), route(1, 3, "mpi", 88)]));
         assert_eq!(transfers(&report, "MPI_Allreduce"), json!([16, 12_800, 12_800]));
         assert_eq!(transfers(&report, "MPI_Irecv"), json!([2, 0, 168]));
