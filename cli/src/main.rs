@@ -21,7 +21,7 @@ mod terminal;
 use std::io;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use commands::{config, critical_path, doctor, env, export, libdir, new_plugin, record, tools};
 
 /// A profiler and plugin host for AMD ROCm programs
@@ -40,6 +40,8 @@ enum Command {
     Doctor(doctor::Args),
     NewPlugin(new_plugin::Args),
     Libdir(libdir::Args),
+    Completions(commands::completions::Args),
+    ManPages(commands::man_pages::Args),
 }
 
 const EXAMPLES: &str = "\
@@ -63,6 +65,8 @@ fn main() -> ExitCode {
         Command::Doctor(args) => args.run(),
         Command::NewPlugin(args) => args.run(),
         Command::Libdir(args) => args.run(),
+        Command::Completions(args) => args.run(Command::command()),
+        Command::ManPages(args) => args.run(Command::command()),
     };
     match result {
         Err(error) if !is_closed_pipe(&error) => {

@@ -94,7 +94,10 @@ impl Next {
 
     #[cold]
     fn find(&self) {
-        let later = find_later(|it| Some((it.symbol(self.name)?, it.contains(glibc()))));
+        // Before 2.34, its threads are in a library of their own.
+        let is_glibc =
+            |it: &Object| it.contains(glibc()) || it.path.to_bytes().ends_with(b"/libpthread.so.0");
+        let later = find_later(|it| Some((it.symbol(self.name)?, is_glibc(it))));
         let (address, is_glibcs) =
             later.unwrap_or_else(|| (in_glibc(self.name).unwrap_or(0), true));
         self.is_glibcs.store(is_glibcs, Relaxed);

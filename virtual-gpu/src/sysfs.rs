@@ -52,8 +52,8 @@ pub fn gpu_count(root: &Path) -> u32 {
 
 /// A name for a file under the root that no other thread is making.
 pub fn unique_name() -> String {
-    // SAFETY: `gettid` has no requirements. The time sets apart hosts that share the directory.
-    format!("{}-{}", unsafe { libc::gettid() }, Time::now())
+    // The time sets apart hosts that share the directory.
+    format!("{}-{}", roctap_support::thread_id(), Time::now())
 }
 
 /// The present value of the file at a redirected `path`, if that is one which follows the device.

@@ -7,6 +7,7 @@ pub mod audit;
 mod bundle;
 pub mod compile;
 pub mod demo;
+pub mod dist;
 pub mod firefox;
 pub mod lint;
 pub mod perfetto;

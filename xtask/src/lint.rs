@@ -175,7 +175,7 @@ fn find_sources(dir: &Path, found: &mut Vec<(Language, PathBuf)>) -> Result<()> 
 }
 
 /// Whether a directory holds build output, a virtual environment or history.
-fn is_foreign(dir: &Path) -> bool {
+pub(crate) fn is_foreign(dir: &Path) -> bool {
     [".git", "target", "node_modules"].iter().any(|name| dir.ends_with(name))
         || ["CACHEDIR.TAG", "pyvenv.cfg"].iter().any(|marker| dir.join(marker).exists())
 }

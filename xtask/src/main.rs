@@ -11,7 +11,7 @@ use std::thread;
 
 use anyhow::Result;
 use clap::Parser;
-use xtask::{audit, demo, lint, process, setup, workspace};
+use xtask::{audit, demo, dist, lint, process, setup, workspace};
 
 /// Development tasks. Each installs what it needs under target/.
 #[derive(Parser)]
@@ -21,6 +21,14 @@ enum Task {
     Demo,
     /// Run every check and every test
     Test,
+    /// Build the relocatable tarball, for glibc 2.28 and later, in target/dist
+    Dist {
+        /// Compile without optimization, which is quick, to try the packaging
+        #[arg(long)]
+        debug: bool,
+    },
+    /// Pack the sources as a .crate that needs no other of ours, in target/package
+    Package,
     /// Measure what tracing, sampling and analysis cost, and fail if a target is missed
     Bench(bench::Choice),
     /// Fuzz the readers of recordings, traces and ELF files
@@ -74,10 +82,25 @@ fn spark() -> Result<()> {
     process::run_echoed(workspace::cargo().args(test))
 }
 
+fn tarball(is_debug: bool) -> Result<()> {
+    let optimization = if is_debug { dist::Optimization::None } else { dist::Optimization::Full };
+    dist::tarball(workspace::root(), &target().join("dist"), optimization).map(print_path)
+}
+
+fn target() -> PathBuf {
+    workspace::root().join("target")
+}
+
+fn print_path(file: PathBuf) {
+    println!("{}", file.display());
+}
+
 fn main() -> ExitCode {
     let outcome = match Task::parse() {
         Task::Demo => demo::run(),
         Task::Test => test(),
+        Task::Dist { debug } => tarball(debug),
+        Task::Package => dist::source_crate(workspace::root(), &target()).map(print_path),
         Task::Bench(choice) => bench::run(choice),
         Task::Fuzz(args) => fuzz::run(args),
         Task::Spark => spark(),

@@ -14,7 +14,7 @@ pub struct Args {}
 
 impl Args {
     pub fn run(self) -> Result<()> {
-        let directory = libraries::directory()?;
+        let directory = libraries::directory_with_headers()?;
         if io::stdout().is_terminal() {
             return Ok(writeln!(io::stdout(), "{}", escape(&directory.to_string_lossy()))?);
         }

@@ -10,10 +10,9 @@ use std::{fs, io};
 use anyhow::{Context, Result, bail, ensure};
 use roctap_config::plugin::bundled_file;
 use roctap_config::schema::{KEYS, table_of};
+use roctap_embedded::{API_CRATE, API_HEADERS, API_LICENCES, C_TEMPLATE, RUST_TEMPLATE};
 
 use crate::terminal::{say, shell_word};
-
-include!(concat!(env!("OUT_DIR"), "/embedded.rs"));
 
 const MAX_NAME_BYTES: usize = 64;
 
@@ -84,15 +83,15 @@ fn check_name(name: &str, language: Language) -> Result<()> {
 /// Each file's path in the project, and its text.
 fn files(name: &str, language: Language) -> Vec<(PathBuf, String)> {
     let (templates, vendor, vendored) = match language {
-        Language::Rust => (RUST_PROJECT, "vendor/roctap-plugin-api", CRATE),
-        Language::C => (C_PROJECT, "vendor", HEADERS),
+        Language::Rust => (RUST_TEMPLATE, "vendor/roctap-plugin-api", API_CRATE),
+        Language::C => (C_TEMPLATE, "vendor", API_HEADERS),
     };
     let own = templates.iter().map(|(path, text)| {
         // Templates avoid the names that would mean something to Cargo and git where they are kept.
         let path = path.trim_end_matches(".in").replace("gitignore", ".gitignore");
         (Path::new(&path).iter().skip(1).collect(), fill(text, name))
     });
-    let copies = vendored.iter().chain(LICENCES);
+    let copies = vendored.iter().chain(API_LICENCES);
     own.chain(copies.map(|&(path, text)| (Path::new(vendor).join(path), text.into()))).collect()
 }
 

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use anyhow::{Context, Result, bail};
+use roctap_embedded::{Need, unpacked_libraries};
 
 pub const HOST: &str = "librocprofiler-sdk.so.1";
 pub const PRELOAD: &str = "libroctap_preload.so";
@@ -23,16 +24,22 @@ pub const CURE: &str = "build everything with `cargo build --release`, and keep 
                         beside the roctap binary or in ../lib from it";
 
 /// `../lib` from the binary in an installation, or the binary's own directory in a build tree.
+/// Failing those, a binary from `cargo install` unpacks the libraries that it carries.
 pub fn directory() -> Result<PathBuf> {
     // Every rank of a job asks several times, and the directory may be on a file server.
     static FOUND: OnceLock<PathBuf> = OnceLock::new();
     match FOUND.get() {
         Some(found) => Ok(found.clone()),
-        None => search().inspect(|found| _ = FOUND.set(found.clone())),
+        None => search(Need::Libraries).inspect(|found| _ = FOUND.set(found.clone())),
     }
 }
 
-fn search() -> Result<PathBuf> {
+/// The same, for those who will build against the headers there.
+pub fn directory_with_headers() -> Result<PathBuf> {
+    search(Need::Everything)
+}
+
+fn search(need: Need) -> Result<PathBuf> {
     // The kernel has resolved symbolic links in this path.
     let binary = env::current_exe().context("cannot find the roctap binary; is /proc mounted?")?;
     let beside = binary.parent().unwrap_or(Path::new("/"));
@@ -45,11 +52,9 @@ fn search() -> Result<PathBuf> {
         if missing(&installed).len() <= missing(beside).len() { &installed } else { beside };
     match &missing(nearest)[..] {
         [] => Ok(nearest.into()),
-        names => bail!(
-            "cannot find {} in {} or {}; {CURE}",
-            names.join(", "),
-            installed.display(),
-            beside.display()
-        ),
+        names => unpacked_libraries(need).unwrap_or_else(|| {
+            let (names, installed) = (names.join(", "), installed.display());
+            bail!("cannot find {names} in {installed} or {}; {CURE}", beside.display())
+        }),
     }
 }

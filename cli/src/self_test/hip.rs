@@ -182,11 +182,6 @@ fn boot_ns() -> u64 {
     roctap_support::clock_ns(libc::CLOCK_BOOTTIME)
 }
 
-pub fn thread_id() -> u32 {
-    // SAFETY: takes no argument.
-    unsafe { libc::gettid() as u32 }
-}
-
 /// Has `SIGALRM` end this process after so many seconds.
 pub fn confine(seconds: u32) {
     // SAFETY: none of these takes a pointer.

@@ -7,6 +7,7 @@ use std::path::Path;
 use std::thread;
 
 use anyhow::{Result, anyhow};
+use roctap_support::thread_id;
 
 use super::account::{Account, FILLS_PER_ROUND, ROUND, ROUNDS, THREADS, Thread};
 use super::hip::{self, Caller, Hip};
@@ -34,7 +35,7 @@ pub fn act(folder: &Path, runtime: &Path) -> Result<()> {
                 |it: thread::ScopedJoinHandle<_>| it.join().map_err(|_| anyhow!("a panic"))?;
             threads.into_iter().map(join).collect::<Result<_>>()
         })?;
-        account.threads.push(Thread { id: hip::thread_id(), calls: main.made, elapsed_ms: vec![] });
+        account.threads.push(Thread { id: thread_id(), calls: main.made, elapsed_ms: vec![] });
         anyhow::Ok(())
     };
     account.error = work().err().map(|error| error.to_string());
@@ -59,5 +60,5 @@ fn run_rounds(hip: &Hip, gpus: u32, cleans_up: bool) -> Result<Thread> {
             caller.close(lane)?;
         }
     }
-    Ok(Thread { id: hip::thread_id(), calls: caller.made, elapsed_ms })
+    Ok(Thread { id: thread_id(), calls: caller.made, elapsed_ms })
 }

@@ -6,10 +6,12 @@
 use std::arch::naked_asm;
 use std::ffi::{CStr, c_int};
 use std::mem::transmute;
+use std::ptr;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use super::calls::{self, Dialect};
+use super::older;
 use crate::originals::Next;
 
 pub type Target = unsafe extern "C-unwind" fn(usize, usize, usize, usize, usize, &Hook) -> c_int;
@@ -69,19 +71,33 @@ impl Hook {
 /// Its hook has been opened.
 #[inline(always)]
 fn function(next: &Next) -> Target {
-    /// An older glibc lacks some.
-    extern "C-unwind" fn missing(
-        _: usize,
-        _: usize,
-        _: usize,
-        _: usize,
-        _: usize,
-        _: &Hook,
-    ) -> c_int {
-        libc::ENOSYS
-    }
     // SAFETY: the address is zero or a function that takes the first of these arguments.
     unsafe { transmute::<usize, Option<Target>>(next.known()) }.unwrap_or(missing)
+}
+
+/// Stands for a function that an older glibc lacks.
+unsafe extern "C-unwind" fn missing(
+    a: usize,
+    b: usize,
+    c: usize,
+    d: usize,
+    _: usize,
+    hook: &Hook,
+) -> c_int {
+    let substitutes = [
+        (&pthread_mutex_clocklock::HOOK, &pthread_mutex_timedlock::HOOK),
+        (&pthread_rwlock_clockrdlock::HOOK, &pthread_rwlock_timedrdlock::HOOK),
+        (&pthread_rwlock_clockwrlock::HOOK, &pthread_rwlock_timedwrlock::HOOK),
+        (&pthread_cond_clockwait::HOOK, &pthread_cond_timedwait::HOOK),
+        (&sem_clockwait::HOOK, &sem_timedwait::HOOK),
+        (&pthread_clockjoin_np::HOOK, &pthread_timedjoin_np::HOOK),
+    ];
+    let is_condition = ptr::eq(hook, &pthread_cond_clockwait::HOOK);
+    match substitutes.into_iter().find(|pair| ptr::eq(pair.0, hook)) {
+        // SAFETY: the arguments are the program's own.
+        Some((_, timed)) => unsafe { older::wait(hook, timed, is_condition, [a, b, c, d]) },
+        None => older::failure(hook, libc::ENOSYS),
+    }
 }
 
 unsafe extern "C-unwind" fn first(

@@ -7,6 +7,7 @@
 
 mod calls;
 mod exports;
+mod older;
 mod waiters;
 
 use std::mem::transmute;

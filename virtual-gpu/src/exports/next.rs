@@ -56,8 +56,7 @@ impl Next {
         if self.address.load(Relaxed) != UNKNOWN {
             return self.address.load(Relaxed) as _;
         }
-        // SAFETY: `gettid` has no requirements.
-        let me = unsafe { libc::gettid() };
+        let me = roctap_support::thread_id() as i32;
         if self.searcher.compare_exchange(0, me, Relaxed, Relaxed) == Err(me) {
             return std::ptr::null_mut();
         }

@@ -50,6 +50,7 @@ pub fn all() -> Result<()> {
         ("jemalloc", jemalloc),
         ("Kokkos", kokkos),
         ("OpenMP", llvm_openmp),
+        ("glibc", oldest_system),
         ("linters", linters),
         ("cargo-deny", cargo_deny),
     ];
@@ -196,6 +197,11 @@ pub fn llvm_openmp() -> Result<PathBuf> {
 /// The jemalloc library.
 pub fn jemalloc() -> Result<PathBuf> {
     Ok(conda::prefix("jemalloc", &["libjemalloc=5.3.1"])?.join("lib/libjemalloc.so.2"))
+}
+
+/// The prefix with what the tarball is linked against: RHEL 8's glibc, and a libgcc older than its.
+pub fn oldest_system() -> Result<PathBuf> {
+    conda::prefix("oldest-system", &["sysroot_linux-64=2.28", "libgcc-ng=7.5.0"])
 }
 
 /// The directory with the linters for languages other than Rust.

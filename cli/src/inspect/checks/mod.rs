@@ -188,7 +188,9 @@ pub fn usable_hip(subject: &Subject) -> anyhow::Result<Hip> {
 
 fn our_libraries(subject: &Subject) -> Result<PathBuf, Fault> {
     let libdir = libraries::directory().map_err(|error| {
-        Fault::new(error.to_string().trim_end_matches(CURE).trim_end_matches("; "), CURE)
+        let message = error.to_string();
+        let (cause, cure) = message.rsplit_once("; ").unwrap_or((&message, CURE));
+        Fault::new(cause, cure)
     })?;
     let optional = subject.loading.virtual_gpu.then_some(VIRTUAL_GPU);
     let plugins = subject.settings().0.plugins();

@@ -64,6 +64,8 @@ fn few_blocks_are_not_run() {
         "README.md: installs, which has its own test",
         "README.md: works in the checkout, and is what runs this test",
         "docs/getting-started.md: works in the checkout, and the test builds the same program",
+        "docs/install.md: installs, which has its own test",
+        "docs/install.md: installs, which has its own test",
         "docs/jobs.md: needs Slurm and PyTorch",
         "docs/jobs.md: needs Slurm",
     ];

@@ -1,8 +1,9 @@
 # roctap's host and headers, as the target rocprofiler-sdk::rocprofiler-sdk.
 # Paths follow this file, so the directory with the libraries can be moved as a whole.
 
-get_filename_component(rocprofiler-sdk_ROOT_DIR "${CMAKE_CURRENT_LIST_DIR}" DIRECTORY)
-get_filename_component(rocprofiler-sdk_LIB_DIR "${rocprofiler-sdk_ROOT_DIR}" DIRECTORY)
+# This file is in rocprofiler-sdk/cmake, or in the tarball's cmake/rocprofiler-sdk.
+get_filename_component(rocprofiler-sdk_LIB_DIR "${CMAKE_CURRENT_LIST_DIR}/../.." ABSOLUTE)
+set(rocprofiler-sdk_ROOT_DIR "${rocprofiler-sdk_LIB_DIR}/rocprofiler-sdk")
 set(rocprofiler-sdk_INCLUDE_DIR "${rocprofiler-sdk_ROOT_DIR}/include")
 set(rocprofiler-sdk_LIBRARIES rocprofiler-sdk::rocprofiler-sdk)
 
