@@ -89,6 +89,12 @@ fn json_has_exact_values() {
             "label": null, "calls": 13, "function_calls": 0, "kernels": 2, "copies": 2,
             "samples": 0,
         }],
+        "findings": [],
+        "gpus": [{
+            "pid": 100, "rank": null, "gpu": 0, "busy_ns": 800, "span_ns": 800, "busy_percent": 100.0,
+            "estimated": false,
+        }],
+        "memory": [],
         "sampling": null,
         "api": [
             api("HIP_RUNTIME_API", "hipMemcpyAsync", 100),
@@ -156,6 +162,10 @@ Copies and memsets
   Calls   Total    Mean  Percent    Bytes   GB/s  Name
       1  500 ns  500 ns    90.9%  4.10 kB  8.192  MEMORY_COPY_HOST_TO_DEVICE
       1   50 ns   50 ns     9.1%        -      -  __amd_rocclr_fillBufferAligned
+
+GPU use, from its first kernel or copy to its last
+    Busy      Of  Percent  Where
+  800 ns  800 ns   100.0%  GPU 0 of process 100
 
 ROCTx ranges and marks
   Calls    Total     Mean  Percent  Name

@@ -6,7 +6,6 @@ use crate::statistics::grow;
 use crate::{Call, Operation};
 
 const LEAST_REALLOCATIONS: u64 = 20;
-const LEAST_PERCENT: u64 = 2;
 
 #[derive(Default)]
 pub(super) struct Reallocations {
@@ -44,8 +43,7 @@ impl Reallocations {
 
     pub fn fault(&self, working: Working, operations: &[Operation]) -> Option<Fault> {
         let &Self { count: reallocations, cost_ns, .. } = self;
-        let is_hot =
-            reallocations >= LEAST_REALLOCATIONS && working.is_costly(cost_ns, LEAST_PERCENT);
+        let is_hot = reallocations >= LEAST_REALLOCATIONS && working.is_costly(cost_ns);
         let function = self.by_operation.commonest(operations).filter(|_| is_hot)?;
         Some(Fault { cost_ns, evidence: Evidence::AllocationInLoop { function, reallocations } })
     }

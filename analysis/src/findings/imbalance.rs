@@ -1,6 +1,6 @@
 //! Finds the rank that has more to do than the others.
 
-use super::{Evidence, Fault, Working};
+use super::{Evidence, Fault, is_share};
 use crate::job::{Job, Rank};
 
 /// Of the other ranks' mean.
@@ -21,8 +21,8 @@ pub(super) fn of(job: &Job) -> Option<Fault> {
     let (rank, gpu_ns, others_gpu_ns) =
         (spread.max_rank, spread.max, spread.mean_of_others() as u64);
     let cost_ns = gpu_ns.saturating_sub(others_gpu_ns);
-    let is_uneven = Working(others_gpu_ns).is_costly(cost_ns, LEAST_EXCESS_PERCENT)
-        && Working(job.rank(rank)?.times.elapsed_ns).is_costly(cost_ns, LEAST_PERCENT);
+    let is_uneven = is_share(cost_ns, others_gpu_ns, LEAST_EXCESS_PERCENT)
+        && is_share(cost_ns, job.rank(rank)?.times.elapsed_ns, LEAST_PERCENT);
     is_uneven.then_some(Fault {
         cost_ns,
         evidence: Evidence::UnevenWork { rank, gpu_ns, others_gpu_ns },

@@ -136,7 +136,12 @@ pub fn of(summary: &Summary) -> Vec<Finding<'_>> {
 struct Working(u64);
 
 impl Working {
-    fn is_costly(self, cost_ns: u64, percent: u64) -> bool {
-        cost_ns > 0 && u128::from(cost_ns) * 100 >= u128::from(self.0) * u128::from(percent)
+    fn is_costly(self, cost_ns: u64) -> bool {
+        is_share(cost_ns, self.0, 2)
     }
+}
+
+/// Whether `part` is something, and at least this percentage of `whole`.
+fn is_share(part: u64, whole: u64, percent: u64) -> bool {
+    part > 0 && u128::from(part) * 100 >= u128::from(whole) * u128::from(percent)
 }

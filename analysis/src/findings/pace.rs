@@ -10,7 +10,6 @@ const LEAST_SHIFT: u32 = 18;
 /// In a launch-bound slice kernels start at least this often, and run for under half of it.
 pub(super) const PERIOD_NS: u64 = 100_000;
 const LEAST_KERNELS: u64 = 100;
-const LEAST_PERCENT: u64 = 5;
 
 #[derive(Clone, Copy, Default)]
 struct Slice {
@@ -110,7 +109,7 @@ impl Pace {
         }
         let evidence =
             Evidence::LaunchBound { gpu, stretches, kernels, busy_ns, longest_ns, commonest: None };
-        (kernels >= LEAST_KERNELS && working.is_costly(cost_ns, LEAST_PERCENT))
+        (kernels >= LEAST_KERNELS && working.is_costly(cost_ns))
             .then_some(Fault { cost_ns, evidence })
     }
 }

@@ -6,7 +6,6 @@ use crate::statistics::grow;
 use crate::{CopyDirection, Image, Summary};
 
 const LEAST_BYTES: u64 = 1 << 20;
-const LEAST_PERCENT: u64 = 2;
 /// A call that is slower than this was waiting for earlier work, or starting the runtime.
 const LEAST_BYTES_PER_NS: u64 = 2;
 
@@ -78,7 +77,7 @@ impl Pageable {
 
     pub fn fault(&self, working: Working) -> Option<Fault> {
         let &Self { all, copies, bytes, cost_ns, .. } = self;
-        (bytes >= LEAST_BYTES && working.is_costly(cost_ns, LEAST_PERCENT))
+        (bytes >= LEAST_BYTES && working.is_costly(cost_ns))
             .then_some(Fault { cost_ns, evidence: Evidence::PageableCopies { copies, all, bytes } })
     }
 }

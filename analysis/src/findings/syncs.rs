@@ -6,7 +6,6 @@ use crate::statistics::grow;
 use crate::{Call, Operation};
 
 const LEAST_WAITS: u64 = 10;
-const LEAST_PERCENT: u64 = 2;
 /// So many are a habit, whatever they cost, if they follow every other launch.
 const HABITUAL_WAITS: u64 = 50;
 
@@ -83,7 +82,7 @@ impl Syncs {
     pub fn fault(&self, working: Working, operations: &[Operation]) -> Option<Fault> {
         let &Self { before_launch, repeated, cost_ns, waits: all, .. } = self;
         let needless = before_launch + repeated;
-        let is_costly = needless >= LEAST_WAITS && working.is_costly(cost_ns, LEAST_PERCENT);
+        let is_costly = needless >= LEAST_WAITS && working.is_costly(cost_ns);
         let is_habit = needless >= HABITUAL_WAITS && 2 * needless >= self.launches;
         let function = self.by_operation.commonest(operations).filter(|_| is_costly || is_habit)?;
         let evidence = Evidence::NeedlessSync { function, before_launch, repeated, all };

@@ -44,7 +44,7 @@ pub fn say_all(recording: &Recording, summary: &Summary) -> bool {
         text.inspect(|text| say(format_args!("  {:<14} {text}", format!("{label}:"))));
     }
     for it in findings::all(summary) {
-        say_in(Tone::Warning, format_args!("finding: {}. {}", it.title, it.evidence));
+        say_in(Tone::Warning, format_args!("finding: {}. {}", it.title, it.evidence.join(" ")));
         say(format_args!("  suggestion: {}", it.suggestion));
     }
     has_path

@@ -4,7 +4,7 @@ use std::io;
 
 use roctap_analysis::findings::{self, Evidence, Fault, Finding};
 use roctap_analysis::{Process, Summary, names};
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use super::grid::{Page, time};
 use super::job;
@@ -18,7 +18,8 @@ pub struct Advice {
     pub code: &'static str,
     pub title: &'static str,
     /// Sentences, which hold users' names unescaped.
-    pub evidence: String,
+    #[serde(serialize_with = "as_paragraph")]
+    pub evidence: Vec<String>,
     pub suggestion: &'static str,
     pub cost_ns: u64,
     /// Of the kernels, calls, copies or late arrivals that the evidence counts.
@@ -26,6 +27,10 @@ pub struct Advice {
     pid: Option<u32>,
     rank: Option<u32>,
     other_processes: u64,
+}
+
+fn as_paragraph<S: Serializer>(sentences: &[String], out: S) -> Result<S::Ok, S::Error> {
+    out.serialize_str(&sentences.join(" "))
 }
 
 /// The costliest first.
@@ -36,7 +41,9 @@ pub fn all(summary: &Summary) -> Vec<Advice> {
 pub fn write(page: &mut Page, summary: &Summary) -> io::Result<()> {
     for Advice { title, evidence, suggestion, .. } in all(summary) {
         page.remark(Tone::Warning, "Finding", title)?;
-        writeln!(page.out, "{}", page.screen.wrap("  ", &escape(&evidence)))?;
+        for sentence in evidence {
+            writeln!(page.out, "{}", page.screen.wrap("  ", &escape(&sentence)))?;
+        }
         writeln!(page.out, "{}\n", page.screen.wrap("  ", &format!("Suggestion: {suggestion}")))?;
     }
     Ok(())
@@ -50,13 +57,13 @@ fn advice(summary: &Summary, finding: &Finding) -> Advice {
     if let Some(process) = process.filter(|_| is_one_of_several) {
         let whose =
             process.rank.map_or(format!("process {}", process.pid), |it| format!("rank {it}"));
-        evidence += &match *others {
-            0 => format!(" This is in {whose}."),
+        evidence.push(match *others {
+            0 => format!("This is in {whose}."),
             _ => format!(
-                " This is in {whose}, and {} it too.",
+                "This is in {whose}, and {} it too.",
                 counted(*others, "other has", "others have")
             ),
-        };
+        });
     }
     let rank = match fault.evidence {
         Evidence::Straggler { rank } | Evidence::UnevenWork { rank, .. } => Some(rank),
@@ -102,23 +109,26 @@ fn remedy(evidence: &Evidence) -> (&'static str, &'static str) {
     }
 }
 
-fn evidence(summary: &Summary, fault: &Fault, process: Option<&Process>) -> (u64, String) {
+fn evidence(summary: &Summary, fault: &Fault, process: Option<&Process>) -> (u64, Vec<String>) {
     let cost = time(fault.cost_ns);
     match fault.evidence {
         Evidence::LaunchBound { gpu, stretches, kernels, busy_ns, longest_ns, ref commonest } => {
-            let since_start_ns = longest_ns.0.saturating_sub(process.map_or(0, |it| it.start_ns));
-            let commonest = commonest.as_ref().map_or(String::new(), |name| {
-                format!(" The commonest short kernel is {}.", names::shorten(name, NAME_COLUMNS))
-            });
-            let text = format!(
-                "GPU {gpu} idled for {cost} between {kernels} kernels of {} on average, in {}. The \
-                 longest began {} into the run and lasted {}.{commonest}",
-                time(busy_ns / kernels.max(1)),
-                counted(stretches, "stretch", "stretches"),
-                time(since_start_ns),
-                time(longest_ns.1 - longest_ns.0),
-            );
-            (kernels, text)
+            let (mean, length) =
+                (time(busy_ns / kernels.max(1)), time(longest_ns.1 - longest_ns.0));
+            let since = time(longest_ns.0.saturating_sub(process.map_or(0, |it| it.start_ns)));
+            let stretches = counted(stretches, "stretch", "stretches");
+            let mut sentences = vec![
+                format!(
+                    "GPU {gpu} idled for {cost} between {kernels} kernels of {mean} on average."
+                ),
+                format!(
+                    "Of {stretches}, the longest began {since} into the run and lasted {length}."
+                ),
+            ];
+            let commonest = commonest.iter().map(|name| names::shorten(name, NAME_COLUMNS));
+            sentences
+                .extend(commonest.map(|name| format!("The commonest short kernel is {name}.")));
+            (kernels, sentences)
         }
         Evidence::NeedlessSync { ref function, before_launch, repeated, all } => {
             let kinds = [
@@ -127,40 +137,44 @@ fn evidence(summary: &Summary, fault: &Fault, process: Option<&Process>) -> (u64
             ];
             let kinds =
                 kinds.into_iter().filter(|it| it.0 > 0).map(|(n, what)| format!("{n} {what}"));
-            let text = format!(
-                "Of {all} waits for the GPU, {}. Most were {function}, and they cost about {cost}.",
-                Vec::from_iter(kinds).join(" and "),
-            );
-            (before_launch + repeated, text)
+            let sentences = vec![
+                format!("Of {all} waits for the GPU, {}.", Vec::from_iter(kinds).join(" and ")),
+                format!("Most were {function}, and they cost about {cost}."),
+            ];
+            (before_launch + repeated, sentences)
         }
         Evidence::PageableCopies { copies, all, bytes } => {
             let (size, all) = (job::bytes(bytes), counted(all, "copy", "copies"));
             (
                 copies,
-                format!("{copies} of {all} moved {size} of pageable host memory in about {cost}."),
+                vec![format!(
+                    "{copies} of {all} moved {size} of pageable host memory in about {cost}."
+                )],
             )
         }
-        Evidence::AllocationInLoop { ref function, reallocations } => {
-            let text = format!(
-                "{reallocations} allocations, most by {function}, replaced memory that had been \
-                 freed. They and the frees, which wait for the GPU, took {cost}."
-            );
-            (reallocations, text)
+        Evidence::AllocationInLoop { ref function, reallocations: count } => {
+            let sentences = vec![
+                format!(
+                    "{count} allocations, most by {function}, replaced memory that had been freed."
+                ),
+                format!("They and the frees, which wait for the GPU, took {cost}."),
+            ];
+            (count, sentences)
         }
         Evidence::Straggler { rank } => {
             let own = summary.job.rank(rank);
+            let mut sentences = vec![format!("Rank {rank} delays the others by {cost}.")];
             let more = own.into_iter().flat_map(|own| job::evidence(&summary.job, own));
-            let more = String::from_iter(more.map(|sentence| format!(" {sentence}.")));
-            let text = format!("Rank {rank} delays the others by {cost}.{more}");
-            (own.map_or(0, |it| it.waits.last_arrivals), text)
+            sentences.extend(more.map(|sentence| sentence + "."));
+            (own.map_or(0, |it| it.waits.last_arrivals), sentences)
         }
         Evidence::UnevenWork { rank, gpu_ns, others_gpu_ns } => {
             let (own, others) = (time(gpu_ns), time(others_gpu_ns));
             (
                 0,
-                format!(
+                vec![format!(
                     "Rank {rank} ran kernels for {own}, and the others for {others} on average."
-                ),
+                )],
             )
         }
     }

@@ -50,6 +50,7 @@ pub fn planted() -> Vec<Member> {
 fn the_text_has_each_figure() {
     let text = recorded(&planted()).text(&[]);
     assert!(text.contains(include_str!("planted.txt")), "{text}");
+    assert!(text.contains("Finding: rank imbalance\n  Rank 2 delays the others by 100.00 ms.\n"));
 }
 
 #[test]
@@ -167,7 +168,8 @@ fn one_process_has_no_table_of_ranks() {
     member.kernel("k", [0, MS]);
     let text = recorded(&[member]).text(&[]);
     let titles = text.lines().filter(|line| !line.is_empty() && !line.starts_with(' '));
-    assert_eq!(Vec::from_iter(titles), ["Processes", "Kernels", "Kernel durations"]);
+    let gpu_use = "GPU use, from its first kernel or copy to its last";
+    assert_eq!(Vec::from_iter(titles), ["Processes", "Kernels", "Kernel durations", gpu_use]);
 }
 
 #[test]
@@ -190,7 +192,7 @@ fn a_large_job_has_short_text_and_whole_json() {
         text.contains("Straggler: rank 777 on node97, which delays the others by 24.00 ms"),
         "{text}"
     );
-    assert!(text.lines().count() < 140 && text.lines().all(|line| line.len() < 140), "{text}");
+    assert!(text.lines().count() < 145 && text.lines().all(|line| line.len() < 140), "{text}");
     let job = &run.json(&[])["job"];
     assert_eq!(
         ["ranks", "matrix", "clocks"].map(|it| job[it].as_array().unwrap().len()),

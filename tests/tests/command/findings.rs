@@ -34,9 +34,8 @@ fn count_of_finding(habit: &str, code: &str, title: &str) -> u64 {
         format!("roctap: finding: {title}. {evidence}\nroctap:   suggestion: {suggestion}\n");
     assert!(said.contains(&lines), "{said}");
     let text = run(&mut place.roctap(&["report", "run"])).success().stdout;
-    assert!(
-        text.contains(&format!("Finding: {title}\n  {evidence}\n  Suggestion: {suggestion}\n"))
-    );
+    let joined = text.replace("\n  ", " ");
+    assert!(joined.contains(&format!("Finding: {title} {evidence} Suggestion: {suggestion}\n")));
     finding["count"].as_u64().unwrap()
 }
 
