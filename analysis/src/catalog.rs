@@ -113,7 +113,7 @@ impl Catalog {
     }
 
     /// The GPU that a copy writes to or, failing that, reads from.
-    pub(crate) fn gpu_of(&self, copy: &Copy) -> Option<u32> {
+    pub fn gpu_of(&self, copy: &Copy) -> Option<u32> {
         self.gpu(copy.destination_agent_id).or(self.gpu(copy.source_agent_id))
     }
 

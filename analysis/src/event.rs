@@ -33,7 +33,7 @@ pub enum Outcome {
 
 impl Outcome {
     /// When it was over, unless it never was.
-    pub(crate) fn time_ns(self) -> Option<u64> {
+    pub fn time_ns(self) -> Option<u64> {
         match self {
             Self::Returned(ns) | Self::Abandoned(ns) => Some(ns),
             Self::Unfinished => None,

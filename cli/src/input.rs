@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use roctap_analysis::{Recording, Unreadable};
 use roctap_import::{Error, FORMATS};
 use roctap_recording::FILE_EXTENSION;
@@ -59,6 +59,17 @@ pub fn open_keeping_notes(path: &Path) -> Result<Recording> {
         };
     }
     Ok(recording.chosen_by(choice_in(path)))
+}
+
+/// Refuses an output that would take the place of a process file.
+pub fn spare_recordings(output: &Path) -> Result<()> {
+    let target = output.canonicalize().unwrap_or_else(|_| output.into());
+    ensure!(
+        target.is_dir() || target.extension().is_none_or(|found| found != FILE_EXTENSION),
+        "{} has the name of a recording's own file; give -o another",
+        output.display()
+    );
+    Ok(())
 }
 
 /// No file can be read, and the error names only one.

@@ -10,11 +10,13 @@ pub mod call_chain;
 pub mod csv;
 pub mod firefox;
 pub mod folded;
+pub mod html;
 mod output;
 pub mod parquet;
 pub mod perfetto;
 pub mod pprof;
 mod protobuf;
+mod stack_slices;
 
 use std::{env, fmt, io};
 

@@ -4,6 +4,7 @@
 //! needs from outside the repository is installed under `target/` on first use.
 
 pub mod audit;
+pub mod browser;
 mod bundle;
 pub mod compile;
 pub mod demo;

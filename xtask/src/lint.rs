@@ -16,6 +16,7 @@ use crate::{audit, process, setup};
 enum Language {
     C,
     Cpp,
+    Css,
     Fortran,
     Go,
     Hip,
@@ -57,6 +58,12 @@ const GFORTRAN: &[&str] =
 
 const JAVAC: &[&str] = &["-J-XX:TieredStopAtLevel=1", "-Xlint:all", "-Werror"];
 
+const BIOME: &[&str] = &["ci", "--error-on-warnings", "--indent-style=space"];
+
+/// The types are in JSDoc comments, so that the scripts ship as they are.
+const TSC: &[&str] =
+    &["--noEmit", "--allowJs", "--checkJs", "--strict", "--skipLibCheck", "--target", "es2022"];
+
 const PUBLIC_HEADERS: &str = "-Iplugin-api/include";
 const INCLUDES: &[&str] = &[PUBLIC_HEADERS, "-Itests/programs"];
 
@@ -64,7 +71,8 @@ const INCLUDES: &[&str] = &[PUBLIC_HEADERS, "-Itests/programs"];
 const LINTERS: &[(Language, &str, &[&[&str]])] = &[
     (Language::C, "cppcheck", &[CPPCHECK, &["--language=c"]]),
     (Language::Cpp, "cppcheck", &[CPPCHECK, &["--language=c++"]]),
-    (Language::JavaScript, "biome", &[&["ci", "--error-on-warnings", "--indent-style=space"]]),
+    (Language::JavaScript, "biome", &[BIOME]),
+    (Language::Css, "biome", &[BIOME]),
     (Language::Python, "ruff", &[&["format", "--check", "--no-cache"]]),
     (Language::Python, "ruff", &[&["check", "--no-cache"]]),
     (Language::Python, "mypy", &[&["--strict", "--cache-dir=target/mypy"]]),
@@ -119,6 +127,10 @@ pub fn run() -> Result<()> {
     javac.current_dir(root()).args(JAVAC).arg("-d").arg(modules.path());
     outcomes.push(process::run_echoed(javac.args(written_in(Language::Java))));
     outcomes.push(check_go(written_in(Language::Go)));
+    let mut tsc = Command::new(setup::node()?);
+    let shipped =
+        written_in(Language::JavaScript).filter(|it| !it.starts_with(root().join("tests")));
+    outcomes.push(process::run_echoed(tsc.arg(setup::typescript()?).args(TSC).args(shipped)));
     for &(language, program, args) in LINTERS {
         let path = setup::linters()?.join(program);
         let linter_of = |files: &[&PathBuf]| {
@@ -188,6 +200,7 @@ fn language(file: &Path) -> Option<Language> {
         "c" => Some(Language::C),
         // Every header is meant to be valid C++, and some are not C.
         "cpp" | "h" | "hpp" => Some(Language::Cpp),
+        "css" => Some(Language::Css),
         "f90" => Some(Language::Fortran),
         "go" => Some(Language::Go),
         "hip" => Some(Language::Hip),

@@ -11,7 +11,7 @@ use std::thread;
 
 use anyhow::Result;
 use clap::Parser;
-use xtask::{audit, demo, dist, lint, process, setup, workspace};
+use xtask::{audit, browser, demo, dist, lint, process, setup, workspace};
 
 /// Development tasks. Each installs what it needs under target/.
 #[derive(Parser)]
@@ -19,6 +19,8 @@ use xtask::{audit, demo, dist, lint, process, setup, workspace};
 enum Task {
     /// Trace a HIP program on the virtual GPU, then report and export the recording
     Demo,
+    /// Record an example, and replace docs/report.png with a picture of its HTML report
+    Screenshot,
     /// Run every check and every test
     Test,
     /// Build the relocatable tarball, for glibc 2.28 and later, in target/dist
@@ -98,6 +100,7 @@ fn print_path(file: PathBuf) {
 fn main() -> ExitCode {
     let outcome = match Task::parse() {
         Task::Demo => demo::run(),
+        Task::Screenshot => browser::replace_screenshot(),
         Task::Test => test(),
         Task::Dist { debug } => tarball(debug),
         Task::Package => dist::source_crate(workspace::root(), &target()).map(print_path),

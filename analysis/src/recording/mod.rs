@@ -128,6 +128,15 @@ impl Recording {
         self.images_with(Timelines::All)
     }
 
+    /// The same, but opens only those that `is_wanted` accepts.
+    pub fn images_where(
+        &self,
+        is_wanted: impl Fn(&Process) -> bool,
+    ) -> impl Iterator<Item = Result<Image, Unreadable>> {
+        let has = move |&at: &usize| self.files[at].process.as_ref().is_some_and(&is_wanted);
+        (0..self.files.len()).filter(has).map(|position| self.image(position))
+    }
+
     /// The one at this position among them.
     pub(crate) fn image(&self, position: usize) -> Result<Image, Unreadable> {
         self.files[position].open(Timelines::All, &mut self.callees.borrow_mut())

@@ -9,7 +9,6 @@ use roctap_analysis::{Recording, Summary};
 use roctap_config::processes::Ranks;
 use roctap_export::perfetto::CriticalPaths;
 use roctap_export::{Error, call_chain, csv, firefox, folded, parquet, perfetto, pprof};
-use roctap_recording::FILE_EXTENSION;
 
 use crate::input;
 use crate::report::choice::{Choice, NOT_SAMPLED};
@@ -79,11 +78,7 @@ impl Args {
         );
         let recording = self.open()?;
         let output = self.output.display();
-        let target = self.output.canonicalize().unwrap_or_else(|_| self.output.clone());
-        ensure!(
-            target.is_dir() || target.extension().is_none_or(|found| found != FILE_EXTENSION),
-            "{output} has the name of a recording's own file; give -o another"
-        );
+        input::spare_recordings(&self.output)?;
         let summary = Summary::with_timelines(&recording);
         let has_paths = self.critical_path || summary.has_links();
         let mut choice = self.choice.clone();

@@ -8,7 +8,7 @@ use roctap_analysis::Summary;
 
 use crate::report::choice::Choice;
 use crate::report::samples::{Sampled, Views};
-use crate::report::{exclude_list, json, notes, text, tree};
+use crate::report::{exclude_list, html, json, notes, text, tree};
 use crate::{input, terminal};
 
 /// Summarize a recording
@@ -16,6 +16,7 @@ use crate::{input, terminal};
 #[command(after_help = "\
 Examples:
   roctap report run --json | jq '.kernels[0]'
+  roctap report run --html -o run.html
   roctap report run --tree
   roctap report run --bottom-up --range 'step#3'
   gcc -finstrument-functions $(roctap report run --exclude-list) app.c")]
@@ -25,6 +26,9 @@ pub struct Args {
     /// Print JSON, with every row, in place of tables
     #[arg(long)]
     json: bool,
+    /// Write one page for a browser, with a timeline, flame graphs, tables and plots
+    #[arg(long, conflicts_with_all = ["json", "tree", "exclude_list", "all", "Views", "Choice"])]
+    html: bool,
     /// Print call trees in place of tables: that of the samples, and each traced thread's
     #[arg(long)]
     tree: bool,
@@ -35,6 +39,8 @@ pub struct Args {
     #[arg(long)]
     all: bool,
     #[command(flatten)]
+    page: html::Options,
+    #[command(flatten)]
     views: Views,
     #[command(flatten)]
     choice: Choice,
@@ -43,6 +49,9 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<()> {
         let recording = input::open(&self.input)?;
+        if self.html {
+            return html::write(&recording, &self.input, &self.page);
+        }
         let shown_trees = match (self.json, self.tree, self.all) {
             (true, ..) | (_, true, true) => usize::MAX,
             (_, true, false) => tree::MAX_TREES,

@@ -11,6 +11,7 @@ pub mod findings;
 mod fit;
 mod functions;
 pub mod grid;
+pub mod html;
 pub mod job;
 pub mod json;
 pub mod kernels;

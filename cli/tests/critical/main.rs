@@ -2,6 +2,7 @@
 
 mod exports;
 mod json;
+mod page;
 #[path = "../running/mod.rs"]
 mod running;
 mod scenario;

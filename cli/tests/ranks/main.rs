@@ -3,6 +3,7 @@
 mod clocks;
 mod exports;
 mod job;
+mod page;
 mod report;
 #[path = "../running/mod.rs"]
 mod running;

@@ -74,6 +74,16 @@ impl Run {
         (self.path(format), String::from_utf8(output.stderr).unwrap())
     }
 
+    /// Writes `run.html`. Gives the JSON in it, and stderr.
+    #[track_caller]
+    pub fn page(&self, options: &[&str]) -> (Value, String) {
+        let output = self.roctap(&[&["report", "run", "--html"], options].concat());
+        assert!(output.status.success() && output.stdout.is_empty(), "{output:?}");
+        let page = fs::read_to_string(self.path("run.html")).unwrap();
+        let json = page.split_once(r#"id="report">"#).unwrap().1.split_once('<').unwrap().0;
+        (serde_json::from_str(json).unwrap(), String::from_utf8(output.stderr).unwrap())
+    }
+
     #[track_caller]
     pub fn folded(&self, options: &[&str]) -> Vec<String> {
         let text = fs::read_to_string(self.export("folded", options).0).unwrap();

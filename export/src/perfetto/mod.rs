@@ -12,7 +12,6 @@ mod memory;
 mod processes;
 mod samples;
 mod spill;
-mod stack_slices;
 mod threads;
 mod transfers;
 mod writer;

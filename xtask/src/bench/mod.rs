@@ -49,12 +49,14 @@ pub enum Benchmark {
     Ranks,
     /// The report and the Perfetto export, beside uftrace
     Reading,
+    /// The HTML report: its size, and the time to write it and to open it in Chromium
+    Html,
 }
 
 impl Benchmark {
     /// Without the optimizer, that alone would take half an hour.
     fn writes_large_inputs(self) -> bool {
-        matches!(self, Self::Critical | Self::Ranks | Self::Reading)
+        matches!(self, Self::Critical | Self::Ranks | Self::Reading | Self::Html)
     }
 }
 
@@ -87,6 +89,7 @@ pub fn run(Choice { benchmarks, small }: Choice) -> Result<()> {
             Benchmark::Critical => critical::run(&mut table, small),
             Benchmark::Ranks => ranks::run(&mut table, small),
             Benchmark::Reading => reading::run(&mut table, small),
+            Benchmark::Html => reading::html::run(&mut table, small),
         }?;
     }
     table.verdict()

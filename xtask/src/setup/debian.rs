@@ -29,6 +29,22 @@ root=$(dirname "$0")
 LD_LIBRARY_PATH=$root/usr/lib/x86_64-linux-gnu exec "$root/usr/bin/dwz" "$@"
 "#;
 
+/// Where the system has no fonts, it gets those that came with it.
+const CHROMIUM_LAUNCHER: &str = r#"#!/bin/sh
+root=$(dirname "$0")
+lib=$root/usr/lib/x86_64-linux-gnu
+export LD_LIBRARY_PATH="$lib:$lib/pulseaudio:$root/lib/x86_64-linux-gnu"
+if [ ! -e /etc/fonts/fonts.conf ]; then
+    export FONTCONFIG_PATH="$root/etc/fonts" XDG_DATA_HOME="$root/usr/share"
+fi
+exec "$root/usr/lib/chromium/chromium" "$@"
+"#;
+
+/// The `chromium` program.
+pub fn chromium() -> Result<PathBuf> {
+    from_path_or_apt("chromium", CHROMIUM_LAUNCHER)
+}
+
 /// The `uftrace` program. Its first argument must be a subcommand.
 pub fn uftrace() -> Result<PathBuf> {
     from_path_or_apt("uftrace", UFTRACE_LAUNCHER)

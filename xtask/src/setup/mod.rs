@@ -18,7 +18,7 @@ use anyhow::Result;
 use crate::process;
 
 pub(crate) use conda::rattler;
-pub use debian::{dwz, kokkos, lttng, uftrace};
+pub use debian::{chromium, dwz, kokkos, lttng, uftrace};
 pub use hip::hip_headers;
 
 const GO: &str = "go-nocgo=1.24.13";
@@ -34,6 +34,9 @@ pub fn all() -> Result<()> {
         ("pprof", pprof),
         ("Java", javac),
         ("Firefox", firefox_profiler),
+        ("Chromium", chromium),
+        ("Playwright", playwright),
+        ("TypeScript", typescript),
         ("DuckDB", duckdb),
         ("valgrind", valgrind),
         ("cmake", cmake),
@@ -100,6 +103,16 @@ pub fn javac() -> Result<PathBuf> {
 pub fn firefox_profiler() -> Result<PathBuf> {
     let package = npm::package("firefox-profiler", "@firefox-devtools/profiler-cli@0.10.0")?;
     Ok(package.join("dist/profiler-cli.js"))
+}
+
+/// The package, for [`node`], that drives [`chromium`].
+pub fn playwright() -> Result<PathBuf> {
+    npm::package("playwright", "playwright-core@1.64.1")
+}
+
+/// The script, for [`node`], of TypeScript's checker. Later releases need a package for each platform.
+pub fn typescript() -> Result<PathBuf> {
+    Ok(npm::package("typescript", "typescript@5.9.3")?.join("lib/tsc.js"))
 }
 
 /// The `duckdb` program.

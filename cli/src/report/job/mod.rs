@@ -29,7 +29,7 @@ pub fn write(page: &mut Page, job: &Job) -> io::Result<()> {
 }
 
 /// Sorted numbers in the kernel's list format, such as `0-3,8`.
-fn listed(numbers: &[u32]) -> String {
+pub fn listed(numbers: &[u32]) -> String {
     let runs = numbers.chunk_by(|a, b| b - a == 1).map(|run| match run {
         [first, .., last] => format!("{first}-{last}"),
         _ => run[0].to_string(),

@@ -93,7 +93,7 @@ impl Input {
         check_totals(&report::of(&self.path("run"))?, &self.totals)
     }
 
-    fn path(&self, name: impl AsRef<Path>) -> PathBuf {
+    pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
         self.home.path().join(name)
     }
 }

@@ -1,4 +1,4 @@
-//! One thread's samples as nested slices, on a track of their own.
+//! One thread's samples as nested slices.
 //!
 //! A sample covers the time that it stands for, up to when it was taken. A slice lasts while
 //! successive samples have its function at its depth, and ends where the thread was not seen.
@@ -6,11 +6,7 @@
 //! Under a wall clock, running and blocked samples come from two clocks, and the times that they
 //! stand for overlap. They are laid end to end, so that each keeps its length and may be displaced.
 
-use std::collections::HashMap;
-
 use roctap_analysis::samples::{Sample, Sampling, Site, StackId, Stacks};
-
-use super::writer::{Label, Phase, Track, Writer};
 
 /// One interruption gives up to two samples, for the time in the kernel and for that outside it.
 const MAX_AT_ONCE: usize = 4;
@@ -18,15 +14,16 @@ const MAX_AT_ONCE: usize = 4;
 /// How many wall periods a sample may be drawn from where it was taken.
 const MAX_DRIFT_PERIODS: u64 = 4;
 
-/// What all threads share.
-pub struct Labels {
-    pub by_line: bool,
-    pub known: HashMap<Site, Label>,
+/// Draws slices, which nest.
+pub trait Pen {
+    fn begin(&mut self, site: &Site, stacks: &Stacks, time_ns: u64);
+    /// Of the innermost slice.
+    fn end(&mut self, time_ns: u64);
 }
 
 pub struct StackSlices {
-    track: Track,
     settings: Sampling,
+    by_line: bool,
     /// The samples that were taken at `time_ns`, with their lengths and CPU times.
     waiting: Vec<(StackId, u64, u64)>,
     time_ns: u64,
@@ -36,21 +33,14 @@ pub struct StackSlices {
 }
 
 impl StackSlices {
-    pub fn new(writer: &mut Writer, thread: Track, settings: Sampling) -> Self {
-        let (track, (waiting, open)) =
-            (writer.child_track(thread, "Sampled stacks"), Default::default());
-        Self { track, settings, waiting, time_ns: 0, open, drawn_until_ns: 0 }
+    pub fn new(settings: Sampling, by_line: bool) -> Self {
+        let (waiting, open) = Default::default();
+        Self { settings, by_line, waiting, time_ns: 0, open, drawn_until_ns: 0 }
     }
 
-    pub fn add(
-        &mut self,
-        writer: &mut Writer,
-        labels: &mut Labels,
-        sample: &Sample,
-        stacks: &Stacks,
-    ) {
+    pub fn add(&mut self, pen: &mut impl Pen, sample: &Sample, stacks: &Stacks) {
         if sample.time_ns != self.time_ns || self.waiting.len() == MAX_AT_ONCE {
-            self.draw(writer, labels, stacks);
+            self.draw(pen, stacks);
         }
         // Where blocked threads are not sampled, wall time includes waits at some other stack.
         let length_ns = match self.settings.wall_period_ns {
@@ -65,12 +55,12 @@ impl StackSlices {
         )));
     }
 
-    pub fn finish(mut self, writer: &mut Writer, labels: &mut Labels, stacks: &Stacks) {
-        self.draw(writer, labels, stacks);
-        self.close(writer, 0);
+    pub fn finish(mut self, pen: &mut impl Pen, stacks: &Stacks) {
+        self.draw(pen, stacks);
+        self.close(pen, 0);
     }
 
-    fn draw(&mut self, writer: &mut Writer, labels: &mut Labels, stacks: &Stacks) {
+    fn draw(&mut self, pen: &mut impl Pen, stacks: &Stacks) {
         let Sampling { cpu_period_ns, wall_period_ns, .. } = self.settings;
         let drift_ns = wall_period_ns.saturating_mul(MAX_DRIFT_PERIODS);
         let mut left_ns = self.waiting.iter().map(|it| it.1).fold(0, u64::saturating_add);
@@ -85,10 +75,10 @@ impl StackSlices {
             }
             let is_gap = start_ns.saturating_sub(self.drawn_until_ns) > cpu_period_ns.max(drift_ns);
             if is_gap || self.open.is_empty() {
-                self.close(writer, 0);
+                self.close(pen, 0);
                 self.drawn_until_ns = start_ns;
             }
-            self.switch_to(writer, labels, stack, stacks);
+            self.switch_to(pen, stack, stacks);
             self.drawn_until_ns = match wall_period_ns {
                 0 => latest_ns,
                 _ => self.drawn_until_ns.saturating_add(length_ns).min(latest_ns),
@@ -96,30 +86,22 @@ impl StackSlices {
         }
     }
 
-    fn switch_to(
-        &mut self,
-        writer: &mut Writer,
-        labels: &mut Labels,
-        stack: StackId,
-        stacks: &Stacks,
-    ) {
-        let frames = stacks.frames(stack).into_iter();
-        for (depth, site) in frames.map(|frame| stacks.site(frame, labels.by_line)).enumerate() {
+    fn switch_to(&mut self, pen: &mut impl Pen, stack: StackId, stacks: &Stacks) {
+        let (frames, by_line) = (stacks.frames(stack).into_iter(), self.by_line);
+        for (depth, site) in frames.map(|frame| stacks.site(frame, by_line)).enumerate() {
             if self.open.get(depth) != Some(&site) {
-                self.close(writer, depth);
-                let new = |site: &Site| writer.label("sample", &stacks.label(site));
-                let label = *labels.known.entry(site.clone()).or_insert_with_key(new);
-                writer.event(self.track, Phase::Begin, self.drawn_until_ns, |it| it.label(label));
+                self.close(pen, depth);
+                pen.begin(&site, stacks, self.drawn_until_ns);
                 self.open.push(site);
             }
         }
-        self.close(writer, stacks.ancestry(stack).count());
+        self.close(pen, stacks.ancestry(stack).count());
     }
 
     /// Ends the slices from `depth` inward.
-    fn close(&mut self, writer: &mut Writer, depth: usize) {
+    fn close(&mut self, pen: &mut impl Pen, depth: usize) {
         for _ in self.open.drain(depth..) {
-            writer.event(self.track, Phase::End, self.drawn_until_ns, |_| {});
+            pen.end(self.drawn_until_ns);
         }
     }
 }
