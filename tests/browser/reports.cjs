@@ -214,10 +214,10 @@ async function killed(_, reader) {
 
 async function sampled(_, reader) {
   assert.equal(
-    (await reader.hover(await reader.place("app", 25 * MS, 1)))[0],
+    (await reader.hover(await reader.place("Samples of app", 25 * MS, 1)))[0],
     "solve",
   );
-  assert.deepEqual(await reader.texts(".plot small"), [
+  assert.deepEqual(await reader.texts(".plot .label small"), [
     "peak 54.0%",
     "peak 300 W",
   ]);
@@ -226,6 +226,27 @@ async function sampled(_, reader) {
   assert.ok((await reader.pixel(power))[3] > 0);
   const solve = await reader.hover(await reader.inside("#flames", 0.1, 50));
   assert.deepEqual(solve.slice(0, 2), ["solve", "30.00 ms, 75.0% of all"]);
+}
+
+/** A step takes 3.1 ms, and the Nth holds N MiB for most of it. */
+async function wasteful(_, reader) {
+  assert.ok(
+    (await reader.texts(".finding h3")).includes("allocation in a hot loop"),
+  );
+  assert.deepEqual(await reader.texts(".card:has-text('Peak') strong"), [
+    "200.00 MiB",
+  ]);
+  const [x] = await reader.place("main", (99 * 3.1 + 1.3) * MS);
+  const [, y] = await reader.inside(".plot canvas", 0, 30);
+  assert.deepEqual(await reader.hover([x, y]), [
+    "Allocated GPU memory",
+    "100.00 MiB",
+  ]);
+  await reader.press("#table-tabs", "Memory at its peak");
+  assert.deepEqual(
+    [await reader.column(1), await reader.column(3)],
+    [["hipMalloc"], ["200.00 MiB"]],
+  );
 }
 
 /** Calls of 30 ns begin every 100 ns, and then one takes 10 ms. */
@@ -263,7 +284,15 @@ async function empty(page, reader) {
 }
 
 withPage({}, async (page) => {
-  for (const use of [training, hostile, killed, sampled, dense, empty]) {
+  for (const use of [
+    training,
+    hostile,
+    killed,
+    sampled,
+    wasteful,
+    dense,
+    empty,
+  ]) {
     await open(page, path.join(process.argv[2], `${use.name}.html`));
     await use(page, new Reader(page));
     console.log(use.name);

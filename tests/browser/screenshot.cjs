@@ -11,12 +11,12 @@ withPage({ viewport: { width: 1280, height: 1200 } }, async (page) => {
   await open(page, report);
   await page.fill("#search", name);
   // The match comes with its own length to spare on either side.
-  for (const key of ["Enter", "Escape", "w", "w", "w"])
+  for (const key of ["Enter", "Escape", "w", "w"])
     await page.keyboard.press(key);
   await painted(page);
-  const { y, height } = await page.locator("#metrics").boundingBox();
+  const { y, height } = await page.locator("#timeline").boundingBox();
   await page.screenshot({
     path: picture,
-    clip: { x: 0, y: 0, width: 1280, height: y + height },
+    clip: { x: 0, y: 0, width: 1280, height: y + height + 12 },
   });
 });

@@ -13,16 +13,17 @@
 #define CHECK(call) do { if (hipError_t e = (call)) { printf("FAIL %s: %s\n", #call, hipGetErrorName(e)); exit(1); } } while (0)
 
 // The virtual device reads the duration, in microseconds, from the first argument of a "timed_" kernel.
-template <class T, int Tile> __global__ void timed_gemm(unsigned) {}
-template <class T> __global__ void timed_attention(unsigned) {}
-extern "C" {
-__global__ void timed_gradient(unsigned) {}
-__global__ void timed_all_reduce(unsigned) {}
-__global__ void timed_adam(unsigned) {}
-__global__ void timed_decode(unsigned) {}
+namespace timed_net {
+template <class T, int Tile> __global__ void gemm(unsigned) {}
+template <class T> __global__ void attention(unsigned) {}
+__global__ void gradient(unsigned) {}
+__global__ void all_reduce(unsigned) {}
+__global__ void adam(unsigned) {}
+__global__ void decode_next_batch(unsigned) {}
 }
+using namespace timed_net;
 
-const size_t BATCH_BYTES = 32 << 20;
+const size_t BATCH_BYTES = 16 << 20;
 const int LAYERS = 2;
 
 static hipStream_t compute, load, reduce;
@@ -42,25 +43,25 @@ static void step() {
         usleep(30000);
     });
     range("forward", [&] {
-        CHECK(hipMalloc(&activations, 6 * BATCH_BYTES));
+        CHECK(hipMalloc(&activations, 12 * BATCH_BYTES));
         CHECK(hipMemcpyAsync(input, batch, BATCH_BYTES, hipMemcpyHostToDevice, load));
-        timed_decode<<<512, 256, 0, load>>>(60000);
+        decode_next_batch<<<512, 256, 0, load>>>(70000);
         for (int layer = 0; layer < LAYERS; layer++) {
-            timed_gemm<float, 128><<<1024, 256, 0, compute>>>(36000);
-            timed_attention<float><<<256, 256, 0, compute>>>(24000);
+            gemm<float, 128><<<1024, 256, 0, compute>>>(36000);
+            attention<float><<<256, 256, 0, compute>>>(24000);
         }
         CHECK(hipStreamSynchronize(compute));
     });
     range("backward", [&] {
         for (int layer = 0; layer < LAYERS; layer++) {
-            timed_gradient<<<1024, 256, 0, compute>>>(60000);
+            gradient<<<1024, 256, 0, compute>>>(60000);
             CHECK(hipEventRecord(computed, compute));
             CHECK(hipStreamWaitEvent(reduce, computed, 0));
-            timed_all_reduce<<<32, 256, 0, reduce>>>(50000);
+            all_reduce<<<32, 256, 0, reduce>>>(50000);
         }
         CHECK(hipEventRecord(reduced, reduce));
         CHECK(hipStreamWaitEvent(compute, reduced, 0));
-        timed_adam<<<512, 256, 0, compute>>>(25000);
+        adam<<<512, 256, 0, compute>>>(25000);
         CHECK(hipDeviceSynchronize());
     });
     CHECK(hipFree(activations));
@@ -74,12 +75,11 @@ int main() {
     CHECK(hipEventCreate(&computed));
     CHECK(hipEventCreate(&reduced));
     CHECK(hipHostMalloc(&batch, BATCH_BYTES, 0));
-    CHECK(hipMalloc(&weights, 4 * BATCH_BYTES));
-    for (int epoch = 0; epoch < 4; epoch++) {
-        range(epoch == 0 ? "warm-up" : "epoch", [] {
-            range("step 0", step);
-            range("step 1", step);
-        });
+    CHECK(hipMalloc(&weights, 8 * BATCH_BYTES));
+    for (int number = 0; number < 12; number++) {
+        char name[16];
+        snprintf(name, sizeof name, "step %d", number);
+        range(name, step);
     }
     CHECK(hipFree(weights));
     CHECK(hipHostFree(batch));

@@ -26,5 +26,5 @@ pub fn replace_screenshot() -> Result<()> {
     roctap("record --virtual-gpu --profile=critical-path -o run -- ./train")?;
     roctap("report run --html")?;
     let (page, picture) = (home.path().join("run.html"), root().join("docs/report.png"));
-    run_echoed(script("screenshot.cjs")?.arg(page).arg(picture).arg("epoch"))
+    run_echoed(script("screenshot.cjs")?.arg(page).arg(picture).arg("step 5"))
 }

@@ -193,6 +193,16 @@ impl Summary {
         self.processes.iter().filter_map(|entry| Some((entry, entry.sampler.as_ref()?)))
     }
 
+    /// How many calls, kernels, copies and samples have times, which a critical path would read.
+    pub fn timed_events(&self) -> u64 {
+        self.sum(|it| {
+            let timed = it.function_calls.saturating_sub(it.throttled_calls);
+            [it.calls, it.kernels, it.copies, it.samples()]
+                .into_iter()
+                .fold(timed, u64::saturating_add)
+        })
+    }
+
     /// Adds up a count over the processes.
     pub fn sum(&self, count: impl Fn(&ProcessSummary) -> u64) -> u64 {
         self.processes.iter().map(count).fold(0, u64::saturating_add)

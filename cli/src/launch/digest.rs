@@ -141,11 +141,7 @@ fn peak(summary: &Summary) -> Option<String> {
 }
 
 fn path(recording: &Recording, summary: &Summary) -> Option<String> {
-    let events = summary.sum(|it| {
-        let timed = it.function_calls.saturating_sub(it.throttled_calls);
-        [it.calls, it.kernels, it.copies, it.samples()].into_iter().fold(timed, u64::saturating_add)
-    });
-    if events > MAX_PATH_EVENTS {
+    if summary.timed_events() > MAX_PATH_EVENTS {
         return Some(format!(
             "not worked out here for over {} million events",
             MAX_PATH_EVENTS / 1_000_000

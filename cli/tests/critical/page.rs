@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 
+use roctap_recording::memory::MemoryAct;
 use roctap_recording::offline::{Stream, write_file};
 use roctap_recording::samples::Quantity;
 use roctap_recording::tree::SiteKind;
@@ -13,7 +14,7 @@ use crate::running::Run;
 use crate::scenario::{Script, training};
 use crate::synthetic::samples::CPU_CLOCK;
 use crate::synthetic::tree::{ALONE, Tree, traced_image};
-use crate::synthetic::{self, process};
+use crate::synthetic::{self, GPU, process};
 
 /// The `@` becomes a byte that is not UTF-8.
 const MARKUP: &str = "</script><img src=x onerror=alert(1)><!--<script>\"'\\&amp;\u{2028}\n\x1b@";
@@ -71,6 +72,19 @@ fn calls(count: u64) -> Run {
     run
 }
 
+/// Each step allocates a megabyte more than the last, and frees it.
+fn wasteful() -> Run {
+    let (run, mut script) = (Run::new(), Script::new(process(100), "main", true));
+    for step in 1..=200 {
+        script.memory("hipMalloc", MemoryAct::Allocate { agent_id: GPU }, step << 20);
+        script.launch("scale", 1, script.now + 100, 2000);
+        script.synchronize(script.now + 2000);
+        script.memory("hipFree", MemoryAct::Free, 0);
+    }
+    script.finish(&run);
+    run
+}
+
 fn empty() -> Run {
     let run = Run::new();
     synthetic::image(&run.input(), process(100)).finish();
@@ -93,6 +107,7 @@ fn a_reader_can_use_every_kind_of_page_in_chromium() {
         ("hostile", hostile()),
         ("killed", killed()),
         ("sampled", sampled()),
+        ("wasteful", wasteful()),
         ("dense", calls(710_000)),
         ("empty", empty()),
     ];
@@ -136,6 +151,7 @@ fn calls_nest_in_ranges_and_kernels_go_under_their_launchers() {
     assert_eq!(boxes(&page, "GPU time by launcher"), launched);
     let step = ["1 step 1000", "2 hipMemcpyAsync 100", "3 hsa_signal_create 20"];
     assert_eq!(boxes(&page, "Ranges and calls")[..4], [&["1 forever 1209"][..], &step].concat());
+    assert_eq!(boxes(&page, "Started ranges"), [r#"1 =load, "a"\n\u{1b}[2J 1050"#]);
 }
 
 #[test]

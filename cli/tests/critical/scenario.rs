@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 
 use roctap_recording::links::{Act, CRITICAL_TAG, GpuStream, Link};
+use roctap_recording::memory::{MemoryAct, MemoryEvent};
 use roctap_recording::offline::{Stream, write_file};
 use roctap_recording::{Agent, Copy, CopyDirection, Dispatch, Kernel, Launch, Process, Record};
 
@@ -35,15 +36,18 @@ impl Script {
     }
 
     fn call(&mut self, function: &str, message: &str, length: u64, act: Option<Act>) {
+        let message = (!message.is_empty()).then_some(Record::Message(message.as_bytes()));
+        self.call_with(function, message, length, act);
+    }
+
+    fn call_with(&mut self, function: &str, inside: Option<Record>, length: u64, act: Option<Act>) {
         let (begin_ns, end_ns) = (self.now * US, (self.now + length) * US);
         (self.id, self.now) = (self.id + 1, self.now + length);
         let domain = if function.starts_with("hip") { "HIP_RUNTIME" } else { "MARKER_CORE" };
         let name = format!("{domain}_API:{function}");
         self.calls.write(&Record::Operation { id: 1, name: name.as_bytes() });
         self.calls.enter(1, self.id, 1, begin_ns);
-        if !message.is_empty() {
-            self.calls.write(&Record::Message(message.as_bytes()));
-        }
+        inside.iter().for_each(|record| self.calls.write(record));
         self.calls.exit(1, end_ns);
         if let (Some(links), Some(act)) = (&mut self.links, act) {
             let link = Link { act, correlation_id: self.id, begin_ns, end_ns, is_inferred: false };
@@ -89,6 +93,12 @@ impl Script {
             start_ns: start * US,
             end_ns: (start + length) * US,
         }));
+    }
+
+    /// A call of 500 us, which allocates or frees the one block.
+    pub fn memory(&mut self, function: &str, act: MemoryAct, bytes: u64) {
+        let event = MemoryEvent { act, time_ns: self.now * US, address: 0x1000, bytes };
+        self.call_with(function, Some(Record::Memory(event)), 500, None);
     }
 
     pub fn synchronize(&mut self, until: u64) {

@@ -50,7 +50,7 @@ pub struct Card {
 #[allow(missing_docs)]
 pub struct Finding {
     pub title: String,
-    pub evidence: Vec<String>,
+    pub evidence: String,
     pub suggestion: String,
 }
 

@@ -47,7 +47,7 @@ pub fn draw(scene: &mut Scene, source: &Source, samples: &mut Samples) -> Result
         }
         let (_, slices) = current.get_or_insert_with(|| {
             let lanes = &mut painter.scene.lanes;
-            painter.track = source.track(lanes, Spot::Thread(thread.id), &thread.name);
+            painter.track = source.track(lanes, Spot::Samples(thread.id), &thread.name);
             (thread.serial, StackSlices::new(overview.settings, false))
         });
         slices.add(&mut painter, sample, stacks);
@@ -65,6 +65,6 @@ impl Pen for Painter<'_> {
     fn end(&mut self, time_ns: u64) {
         let Some((name, begin_ns)) = self.open.pop() else { return };
         let item = self.source.event(Kind::Sample, name, begin_ns, time_ns);
-        self.scene.lanes.add(self.track, Band::Samples, self.open.len(), item);
+        self.scene.lanes.add(self.track, Band::Frames, self.open.len(), item);
     }
 }

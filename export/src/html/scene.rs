@@ -21,6 +21,10 @@ const NESTED: [&str; 2] = [
     "The time in each range and API call, added up over the threads of the timeline's processes. \
      Ranges that differ only in a last number count as one.",
 ];
+const STARTED: [&str; 2] = [
+    "Started ranges",
+    "The time in the ranges of roctxRangeStartA, which may overlap each other and the rest.",
+];
 const LAUNCHED: [&str; 2] = [
     "GPU time by launcher",
     "The time of the timeline's kernels and copies, under the ranges and calls that launched them.",
@@ -36,6 +40,8 @@ pub struct Scene {
     pub graphs: Vec<Graph>,
     /// The stacks of ranges and API calls, and all kernels and copies.
     pub nested: Flame,
+    /// The ranges that need not nest.
+    pub started: Flame,
     /// The function tracer's trees.
     traced: Flame,
 }
@@ -68,6 +74,7 @@ pub fn track_name(spot: Spot, thread_name: &str) -> String {
         Spot::Copies { gpu } => format!("GPU {gpu} copies"),
         Spot::Thread(id) if thread_name.is_empty() => format!("Thread {id}"),
         Spot::Thread(id) => format!("{} {id}", roctap_analysis::names::shorten(thread_name, 80)),
+        Spot::Samples(id) => format!("Samples of {}", track_name(Spot::Thread(id), thread_name)),
     }
 }
 
@@ -75,11 +82,11 @@ impl Scene {
     /// The tables take their names first, as those must be whole.
     pub fn new(mut content: Content) -> Self {
         let mut names = Names::new();
-        let (nested, traced) = (Flame::new(&mut names), Flame::new(&mut names));
+        let [nested, started, traced] = [(); 3].map(|()| Flame::new(&mut names));
         let tables = take(&mut content.tables).into_iter();
         let tables = tables.filter_map(|table| table.interned(&mut names)).collect();
         let (lanes, processes, graphs) = (Lanes::new(MAX_ITEMS), Vec::new(), Vec::new());
-        Self { content, tables, names, lanes, processes, graphs, nested, traced }
+        Self { content, tables, names, lanes, processes, graphs, nested, started, traced }
     }
 
     pub fn add(
@@ -121,6 +128,7 @@ impl Scene {
         self.graphs.extend(self.traced.graph(Side::Cpu, Unit::Ns, TRACED));
         self.graphs.extend(launched(&self.nested).or_else(|| launched(&self.traced)));
         self.graphs.extend(self.nested.graph(Side::Cpu, Unit::Ns, NESTED));
+        self.graphs.extend(self.started.graph(Side::Cpu, Unit::Ns, STARTED));
         self.names.tell_apart();
         self.content.notes.extend(self.names.note());
         if let count @ 1.. = self.lanes.left_out {

@@ -6,7 +6,7 @@ use roctap_analysis::{
 use rustc_hash::FxHashMap;
 
 use super::device::queue_of;
-use super::flame::{NodeId, ROOT};
+use super::flame::{NodeId, ROOT, Side};
 use super::lanes::{Band, Item, Kind, Spot, TrackId};
 use super::launchers::Launchers;
 use super::names::NameId;
@@ -111,6 +111,10 @@ impl Threads<'_> {
         let Ended { track, band, depth, kind, name, begin_ns, nodes } = *ended;
         let item = Item { is_unfinished, ..self.source.event(kind, name, begin_ns, end_ns) };
         self.scene.lanes.add(track, band, depth, item);
+        if matches!(band, Band::StartedRanges) {
+            let node = self.scene.started.child(ROOT, name, kind);
+            self.scene.started.add(node, Side::Cpu, item.busy_ns);
+        }
         // The tracer's own trees have all this, and the calls that were throttled.
         if let Some((node, outer)) = nodes.filter(|_| !self.source.image.tracer_owns_api()) {
             self.scene.nested.add_within(node, outer, item.busy_ns);

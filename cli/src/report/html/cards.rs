@@ -8,6 +8,7 @@ use roctap_analysis::critical::{Answer, Work};
 use roctap_export::html::{Card, Unit};
 
 use super::ranks;
+use crate::report::devices;
 use crate::report::grid::time;
 use crate::terminal::counted;
 
@@ -47,6 +48,23 @@ pub fn all(summary: &Summary, path: Option<&Answer>) -> Vec<Card> {
             path.length_ns() as f64,
             Unit::Ns,
             format!("{percent:.1}% on the GPU"),
+        );
+    } else {
+        let longest_ns = ranks::with_events(summary).iter().map(|it| it.diagnosis.elapsed_ns).max();
+        add("Elapsed", longest_ns.unwrap_or(0) as f64, Unit::Ns, "in the longest process".into());
+    }
+    let uses = Vec::from_iter(devices::uses(summary).map(|it| it.1.percent()));
+    let detail = match uses.len() {
+        1 => "from first work to last".into(),
+        gpus => format!("the mean of {gpus} GPUs"),
+    };
+    add("GPU busy", uses.iter().sum::<f64>() / uses.len().max(1) as f64, Unit::Percent, detail);
+    if let Some((entry, memory)) = devices::memories(summary).first() {
+        add(
+            "Peak GPU memory",
+            memory.peak_bytes as f64,
+            Unit::Bytes,
+            devices::place(&entry.process, memory.gpu),
         );
     }
     for (label, table) in [("Kernels", &summary.kernels), ("Copies and memsets", &summary.copies)] {

@@ -9,13 +9,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use roctap_analysis::critical::{self, Answer, Question, Unanswerable};
-use roctap_analysis::{Recording, Summary};
+use roctap_analysis::{Process, Recording, Summary};
 use roctap_export::Error;
-use roctap_export::html::{self, Content, Sources};
+use roctap_export::html::{self, Content, Finding, Line, Plot, Sources, Unit};
 
 use super::choice::Choice;
+use super::findings::{self, Advice};
 use super::samples::{Sampled, Views};
-use super::{job, notes};
+use super::{devices, job, notes};
 use crate::input;
 use crate::terminal::say;
 
@@ -60,11 +61,11 @@ pub fn write(recording: &Recording, input: &Path, options: &Options) -> Result<(
         warnings: warnings(&summary),
         cards: cards::all(&summary, path.as_ref()),
         verdict: path.as_ref().map(Answer::verdict),
-        findings: Vec::new(),
+        findings: findings::all(&summary).into_iter().map(finding).collect(),
         notes: imported.chain(said.iter().cloned()).collect(),
         timeline_notes,
         tables: tables::all(&summary, sampled.as_ref(), path.as_ref()),
-        plots: Vec::new(),
+        plots: allocated_memory(&summary, &shown).into_iter().collect(),
     };
     said.splice(..0, content.warnings.iter().cloned());
 
@@ -103,18 +104,36 @@ fn warnings(summary: &Summary) -> Vec<String> {
     all.into_iter().filter(|it| it.0).map(|it| it.1.into()).collect()
 }
 
+fn finding(Advice { title, evidence, suggestion, .. }: Advice) -> Finding {
+    Finding { title: title.into(), evidence, suggestion: suggestion.into() }
+}
+
+/// The highest peaks come first, where there is room for them.
+fn allocated_memory(summary: &Summary, shown: &[&Process]) -> Option<Plot> {
+    let mut plot = None;
+    for (entry, memory) in devices::memories(summary) {
+        if shown.contains(&&entry.process) {
+            let (mut line, clock) = (
+                Line::new(&entry.process, Some(memory.gpu)),
+                summary.job.clocks.alignment(&entry.process),
+            );
+            let until_the_end = entry.end_ns.map(|end_ns| (end_ns, memory.final_bytes));
+            for (time_ns, bytes) in memory.timeline.iter().copied().chain(until_the_end) {
+                line.add(clock.apply(time_ns), bytes as f64);
+            }
+            plot.get_or_insert_with(|| Plot::new("Allocated GPU memory", Unit::Bytes)).add(line);
+        }
+    }
+    plot
+}
+
 /// With what the reader should know of it, or why there is none.
 fn critical_path(recording: &Recording, summary: &Summary) -> (Option<Answer>, Vec<String>) {
     // With no dependency to follow, the path would only repeat one thread.
     if !summary.has_links() && summary.sum(|it| it.kernels.saturating_add(it.copies)) == 0 {
         return (None, Vec::new());
     }
-    let skipped = summary.functions.rows().into_iter().map(|(_, totals)| totals.skipped_calls());
-    let events = summary.sum(|it| {
-        let counts = [it.calls, it.function_calls, it.kernels, it.copies, it.samples()];
-        counts.into_iter().fold(0, u64::saturating_add)
-    });
-    if skipped.fold(events, u64::saturating_sub) > MAX_PATH_EVENTS {
+    if summary.timed_events() > MAX_PATH_EVENTS {
         let note = format!(
             "the critical path is left out above {} million events; `roctap critical-path` finds it",
             MAX_PATH_EVENTS / 1_000_000

@@ -8,7 +8,8 @@ mod item;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
+use std::mem::{Discriminant, discriminant};
 use std::ops::Range;
 
 use item::put_number;
@@ -16,18 +17,25 @@ pub use item::{Item, Kind};
 
 /// As many as a browser reads in a fraction of a second.
 pub const MAX_ITEMS: usize = 700_000;
-/// Of one process: of its threads, and of its queues and copy engines.
+/// Of one process, and of one sort of [`Spot`].
 pub const MAX_TRACKS: usize = 128;
 /// Of one band.
-pub const MAX_ROWS: usize = 48;
+pub const MAX_ROWS: usize = 128;
 
 /// What a track is of, in the order in which the page has them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Spot {
     Path,
-    Queue { gpu: u32, id: u64 },
-    Copies { gpu: u32 },
+    Queue {
+        gpu: u32,
+        id: u64,
+    },
+    Copies {
+        gpu: u32,
+    },
     Thread(u32),
+    /// Of a thread. They are often deep, and would part its calls from the other threads'.
+    Samples(u32),
 }
 
 /// The rows of a track that have one sort of event, from the top.
@@ -40,7 +48,6 @@ pub enum Band {
     Work,
     /// Marks, and kernels that were only queued.
     Instants,
-    Samples,
     /// When the critical path runs through the track.
     Path,
 }
@@ -69,8 +76,7 @@ pub struct Lanes {
     tracks: Vec<Track>,
     /// By the position of the process, which the critical path has none of.
     ids: BTreeMap<(Option<usize>, Spot), TrackId>,
-    /// By process, and by whether they are threads.
-    track_counts: BTreeMap<(Option<usize>, bool), usize>,
+    track_counts: HashMap<(Option<usize>, Discriminant<Spot>), usize>,
     items: usize,
     max_items: usize,
     grain_ns: u64,
@@ -94,8 +100,7 @@ impl Lanes {
         if let Some(&id) = self.ids.get(&(process, spot)) {
             return Some(id);
         }
-        let count =
-            self.track_counts.entry((process, matches!(spot, Spot::Thread(_)))).or_default();
+        let count = self.track_counts.entry((process, discriminant(&spot))).or_default();
         (*count < MAX_TRACKS).then(|| {
             *count += 1;
             self.ids.insert((process, spot), self.tracks.len());

@@ -4,6 +4,9 @@ import { BOX_TEXT } from "./colors.js";
 
 /** @typedef {CanvasRenderingContext2D} Pen */
 
+const QUALIFIERS = /^(void )?((\w+|\(anonymous namespace\))::)*/;
+const PARAMETERS = /(?<=\S)\([^()]*\)$/;
+
 /** @type {(() => void)[]} */
 const painters = [];
 let isScheduled = false;
@@ -45,16 +48,21 @@ export function keepPainted(target, paint) {
 }
 
 /**
- * Writes as much of a text as fits into a box.
+ * Writes as much of a name as fits into a box. Its namespaces and parameters
+ * go first.
  * @param {Pen} pen
- * @param {string} text
+ * @param {string} name
  * @param {number} left
  * @param {number} middle
  * @param {number} width
  */
-export function writeInBox(pen, text, left, middle, width) {
+export function writeInBox(pen, name, left, middle, width) {
   const room = width - 7;
   if (room < 20) return;
+  const fits = pen.measureText(name).width <= room;
+  const text = fits
+    ? name
+    : name.replace(QUALIFIERS, "").replace(PARAMETERS, "");
   const needed = pen.measureText(text).width;
   const kept = Math.floor((text.length * (room - 9)) / needed);
   pen.fillStyle = BOX_TEXT;

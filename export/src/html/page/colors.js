@@ -25,7 +25,7 @@ const HUES = [
   [312, 8, 58, 76],
   [218, 10, 26, 79],
   [105, 26, 44, 70],
-  [24, 18, 84, 73],
+  [28, 9, 86, 74],
   [78, 8, 44, 68],
   [220, 0, 6, 66],
 ];
@@ -45,8 +45,11 @@ const FILLS = HUES.map(([hue, spread, saturation, lightness]) =>
  */
 export const fillOf = (kind, name = 0) => FILLS[kind][name % SHADES];
 
+/** None is near the critical path's red. */
+const LINE_HUES = [215, 32, 150, 275, 185, 55, 310, 95];
+
 /** @param {number} position Among the lines of a plot. */
-export const strokeOf = (position) => `hsl(${215 + 137 * position} 62% 52%)`;
+export const strokeOf = (position) => `hsl(${LINE_HUES[position]} 68% 48%)`;
 
 /**
  * Follows the system's theme, until the reader chooses one.

@@ -6,7 +6,7 @@
  * @typedef {number | null | {about: number}} Cell A name or a text is its id.
  * @typedef {{title: string, columns: [string, Unit][], rows: Cell[][], left_out: number}} Table
  * @typedef {{label: string, value: number, unit: Unit, detail: string}} Card
- * @typedef {{title: string, evidence: string[], suggestion: string}} Finding
+ * @typedef {{title: string, evidence: string, suggestion: string}} Finding
  * @typedef {{gpu: number | null, process: string, points: [number, number][], grain_ns: number}} Line
  * @typedef {{title: string, unit: Unit, lines: Line[], left_out: number}} Plot
  * @typedef {{name: string, process: number | null, is_gpu: boolean, rows: number}} TrackHead

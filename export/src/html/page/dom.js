@@ -28,6 +28,17 @@ export function button(text, onClick) {
 }
 
 /**
+ * A text after a spot of its colour.
+ * @param {string} color
+ * @param {string} text
+ */
+export function keyed(color, text) {
+  const swatch = element("span", "swatch");
+  swatch.style.background = color;
+  return element("span", "", swatch, text);
+}
+
+/**
  * Fills `bar` with a button for each title, and chooses the first.
  * @param {HTMLElement} bar
  * @param {string[]} titles

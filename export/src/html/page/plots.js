@@ -4,7 +4,7 @@ import { paintGrid } from "./axis.js";
 import { keepPainted } from "./canvas.js";
 import { strokeOf } from "./colors.js";
 import { firstWhere, report } from "./data.js";
-import { byId, element } from "./dom.js";
+import { byId, element, keyed } from "./dom.js";
 import { duration, quantity } from "./format.js";
 import { followPointer } from "./gestures.js";
 import { offerTooltip } from "./tooltip.js";
@@ -47,6 +47,18 @@ function paintLine(pen, line, x, y) {
 }
 
 /**
+ * @param {import("./data.js").Line} line
+ * @param {number} position
+ */
+function keyOf({ gpu, process }, position) {
+  const parts = [
+    gpu === null ? "" : `GPU ${gpu}`,
+    report.processes.length > 1 || gpu === null ? process : "",
+  ];
+  return keyed(strokeOf(position), parts.filter(Boolean).join(" of "));
+}
+
+/**
  * @param {import("./data.js").Plot} plot
  * @param {number} time
  * @returns {import("./tooltip.js").Details}
@@ -54,15 +66,8 @@ function paintLine(pen, line, x, y) {
 function describePlot({ title, unit, lines, left_out }, time) {
   /** @type {[Node | string, string][]} */
   const facts = lines.map((line, position) => {
-    const swatch = element("span", "swatch");
-    swatch.style.background = strokeOf(position);
     const point = line.points[pointAt(line, time)];
-    const whose =
-      line.gpu === null ? line.process : `GPU ${line.gpu} of ${line.process}`;
-    return [
-      element("span", "", swatch, whose),
-      point ? quantity(unit, point[1]) : "–",
-    ];
+    return [keyOf(line, position), point ? quantity(unit, point[1]) : "–"];
   });
   const thinned = Math.max(...lines.map((line) => line.grain_ns));
   if (thinned)
@@ -111,6 +116,8 @@ function plotNode(plot) {
     title,
     element("small", "", `peak ${quantity(unit, peak)}${some}`),
   );
+  if (lines.length > 1)
+    label.append(element("small", "keys", ...lines.map(keyOf)));
   return element("div", "lane plot", label, canvas);
 }
 

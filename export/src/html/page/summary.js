@@ -26,11 +26,7 @@ function findingNode({ title, evidence, suggestion }) {
     "div",
     "finding",
     element("h3", "", title),
-    element(
-      "p",
-      "evidence",
-      ...evidence.flatMap((line) => [...sentence(line), " "]),
-    ),
+    element("p", "evidence", evidence),
     element("p", "", ...sentence(suggestion)),
   );
 }

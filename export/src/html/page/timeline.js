@@ -5,7 +5,7 @@ import { keepPainted, repaint } from "./canvas.js";
 import { fillOf, ink } from "./colors.js";
 import { FLAG, grain, KINDS, report, tracks } from "./data.js";
 import { boxAt, countMatches, describeBox, nextMatch } from "./details.js";
-import { byId, element } from "./dom.js";
+import { byId, keyed } from "./dom.js";
 import { duration, grouped } from "./format.js";
 import { followControls, followPointer } from "./gestures.js";
 import { paintPath } from "./path.js";
@@ -118,9 +118,7 @@ function showLegend() {
     for (let i = 0; i < flags.length; i++) isUsed[flags[i] & FLAG.kind] = 1;
   }
   for (const [kind, name] of KINDS.entries()) {
-    const swatch = element("span", "swatch");
-    swatch.style.background = fillOf(kind);
-    if (isUsed[kind]) byId("legend").append(element("span", "", swatch, name));
+    if (isUsed[kind]) byId("legend").append(keyed(fillOf(kind), name));
   }
 }
 

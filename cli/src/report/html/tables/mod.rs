@@ -1,16 +1,21 @@
 //! The page's tables, which have every process whether or not the timeline has.
 
+macro_rules! row {
+    ($($cell:expr),* $(,)?) => { vec![$(Cell::from($cell)),*] };
+}
+
+mod device;
+mod processes;
+
 use std::collections::BTreeMap;
 
 use roctap_analysis::critical::Answer;
-use roctap_analysis::job::{Job, Rank};
-use roctap_analysis::summary::Open;
 use roctap_analysis::{Api, Statistics, Summary};
-use roctap_export::html::Unit::{Bytes, Count, Id, Name, Ns, Percent, Text};
+use roctap_export::html::Unit::{Count, Name, Ns, Percent, Text};
 use roctap_export::html::{Cell, Table, Unit};
 
+use crate::report::functions;
 use crate::report::samples::Sampled;
-use crate::report::{endings, functions, job};
 
 type Column = (&'static str, Unit);
 
@@ -24,23 +29,22 @@ const TOTALS: [Column; 7] = [
     ("Max", Ns),
 ];
 
-macro_rules! row {
-    ($($cell:expr),* $(,)?) => { vec![$(Cell::from($cell)),*] };
-}
-
 pub fn all(summary: &Summary, sampled: Option<&Sampled>, path: Option<&Answer>) -> Vec<Table> {
     let tables = [
-        Some(totals("Kernels", &summary.kernels, &[], |_, _| Vec::new())),
+        Some(device::kernels(summary)),
+        Some(device::shapes(summary)),
         path.map(critical_path),
         sampled.and_then(samples),
         Some(traced(summary)),
         Some(api(summary)),
-        Some(copies(summary)),
+        Some(device::copies(summary)),
         Some(totals("Ranges", &summary.ranges, &[], |_, _| Vec::new())),
-        (summary.job.ranks.len() > 1).then(|| ranks(&summary.job)),
-        Some(transfers(&summary.job)),
-        Some(unfinished(summary)),
-        Some(processes(summary)),
+        Some(device::gpus(summary)),
+        Some(device::live_at_peak(summary)),
+        (summary.job.ranks.len() > 1).then(|| processes::ranks(&summary.job)),
+        Some(processes::transfers(&summary.job)),
+        Some(processes::unfinished(summary)),
+        Some(processes::each(summary)),
     ];
     tables.into_iter().flatten().collect()
 }
@@ -68,13 +72,6 @@ fn totals(
     let rows =
         rows.map(|(name, row)| [total_cells(name, row, whole_ns), more_cells(name, row)].concat());
     Table::new(title, &[&TOTALS, more_columns].concat(), rows)
-}
-
-fn copies(summary: &Summary) -> Table {
-    totals("Copies", &summary.copies, &[("Size", Bytes), ("GB/s", Count)], |name, row| {
-        let bytes = summary.copied_bytes.get(name).copied();
-        row![bytes, bytes.and_then(|bytes| job::gb_per_s(bytes, row.total_ns))]
-    })
 }
 
 /// HSA's calls nest inside HIP's, so a share is of its own library's total.
@@ -159,94 +156,4 @@ fn traced(summary: &Summary) -> Table {
         ("Max", Ns),
     ];
     Table::new("Functions", &columns, rows)
-}
-
-fn ranks(job: &Job) -> Table {
-    let rows = job.ranks.iter().map(|Rank { rank, host, times, waits, transfers, .. }| {
-        let spent = |ns| Cell::total(ns, times.is_estimated);
-        row![
-            *rank,
-            &**host,
-            times.elapsed_ns,
-            spent(times.compute_ns),
-            spent(times.gpu_ns),
-            spent(times.communication_ns),
-            Cell::total(waits.delay_ns(), waits.is_estimated),
-            transfers.sent_bytes,
-            transfers.received_bytes,
-        ]
-    });
-    let columns = [
-        ("Rank", Id),
-        ("Host", Text),
-        ("Elapsed", Ns),
-        ("Compute", Ns),
-        ("GPU", Ns),
-        ("Communication", Ns),
-        ("Delays others", Ns),
-        ("Sent", Bytes),
-        ("Received", Bytes),
-    ];
-    Table::new("Ranks", &columns, rows)
-}
-
-fn transfers(job: &Job) -> Table {
-    let rows = job.transfers.iter().map(|((_, name), it)| {
-        let (total_ns, rate) = (Some(it.total_ns), job::gb_per_s(it.timed_bytes, it.total_ns));
-        row![
-            &**name,
-            it.count,
-            it.sent_bytes,
-            it.received_bytes,
-            total_ns.filter(|&ns| ns > 0),
-            rate
-        ]
-    });
-    let columns = [
-        ("Name", Name),
-        ("Transfers", Count),
-        ("Sent", Bytes),
-        ("Received", Bytes),
-        ("Total", Ns),
-        ("GB/s", Count),
-    ];
-    Table::new("Transfers", &columns, rows)
-}
-
-fn unfinished(summary: &Summary) -> Table {
-    let lists = [
-        ("call", &summary.open_calls),
-        ("kernel", &summary.open_kernels),
-        ("range", &summary.open_ranges),
-    ];
-    let rows = lists.into_iter().flat_map(|(kind, list)| {
-        list.iter().map(move |Open { name, pid, rank, thread, .. }| {
-            row![&**name, kind, *pid, *rank, *thread]
-        })
-    });
-    let columns = [("Name", Name), ("Kind", Text), ("Pid", Id), ("Rank", Id), ("Thread", Id)];
-    Table::new("Unfinished", &columns, rows)
-}
-
-fn processes(summary: &Summary) -> Table {
-    let (busy, idle): (Vec<_>, Vec<_>) = summary.processes.iter().partition(|it| it.has_events);
-    let rows = busy.into_iter().chain(idle).map(|it| {
-        let (process, calls) = (&it.process, it.calls.saturating_add(it.function_calls));
-        let whose =
-            row![&*it.title(), &*process.host, &*endings::state(it), process.pid, process.rank];
-        [whose, row![calls, it.kernels, it.copies, it.samples(), it.lost_events]].concat()
-    });
-    let columns = [
-        ("Program", Text),
-        ("Host", Text),
-        ("State", Text),
-        ("Pid", Id),
-        ("Rank", Id),
-        ("Calls", Count),
-        ("Kernels", Count),
-        ("Copies", Count),
-        ("Samples", Count),
-        ("Lost", Count),
-    ];
-    Table::new("Processes", &columns, rows)
 }

@@ -1,0 +1,105 @@
+//! The tables of what ran on the GPUs, and of their memory.
+
+use roctap_analysis::Summary;
+use roctap_export::html::Unit::{Bytes, Count, Name, Ns, Percent, Text};
+use roctap_export::html::{Cell, Table};
+
+use super::totals;
+use crate::report::kernels::sides;
+use crate::report::{devices, job};
+
+/// A kernel's other shapes share one row.
+const MAX_SHAPES: usize = 16;
+
+pub fn kernels(summary: &Summary) -> Table {
+    totals("Kernels", &summary.kernels, &[("p50", Ns), ("p90", Ns), ("p99", Ns)], |name, _| {
+        let detail = summary.kernel_details.get(name);
+        [50, 90, 99].map(|percent| detail.map(|it| it.percentile_ns(percent)).into()).into()
+    })
+}
+
+pub fn shapes(summary: &Summary) -> Table {
+    let columns = [
+        ("Name", Name),
+        ("Calls", Count),
+        ("Total", Ns),
+        ("Grid", Text),
+        ("Workgroup", Text),
+        ("Occupancy", Percent),
+        ("Limited by", Text),
+        ("VGPR", Count),
+        ("AGPR", Count),
+        ("SGPR", Count),
+        ("LDS", Bytes),
+        ("Scratch", Bytes),
+    ];
+    let mut rows = Vec::new();
+    for (name, _) in summary.kernels.rows() {
+        let mut shapes = summary.kernel_details.get(name).map_or(Vec::new(), |it| it.shapes());
+        shapes.retain(|(shape, _)| shape.grid.is_some() || shape.registers.is_some());
+        shapes.truncate(MAX_SHAPES);
+        for (shape, share) in &shapes {
+            let [grid, workgroup] = [shape.grid, shape.workgroup].map(|it| it.map(sides));
+            let (occupancy, registers) = (shape.occupancy(), shape.registers);
+            rows.push(row![
+                &**name,
+                share.calls,
+                share.total_ns,
+                grid.as_deref(),
+                workgroup.as_deref(),
+                occupancy.map(|it| it.percent()),
+                occupancy.and_then(|it| it.limit).map(|limit| limit.name()),
+                registers.map(|it| it.vector),
+                registers.map(|it| it.accumulation),
+                registers.map(|it| it.scalar),
+                shape.lds_bytes,
+                shape.scratch_bytes,
+            ]);
+        }
+        let rest =
+            shapes.first().map(|_| summary.kernel_details[name].rest(shapes.iter().map(|it| it.1)));
+        if let Some(rest) = rest.filter(|rest| rest.calls > 0) {
+            rows.push_mut(row![&**name, rest.calls, rest.total_ns, "others"])
+                .resize(columns.len(), Cell::Unknown);
+        }
+    }
+    Table::new("Kernel shapes", &columns, rows)
+}
+
+pub fn copies(summary: &Summary) -> Table {
+    totals("Copies", &summary.copies, &[("Size", Bytes), ("GB/s", Count)], |name, row| {
+        let bytes = summary.copied_bytes.get(name).copied();
+        row![bytes, bytes.and_then(|bytes| job::gb_per_s(bytes, row.total_ns))]
+    })
+}
+
+pub fn gpus(summary: &Summary) -> Table {
+    let rows = devices::uses(summary).map(|(entry, it)| {
+        let memory = entry.diagnosis.memory.iter().find(|memory| memory.gpu == it.gpu);
+        let peak = memory.map(|memory| Cell::total(memory.peak_bytes, memory.is_partial));
+        let (place, busy) =
+            (devices::place(&entry.process, it.gpu), Cell::total(it.busy_ns, it.is_estimated));
+        row![&*place, busy, it.span_ns, it.percent(), peak]
+    });
+    let columns = [
+        ("GPU", Text),
+        ("Busy", Ns),
+        ("First work to last", Ns),
+        ("Share", Percent),
+        ("Peak memory", Bytes),
+    ];
+    Table::new("GPUs", &columns, rows)
+}
+
+pub fn live_at_peak(summary: &Summary) -> Table {
+    let rows = devices::memories(summary).into_iter().flat_map(|(entry, memory)| {
+        let place = devices::place(&entry.process, memory.gpu);
+        memory
+            .live_at_peak
+            .iter()
+            .map(move |it| row![&*devices::maker(it), &*place, it.bytes(), it.count, it.each_bytes])
+    });
+    let columns =
+        [("Made by", Text), ("GPU", Text), ("Size", Bytes), ("Blocks", Count), ("Each", Bytes)];
+    Table::new("Memory at its peak", &columns, rows)
+}
