@@ -105,7 +105,7 @@ fn warnings(summary: &Summary) -> Vec<String> {
 }
 
 fn finding(Advice { title, evidence, suggestion, .. }: Advice) -> Finding {
-    Finding { title: title.into(), evidence, suggestion: suggestion.into() }
+    Finding { title: title.into(), evidence: evidence.join(" "), suggestion: suggestion.into() }
 }
 
 /// The highest peaks come first, where there is room for them.
