@@ -22,7 +22,7 @@ pub struct Process<'a> {
 impl<'a> Process<'a> {
     /// With the rank that a launcher gave the calling process.
     pub fn of(program: &'a Path) -> Self {
-        Self { program, rank: roctap_support::rank() }
+        Self { program, rank: roctap_support::launch::rank() }
     }
 }
 

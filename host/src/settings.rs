@@ -86,7 +86,7 @@ pub fn wake_register() {
 }
 
 /// Says what is wrong in one line, unless that line has been said.
-pub fn say_once(problems: &[Problem]) {
+pub fn say_problems(problems: &[Problem]) {
     const MAX_LISTED: usize = 4;
     static SAID: Shared<BTreeSet<String>> = Shared::new(BTreeSet::new());
     let mut parts: Vec<_> = problems.iter().take(MAX_LISTED).map(Problem::to_string).collect();
@@ -105,7 +105,7 @@ pub fn for_plugin() -> &'static roctap_config::Settings {
     static IS_REVIEWED: AtomicBool = AtomicBool::new(false);
     let all = &settings().all;
     if !IS_REVIEWED.swap(true, Relaxed) {
-        say_once(&doubts(all));
+        say_problems(&doubts(all));
     }
     all
 }

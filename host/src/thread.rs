@@ -6,12 +6,11 @@
 use std::cell::{Cell, RefCell};
 use std::ffi::{c_int, c_void};
 use std::ptr;
-use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
 use std::time::Duration;
 
-use roctap_support::{guard, thread_id, thread_word, wait_until};
+use roctap_support::{ThreadKey, guard, thread_id, thread_word, wait_until};
 
 use crate::intercept::{PushedRanges, Route};
 use crate::sync::{Presence, wait_for_all};
@@ -138,16 +137,10 @@ fn detach_at_thread_exit(thread: &'static Thread) {
         thread_state::set(ptr::null_mut());
         thread.release();
     }
-    static KEY: OnceLock<Option<libc::pthread_key_t>> = OnceLock::new();
-    let create = || {
-        let mut key = 0;
-        // SAFETY: `key` is valid for writing.
-        (unsafe { libc::pthread_key_create(&mut key, Some(detach)) } == 0).then_some(key)
-    };
-    if let Some(key) = *KEY.get_or_init(create) {
-        // SAFETY: the key was created above.
-        unsafe { libc::pthread_setspecific(key, ptr::from_ref(thread).cast()) };
-    }
+    static KEY: ThreadKey = ThreadKey::new();
+    // SAFETY: each value is a leaked state, and the host is never unloaded.
+    unsafe { KEY.create(detach) };
+    KEY.set(ptr::from_ref(thread).cast_mut().cast());
 }
 
 impl Thread {

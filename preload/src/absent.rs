@@ -4,18 +4,14 @@
 //! error that a runtime with no such function would give.
 
 use std::ffi::{c_char, c_void};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use roctap_plugin_api::operations::{OPERATIONS, RCCL, index};
-use roctap_support::say;
+use roctap_support::say_once;
 
 /// Says so once, and gives [`stand_in`].
 pub fn report(operation: usize) -> usize {
-    static SAID: AtomicBool = AtomicBool::new(false);
-    if !SAID.swap(true, Relaxed) {
-        let name = OPERATIONS[operation].symbol.to_string_lossy();
-        say!("the program called {name}, which no loaded library defines; the call fails");
-    }
+    let name = OPERATIONS[operation].symbol.to_string_lossy();
+    say_once!("the program called {name}, which no loaded library defines; the call fails");
     stand_in(operation)
 }
 

@@ -15,26 +15,26 @@ use crate::wrap::wrap;
 use crate::{interrupted, listeners};
 
 wrap! {
-    unshare c"unshare" (flags: c_int) => |call| alone_if(|| unshare_needs_it(flags), call);
-    setns c"setns" (file: c_int, kinds: c_int) => |call| alone_if(|| setns_needs_it(file, kinds), call);
+    unshare(flags: c_int) => |call| alone_if(|| unshare_needs_it(flags), call);
+    setns(file: c_int, kinds: c_int) => |call| alone_if(|| setns_needs_it(file, kinds), call);
 
     // glibc repeats these on every thread, and aborts if the results differ. They do once the caller
     // has changed its capabilities or `PR_SET_KEEPCAPS`, which each thread has for itself.
-    setuid c"setuid" (user: uid_t) => alone;
-    setgid c"setgid" (group: gid_t) => alone;
-    seteuid c"seteuid" (user: uid_t) => alone;
-    setegid c"setegid" (group: gid_t) => alone;
-    setreuid c"setreuid" (real: uid_t, effective: uid_t) => alone;
-    setregid c"setregid" (real: gid_t, effective: gid_t) => alone;
-    setresuid c"setresuid" (real: uid_t, effective: uid_t, saved: uid_t) => alone;
-    setresgid c"setresgid" (real: gid_t, effective: gid_t, saved: gid_t) => alone;
-    setgroups c"setgroups" (count: usize, groups: *const gid_t) => alone;
-    initgroups c"initgroups" (user: *const c_char, group: gid_t) => alone;
+    setuid(user: uid_t) => alone;
+    setgid(group: gid_t) => alone;
+    seteuid(user: uid_t) => alone;
+    setegid(group: gid_t) => alone;
+    setreuid(real: uid_t, effective: uid_t) => alone;
+    setregid(real: gid_t, effective: gid_t) => alone;
+    setresuid(real: uid_t, effective: uid_t, saved: uid_t) => alone;
+    setresgid(real: gid_t, effective: gid_t, saved: gid_t) => alone;
+    setgroups(count: usize, groups: *const gid_t) => alone;
+    initgroups(user: *const c_char, group: gid_t) => alone;
 
-    fork c"fork" () => forking_from_anywhere;
+    fork() => forking_from_anywhere;
     // These two reach glibc's `fork` directly.
-    daemon c"daemon" (keeps_directory: c_int, keeps_files: c_int) => forking;
-    forkpty c"forkpty" (master: *mut c_int, name: *mut c_char, modes: *const c_void, size: *const c_void) => forking;
+    daemon(keeps_directory: c_int, keeps_files: c_int) => forking;
+    forkpty(master: *mut c_int, name: *mut c_char, modes: *const c_void, size: *const c_void) => forking;
 }
 
 fn alone(call: impl FnOnce() -> c_int) -> c_int {

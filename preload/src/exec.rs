@@ -5,7 +5,6 @@
 
 use std::arch::naked_asm;
 use std::ffi::{c_char, c_int};
-use std::mem::transmute;
 use std::sync::OnceLock;
 
 use roctap_support::link_map;
@@ -19,20 +18,20 @@ type Texts = *const Text;
 static NOTIFY: OnceLock<extern "C" fn(c_int)> = OnceLock::new();
 
 wrap! {
-    execv c"execv" (path: Text, arguments: Texts) => replacing;
-    execve c"execve" (path: Text, arguments: Texts, variables: Texts) => replacing;
-    execvp c"execvp" (file: Text, arguments: Texts) => replacing;
-    execvpe c"execvpe" (file: Text, arguments: Texts, variables: Texts) => replacing;
-    fexecve c"fexecve" (file: c_int, arguments: Texts, variables: Texts) => replacing;
-    execveat c"execveat" (directory: c_int, path: Text, arguments: Texts, variables: Texts, flags: c_int) => replacing;
+    execv(path: Text, arguments: Texts) => replacing;
+    execve(path: Text, arguments: Texts, variables: Texts) => replacing;
+    execvp(file: Text, arguments: Texts) => replacing;
+    execvpe(file: Text, arguments: Texts, variables: Texts) => replacing;
+    fexecve(file: c_int, arguments: Texts, variables: Texts) => replacing;
+    execveat(directory: c_int, path: Text, arguments: Texts, variables: Texts, flags: c_int) => replacing;
 }
 
 /// Looks up the host's function, and the next definitions.
 pub fn follow() {
     prepare();
-    if let Some(address) = link_map::find(c"roctap_private_exec") {
-        // SAFETY: the host's function has this type.
-        NOTIFY.get_or_init(|| unsafe { transmute::<usize, extern "C" fn(c_int)>(address) });
+    // SAFETY: the host's function has this type.
+    if let Some(notify) = unsafe { link_map::function(c"roctap_private_exec") } {
+        NOTIFY.get_or_init(|| notify);
     }
 }
 

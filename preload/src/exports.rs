@@ -10,6 +10,7 @@ use std::ffi::CStr;
 use std::sync::atomic::AtomicPtr;
 
 use roctap_plugin_api::operations::{HIP_RUNTIME, OPERATIONS, TABLES, index};
+use roctap_support::c_name;
 
 use crate::binding;
 
@@ -56,7 +57,7 @@ macro_rules! cpp_names {
         /// The names under which a runtime may export an operation.
         pub fn symbols(operation: usize) -> impl Iterator<Item = &'static CStr> {
             let cpp_name = match operation {
-                $(index::$operation => CStr::from_bytes_with_nul(concat!(stringify!($symbol), "\0").as_bytes()).ok(),)*
+                $(index::$operation => Some(c_name!($symbol)),)*
                 _ => None,
             };
             [OPERATIONS[operation].symbol].into_iter().chain(cpp_name)

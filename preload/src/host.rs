@@ -2,7 +2,6 @@
 
 use std::ffi::{CStr, OsStr, c_void};
 use std::fs;
-use std::mem::transmute;
 use std::os::unix::ffi::OsStrExt;
 
 use roctap_plugin_api::abi::functions::rocprofiler_set_api_table;
@@ -11,7 +10,7 @@ use roctap_support::link_map;
 /// One of the host's own functions that take no argument.
 pub fn extension(name: &CStr) -> Option<extern "C" fn()> {
     // SAFETY: callers name only functions of this type.
-    link_map::find(name).map(|address| unsafe { transmute::<usize, extern "C" fn()>(address) })
+    unsafe { link_map::function(name) }
 }
 
 /// The version in a library's real file name, as 10000 × major + 100 × minor. Zero if it has none.
@@ -28,11 +27,9 @@ pub fn version_of(library: &CStr) -> u64 {
 /// # Safety
 /// `tables` are the tables that the ABI gives for `name`, and are never freed.
 pub unsafe fn register(name: &CStr, version: u64, tables: &mut [*mut c_void]) {
-    if let Some(address) = link_map::find(c"rocprofiler_set_api_table") {
-        // SAFETY: the ABI gives the symbol this type, and the caller vouches for the tables.
-        unsafe {
-            let set_api_table = transmute::<usize, rocprofiler_set_api_table>(address);
-            set_api_table(name.as_ptr(), version, 0, tables.as_mut_ptr(), tables.len() as u64);
-        }
+    // SAFETY: the ABI gives the symbol this type, and the caller vouches for the tables.
+    unsafe {
+        let set = link_map::function::<rocprofiler_set_api_table>(c"rocprofiler_set_api_table");
+        set.map(|set| set(name.as_ptr(), version, 0, tables.as_mut_ptr(), tables.len() as u64));
     }
 }

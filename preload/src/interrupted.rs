@@ -12,7 +12,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU8};
 
-use roctap_support::{guard, link_map, stack, with_signals_blocked};
+use roctap_support::{guard, link_map, signals, stack, with_signals_blocked};
 
 use crate::originals;
 
@@ -64,21 +64,12 @@ pub fn prepare() {
 /// Whether it is, in a program that would have one thread without roctap.
 pub fn is_in_malloc() -> bool {
     // A handler runs with its signal blocked, unless it has asked otherwise.
-    MAKERS.load(Relaxed) == ROCTAP && is_a_signal_blocked() && search_stack() == Some(true)
+    MAKERS.load(Relaxed) == ROCTAP && signals::blocked() != 0 && search_stack() == Some(true)
 }
 
 /// What to call in place of `fork`, if that would deadlock. It runs no `pthread_atfork` handler.
 pub fn lockless_fork() -> Option<extern "C" fn() -> c_int> {
     LOCKLESS_FORK.get()?.filter(|_| is_in_malloc())
-}
-
-fn is_a_signal_blocked() -> bool {
-    let mut blocked = 0_u64;
-    // SAFETY: the set has the size that is given, and nothing is changed.
-    unsafe {
-        libc::syscall(libc::SYS_rt_sigprocmask, libc::SIG_BLOCK, 0_usize, &mut blocked, 8_usize)
-    };
-    blocked != 0
 }
 
 #[derive(Default)]

@@ -7,6 +7,7 @@ use std::arch::{asm, naked_asm};
 use std::ffi::c_void;
 
 use roctap_plugin_api::program::{ROCTAP_PROGRAM_JUMP, roctap_program_event_t};
+use roctap_support::c_name;
 
 use crate::hooks::call_keeping_arguments;
 use crate::listeners;
@@ -30,11 +31,11 @@ impl Saved {
 }
 
 macro_rules! jumps {
-    ($($name:ident $text:literal)*) => {
+    ($($name:ident)*) => {
         $(mod $name {
             use super::*;
 
-            pub static NEXT: Next = Next::new($text);
+            pub static NEXT: Next = Next::new(c_name!($name));
 
             extern "C-unwind" fn announce(saved: &Saved) -> usize {
                 let event = roctap_program_event_t::new(ROCTAP_PROGRAM_JUMP);
@@ -64,9 +65,4 @@ macro_rules! jumps {
     };
 }
 
-jumps! {
-    longjmp c"longjmp"
-    _longjmp c"_longjmp"
-    siglongjmp c"siglongjmp"
-    __longjmp_chk c"__longjmp_chk"
-}
+jumps!(longjmp _longjmp siglongjmp __longjmp_chk);

@@ -25,10 +25,10 @@ pub fn follow() {
         WANTS_REGIONS.store(wants_regions, Release);
         hooks::lead_to(all.enter, all.exit);
     }
-    if let Some(address) = link_map::find(c"roctap_private_watch_listeners") {
-        // SAFETY: the host's function has this type.
-        unsafe { transmute::<usize, extern "C" fn(Watcher)>(address)(update) };
-    }
+    // SAFETY: the host's function has this type.
+    let watch =
+        unsafe { link_map::function::<extern "C" fn(Watcher)>(c"roctap_private_watch_listeners") };
+    watch.inspect(|watch| watch(update));
 }
 
 /// Whether anyone listens for events.
@@ -52,13 +52,13 @@ pub fn tell(event: impl FnOnce() -> Option<roctap_program_event_t>) -> c_int {
 }
 
 /// The address of a real timemory's function, if there is one and no listener wants regions.
-/// `name` ends with a NUL, and `cache` is zero until it has been looked up.
+/// `cache` is zero until it has been looked up.
 #[inline(always)]
-pub fn timemorys_own(name: &str, cache: &AtomicUsize) -> Option<usize> {
+pub fn timemorys_own(name: &CStr, cache: &AtomicUsize) -> Option<usize> {
     const ABSENT: usize = 1;
     #[cold]
-    fn find(name: &str) -> Option<usize> {
-        let (name, mut found) = (CStr::from_bytes_with_nul(name.as_bytes()).ok()?, None);
+    fn find(name: &CStr) -> Option<usize> {
+        let mut found = None;
         originals::for_each_later(|object| {
             if found.is_none() && object.symbol(c"roctap_region_push").is_none() {
                 found = object.symbol(name).map(|address| (address, object.path.to_owned()));

@@ -10,11 +10,11 @@ use crate::process::tell_ending;
 use crate::wrap::wrap;
 
 wrap! {
-    waitid c"waitid" (kind: idtype_t, id: id_t, info: *mut siginfo_t, options: c_int) => |call| with_info(info, call);
-    wait c"wait" (status: *mut c_int) => |_| with_status(status, |to| next::wait::call(to));
-    waitpid c"waitpid" (pid: pid_t, status: *mut c_int, options: c_int) => |_| with_status(status, |to| next::waitpid::call(pid, to, options));
-    wait3 c"wait3" (status: *mut c_int, options: c_int, usage: *mut rusage) => |_| with_status(status, |to| next::wait3::call(to, options, usage));
-    wait4 c"wait4" (pid: pid_t, status: *mut c_int, options: c_int, usage: *mut rusage) => |_| with_status(status, |to| next::wait4::call(pid, to, options, usage));
+    waitid(kind: idtype_t, id: id_t, info: *mut siginfo_t, options: c_int) => |call| with_info(info, call);
+    wait(status: *mut c_int) => |_| with_status(status, |to| next::wait::call(to));
+    waitpid(pid: pid_t, status: *mut c_int, options: c_int) => |_| with_status(status, |to| next::waitpid::call(pid, to, options));
+    wait3(status: *mut c_int, options: c_int, usage: *mut rusage) => |_| with_status(status, |to| next::wait3::call(to, options, usage));
+    wait4(pid: pid_t, status: *mut c_int, options: c_int, usage: *mut rusage) => |_| with_status(status, |to| next::wait4::call(pid, to, options, usage));
 }
 
 /// # Safety

@@ -4,12 +4,13 @@ use std::ffi::c_int;
 
 /// Each `$around` is given the call of the next definition. It also defines `prepare`.
 macro_rules! wrap {
-    ($($name:ident $text:literal ($($argument:ident: $type:ty),*) => $around:expr;)*) => {
+    ($($name:ident($($argument:ident: $type:ty),*) => $around:expr;)*) => {
         mod next {
             $(pub mod $name {
                 use super::super::*;
 
-                pub static NEXT: $crate::originals::Next = $crate::originals::Next::new($text);
+                pub static NEXT: $crate::originals::Next =
+                    $crate::originals::Next::new(::roctap_support::c_name!($name));
 
                 pub unsafe fn call($($argument: $type),*) -> c_int {
                     type Function = unsafe extern "C-unwind" fn($($type),*) -> c_int;

@@ -18,7 +18,7 @@ mod listeners {
 
     pub const MAY_EXIST: bool = false;
 
-    pub fn timemorys_own(_: &str, _: &AtomicUsize) -> Option<usize> {
+    pub fn timemorys_own(_: &std::ffi::CStr, _: &AtomicUsize) -> Option<usize> {
         None
     }
 

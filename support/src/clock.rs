@@ -11,7 +11,7 @@ use std::arch::x86_64::{_mm_lfence, _rdtsc};
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64, fence};
 
-use crate::{ClearedByFork, clock_ns};
+use crate::ClearedByFork;
 
 /// Over this many ticks even NTP's largest slew moves the clock by under 300 ns.
 const LINE_TICKS: u64 = 1 << 20;
@@ -49,6 +49,14 @@ static CLOCK: ClearedByFork<Clock> = ClearedByFork(Clock {
 });
 
 static COUNTER_IS_TRUSTED: AtomicBool = AtomicBool::new(false);
+
+/// `CLOCK_BOOTTIME` and its like, in nanoseconds.
+pub fn clock_ns(clock: libc::clockid_t) -> u64 {
+    let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: `now` is valid for writing.
+    unsafe { libc::clock_gettime(clock, &mut now) };
+    now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64
+}
 
 /// Starts to use the counter if the kernel's own clock does.
 pub fn calibrate() {

@@ -7,7 +7,7 @@ use std::ffi::{CStr, c_void};
 use std::mem::MaybeUninit;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use crate::{link_map, with_signals_blocked};
+use crate::{link_map, signals, with_signals_blocked};
 
 /// No program asks for such a guard, which glibc rounds up. So it tells the preload whose a thread is.
 const GUARD_BYTES: usize = 4096 - 33;
@@ -60,12 +60,9 @@ pub unsafe fn spawn(
 /// For the start of a routine. Its maker may have had glibc's signal for `setuid` blocked, for which
 /// the program would then wait in vain.
 pub fn begin(name: &CStr) {
-    let signal: u64 = 1 << (33 - 1);
-    // SAFETY: the name is NUL-terminated, and the set has the size that is given.
-    unsafe {
-        libc::prctl(libc::PR_SET_NAME, name.as_ptr());
-        libc::syscall(libc::SYS_rt_sigprocmask, libc::SIG_UNBLOCK, &signal, 0_usize, 8_usize);
-    }
+    // SAFETY: the name is NUL-terminated.
+    unsafe { libc::prctl(libc::PR_SET_NAME, name.as_ptr()) };
+    signals::change(libc::SIG_UNBLOCK, signals::bit(signals::SAMPLING));
 }
 
 /// Whether these are the attributes that [`spawn`] gives to `pthread_create`, in any of our libraries.

@@ -80,6 +80,11 @@ impl Launch {
     }
 }
 
+/// The rank that a launcher gave this process.
+pub fn rank() -> Option<u32> {
+    Launch::current().map(|launch| launch.rank)
+}
+
 /// Whether this executable only starts ranks. Any rank in its variables is an outer launcher's.
 pub fn is_launcher(program: &Path) -> bool {
     const NAMES: [&str; 10] = [

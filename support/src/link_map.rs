@@ -26,6 +26,8 @@ const DT_VERSYM: u64 = 0x6fff_fff0;
 const STT_GNU_IFUNC: u8 = 10;
 const VERSION_HIDDEN: u16 = 0x8000;
 
+const PRELOAD_MARK: &CStr = c"roctap_preload_present";
+
 /// A loaded object. The loader keeps it mapped for as long as this borrow lasts.
 pub struct Object<'a> {
     /// The path it was loaded from. The main program's is empty.
@@ -106,6 +108,28 @@ pub fn find(name: &CStr) -> Option<usize> {
     find_map(|object| object.symbol(name))
 }
 
+/// [`find`], for a function.
+///
+/// # Safety
+/// `F` is the type of a pointer to the function `name`.
+pub unsafe fn function<F>(name: &CStr) -> Option<F> {
+    // SAFETY: the caller vouches for the type.
+    find(name).map(|address| unsafe { as_function(address) })
+}
+
+/// # Safety
+/// `F` is the type of a pointer to the function at `address`.
+pub unsafe fn as_function<F>(address: usize) -> F {
+    const { assert!(size_of::<F>() == size_of::<usize>()) };
+    // SAFETY: the caller vouches for the type, which has that size.
+    unsafe { std::mem::transmute_copy(&address) }
+}
+
+/// Whether `libroctap_preload.so` is loaded.
+pub fn has_preload() -> bool {
+    find(PRELOAD_MARK).is_some()
+}
+
 /// Keeps a loaded object mapped for good, and runs its constructors if the loader has yet to.
 pub fn pin(path: &CStr) {
     if path.is_empty() {
@@ -161,6 +185,11 @@ impl<'a> Object<'a> {
         bytes.fold(0, u64::saturating_add) as usize
     }
 
+    /// Whether it is `libroctap_preload.so`.
+    pub fn is_preload(&self) -> bool {
+        self.defines(PRELOAD_MARK)
+    }
+
     /// What it calls itself, if it is a roctap plugin.
     pub fn plugin_name(&self) -> Option<&'a CStr> {
         self.table_at(self.definition(c"roctap_plugin_info")?.0)?.text_at(0)
@@ -181,6 +210,15 @@ impl<'a> Object<'a> {
                 Some(unsafe { std::mem::transmute::<usize, extern "C" fn() -> usize>(resolver) }())
             }
         }
+    }
+
+    /// [`symbol`](Self::symbol), for a function.
+    ///
+    /// # Safety
+    /// `F` is the type of a pointer to the function `name`.
+    pub unsafe fn function<F>(&self, name: &CStr) -> Option<F> {
+        // SAFETY: the caller vouches for the type.
+        self.symbol(name).map(|address| unsafe { as_function(address) })
     }
 
     /// Whether [`symbol`](Self::symbol) would find it. This runs none of the object's code.

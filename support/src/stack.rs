@@ -5,7 +5,7 @@ use std::panic::{self, AssertUnwindSafe};
 
 use std::{ptr, slice};
 
-use crate::{arena, block_signals, valgrind, with_signals_blocked};
+use crate::{arena, valgrind, with_sampling_blocked, with_signals_blocked};
 
 /// Runs something rare on a stack that is made for it, with signals blocked. If there is no memory for
 /// one, it runs where it is.
@@ -29,7 +29,6 @@ pub fn with_room<R>(body: impl FnOnce() -> R) -> R {
 /// # Safety
 /// As for [`run_on`], and the program's signals are blocked.
 pub unsafe fn run_aside<R>(stack: &mut [MaybeUninit<u128>], body: impl FnOnce() -> R) -> R {
-    const SAMPLERS: u64 = 1 << (33 - 1);
     const NONE: libc::stack_t =
         libc::stack_t { ss_sp: ptr::null_mut(), ss_flags: libc::SS_DISABLE, ss_size: 0 };
     let mut alternate = NONE;
@@ -37,7 +36,7 @@ pub unsafe fn run_aside<R>(stack: &mut [MaybeUninit<u128>], body: impl FnOnce() 
     unsafe {
         libc::syscall(libc::SYS_sigaltstack, 0_usize, &raw mut alternate);
         let is_on_it = alternate.ss_flags & libc::SS_ONSTACK != 0;
-        if is_on_it { block_signals(SAMPLERS, || run_on(stack, body)) } else { run_on(stack, body) }
+        if is_on_it { with_sampling_blocked(|| run_on(stack, body)) } else { run_on(stack, body) }
     }
 }
 

@@ -48,6 +48,17 @@ macro_rules! say {
     ($($argument:tt)*) => { $crate::write_line(format_args!($($argument)*)) };
 }
 
+/// Like [`say!`], but only the first time that the process comes to this place.
+#[macro_export]
+macro_rules! say_once {
+    ($($argument:tt)*) => {{
+        static SAID: ::std::sync::atomic::AtomicBool = ::std::sync::atomic::AtomicBool::new(false);
+        if !SAID.swap(true, ::std::sync::atomic::Ordering::Relaxed) {
+            $crate::say!($($argument)*);
+        }
+    }};
+}
+
 /// Writes `message` to stderr as one line, with control characters escaped.
 pub fn write_line(message: fmt::Arguments) {
     write_text(&format!("roctap: {}\n", text::escape(&message.to_string())));

@@ -1,4 +1,18 @@
-//! Which characters of a name must not reach a terminal as they are.
+//! Names as text: for C, and for a terminal, which some characters must not reach as they are.
+
+/// An identifier as a `&'static CStr`, after a prefix if one is given.
+#[macro_export]
+macro_rules! c_name {
+    ($($prefix:literal)? $name:ident) => {
+        const {
+            let text = concat!($($prefix,)? stringify!($name), "\0");
+            match ::std::ffi::CStr::from_bytes_with_nul(text.as_bytes()) {
+                Ok(name) => name,
+                Err(_) => panic!("a name has no NUL"),
+            }
+        }
+    };
+}
 
 /// Whether it would move the cursor, restyle the terminal, break a line or reorder one.
 pub fn is_disruptive(character: char) -> bool {

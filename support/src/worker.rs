@@ -9,6 +9,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
+use crate::thread::{has_main_thread_ended, is_link};
 use crate::{futex, guard, helper};
 
 /// What a program's thread has as a rule, since tools' callbacks and exit handlers may run on it.
@@ -42,8 +43,8 @@ pub fn observe_threads(observer: fn(Moment)) {
 }
 
 fn may_end() -> bool {
-    // The link is gone once the main thread has called `pthread_exit`.
-    OBSERVER.get().is_none() || std::fs::read_link("/proc/self/exe").is_err()
+    // Where there is no `/proc` to tell, it must not risk being the last thread.
+    OBSERVER.get().is_none() || !is_link(c"/proc/self") || has_main_thread_ended()
 }
 
 /// The state of one job's thread.

@@ -5,6 +5,8 @@
 
 use std::{fmt, ptr};
 
+use roctap_support::clock_ns;
+
 use crate::gpu::Gpu;
 
 /// The frequency of the system clock.
@@ -30,10 +32,7 @@ pub struct Time(u64);
 
 impl Time {
     pub fn now() -> Self {
-        let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-        // SAFETY: `now` is writable.
-        unsafe { libc::clock_gettime(libc::CLOCK_BOOTTIME, &mut now) };
-        let ns = now.tv_sec as u64 * SYSTEM_HZ + now.tv_nsec as u64;
+        let ns = clock_ns(libc::CLOCK_BOOTTIME);
         Self(ns - ns % NS_PER_TICK)
     }
 

@@ -3,12 +3,13 @@
 //! Doorbells and signals are plain memory, so a queue's thread polls them. A queue that cannot go
 //! on raises a memory fault, as hardware would, and leaves the verdict to the runtime.
 
-use std::mem::MaybeUninit;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
-use std::{collections::BTreeMap, convert::Infallible, panic, ptr};
+use std::{collections::BTreeMap, convert::Infallible, panic};
+
+use roctap_support::with_signals_blocked;
 
 use crate::clock::Time;
 use crate::device::Device;
@@ -159,6 +160,7 @@ impl Queues {
         queue.doorbell().store(NOT_RUNG, Relaxed);
         let served = Arc::clone(&queue);
         let builder = thread::Builder::new().name(format!("vkfd-queue-{id}"));
+        // The thread inherits the mask, so the program's signal handlers never run on it.
         let thread = with_signals_blocked(|| builder.spawn(move || served.serve(engine)));
         queues.insert(id, Served { queue, thread: thread.map_err(|_| libc::ENOMEM)? });
         Ok(id)
@@ -176,18 +178,4 @@ impl Queues {
     fn lock(&self) -> MutexGuard<'_, BTreeMap<u32, Served>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
-}
-
-/// A new thread inherits the mask, so the program's signal handlers never run on a device thread.
-fn with_signals_blocked<R>(spawn: impl FnOnce() -> R) -> R {
-    let (mut all, mut saved) = (MaybeUninit::uninit(), MaybeUninit::uninit());
-    // SAFETY: `sigfillset` initialises `all`, and `pthread_sigmask` initialises `saved`.
-    unsafe {
-        libc::sigfillset(all.as_mut_ptr());
-        libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), saved.as_mut_ptr());
-    }
-    let result = spawn();
-    // SAFETY: `saved` was initialised above.
-    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, saved.as_ptr(), ptr::null_mut()) };
-    result
 }

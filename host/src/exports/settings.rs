@@ -11,7 +11,7 @@ use roctap_plugin_api::abi::*;
 
 use super::{INVALID_ARGUMENT, Out, status_of};
 use crate::Result;
-use crate::settings::{for_plugin, say_once};
+use crate::settings::{for_plugin, say_problems};
 use crate::sync::Shared;
 
 /// In the order of `roctap_setting_type_t`, which starts at 1.
@@ -33,7 +33,8 @@ pub unsafe extern "C" fn roctap_get_setting(
         let &kind = KINDS.get(kind.wrapping_sub(1) as usize).ok_or(INVALID_ARGUMENT)?;
         let program = (kind == Kind::Path).then(|| std::env::current_exe().ok()).flatten();
         let found = for_plugin().get(&key, kind, &Process::of(&program.unwrap_or_default()));
-        let found = found.map_err(|problem| say_once(&[problem])).map_err(|()| INVALID_ARGUMENT)?;
+        let found =
+            found.map_err(|problem| say_problems(&[problem])).map_err(|()| INVALID_ARGUMENT)?;
         value.set(match found.ok_or(ROCPROFILER_STATUS_ERROR_NOT_AVAILABLE)? {
             Value::Switch(switch) => switch.into(),
             Value::Integer(integer) => integer as u64,
@@ -69,7 +70,7 @@ pub unsafe extern "C" fn roctap_check_settings(
             unsafe { (text(table)?, (0..).map_while(|at| text(*names.add(at)).ok()).collect()) };
         let names: Vec<_> = names.iter().map(|name| &**name).collect();
         let problems = for_plugin().check_table(&table, &names);
-        say_once(&problems);
+        say_problems(&problems);
         if problems.is_empty() { Ok(()) } else { Err(INVALID_ARGUMENT) }
     })
 }

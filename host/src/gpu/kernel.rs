@@ -1,10 +1,9 @@
 //! One kernel in flight, and what tools are told of it. The value is reused for later kernels.
 
 use std::ptr;
-use std::sync::Once;
 
 use roctap_plugin_api::abi::*;
-use roctap_support::say;
+use roctap_support::say_once;
 
 use super::hsa::{self, Handle, Packet, SUCCESS, Span};
 use super::queues::Queue;
@@ -41,10 +40,7 @@ impl Kernel {
         if unsafe { hsa::hsa_amd_signal_create(1, 0, ptr::null(), GPU_ONLY, &mut signal) }
             != SUCCESS
         {
-            static SAID: Once = Once::new();
-            SAID.call_once(|| {
-                say!("the runtime is out of signals, so some kernels are not traced")
-            });
+            say_once!("the runtime is out of signals, so some kernels are not traced");
             return None;
         }
         Some(Self {

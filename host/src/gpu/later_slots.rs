@@ -5,12 +5,11 @@
 
 use std::ffi::c_void;
 use std::mem::transmute;
-use std::sync::Once;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use roctap_plugin_api::abi::HsaApiTable;
-use roctap_support::{guard, say};
+use roctap_support::{guard, say_once};
 
 use super::hsa::{self, Handle, Packet, SUCCESS, Status};
 use super::queues;
@@ -141,9 +140,8 @@ impl Description {
 }
 
 fn say_untraced(why: &str) {
-    static SAID: Once = Once::new();
     if context::is_subscribed(Kind::Kernels) {
-        guard(|| SAID.call_once(|| say!("kernels are not traced on some queues, which {why}")));
+        guard(|| say_once!("kernels are not traced on some queues, which {why}"));
     }
 }
 
@@ -168,10 +166,8 @@ unsafe extern "C" fn acquire_counted_queue(
 
 unsafe extern "C" fn copy_batch(copies: u64, count: u32, wait_count: u32, wait_for: u64) -> Status {
     type Next = unsafe extern "C" fn(u64, u32, u32, u64) -> Status;
-    static SAID: Once = Once::new();
     if Kind::Copies.listeners().is_some() {
-        let tell = || say!("copies through hsa_amd_memory_async_batch_copy are not traced");
-        guard(|| SAID.call_once(tell));
+        guard(|| say_once!("copies through hsa_amd_memory_async_batch_copy are not traced"));
     }
     // SAFETY: the address came from this function's slot, and the arguments are the program's own.
     unsafe {

@@ -4,11 +4,10 @@
 //! result is in nanoseconds of the machine's boot clock, and is off by as long as a reading took.
 //! A time that the device never wrote is converted like any other, and so can be anything.
 
-use std::sync::Once;
 use std::sync::atomic::AtomicI64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use roctap_support::{clock_ns, say};
+use roctap_support::{clock_ns, say_once};
 
 use super::hsa::{self, Span};
 
@@ -62,14 +61,11 @@ fn settle(given: [u64; 2], submitted_ns: u64) -> [u64; 2] {
     let fitted = fit(given, [submitted_ns, now_ns()]);
     let moved_ns = given[0].abs_diff(fitted[0]).max(given[1].abs_diff(fitted[1]));
     if moved_ns >= NOTEWORTHY_NS {
-        static SAID: Once = Once::new();
-        SAID.call_once(|| {
-            say!(
-                "the GPU's times are off by at least {} ms, so kernels and copies are moved to lie \
+        say_once!(
+            "the GPU's times are off by at least {} ms, so kernels and copies are moved to lie \
                  between their submission and their report",
-                moved_ns / 1_000_000
-            )
-        });
+            moved_ns / 1_000_000
+        );
     }
     fitted
 }

@@ -3,11 +3,10 @@
 use std::cell::Cell;
 use std::ffi::{CStr, c_void};
 use std::mem::offset_of;
-use std::sync::Once;
 
 use roctap_plugin_api::abi::*;
 use roctap_plugin_api::operations::{HSA_CORE, index};
-use roctap_support::{clock, link_map, say};
+use roctap_support::{clock, link_map, say, say_once};
 
 use super::hooks::{self, Registration};
 use super::tables;
@@ -158,14 +157,12 @@ unsafe fn check_hsa_versions(root: *const HsaApiTable) -> Result {
         }
     };
     let Some((name, major)) = unknown else { return Ok(()) };
-    static SAID: Once = Once::new();
-    SAID.call_once(|| {
-        let cure = if major < HSA_MAJOR { "use ROCm 6.0 or later" } else { "use a newer roctap" };
-        say!(
-            "HSA calls, kernels and copies are not traced: the runtime's {name} table has version \
+
+    let cure = if major < HSA_MAJOR { "use ROCm 6.0 or later" } else { "use a newer roctap" };
+    say_once!(
+        "HSA calls, kernels and copies are not traced: the runtime's {name} table has version \
              {major}, whose layout is not known; {cure}"
-        )
-    });
+    );
     Err(ROCPROFILER_STATUS_ERROR_INCOMPATIBLE_ABI)
 }
 

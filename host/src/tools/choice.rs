@@ -36,7 +36,7 @@ fn describe(program: &Path) -> Candidate {
     let first = Path::new(OsStr::from_bytes(bytes.split(|&it| it == 0).next().unwrap_or_default()));
     let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into();
     Candidate {
-        rank: roctap_support::rank(),
+        rank: roctap_support::launch::rank(),
         names: [program, first].map(name),
         command_line: String::from_utf8_lossy(&bytes).trim_end_matches('\0').replace('\0', " "),
         is_launcher: is_launcher(program),

@@ -21,11 +21,10 @@ pub fn check_order() {
 pub fn check_use() {
     report(|sdk, _| {
         let mut status = 0;
-        if let Some(address) = sdk.symbol(c"rocprofiler_is_initialized") {
-            // SAFETY: the ABI gives the symbol this type, and it only reads a word.
-            unsafe {
-                std::mem::transmute::<usize, rocprofiler_is_initialized>(address)(&mut status)
-            };
+        // SAFETY: the ABI gives the symbol this type, and it only reads a word.
+        unsafe {
+            let ask = sdk.function::<rocprofiler_is_initialized>(c"rocprofiler_is_initialized");
+            ask.map(|ask| ask(&mut status));
         }
         status != 0
     });

@@ -5,6 +5,7 @@ use std::ffi::CStr;
 use roctap_plugin_api::abi::*;
 use roctap_plugin_api::mpi::ROCTAP_CALLBACK_TRACING_MPI_EVENT;
 use roctap_plugin_api::operations;
+use roctap_support::c_name;
 
 use super::listeners::{self, Listeners};
 
@@ -40,18 +41,11 @@ macro_rules! kinds {
             /// By operation id.
             pub fn operation_names(self) -> &'static [&'static CStr] {
                 match self {
-                    $(Self::$kind => const { &[$(text(concat!($prefix, stringify!($operation), "\0"))),*] },)*
+                    $(Self::$kind => const { &[$(c_name!($prefix $operation)),*] },)*
                 }
             }
         }
     };
-}
-
-const fn text(terminated: &str) -> &CStr {
-    match CStr::from_bytes_with_nul(terminated.as_bytes()) {
-        Ok(text) => text,
-        Err(_) => c"",
-    }
 }
 
 kinds! {

@@ -4,7 +4,7 @@
 
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::sync::OnceLock;
-use std::{mem, ptr, slice};
+use std::{ptr, slice};
 
 use roctap_plugin_api::abi::*;
 use roctap_plugin_api::dependencies::{
@@ -69,15 +69,6 @@ pub fn has_plugin(name: &CStr) -> bool {
     link_map::find_map(|object| (object.plugin_name()? == name).then_some(())).is_some()
 }
 
-/// A function that `object` defines.
-///
-/// # Safety
-/// `F` is the type of a pointer to the function `name`.
-pub unsafe fn function<F>(object: &Object, name: &CStr) -> Option<F> {
-    // SAFETY: the caller vouches for the type.
-    object.symbol(name).map(|address| unsafe { mem::transmute_copy(&address) })
-}
-
 fn check(what: &str, status: rocprofiler_status_t) -> Result<(), String> {
     let name = STATUS_NAMES.get(status as usize).unwrap_or(&c"an unknown status");
     if status == ROCPROFILER_STATUS_SUCCESS {
@@ -94,27 +85,23 @@ impl Host {
         // SAFETY: each field has the type of the function that it is filled with.
         unsafe {
             Some(Self {
-                create_context: function(object, c"rocprofiler_create_context")?,
-                start_context: function(object, c"rocprofiler_start_context")?,
-                stop_context: function(object, c"rocprofiler_stop_context")?,
-                configure_callback: function(
-                    object,
-                    c"rocprofiler_configure_callback_tracing_service",
-                )?,
-                operation_name: function(
-                    object,
-                    c"rocprofiler_query_callback_tracing_kind_operation_name",
-                )?,
-                query_agents: function(object, c"rocprofiler_query_available_agents")?,
-                push_external_id: function(object, c"rocprofiler_push_external_correlation_id"),
-                pop_external_id: function(object, c"rocprofiler_pop_external_correlation_id"),
-                at_immediate_exit: function(object, c"roctap_at_immediate_exit"),
-                at_exec: function(object, c"roctap_at_exec"),
-                at_ending: function(object, c"roctap_at_ending"),
-                get_setting: function(object, c"roctap_get_setting"),
-                setting_is_given: function(object, c"roctap_setting_is_given"),
-                listen_to_program: function(object, c"roctap_listen_to_program"),
-                listen_to_dependencies: function(object, c"roctap_listen_to_dependencies"),
+                create_context: object.function(c"rocprofiler_create_context")?,
+                start_context: object.function(c"rocprofiler_start_context")?,
+                stop_context: object.function(c"rocprofiler_stop_context")?,
+                configure_callback: object
+                    .function(c"rocprofiler_configure_callback_tracing_service")?,
+                operation_name: object
+                    .function(c"rocprofiler_query_callback_tracing_kind_operation_name")?,
+                query_agents: object.function(c"rocprofiler_query_available_agents")?,
+                push_external_id: object.function(c"rocprofiler_push_external_correlation_id"),
+                pop_external_id: object.function(c"rocprofiler_pop_external_correlation_id"),
+                at_immediate_exit: object.function(c"roctap_at_immediate_exit"),
+                at_exec: object.function(c"roctap_at_exec"),
+                at_ending: object.function(c"roctap_at_ending"),
+                get_setting: object.function(c"roctap_get_setting"),
+                setting_is_given: object.function(c"roctap_setting_is_given"),
+                listen_to_program: object.function(c"roctap_listen_to_program"),
+                listen_to_dependencies: object.function(c"roctap_listen_to_dependencies"),
             })
         }
     }

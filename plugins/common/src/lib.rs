@@ -20,6 +20,7 @@ pub mod quota;
 pub mod rccl;
 pub mod sanitizers;
 pub mod settings;
+pub mod slot;
 pub mod streams;
 pub mod timeline;
 

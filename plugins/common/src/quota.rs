@@ -5,10 +5,10 @@
 
 use std::fs::File;
 use std::io::Read;
+use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU32};
 
-use roctap_support::say;
+use roctap_support::say_once;
 
 const SHARE: u32 = 8;
 const USUAL_LIMIT: u32 = 65_530;
@@ -24,13 +24,10 @@ pub struct Mappings(u32);
 impl Mappings {
     /// `None` if the plugin has had its share, which the user is told once.
     pub fn take(count: u32) -> Option<Self> {
-        static HAS_REFUSED: AtomicBool = AtomicBool::new(false);
         let add = |taken| Some(taken + count).filter(|&all| all <= FEW || all <= limit() / SHARE);
         let outcome = TAKEN.fetch_update(Relaxed, Relaxed, add);
-        if let Err(taken) = outcome
-            && !HAS_REFUSED.swap(true, Relaxed)
-        {
-            say!(
+        if let Err(taken) = outcome {
+            say_once!(
                 "a plugin can follow only {} threads at once; raise vm.max_map_count",
                 taken / count
             );

@@ -2,18 +2,17 @@
 
 use std::ffi::c_void;
 use std::ptr;
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use roctap_recording::write::Stream;
-use roctap_support::{ClearedByFork, clock, guard, stack, thread_word};
+use roctap_support::{ClearedByFork, ThreadKey, clock, guard, stack, thread_word};
 
 use crate::{gpu, memory, output, pause};
 
 thread_word!(mod own_stream: Stream);
 
 /// Its destructor unmaps the stream of a thread that ends.
-static KEY: OnceLock<libc::pthread_key_t> = OnceLock::new();
+static KEY: ThreadKey = ThreadKey::new();
 
 /// `false` in a child that still has its parent's streams.
 static ARE_OWN: ClearedByFork<AtomicBool> = ClearedByFork(AtomicBool::new(false));
@@ -30,13 +29,11 @@ pub fn prepare() {
     }
     ARE_OWN.0.store(true, Relaxed);
     clock::restart_in_children();
-    let mut key = 0;
-    // SAFETY: the flag is atomic, `key` is valid for writing, and this library is never unloaded.
+    // SAFETY: the flag is atomic, the destructor has no use for its argument, and this library is
+    // never unloaded.
     unsafe {
         ARE_OWN.watch();
-        if libc::pthread_key_create(&mut key, Some(at_thread_exit)) == 0 {
-            KEY.get_or_init(|| key);
-        }
+        KEY.create(at_thread_exit);
         libc::pthread_atfork(None, None, Some(after_fork));
     }
 }
@@ -45,8 +42,7 @@ pub fn prepare() {
 extern "C" fn after_fork() {
     ARE_OWN.0.store(true, Relaxed);
     // A thread's first use of the word may call `malloc`, and end the process if that fails.
-    // SAFETY: the key was created in `prepare`.
-    if KEY.get().is_none_or(|&key| !unsafe { libc::pthread_getspecific(key) }.is_null()) {
+    if KEY.get().is_none_or(|value| !value.is_null()) {
         own_stream::set(ptr::null_mut());
     }
     guard(output::after_fork);
@@ -101,7 +97,6 @@ fn make() -> Option<()> {
         gpu::write_agents(&mut stream);
     }
     own_stream::set(Box::into_raw(stream));
-    // SAFETY: the key was created in `prepare`. Any value but null has the destructor run.
-    KEY.get().map(|&key| unsafe { libc::pthread_setspecific(key, own_stream::get().cast()) });
+    KEY.set(own_stream::get().cast());
     Some(())
 }

@@ -5,34 +5,27 @@
 use std::cell::{Cell, UnsafeCell};
 use std::ffi::c_void;
 use std::ptr;
-use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU32, compiler_fence};
 
 use roctap_plugin_common::careful::Careful;
+use roctap_plugin_common::slot::{IGNORED, Slot};
 use roctap_plugin_common::{memory, output, pause};
 use roctap_recording::Record;
 use roctap_recording::links::{Act, Link, Object};
 use roctap_recording::write::Stream;
-use roctap_support::{arena, clock, guard, with_signals_blocked};
+use roctap_support::{ClearedByFork, arena, clock, guard};
 
 use crate::polls::Polls;
 
 /// The most that a link needs besides its text.
 const LINK_BYTES: usize = 160;
 
-/// In place of a thread's journal while that is being made, and once it has ended.
-const IGNORED: *mut c_void = ptr::without_provenance_mut(1);
-
-/// Not a thread-local variable, whose first use in a library may call `malloc`.
-static KEY: OnceLock<libc::pthread_key_t> = OnceLock::new();
-
-#[repr(align(4096))]
-struct Page(AtomicU32);
+static SLOT: Slot<Journal> = Slot::new();
 
 /// The process that records, or zero once it has ended. The kernel clears it in a child, which so
 /// keeps out of its parent's file until our handler has run.
-static PID: Page = Page(AtomicU32::new(0));
+static PID: ClearedByFork<AtomicU32> = ClearedByFork(AtomicU32::new(0));
 
 /// One thread's stream, and what it must remember between two callbacks.
 pub struct Journal {
@@ -56,17 +49,11 @@ pub struct Journal {
 }
 
 pub fn prepare() -> Result<(), String> {
-    let mut key = 0;
-    // SAFETY: `key` is valid for writing, this library is never unloaded, and the page holds only
-    // the word. Kernels before 4.14 refuse the advice, and then only `fork` is seen.
+    // SAFETY: the handlers are the slot's own, this library is never unloaded, and the word is atomic.
     unsafe {
-        if libc::pthread_key_create(&mut key, Some(at_thread_exit)) != 0 {
-            return Err("the process has no thread key left".into());
-        }
-        libc::pthread_atfork(None, None, Some(in_child));
-        libc::madvise((&raw const PID).cast_mut().cast(), size_of::<Page>(), libc::MADV_WIPEONFORK);
+        SLOT.prepare(at_thread_exit, in_child)?;
+        PID.watch();
     }
-    KEY.get_or_init(|| key);
     PID.0.store(std::process::id(), Relaxed);
     Ok(())
 }
@@ -86,15 +73,15 @@ pub fn current<'a>() -> Option<&'a Journal> {
     if PID.0.load(Relaxed) == 0 {
         return None;
     }
-    if key_value().is_null() {
+    if SLOT.value().is_null() {
         attach();
     }
     existing()
 }
 
 fn existing<'a>() -> Option<&'a Journal> {
-    // SAFETY: any other value is the thread's journal.
-    Some(key_value()).filter(|&value| value > IGNORED).map(|value| unsafe { &*value.cast() })
+    // SAFETY: a journal is freed only as its thread ends, when no hook is running.
+    unsafe { Slot::state(SLOT.value()) }
 }
 
 /// Writes the last link, if the process has a file. This is async-signal-safe.
@@ -162,16 +149,6 @@ impl Journal {
     }
 }
 
-fn key_value() -> *mut c_void {
-    // SAFETY: the key was created in `prepare`.
-    KEY.get().map_or(IGNORED, |&key| unsafe { libc::pthread_getspecific(key) })
-}
-
-fn set_key_value(value: *mut c_void) {
-    // SAFETY: the key was created in `prepare`.
-    KEY.get().map(|&key| unsafe { libc::pthread_setspecific(key, value) });
-}
-
 #[cold]
 fn attach() {
     let new = || {
@@ -189,24 +166,19 @@ fn attach() {
             careful: arena::has_room().then(Careful::new)??,
         })
     };
-    with_signals_blocked(|| {
-        // A handler may have come first.
-        if key_value().is_null() {
-            guard(|| {
-                set_key_value(IGNORED);
-                match new() {
-                    Some(journal) => set_key_value(Box::into_raw(journal).cast()),
-                    None if output::has_recorder() => output::count_lost(),
-                    None => {}
-                }
-            });
+    SLOT.attach(|| {
+        let journal = new();
+        if journal.is_none() && output::has_recorder() {
+            output::count_lost();
         }
+        journal
     });
 }
 
 /// Waits one round, so that the other keys' destructors come before the thread's last link.
 unsafe extern "C" fn at_thread_exit(value: *mut c_void) {
-    set_key_value(value);
+    // SAFETY: it is the thread's own value, which glibc has cleared.
+    unsafe { SLOT.set(value) };
     let Some(journal) = existing().filter(|journal| journal.is_ending.replace(true)) else {
         return;
     };
@@ -215,9 +187,11 @@ unsafe extern "C" fn at_thread_exit(value: *mut c_void) {
         let object = unsafe { libc::pthread_self() };
         journal.write_step(instant(Act::Post { on: Object::End, object }, now_ns()));
     }
-    set_key_value(IGNORED);
-    // SAFETY: it is the box from `attach`, and nothing points to it now.
-    guard(|| drop(unsafe { Box::from_raw(value.cast::<Journal>()) }));
+    // SAFETY: it is the box from `attach`, and nothing points to it once the slot has changed.
+    guard(|| unsafe {
+        SLOT.set(IGNORED);
+        drop(Box::from_raw(value.cast::<Journal>()));
+    });
 }
 
 /// The inherited journal maps the parent's file, so the child must never write through it.
@@ -227,7 +201,8 @@ extern "C" fn in_child() {
             // SAFETY: its writer is interrupted, and this changes none of its fields.
             guard(|| unsafe { &*journal.stream.get() }.as_ref().map(Stream::forsake));
         }
-        set_key_value(ptr::null_mut());
+        // SAFETY: null is no state.
+        unsafe { SLOT.set(ptr::null_mut()) };
     }
     PID.0.store(std::process::id(), Relaxed);
 }

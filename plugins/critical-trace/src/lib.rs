@@ -71,7 +71,7 @@ fn listen(host: &Host) {
     };
     if let Err(why) = host.listen_to_dependencies(&listener) {
         say!("critical-trace records streams and signals, but no threads, locks or packets: {why}");
-    } else if link_map::find(c"roctap_preload_present").is_none() {
+    } else if !link_map::has_preload() {
         say!("critical-trace records no threads or locks: add libroctap_preload.so to LD_PRELOAD");
     }
 }

@@ -66,8 +66,8 @@ fn start(host: &'static Host) -> Result<(), String> {
     listener::subscribe(host, contexts)?;
     pause::lend_thread();
     contexts.start(host)?;
-    let has_preload = host.listen_to_program(&listener::LISTENER).is_ok()
-        && link_map::find(c"roctap_preload_present").is_some();
+    let has_preload =
+        host.listen_to_program(&listener::LISTENER).is_ok() && link_map::has_preload();
     unwind::regions::prepare(has_preload);
     meter::watch_forks();
     host.at_immediate_exit(finish_immediately);

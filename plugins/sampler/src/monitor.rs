@@ -12,7 +12,7 @@ use std::sync::{Mutex, TryLockError};
 use std::time::Duration;
 
 use roctap_recording::write::note_own_descriptors;
-use roctap_support::{clock, futex, guard, helper, thread_id, wait_until};
+use roctap_support::{clock, futex, guard, has_main_thread_ended, helper, thread_id, wait_until};
 
 use crate::plan::Plan;
 use crate::procfs;
@@ -111,7 +111,7 @@ impl Monitor {
         }
     }
 
-    pub fn outlive_first_thread(&self, session: &'static Session) {
+    pub fn outlive_main_thread(&self, session: &'static Session) {
         if self.may_be_apart.swap(false, SeqCst) {
             self.stop();
             self.restart(session);
@@ -154,11 +154,11 @@ extern "C" fn serve(session: *mut c_void) -> *mut c_void {
     guard(|| session.monitor.work(session));
     if session.monitor.order.load(SeqCst) == WORK && session.threads.all().next().is_none() {
         // The program may also have threads for which there was no room.
-        let is_alone = procfs::has_first_thread_ended() && procfs::thread_count() == Some(2);
+        let is_alone = has_main_thread_ended() && procfs::thread_count() == Some(2);
         if is_alone && session.monitor.may_be_apart.load(SeqCst) {
             // The first thread has left by the bare system call. Its status would have been the process's.
             // SAFETY: ends the process.
-            unsafe { libc::syscall(libc::SYS_exit_group, procfs::first_threads_status()) };
+            unsafe { libc::syscall(libc::SYS_exit_group, procfs::main_threads_status()) };
         }
         // It is the last thread, and is about to run the program's exit handlers.
         // SAFETY: zeros are an empty set.

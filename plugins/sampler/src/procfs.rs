@@ -39,13 +39,8 @@ pub fn for_each_name(directory: &File, mut visit: impl FnMut(&str)) -> Option<()
     }
 }
 
-/// The link to the program goes with the first thread, which stays in the list.
-pub fn has_first_thread_ended() -> bool {
-    fs::read_link("/proc/self/exe").is_err() && thread_count().is_some()
-}
-
-/// The status with which it has exited.
-pub fn first_threads_status() -> i32 {
+/// The status with which the main thread has exited.
+pub fn main_threads_status() -> i32 {
     /// Counted from the field after the name, which may hold spaces.
     const FIELD: usize = 49;
     let mut buffer = [0; 1024];

@@ -7,7 +7,7 @@ use roctap_plugin_common::{output, pause};
 use roctap_recording::Record;
 use roctap_recording::samples::SamplerRecord;
 use roctap_recording::write::SampleStream;
-use roctap_support::{clock, thread_id};
+use roctap_support::{clock, has_main_thread_ended, thread_id};
 
 use crate::plan::Plan;
 use crate::series::Series;
@@ -129,7 +129,7 @@ fn after(now_ns: u64, period_ns: u64) -> u64 {
 /// leaves none.
 fn census(session: &Session) -> Option<()> {
     let (threads, own) = (&session.threads, thread_id());
-    let ended = procfs::has_first_thread_ended().then(std::process::id);
+    let ended = has_main_thread_ended().then(std::process::id);
     let mut known = 1 + u64::from(ended.is_some());
     for (thread, slot) in threads.all() {
         match session::is_gone(thread) {

@@ -2,17 +2,20 @@
 
 use std::ffi::c_void;
 use std::ptr;
+use std::sync::Mutex;
 use std::sync::atomic::Ordering::{Acquire, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicPtr};
-use std::sync::{Mutex, OnceLock};
 
 use roctap_plugin_common::output;
-use roctap_support::{arena, clock, guard, thread_id, with_signals_blocked};
+use roctap_support::{
+    ThreadKey, arena, clock, guard, has_main_thread_ended, thread_id, with_sampling_blocked,
+    with_signals_blocked,
+};
 
 use crate::monitor::Monitor;
 use crate::plan::{self, Plan};
 use crate::threads::Threads;
-use crate::{journal, perf, procfs, signal, timer};
+use crate::{journal, perf, signal, timer};
 
 pub struct Session {
     pub plan: &'static Plan,
@@ -30,7 +33,7 @@ static CURRENT: AtomicPtr<Session> = AtomicPtr::new(ptr::null_mut());
 static HAS_PRELOAD: AtomicBool = AtomicBool::new(false);
 
 /// Its destructor runs as a thread ends.
-static KEY: OnceLock<libc::pthread_key_t> = OnceLock::new();
+static KEY: ThreadKey = ThreadKey::new();
 
 /// For the handler. No trigger outlives a `fork`, so the session is this process's.
 #[inline(always)]
@@ -51,12 +54,10 @@ pub fn has_preload() -> bool {
 
 pub fn start(plan: &'static Plan, has_preload: bool) -> Result<(), String> {
     HAS_PRELOAD.store(has_preload, SeqCst);
-    let mut key = 0;
-    // SAFETY: `key` is valid for writing, and this library is never unloaded.
-    if unsafe { libc::pthread_key_create(&mut key, Some(at_thread_end)) } != 0 {
+    // SAFETY: the destructor has no use for its argument, and this library is never unloaded.
+    if !unsafe { KEY.create(at_thread_end) } {
         return Err("the program has used up its thread-specific keys".into());
     }
-    KEY.get_or_init(|| key);
     let session = Session::new(plan).ok_or("there is no memory left")?;
     session.monitor.read_series(plan);
     session.monitor.start(session);
@@ -91,7 +92,7 @@ unsafe extern "C" fn at_thread_end(_: *mut c_void) {
         session.threads.leave();
         if thread_id() == session.pid {
             let _only_one = session.calls_alone.lock();
-            session.monitor.outlive_first_thread(session);
+            session.monitor.outlive_main_thread(session);
         }
     };
     guard(|| own().map(|session| with_signals_blocked(|| leave(session))));
@@ -148,10 +149,9 @@ impl Session {
     /// Samples the calling thread until it ends.
     pub fn enter(&self) {
         with_signals_blocked(|| {
-            // SAFETY: the key exists. Any value but null has the destructor run.
-            KEY.get().map(|&key| unsafe { libc::pthread_setspecific(key, ptr::dangling()) });
+            KEY.set(ptr::dangling_mut());
             let slot = self.threads.enter().filter(|_| self.is_due())?;
-            signal::held_back(|| slot.try_with(|subject| subject.arm(true)))
+            with_sampling_blocked(|| slot.try_with(|subject| subject.arm(true)))
         });
     }
 
@@ -167,6 +167,5 @@ impl Session {
 
 /// The first thread keeps its clock for as long as any other runs.
 pub fn is_gone(thread: u32) -> bool {
-    timer::cpu_ns(thread).is_none()
-        || thread == std::process::id() && procfs::has_first_thread_ended()
+    timer::cpu_ns(thread).is_none() || thread == std::process::id() && has_main_thread_ended()
 }

@@ -10,11 +10,11 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::{io, mem, slice};
 
 use libc::{siginfo_t, stack_t, ucontext_t};
-use roctap_support::{block_signals, guard};
+use roctap_support::{guard, signals};
 
 use crate::threads;
 
-pub const NUMBER: c_int = 33;
+pub const NUMBER: c_int = signals::SAMPLING;
 
 /// `si_code` of a perf event that goes on, and of one that has fired its last.
 const POLL_IN: c_int = 1;
@@ -22,7 +22,7 @@ const POLL_HUP: c_int = 6;
 
 /// glibc's signal for cancellation, in a mask. It must be able to arrive in the handler, since `guard`
 /// waits for one that is on its way. So a thread that is already handling it is not sampled.
-const CANCEL: u64 = 1 << 31;
+const CANCEL: u64 = signals::bit(signals::CANCELLATION);
 
 /// What sent the signal.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -61,11 +61,6 @@ pub fn install() -> Result<(), String> {
     change(&new, ptr::null_mut())
         .then_some(())
         .ok_or_else(|| io::Error::last_os_error().to_string())
-}
-
-/// Runs `body`, and only then lets the calling thread have the signal.
-pub fn held_back<R>(body: impl FnOnce() -> R) -> R {
-    block_signals(1 << (NUMBER - 1), body)
 }
 
 /// This may be on a small stack of the program's, so it uses little before it changes stacks.

@@ -6,19 +6,16 @@
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
+use roctap_support::ClearedByFork;
+
 /// What a child sees until it has restarted the word.
 pub const FORKED: u64 = 0;
 
-#[repr(align(4096))]
-struct Page(AtomicU64);
-
-/// Starts as zeros, since the kernel clears only memory that no file backs.
-static WORD: Page = Page(AtomicU64::new(FORKED));
+static WORD: ClearedByFork<AtomicU64> = ClearedByFork(AtomicU64::new(FORKED));
 
 pub fn prepare() {
-    let page = (&raw const WORD).cast_mut().cast();
-    // SAFETY: the page holds only the word. Kernels before 4.14 refuse, and then only `fork` is seen.
-    unsafe { libc::madvise(page, size_of::<Page>(), libc::MADV_WIPEONFORK) };
+    // SAFETY: the word is atomic.
+    unsafe { WORD.watch() };
     advance();
 }
 

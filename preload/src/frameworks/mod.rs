@@ -6,7 +6,6 @@ pub mod kokkos;
 mod openmp;
 
 use std::ffi::{CStr, c_char, c_void};
-use std::mem::transmute;
 use std::ptr;
 
 use roctap_plugin_api::abi::*;
@@ -22,10 +21,11 @@ fn is_on(key: &CStr) -> bool {
     type Get = unsafe extern "C" fn(*const c_char, u32, *mut u64) -> rocprofiler_status_t;
     listeners::start();
     let mut value = 0;
-    if let Some(address) = link_map::find(c"roctap_get_setting") {
-        // SAFETY: the host's function has this type, and the value is valid for writing.
-        unsafe { transmute::<usize, Get>(address)(key.as_ptr(), SWITCH, &mut value) };
-    }
+    // SAFETY: the host's function has this type, and the value is valid for writing.
+    unsafe {
+        link_map::function::<Get>(c"roctap_get_setting")
+            .map(|get| get(key.as_ptr(), SWITCH, &mut value))
+    };
     value == 1
 }
 

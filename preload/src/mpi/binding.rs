@@ -2,12 +2,12 @@
 
 use std::ffi::CString;
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use roctap_plugin_api::mpi::FUNCTIONS;
 use roctap_plugin_api::mpi::private::{Host, Interest};
-use roctap_support::{guard, link_map, say};
+use roctap_support::{guard, link_map, say_once};
 
 use super::exports::{Entry, SLOTS, TARGETS, traced, unbound};
 use super::library::Library;
@@ -53,10 +53,7 @@ fn bind(slot: usize, caller: usize) -> Option<usize> {
     let function = FUNCTIONS[slot / 2].to_str().ok()?;
     let (role, name) = (Role::of(function)?, format!("{}{function}", ["", "P"][slot % 2]));
     let Some(next) = Definition::of(&CString::new(&*name).ok()?, caller) else {
-        static SAID: AtomicBool = AtomicBool::new(false);
-        if !SAID.swap(true, Relaxed) {
-            say!("the program called {name}, which no loaded library defines; the call fails");
-        }
+        say_once!("the program called {name}, which no loaded library defines; the call fails");
         return None;
     };
     // The start of a second library is the only sign that the first may not be everyone's.

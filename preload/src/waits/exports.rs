@@ -4,11 +4,13 @@
 //! fifth and a sixth, which the next definition ignores.
 
 use std::arch::naked_asm;
-use std::ffi::{CStr, c_int};
+use std::ffi::c_int;
 use std::mem::transmute;
 use std::ptr;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Relaxed, Release};
+
+use roctap_support::c_name;
 
 use super::calls::{self, Dialect};
 use super::older;
@@ -113,13 +115,6 @@ unsafe extern "C-unwind" fn first(
     unsafe { hook.proceed([a, b, c, d]) }
 }
 
-const fn next(name: &'static str) -> Next {
-    match CStr::from_bytes_with_nul(name.as_bytes()) {
-        Ok(name) => Next::new(name),
-        Err(_) => panic!("a name ends with a NUL"),
-    }
-}
-
 macro_rules! hooks {
     ($($name:ident $dialect:ident $($traced:ident $(after $attempt:ident $deadline:ident)?)?;)*) => {
         $(mod $name {
@@ -128,8 +123,8 @@ macro_rules! hooks {
             pub static HOOK: Hook = Hook {
                 target: AtomicPtr::new(first as *mut ()),
                 traced: hooks!(@first $(Some(calls::$traced),)? None,),
-                next: next(concat!(stringify!($name), "\0")),
-                attempt: hooks!(@first $($(Some(next(concat!(stringify!($attempt), "\0"))),)?)? None,),
+                next: Next::new(c_name!($name)),
+                attempt: hooks!(@first $($(Some(Next::new(c_name!($attempt))),)?)? None,),
                 dialect: Dialect::$dialect,
                 deadline: hooks!(@first $($(Deadline::$deadline,)?)? Deadline::Never,),
             };

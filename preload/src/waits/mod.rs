@@ -28,10 +28,10 @@ pub fn follow() {
         exports::ALL.iter().for_each(|hook| hook.trace());
     }
     exports::ALL.iter().for_each(|hook| hook.open());
-    if let Some(address) = link_map::find(c"roctap_private_watch_waits") {
-        // SAFETY: the host's function has this type.
-        unsafe { transmute::<usize, extern "C" fn(Watcher)>(address)(update) };
-    }
+    // SAFETY: the host's function has this type.
+    let watch =
+        unsafe { link_map::function::<extern "C" fn(Watcher)>(c"roctap_private_watch_waits") };
+    watch.inspect(|watch| watch(update));
 }
 
 /// Whether anyone listens.

@@ -38,8 +38,7 @@ pub fn current_process() -> Process {
         start_ns,
         start_unix_ns,
         simulated: env::var_os(VIRTUAL_GPU_VARIABLE).is_some_and(|root| !root.is_empty()),
-        preloaded: *IS_PRELOADED
-            .get_or_init(|| link_map::find(c"roctap_preload_present").is_some()),
+        preloaded: *IS_PRELOADED.get_or_init(link_map::has_preload),
         filtered: false,
     }
 }

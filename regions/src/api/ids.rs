@@ -5,11 +5,11 @@
 
 use std::ptr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize};
+use std::sync::atomic::{AtomicPtr, AtomicUsize};
 
 use roctap_support::names::{self, Name};
 use roctap_support::trie::{Trie, mix};
-use roctap_support::{arena, guard, say};
+use roctap_support::{arena, guard, say_once};
 
 use super::Text;
 use crate::listeners;
@@ -30,18 +30,17 @@ static ALIASES: Trie<Alias> = Trie::new();
 /// An id keeps the first name that it is given.
 pub fn register(id: u64, name: Text) {
     static BYTES: AtomicUsize = AtomicUsize::new(0);
-    static HAS_SPOKEN: AtomicBool = AtomicBool::new(false);
     let Some(text) = name.bytes().filter(|_| listeners::MAY_EXIST).map(names::cut) else { return };
     let make = || {
         let has_room = BYTES.fetch_add(BYTES_PER_ID + text.len(), Relaxed) < MAX_BYTES;
         let text = has_room.then(|| arena::keep_text(text))??;
         Some(Alias { id, text, name: AtomicPtr::default() })
     };
-    if ALIASES.find_or_add(mix(id), |alias| alias.id == id, make).is_none()
-        && !HAS_SPOKEN.swap(true, Relaxed)
-    {
+    if ALIASES.find_or_add(mix(id), |alias| alias.id == id, make).is_none() {
         let limit = MAX_BYTES >> 20;
-        guard(|| say!("region ids may take {limit} MiB, so any more are ignored; register fewer"));
+        guard(|| {
+            say_once!("region ids may take {limit} MiB, so any more are ignored; register fewer")
+        });
     }
 }
 

@@ -6,6 +6,7 @@
 use std::sync::atomic::AtomicUsize;
 
 use roctap_plugin_api::program::{ROCTAP_PROGRAM_ENVIRONMENT, ROCTAP_PROGRAM_UNTHROTTLED};
+use roctap_support::c_name;
 
 use super::{Text, ids, lifetime};
 use crate::listeners;
@@ -16,7 +17,7 @@ macro_rules! export {
         unsafe extern "C-unwind" fn $name($($argument: $type),*) $(-> $result)? {
             type Function = extern "C-unwind" fn($($type),*) $(-> $result)?;
             static CACHE: AtomicUsize = AtomicUsize::new(0);
-            match listeners::timemorys_own(concat!(stringify!($name), "\0"), &CACHE) {
+            match listeners::timemorys_own(c_name!($name), &CACHE) {
                 // SAFETY: timemory's function of this name has this type.
                 Some(own) => (unsafe { std::mem::transmute::<usize, Function>(own) })($($argument),*),
                 None => $body,

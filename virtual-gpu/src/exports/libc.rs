@@ -12,6 +12,7 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::{mem, ptr};
 
 use libc::{off_t, syscall};
+use roctap_support::c_name;
 
 use super::next::Next;
 use super::{failure, guarded, keeping_errno};

@@ -6,6 +6,8 @@
 use std::ffi::{c_char, c_int, c_void};
 use std::{mem, ptr};
 
+use roctap_support::c_name;
+
 use super::libc::open_device;
 use super::{keeping_errno, next};
 use crate::clock::GPU_HZ;

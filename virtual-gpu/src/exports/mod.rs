@@ -4,18 +4,6 @@
 //! concern the driver therefore goes to the next definition with its arguments and `errno` as they
 //! were, without allocating or locking, and even before constructors have run.
 
-/// An identifier as a C string.
-macro_rules! c_name {
-    ($name:ident) => {
-        const {
-            match std::ffi::CStr::from_bytes_with_nul(concat!(stringify!($name), "\0").as_bytes()) {
-                Ok(name) => name,
-                Err(_) => unreachable!(),
-            }
-        }
-    };
-}
-
 mod inject;
 mod libc;
 mod libdrm;

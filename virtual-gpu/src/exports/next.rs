@@ -2,7 +2,7 @@
 
 use std::ffi::{CStr, c_void};
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicI32, AtomicUsize};
+use std::sync::atomic::{AtomicU32, AtomicUsize};
 
 use super::keeping_errno;
 
@@ -24,12 +24,12 @@ pub struct Next {
     name: &'static CStr,
     address: AtomicUsize,
     /// The thread that is looking it up, or 0.
-    searcher: AtomicI32,
+    searcher: AtomicU32,
 }
 
 impl Next {
     pub const fn new(name: &'static CStr) -> Self {
-        Self { name, address: AtomicUsize::new(UNKNOWN), searcher: AtomicI32::new(0) }
+        Self { name, address: AtomicUsize::new(UNKNOWN), searcher: AtomicU32::new(0) }
     }
 
     /// Null if there is no such function, or if the search for it has led back here, as it can
@@ -56,7 +56,7 @@ impl Next {
         if self.address.load(Relaxed) != UNKNOWN {
             return self.address.load(Relaxed) as _;
         }
-        let me = roctap_support::thread_id() as i32;
+        let me = roctap_support::thread_id();
         if self.searcher.compare_exchange(0, me, Relaxed, Relaxed) == Err(me) {
             return std::ptr::null_mut();
         }

@@ -2,7 +2,7 @@
 
 use roctap_recording::window::{Reasons, Windows};
 use roctap_recording::write::Recorder;
-use roctap_support::{block_signals, clock};
+use roctap_support::{clock, with_sampling_blocked};
 
 use super::latch::Latch;
 
@@ -21,7 +21,6 @@ static LOG: Latch<Log> =
 
 /// The sampler's handler may make the file, and so come here.
 fn with<R>(body: impl FnOnce(&mut Log) -> R) -> Option<R> {
-    const SAMPLERS_SIGNAL: u64 = 1 << (33 - 1);
     let renewed = |log: &mut Log| {
         let process = std::process::id();
         if std::mem::replace(&mut log.process, process) != process {
@@ -30,7 +29,7 @@ fn with<R>(body: impl FnOnce(&mut Log) -> R) -> Option<R> {
         }
         body(log)
     };
-    block_signals(SAMPLERS_SIGNAL, || LOG.with(renewed))
+    with_sampling_blocked(|| LOG.with(renewed))
 }
 
 impl Log {

@@ -8,7 +8,6 @@ use roctap_recording::window::{Hearing, Order, Reasons};
 use roctap_support::link_map;
 
 use super::{keeper, log, watcher};
-use crate::host;
 
 /// The symbol's name changes whenever this does.
 #[derive(Clone, Copy)]
@@ -45,7 +44,7 @@ pub(super) fn find() {
     let mut peers = Vec::new();
     link_map::for_each(|it| {
         // SAFETY: `export_tool` gives the symbol this type.
-        peers.extend(unsafe { host::function::<Receiver>(it, c"roctap_private_pause_1") })
+        peers.extend(unsafe { it.function::<Receiver>(c"roctap_private_pause_1") })
     });
     PEERS.get_or_init(|| peers);
 }

@@ -5,13 +5,14 @@
 
 use std::ffi::{CStr, c_void};
 use std::ptr;
-use std::sync::OnceLock;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::time::Duration;
 
 use roctap_recording::window::Hearing;
-use roctap_support::{clock, futex, guard, helper, thread_id, wait_until};
+use roctap_support::{
+    ThreadKey, clock, futex, guard, has_main_thread_ended, helper, thread_id, wait_until,
+};
 
 use super::keeper;
 use super::latch::Latch;
@@ -42,7 +43,7 @@ static NUDGES: AtomicU32 = AtomicU32::new(0);
 /// How many calls are under way that it must be away for. The holder may stop or start it.
 static CALLS_ALONE: Latch<u32> = Latch::new(0);
 /// Its destructor runs as the main thread ends.
-static KEY: OnceLock<libc::pthread_key_t> = OnceLock::new();
+static KEY: ThreadKey = ThreadKey::new();
 
 pub(super) fn prepare() {
     unsafe extern "C" fn at_main_thread_end(_: *mut c_void) {
@@ -57,12 +58,9 @@ pub(super) fn prepare() {
         PROCESS.store(std::process::id(), SeqCst);
     }
     PROCESS.store(std::process::id(), SeqCst);
-    let mut key = 0;
-    // SAFETY: `key` is valid for writing, and this library is never unloaded.
+    // SAFETY: the destructor has no use for its argument, and this library is never unloaded.
     unsafe {
-        if libc::pthread_key_create(&mut key, Some(at_main_thread_end)) == 0 {
-            KEY.get_or_init(|| key);
-        }
+        KEY.create(at_main_thread_end);
         libc::pthread_atfork(None, None, Some(in_child));
     }
     watch_main_thread();
@@ -126,9 +124,8 @@ fn with_calls<R>(body: impl FnOnce(&mut u32) -> R) {
 }
 
 fn watch_main_thread() {
-    if let Some(&key) = KEY.get().filter(|_| thread_id() == std::process::id()) {
-        // SAFETY: the key exists. Any value but null has the destructor run.
-        unsafe { libc::pthread_setspecific(key, ptr::dangling()) };
+    if thread_id() == std::process::id() {
+        KEY.set(ptr::dangling_mut());
     }
 }
 
@@ -190,16 +187,9 @@ fn work() {
         let limit =
             libc::timespec { tv_sec: sleep.as_secs() as _, tv_nsec: sleep.subsec_nanos().into() };
         futex(&NUDGES, libc::FUTEX_WAIT, nudges, Some(limit));
+        // The key misses a main thread that ends in some other way.
         if has_main_thread_ended() {
             return keeper::note_deaf();
         }
     }
-}
-
-/// For one that the key has missed. Its links in `/proc` go when it does.
-fn has_main_thread_ended() -> bool {
-    // SAFETY: the path is NUL-terminated, and the kernel writes at most one byte.
-    let exists =
-        |path: &CStr| unsafe { libc::syscall(libc::SYS_readlink, path.as_ptr(), &mut 0u8, 1) > 0 };
-    !exists(c"/proc/self/exe") && exists(c"/proc/self")
 }

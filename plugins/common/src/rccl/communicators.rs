@@ -12,7 +12,6 @@ use roctap_support::trie::{Trie, mix};
 use roctap_support::{clock_ns, link_map, thread_id};
 
 use super::{Call, splits, write};
-use crate::host::function;
 
 /// MPI's ids are below this.
 const FIRST_ID: u64 = 0x8000_0000;
@@ -141,7 +140,7 @@ fn ask(name: &CStr, address: usize) -> Option<u32> {
     let mut answer = 0;
     // SAFETY: both queries have this type, and check the handle as the program's call will.
     let status = unsafe {
-        let query = link_map::find_map(|object| function::<Query>(object, name))?;
+        let query = link_map::function::<Query>(name)?;
         (address != 0).then(|| query(address, &mut answer))?
     };
     (status == 0).then_some(answer as u32)

@@ -7,7 +7,7 @@ use std::ffi::{CStr, c_char, c_int};
 use std::ptr;
 use std::sync::OnceLock;
 
-use roctap_plugin_common::host::{bytes_of, function};
+use roctap_plugin_common::host::bytes_of;
 use roctap_support::link_map::{self, Object};
 use roctap_support::say;
 
@@ -23,7 +23,7 @@ macro_rules! functions {
         impl Runtime {
             fn find_in(object: &Object) -> Option<Self> {
                 // SAFETY: HIP gives each name the type of its field.
-                unsafe { Some(Self { $($field: function(object, $name)?,)* }) }
+                unsafe { Some(Self { $($field: object.function($name)?,)* }) }
             }
         }
     };
@@ -59,8 +59,8 @@ pub enum Memory {
 /// `None` if the tables are not a real runtime's. It is first asked for once they are in use.
 pub fn get() -> Option<&'static Runtime> {
     static FOUND: OnceLock<Option<Runtime>> = OnceLock::new();
-    let is_preload = |object: &Object| object.symbol(c"roctap_preload_present").is_some();
-    let find = || link_map::find_map(|it| if is_preload(it) { None } else { Runtime::find_in(it) });
+    let find =
+        || link_map::find_map(|it| if it.is_preload() { None } else { Runtime::find_in(it) });
     let complain = || {
         say!(
             "critical-trace records no streams: no loaded library has the functions of HIP 5 or later"

@@ -4,9 +4,9 @@ use std::cell::{Cell, UnsafeCell};
 use std::ffi::c_void;
 use std::ptr;
 use std::rc::Rc;
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64, AtomicUsize, Ordering::Relaxed};
 
+use roctap_plugin_common::slot::{IGNORED, Slot};
 use roctap_plugin_common::{output, pause, streams};
 use roctap_support::{arena, clock, guard, with_signals_blocked};
 
@@ -20,11 +20,7 @@ use crate::{detached, generation, memory, plan};
 /// glibc runs the destructors of a thread's keys up to this many times.
 const DESTRUCTOR_ROUNDS: u8 = 4;
 
-/// In place of a thread's state: its events are ignored, as it is starting, has ended or has no file.
-const IGNORED: *mut c_void = ptr::without_provenance_mut(1);
-
-/// Not a thread-local variable, whose first use in a library may call `malloc`.
-static KEY: OnceLock<libc::pthread_key_t> = OnceLock::new();
+static SLOT: Slot<Thread> = Slot::new();
 
 /// The state of the thread that made this process with `fork`, until that thread has a new one.
 static INHERITED: AtomicPtr<Thread> = AtomicPtr::new(ptr::null_mut());
@@ -34,15 +30,8 @@ static HEIR: AtomicU64 = AtomicU64::new(0);
 static PID: AtomicU32 = AtomicU32::new(0);
 
 pub fn prepare() -> Result<(), String> {
-    let mut key = 0;
-    // SAFETY: `key` is valid for writing, and this library is never unloaded.
-    unsafe {
-        if libc::pthread_key_create(&mut key, Some(at_thread_exit)) != 0 {
-            return Err("the process has no thread key left".into());
-        }
-        libc::pthread_atfork(None, None, Some(in_child));
-    }
-    KEY.get_or_init(|| key);
+    // SAFETY: the handlers are the slot's own, and this library is never unloaded.
+    unsafe { SLOT.prepare(at_thread_exit, in_child) }?;
     PID.store(std::process::id(), Relaxed);
     Ok(())
 }
@@ -50,28 +39,28 @@ pub fn prepare() -> Result<(), String> {
 /// The state that a hook's word leads to.
 ///
 /// # Safety
-/// `value` is that of the calling thread's word or key.
+/// `value` is that of the calling thread's word or slot.
 #[inline(always)]
 pub unsafe fn from_word<'a>(value: *mut c_void) -> Option<&'a Thread> {
-    // SAFETY: any other value is the thread's state, which lasts until both are changed.
-    (value > IGNORED).then(|| unsafe { &*value.cast() })
+    // SAFETY: the thread's state lasts until both are changed.
+    unsafe { Slot::state(value) }
 }
 
 /// The calling thread's state, if it has recorded anything.
 pub fn current<'a>() -> Option<&'a Thread> {
-    // SAFETY: it is the key's value.
-    unsafe { from_word(key_value()) }
+    // SAFETY: it is the slot's value.
+    unsafe { from_word(SLOT.value()) }
 }
 
 /// The same, which is made if the event needs it. A hook's word is given a pointer to it.
 pub fn for_event<'a>(event: &Event, word: Option<&mut *mut c_void>) -> Option<&'a Thread> {
     notice_fork();
-    let mut value = key_value();
+    let mut value = SLOT.value();
     if value.is_null() && (event.begins_something() || is_heir()) {
         attach();
-        value = key_value();
+        value = SLOT.value();
     }
-    // SAFETY: it is the key's value.
+    // SAFETY: it is the slot's value.
     let thread = unsafe { from_word(value) }?;
     if let Some(word) = word.filter(|word| word.is_null()) {
         *word = value;
@@ -92,23 +81,15 @@ pub fn settle() {
 }
 
 impl Thread {
+    /// `value` is null or [`IGNORED`].
     fn point_to(&self, value: *mut c_void) {
-        set_key_value(value);
+        // SAFETY: neither is a state.
+        unsafe { SLOT.set(value) };
         // SAFETY: the word is null or the calling thread's, and lasts as long as the thread.
         if let Some(word) = unsafe { self.word.get().as_mut() } {
             *word = value;
         }
     }
-}
-
-fn key_value() -> *mut c_void {
-    // SAFETY: the key was created in `prepare`.
-    KEY.get().map_or(IGNORED, |&key| unsafe { libc::pthread_getspecific(key) })
-}
-
-fn set_key_value(value: *mut c_void) {
-    // SAFETY: the key was created in `prepare`.
-    KEY.get().map(|&key| unsafe { libc::pthread_setspecific(key, value) });
 }
 
 fn is_heir() -> bool {
@@ -143,25 +124,21 @@ fn attach() {
             })
         })
     };
-    with_signals_blocked(|| {
-        // A handler may have come first.
-        if key_value().is_null() {
-            guard(|| {
-                set_key_value(IGNORED);
-                match start() {
-                    Some(thread) => set_key_value(Box::into_raw(thread).cast()),
-                    None => output::count_lost(),
-                }
-            });
+    SLOT.attach(|| {
+        let thread = start();
+        if thread.is_none() {
+            output::count_lost();
         }
+        thread
     });
 }
 
 /// Other keys' destructors may be instrumented, so this waits for a round in which no hook has run. It
 /// cannot simply wait for the last, as the thread's first hook may have been in one of them.
 unsafe extern "C" fn at_thread_exit(value: *mut c_void) {
-    set_key_value(value);
-    // SAFETY: it is the key's value.
+    // SAFETY: it is the thread's own value, which glibc has cleared.
+    unsafe { SLOT.set(value) };
+    // SAFETY: it is the slot's value.
     let Some(thread) = (unsafe { from_word(value) }) else { return };
     thread.rounds.update(|rounds| rounds + 1);
     // SAFETY: the word is null or the calling thread's.

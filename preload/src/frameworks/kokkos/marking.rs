@@ -2,11 +2,11 @@
 
 use std::cell::Cell;
 use std::ffi::{CStr, c_char, c_int};
-use std::mem::transmute_copy;
 use std::ptr;
 use std::sync::OnceLock;
 
 use roctap_plugin_api::program::{ROCTAP_PROGRAM_POP, ROCTAP_PROGRAM_PUSH};
+use roctap_support::link_map;
 use roctap_support::names::{self, Name};
 
 use crate::frameworks::tell;
@@ -50,7 +50,7 @@ static USES_RANGES: OnceLock<bool> = OnceLock::new();
 pub fn prepare() {
     fn own<F>(name: &CStr) -> Option<F> {
         // SAFETY: each field below has the type of its function.
-        originals::own(name).map(|address| unsafe { transmute_copy(&address) })
+        originals::own(name).map(|address| unsafe { link_map::as_function(address) })
     }
     USES_RANGES.get_or_init(|| !listeners::want_regions());
     ROCTX.get_or_init(|| {
