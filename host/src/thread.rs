@@ -14,8 +14,8 @@ use roctap_support::{ThreadKey, guard, thread_id, thread_word, wait_until};
 
 use crate::intercept::{PushedRanges, Route};
 use crate::sync::{Presence, wait_for_all};
-use crate::tracing::buffer::Inlets;
 use crate::tracing::external;
+use crate::tracing::inlets::Inlets;
 use crate::tracing::retirement::OpenTickets;
 
 const IDS_PER_BLOCK: u64 = 1 << 12;

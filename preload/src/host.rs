@@ -7,12 +7,6 @@ use std::os::unix::ffi::OsStrExt;
 use roctap_plugin_api::abi::functions::rocprofiler_set_api_table;
 use roctap_support::link_map;
 
-/// One of the host's own functions that take no argument.
-pub fn extension(name: &CStr) -> Option<extern "C" fn()> {
-    // SAFETY: callers name only functions of this type.
-    unsafe { link_map::function(name) }
-}
-
 /// The version in a library's real file name, as 10000 × major + 100 × minor. Zero if it has none.
 pub fn version_of(library: &CStr) -> u64 {
     let parse = || {

@@ -14,6 +14,7 @@
 mod absent;
 mod alone;
 mod binding;
+mod ending;
 mod exec;
 mod exports;
 mod frameworks;

@@ -11,7 +11,7 @@ use roctap_plugin_api::program::{ROCTAP_PROGRAM_UNLOAD, roctap_program_event_t};
 use roctap_support::{guard, link_map};
 
 use crate::frameworks::kokkos;
-use crate::{binding, listeners, mpi, originals, process};
+use crate::{binding, ending, listeners, mpi, originals};
 
 pub type Dlsym = unsafe extern "C" fn(*mut c_void, *const c_char) -> *mut c_void;
 
@@ -119,7 +119,7 @@ unsafe extern "C" fn substitute(handle: *mut c_void, name: *const c_char) -> *mu
 unsafe extern "C" fn dlclose(handle: *mut c_void) -> c_int {
     let next = guard(|| {
         // At exit nothing is unloaded, and opening a library would run its constructors again.
-        if !process::is_ending() {
+        if !ending::is_ending() {
             binding::pin_runtimes();
             mpi::pin();
         }

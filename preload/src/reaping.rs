@@ -6,7 +6,7 @@ use std::ffi::c_int;
 
 use libc::{id_t, idtype_t, pid_t, rusage, siginfo_t};
 
-use crate::process::tell_ending;
+use crate::ending::tell_ending;
 use crate::wrap::wrap;
 
 wrap! {

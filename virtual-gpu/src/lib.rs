@@ -32,4 +32,5 @@ mod settings;
 mod signal;
 mod smi;
 mod sysfs;
+mod topology;
 mod usage;

@@ -41,8 +41,9 @@ unsafe extern "C" fn register_module(wrapper: *const [u64; 2]) -> Handle {
     static IS_REAL: OnceLock<bool> = OnceLock::new();
     // SAFETY: the argument is the program's own.
     let handle = unsafe { hsa::__hipRegisterFatBinary(wrapper) };
-    let is_real =
-        || super::is_runtimes_own(index::__hipRegisterFatBinary, c"__hipRegisterFatBinary");
+    let is_real = || {
+        super::runtime::is_runtimes_own(index::__hipRegisterFatBinary, c"__hipRegisterFatBinary")
+    };
     guard(|| {
         if handle != 0 && *IS_REAL.get_or_init(is_real) {
             // SAFETY: HIP has accepted the wrapper, which is a magic number and then this address.

@@ -5,7 +5,8 @@ use std::ptr;
 use roctap_plugin_api::abi::*;
 use roctap_support::say_once;
 
-use super::hsa::{self, Handle, Packet, SUCCESS, Span};
+use super::aql::Packet;
+use super::hsa::{self, Handle, SUCCESS, Span};
 use super::queues::Queue;
 use super::signal_times::{Claim, Work};
 use super::{code_objects, times};

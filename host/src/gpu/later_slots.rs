@@ -11,7 +11,8 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use roctap_plugin_api::abi::HsaApiTable;
 use roctap_support::{guard, say_once};
 
-use super::hsa::{self, Handle, Packet, SUCCESS, Status};
+use super::aql::Packet;
+use super::hsa::{self, Handle, SUCCESS, Status};
 use super::queues;
 use crate::tracing::context;
 use crate::tracing::kind::Kind;

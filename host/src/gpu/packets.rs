@@ -10,7 +10,8 @@ use std::{ptr, slice};
 use roctap_plugin_api::dependencies::roctap_packet_event_t;
 use roctap_support::guard;
 
-use super::hsa::{Handle, Packet, PacketWriter};
+use super::aql::Packet;
+use super::hsa::{Handle, PacketWriter};
 use super::kernel::Kernel;
 use super::queues::Queue;
 use super::{completion, signal_times};

@@ -9,7 +9,8 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
 use roctap_plugin_api::abi::*;
 use roctap_support::{guard, say};
 
-use super::hsa::{self, Handle, Packet, SUCCESS, Status, divert};
+use super::aql::Packet;
+use super::hsa::{self, Handle, SUCCESS, Status, divert};
 use super::kernel::Kernel;
 use super::origin::Origins;
 use super::{agents, completion, packets, signal_times};

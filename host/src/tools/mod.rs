@@ -6,6 +6,7 @@ mod elf;
 mod exceptions;
 pub mod farewells;
 mod finish;
+mod newcomer;
 mod rivals;
 mod start;
 pub mod thread_hooks;
@@ -20,7 +21,8 @@ use roctap_plugin_api::abi::rocprofiler_tool_configure_result_t;
 
 pub use exceptions::{call_back, shield};
 pub use finish::finish_process;
-pub use start::{VERSION, force, on_hsa_table, start_all, starting_tool, unless_started};
+pub use newcomer::VERSION;
+pub use start::{force, on_hsa_table, start_all, start_plugins, starting_tool, unless_started};
 
 use crate::sync::{Frozen, Opaque, Shared};
 use crate::tracing::courier::Courier;
@@ -37,12 +39,6 @@ static FINALIZED: AtomicI32 = AtomicI32::new(NOT_YET);
 
 /// Every tool that has been configured, in priority order, including those that declined.
 static TOOLS: Shared<Vec<&'static Tool>> = Shared::new(Vec::new());
-
-/// The first phase of start-up, which the preload's constructor asks for.
-pub fn start_plugins() {
-    rivals::check_order();
-    start::start_plugins();
-}
 
 pub fn initialization_status() -> i32 {
     INITIALIZED.load(Acquire)

@@ -1,4 +1,4 @@
-//! Configures and initializes tools.
+//! Decides when tools start, and on which thread.
 //!
 //! Start-up has two phases. Plugins start before `main`. Other tools start at the first table or
 //! forced configuration, since many call `rocprofiler_force_configure` only while
@@ -8,31 +8,22 @@
 //! configuration or loading a runtime, and that thread then goes round again.
 
 use std::ffi::CStr;
+use std::sync::Once;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU32};
-use std::sync::{Once, OnceLock};
 use std::time::Duration;
 
 use roctap_plugin_api::abi::*;
-use roctap_support::{clock, clock_ns, say, thread_id, wait_until};
+use roctap_support::{clock, say, thread_id, wait_until};
 
 use super::discovery::{Candidate, Scope, discover};
-use super::exceptions::call_catching;
+use super::newcomer::{enrol, run_configure, run_initialize};
 use super::{
-    ConfigureFn, DONE, FINALIZED, INITIALIZED, NOT_YET, TOOLS, Tool, UNDER_WAY, finish,
+    ConfigureFn, DONE, FINALIZED, INITIALIZED, NOT_YET, Tool, UNDER_WAY, finish, rivals,
     thread_hooks,
 };
-use crate::sync::{self, Frozen, Opaque, Shared};
-use crate::{Result, intercept, log, settings, thread};
-
-type ConfigureResult = rocprofiler_tool_configure_result_t;
-
-/// The version of the ABI: 10000 × major + 100 × minor + patch.
-pub const VERSION: u32 = 10_000;
-const VERSION_TEXT: &CStr = c"1.0.0";
-
-/// Plugins come last, because some tools decline unless their priority is 0.
-const FIRST_PLUGIN_PRIORITY: u32 = 1000;
+use crate::sync::{self, Shared};
+use crate::{Result, intercept, settings, thread};
 
 /// A thread that cannot wait longer for another to start the tools goes on without them.
 const START_LIMIT: Duration = Duration::from_secs(3);
@@ -67,6 +58,7 @@ pub fn unless_started() -> Result<Option<&'static Tool>> {
 
 /// The first phase, which the preload's constructor asks for.
 pub fn start_plugins() {
+    rivals::check_order();
     finish::finalize_plugins_later();
     if INITIALIZED.load(Acquire) == NOT_YET {
         WORK.with(|work| _ = work.search.get_or_insert(Scope::Plugins));
@@ -187,102 +179,8 @@ fn start(Work { mut forced, search }: Work) {
     intercept::hooks::catch_up();
 }
 
-/// Numbers a tool, unless its function is already known.
-fn enrol(candidate: Candidate) -> Option<(&'static Tool, ConfigureFn)> {
-    // Starts anywhere, so that no tool comes to rely on its value.
-    static FIRST_HANDLE: OnceLock<u32> = OnceLock::new();
-    let first_handle =
-        *FIRST_HANDLE.get_or_init(|| 1 + clock_ns(libc::CLOCK_BOOTTIME) as u16 as u32);
-    let Candidate { configure, route, is_plugin, .. } = candidate;
-    let tool = TOOLS.with(|tools| {
-        if tools.iter().any(|tool| tool.configure == configure as usize) {
-            return None;
-        }
-        let peers = tools.iter().filter(|tool| tool.is_plugin == is_plugin).count() as u32;
-        let handle = first_handle + tools.len() as u32;
-        let id = rocprofiler_client_id_t {
-            size: size_of::<rocprofiler_client_id_t>(),
-            name: std::ptr::null(),
-            handle,
-        };
-        let tool: &Tool = Box::leak(Box::new(Tool {
-            priority: if is_plugin { FIRST_PLUGIN_PRIORITY + peers } else { peers },
-            configure: configure as usize,
-            library: candidate.library.clone(),
-            is_plugin,
-            handle,
-            id: Opaque(Box::into_raw(Box::new(id)).cast()),
-            result: OnceLock::new(),
-            is_initialized: AtomicBool::new(false),
-            finalizer: OnceLock::new(),
-            is_gone: AtomicBool::new(false),
-            courier: Default::default(),
-        }));
-        tools.push(tool);
-        tools.sort_by_key(|tool| tool.priority);
-        Some(tool)
-    })?;
-    log!("found {tool} through {route}, priority {}", tool.priority);
-    candidate.pin();
-    Some((tool, configure))
-}
-
 fn as_starting(tool: &'static Tool, body: impl FnOnce()) {
     STARTING_TOOL.with(|starting| *starting = Some(tool));
     body();
     STARTING_TOOL.with(|starting| *starting = None);
-}
-
-fn run_configure(tool: &Tool, configure: ConfigureFn) {
-    let (text, id) = (VERSION_TEXT.as_ptr() as usize, tool.id.0 as usize);
-    let arguments = [VERSION as usize, text, tool.priority as usize, id];
-    // SAFETY: the arguments are as the ABI says.
-    let Some(result) = (unsafe { call_catching(configure as usize, arguments) }) else {
-        return leave_out(tool, "rocprofiler_configure");
-    };
-    // SAFETY: the result is null or the tool's struct.
-    match unsafe { read_result(result as *const ConfigureResult) } {
-        Some(result) => _ = tool.result.set(Frozen(result)),
-        None => {
-            log!("{tool} declined");
-            finish::finalize(tool);
-        }
-    }
-}
-
-/// Reads only the members within the struct's own size. A tool that left that at zero means all.
-///
-/// # Safety
-/// `given` is null, or points to a struct that starts with its size.
-unsafe fn read_result(given: *const ConfigureResult) -> Option<ConfigureResult> {
-    let mut result = ConfigureResult::default();
-    // SAFETY: no more is copied than either struct holds.
-    unsafe {
-        let words = match *given.cast::<usize>().as_ref()? {
-            0 => size_of::<ConfigureResult>(),
-            bytes => bytes.min(size_of::<ConfigureResult>()),
-        } / size_of::<usize>();
-        given.cast::<usize>().copy_to_nonoverlapping((&raw mut result).cast(), words);
-    }
-    Some(result)
-}
-
-fn run_initialize(tool: &Tool) {
-    let Some(Frozen(result)) = tool.result.get().filter(|_| tool.is_live()) else { return };
-    if let Some(initialize) = result.initialize {
-        // What it returns is ignored, as real tools disagree on which value means success.
-        let arguments = [finish::finalize_client as *const () as usize, result.tool_data as usize];
-        // SAFETY: the tool supplied the function together with this data.
-        if unsafe { call_catching(initialize as usize, arguments) }.is_none() {
-            return leave_out(tool, "its initializer");
-        }
-    }
-    tool.is_initialized.store(true, Release);
-    log!("initialized {tool}");
-}
-
-/// What it has started is stopped, and its finalizer is not run on what it has only half set up.
-fn leave_out(tool: &Tool, place: &str) {
-    say!("{tool} threw an exception from {place}, and is left out");
-    finish::end(tool, false);
 }

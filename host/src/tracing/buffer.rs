@@ -3,13 +3,11 @@
 //! Threads go on filling the buffer while the courier delivers what it held. One waits only if a
 //! lossless buffer fills up before the last delivery is over.
 
-use std::cell::Cell;
 use std::ffi::c_void;
 use std::hash::{Hash, Hasher};
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::Duration;
-use std::{iter, ptr};
 
 use roctap_plugin_api::abi::*;
 use roctap_support::{Job, say, wait_until};
@@ -17,7 +15,7 @@ use roctap_support::{Job, say, wait_until};
 use super::context::Context;
 use super::courier::{self, Courier};
 use super::record::Record;
-use super::store::{Inlet, Outcome, Store};
+use super::store::{Outcome, Store};
 use crate::sync::{Opaque, Published, Shared};
 use crate::thread::{self, Thread};
 use crate::tools::{Tool, call_back};
@@ -61,36 +59,6 @@ pub struct Buffer {
     is_serving: AtomicBool,
     /// The one that the tool has assigned, if any.
     courier: Published<Courier>,
-}
-
-/// A thread's inlets, one for each buffer that it has written to.
-#[derive(Default)]
-pub struct Inlets(Cell<Option<&'static Link>>);
-
-struct Link {
-    inlet: Inlet,
-    buffer: *const Buffer,
-    next: Option<&'static Link>,
-}
-
-impl Inlets {
-    /// For the child of `fork`, whose buffers have new stores.
-    pub fn forget(&self) {
-        self.0.set(None);
-    }
-
-    #[inline(always)]
-    fn find(&self, buffer: &Buffer) -> Option<&'static Inlet> {
-        let mut links = iter::successors(self.0.get(), |link| link.next);
-        links.find(|link| ptr::eq(link.buffer, buffer)).map(|link| &link.inlet)
-    }
-
-    fn open(&self, buffer: &Buffer) -> Option<&'static Inlet> {
-        let inlet = buffer.store.get()?.inlet()?;
-        let link = &*Box::leak(Box::new(Link { inlet, buffer, next: self.0.get() }));
-        self.0.set(Some(link));
-        Some(&link.inlet)
-    }
 }
 
 impl PartialEq for Buffer {
@@ -177,7 +145,8 @@ impl Buffer {
         if self.try_append(thread, time_ns, || record) || !self.is_open.load(Relaxed) {
             return;
         }
-        let inlet = thread.inlets.find(self).or_else(|| thread.inlets.open(self));
+        let open = || Some(thread.inlets.open(self, self.store.get()?.inlet()?));
+        let inlet = thread.inlets.find(self).or_else(open);
         // A courier cannot wait for itself, and what it adds is bounded by the GPU work in flight.
         let is_lossless = self.options.is_lossless;
         let may_overfill = is_lossless && self.courier().worker().is_current();

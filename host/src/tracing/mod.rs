@@ -6,6 +6,7 @@ pub mod courier;
 pub mod domain;
 pub mod event;
 pub mod external;
+pub mod inlets;
 pub mod kind;
 mod lane;
 pub mod listeners;

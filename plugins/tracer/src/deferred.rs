@@ -8,8 +8,9 @@ use std::ptr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize};
 
+use roctap_plugin_common::memory;
+
 use crate::event::Event;
-use crate::memory;
 
 /// How many events may wait. Only the pages that are used cost memory.
 pub const CAPACITY: usize = 1 << 17;

@@ -5,7 +5,7 @@
 //! tree whose counters are in the mapped file, and writes timed calls to a timeline.
 //!
 //! A hook may run in a signal handler or inside the program's `malloc`. So nothing here calls
-//! `malloc`, and whatever is done only the first time runs with signals blocked, in `careful`.
+//! `malloc`, and whatever is done only the first time runs with signals blocked, under `Careful`.
 
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
@@ -19,15 +19,14 @@ mod listener;
 mod liveness;
 mod modules;
 mod plan;
+mod started;
 mod thread;
 mod throttle;
 mod tracker;
 mod tree;
 
 use roctap_plugin_common::settings::Settings;
-use roctap_plugin_common::{
-    Contexts, Host, careful, export_tool, host, memory, meter, output, pause, streams,
-};
+use roctap_plugin_common::{Contexts, Host, export_tool, host, meter, output, pause, streams};
 use roctap_recording::tree::TRACER_TAG;
 use roctap_support::{arena, clock, say};
 

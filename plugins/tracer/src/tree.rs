@@ -2,20 +2,20 @@
 //!
 //! The references that this hands out are valid until the tree is dropped, whatever their type
 //! says. They must stay with the tree's owner. A `find` makes no call, and an `add` is for
-//! [`Careful`](crate::careful::Careful).
+//! [`Careful`](roctap_plugin_common::careful::Careful).
 
 use std::cell::Cell;
 use std::ptr::{self, NonNull};
 
-use roctap_plugin_common::calls;
+use roctap_plugin_common::{calls, memory};
 use roctap_recording::Record;
 use roctap_recording::tree::{self, Counters, MAX_SITES, Module, Role, SiteKind, Spread};
 use roctap_recording::write::{Recorder, Table};
 use rustc_hash::FxHashMap;
 
 use crate::event::Callee;
+use crate::modules;
 use crate::throttle::{Estimate, Limits, Pace, Throttle};
-use crate::{memory, modules};
 
 pub struct Site {
     pub id: u32,

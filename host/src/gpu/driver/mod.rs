@@ -19,7 +19,8 @@ use std::{mem, ptr};
 use roctap_plugin_api::abi::*;
 use roctap_support::{Job, Worker, say, wait_until};
 
-use super::{IS_RUNTIME_UP, agents, try_turn};
+use super::runtime::IS_RUNTIME_UP;
+use super::{agents, try_turn};
 use crate::tracing::event::append_uncorrelated;
 use crate::tracing::kind::Kind;
 use descriptor::Descriptor;

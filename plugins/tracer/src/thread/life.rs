@@ -6,16 +6,16 @@ use std::ptr;
 use std::rc::Rc;
 use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64, AtomicUsize, Ordering::Relaxed};
 
+use roctap_plugin_common::careful::Careful;
 use roctap_plugin_common::slot::{IGNORED, Slot};
-use roctap_plugin_common::{output, pause, streams};
+use roctap_plugin_common::{memory, output, pause, streams};
 use roctap_support::{arena, clock, guard, with_signals_blocked};
 
 use super::{Thread, stack_pointer};
-use crate::careful::Careful;
 use crate::deferred::Deferred;
 use crate::event::Event;
 use crate::tracker::{Now, Tracker};
-use crate::{detached, generation, memory, plan};
+use crate::{detached, generation, plan, started};
 
 /// glibc runs the destructors of a thread's keys up to this many times.
 const DESTRUCTOR_ROUNDS: u8 = 4;
@@ -171,6 +171,7 @@ extern "C" fn in_child() {
     generation::restart();
     PID.store(std::process::id(), Relaxed);
     detached::after_fork();
+    started::after_fork();
     if let Some(thread) = current() {
         if thread.holder.load(Relaxed) != 0 {
             // SAFETY: its holder is interrupted, and this changes none of its fields.

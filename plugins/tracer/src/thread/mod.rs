@@ -13,12 +13,12 @@ use std::rc::Rc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicUsize, compiler_fence};
 
+use roctap_plugin_common::careful::Careful;
 use roctap_plugin_common::output;
 use roctap_support::clock;
 
 use self::life::current;
 pub use self::life::{from_word, notice_fork, prepare, settle};
-use crate::careful::Careful;
 use crate::deferred::Deferred;
 use crate::event::Event;
 use crate::liveness::{self, FAR_BYTES};

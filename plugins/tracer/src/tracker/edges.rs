@@ -11,11 +11,11 @@ use std::mem::MaybeUninit;
 use std::ptr;
 use std::sync::atomic::{Ordering::SeqCst, compiler_fence};
 
+use roctap_plugin_common::memory;
 use roctap_recording::tree::Counters;
 
 use super::Frame;
 use crate::event::Hook;
-use crate::memory;
 use crate::tree::Path;
 
 const ALL_BITS: u32 = 12;

@@ -19,6 +19,7 @@ mod tests;
 use std::cell::Cell;
 use std::rc::Rc;
 
+use roctap_plugin_common::careful::Careful;
 use roctap_recording::Record;
 use roctap_recording::tree::SiteKind;
 use roctap_recording::write::{Recorder, Stream};
@@ -28,7 +29,6 @@ pub use self::edges::Known;
 pub use self::frames::Frame;
 use self::frames::Frames;
 use self::measuring::Measuring;
-use crate::careful::Careful;
 use crate::event::{Callee, Event, Name};
 use crate::plan::{self, Plan};
 use crate::throttle::{Dice, Limits};

@@ -1,6 +1,7 @@
 //! The settings in force in this process, which are loaded at their first use and never change.
 
-use std::collections::BTreeSet;
+mod complaints;
+
 use std::ffi::{CStr, CString, OsString, c_char, c_int};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{self, Path};
@@ -8,14 +9,12 @@ use std::ptr;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr};
 
-use roctap_config::schema::{DOMAINS, EXCLUDE, INCLUDE, LATE_TOOLS, LOG, shipped_profile};
-use roctap_config::{
-    Environment, Origin, PROFILE_VARIABLE, Problem, TOOL_LIBRARIES, list_entries, plugin,
-};
-use roctap_plugin_api::operations;
-use roctap_support::{link_map, say};
+use roctap_config::schema::{LATE_TOOLS, LOG, shipped_profile};
+use roctap_config::{Environment, PROFILE_VARIABLE, TOOL_LIBRARIES, list_entries, plugin};
+use roctap_support::link_map;
 
-use crate::sync::Shared;
+pub use self::complaints::say_problems;
+use self::complaints::{complain, doubts};
 
 pub struct Settings {
     pub log: bool,
@@ -85,20 +84,6 @@ pub fn wake_register() {
     }
 }
 
-/// Says what is wrong in one line, unless that line has been said.
-pub fn say_problems(problems: &[Problem]) {
-    const MAX_LISTED: usize = 4;
-    static SAID: Shared<BTreeSet<String>> = Shared::new(BTreeSet::new());
-    let mut parts: Vec<_> = problems.iter().take(MAX_LISTED).map(Problem::to_string).collect();
-    if problems.len() > MAX_LISTED {
-        parts.push(format!("And {} more", problems.len() - MAX_LISTED));
-    }
-    let line = parts.join(". ");
-    if !line.is_empty() && SAID.with(|said| said.insert(line.clone())) {
-        say!("{line}");
-    }
-}
-
 /// The settings, for a plugin. The first to ask has the doubts said that no command has: by then
 /// the plugins are loaded, and so their real names are known.
 pub fn for_plugin() -> &'static roctap_config::Settings {
@@ -108,41 +93,6 @@ pub fn for_plugin() -> &'static roctap_config::Settings {
         say_problems(&doubts(all));
     }
     all
-}
-
-#[cold]
-#[inline(never)]
-fn doubts(all: &roctap_config::Settings) -> Vec<Problem> {
-    let mut doubts = Vec::new();
-    let is_given_here = |key| {
-        let origin = all.origin(key);
-        origin != Origin::Default && all.is_local(&origin)
-    };
-    if [&DOMAINS, &INCLUDE, &EXCLUDE].into_iter().any(is_given_here) {
-        doubts = all.check_filter(operations::filtered());
-    }
-    let mut all = all.clone();
-    link_map::for_each(|object| {
-        if let Some(name) = object.plugin_name() {
-            all.add_plugin_table(&name.to_string_lossy());
-        }
-    });
-    let names = all.check_names(false).into_iter();
-    doubts.extend(names.filter(|problem| problem.is_doubt && all.is_local(&problem.origin)));
-    doubts
-}
-
-/// One line, however much is wrong: a job may have thousands of processes.
-fn complain(all: &roctap_config::Settings) {
-    // The command has checked them, and could read the plugins' real names.
-    let is_checked = all.is_inherited() && !all.has_own_profile();
-    let names = if is_checked { Vec::new() } else { all.check_names(false) };
-    let mut problems = all.problems.iter().chain(names.iter().filter(|it| !it.is_doubt));
-    let Some(first) = problems.next() else { return };
-    match problems.count() {
-        0 => say!("{first} (this is ignored)"),
-        more => say!("{first} (this is ignored, with {more} more that `roctap config` lists)"),
-    }
 }
 
 /// Makes a relative `ROCTAP_CONFIG` absolute, for children that change directory.
