@@ -181,7 +181,7 @@ keys! {
 pub const DOMAIN_NAMES: [&str; 7] = ["hip", "hsa", "roctx", "rccl", "mpi", "kernels", "copies"];
 
 /// The values of [`CLOCK`], in any case.
-pub const CLOCK_NAMES: [&str; 3] = ["cpu", "wall", "both"];
+const CLOCK_NAMES: [&str; 3] = ["cpu", "wall", "both"];
 
 /// The plugins that come with roctap.
 pub const BUNDLED_PLUGINS: [&str; 4] = ["api-trace", "tracer", "sampler", "critical-trace"];

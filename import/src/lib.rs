@@ -1,7 +1,7 @@
 //! Reads other profilers' traces as recordings. `docs/importing.md` is the manual.
 //!
 //! [`open`] tells the format from the content and converts the trace into ordinary process files,
-//! which last as long as the [`Recording`]. An importer streams its text into a [`Trace`] for each
+//! which last as long as the [`Recording`]. An importer streams its text into a `Trace` for each
 //! process, so memory grows with the events and not with the text.
 //!
 //! Reading stops at the first damage. What came before is kept, and a note gives the position.
@@ -17,7 +17,7 @@ mod kineto;
 mod rocprof;
 mod source;
 mod stop;
-pub mod trace;
+mod trace;
 
 use std::path::Path;
 
@@ -26,9 +26,9 @@ use roctap_analysis::Recording;
 pub use error::{Error, FORMATS};
 use format::{Format, Found};
 use job::Job;
-pub use source::Source;
+use source::Source;
 pub use stop::{Position, Stop};
-pub use trace::Trace;
+use trace::Trace;
 
 /// Converts a trace, or all the traces in and below a directory as one job.
 pub fn open(path: &Path) -> Result<Recording, Error> {

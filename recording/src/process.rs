@@ -51,6 +51,11 @@ pub struct Process {
 }
 
 impl Process {
+    /// The Unix time of `ns` on the recording's clock, by the pair of times that the image began at.
+    pub fn unix_ns(&self, ns: u64) -> u64 {
+        self.start_unix_ns.saturating_add(ns).saturating_sub(self.start_ns)
+    }
+
     /// Whether both are images of one process.
     pub fn same_process(&self, other: &Self) -> bool {
         (self.pid, self.pid_namespace, self.start_ticks, &self.host, &self.boot_id)

@@ -13,7 +13,7 @@ pub const MAX_NAME_BYTES: usize = 64 << 10;
 /// Past this many names, each new text gives [`OTHER`].
 pub const MAX_NAMES: usize = 1 << 16;
 /// So it does past this much text.
-pub const MAX_TOTAL_BYTES: usize = 64 << 20;
+const MAX_TOTAL_BYTES: usize = 64 << 20;
 
 /// Stands for every text that came after the table was full.
 pub static OTHER: Name = Name { text: c"[other regions]".as_ptr(), length: 15 };

@@ -1,4 +1,4 @@
-//! Names as text: for C, and for a terminal, which some characters must not reach as they are.
+//! Small pieces of text: for C, and for a terminal, which some characters must not reach as they are.
 
 /// An identifier as a `&'static CStr`, after a prefix if one is given.
 #[macro_export]
@@ -12,6 +12,11 @@ macro_rules! c_name {
             }
         }
     };
+}
+
+/// Such as `1 kernel` or `2 kernels`.
+pub fn counted(count: u64, one: &str, many: &str) -> String {
+    format!("{count} {}", if count == 1 { one } else { many })
 }
 
 /// Whether it would move the cursor, restyle the terminal, break a line or reorder one.

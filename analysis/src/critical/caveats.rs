@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt::Display;
 
 use roctap_recording::links::Object;
+use roctap_support::text::counted;
 
 use super::gather::Unmatched;
 use super::graph::{Kind, NodeId};
@@ -55,7 +56,7 @@ impl Caveat {
 
 /// Such as `1 kernel` or `2 kernels`. `None` for none.
 pub(super) fn some(count: u64, one: &str, many: &str) -> Option<String> {
-    (count > 0).then(|| format!("{count} {}", if count == 1 { one } else { many }))
+    (count > 0).then(|| counted(count, one, many))
 }
 
 pub(super) fn of(image: &Image, member: &Member, doubts: &Doubts) -> Vec<Caveat> {

@@ -90,6 +90,20 @@ fn openings(found: &[instances::Instance]) -> Vec<(Option<u64>, usize)> {
     found.iter().map(opening).collect()
 }
 
+/// Each member's part in each instance that `wanted` means, in the order of the instances.
+fn shares(by_member: Vec<Vec<instances::Instance>>, wanted: &RangeName) -> Vec<Share> {
+    let mut shares = Vec::new();
+    for (member, found) in by_member.into_iter().enumerate() {
+        let openings = openings(&found);
+        for (number, mut range) in select(found, wanted) {
+            range.span = range.span.start.min(MAX_NS)..range.span.end.min(MAX_NS);
+            shares.push(Share { number, member, range, opening: openings[number] });
+        }
+    }
+    shares.sort_by_key(|share| share.number);
+    shares
+}
+
 /// The window of the slowest instance, and what all of them show. A job's Nth instance is the Nth
 /// of all its members together.
 pub(super) fn measure(
@@ -102,17 +116,11 @@ pub(super) fn measure(
     let (most, whole) = (by_member.iter().map(Vec::len).max().unwrap_or(0), wanted.to_string());
     let is_a_name =
         wanted.instance.is_some() && by_member.iter().flatten().any(|it| it.name == whole);
-    let (mut shares, mut threads) = (Vec::new(), FxHashMap::default());
-    for (member, found) in by_member.into_iter().enumerate() {
-        let openings = openings(&found);
-        for (number, mut range) in select(found, wanted) {
-            range.span = range.span.start.min(MAX_NS)..range.span.end.min(MAX_NS);
-            shares.push(Share { number, member, range, opening: openings[number] });
-        }
-        let own = model.threads_of(&model.members[member]);
-        threads.extend(own.iter().map(|thread| ((member, thread.id), thread)));
+    let mut shares = shares(by_member, wanted);
+    let mut threads = FxHashMap::default();
+    for (index, member) in model.members.iter().enumerate() {
+        threads.extend(model.threads_of(member).iter().map(|thread| ((index, thread.id), thread)));
     }
-    shares.sort_by_key(|share| share.number);
     let is_repeated = shares.first().map(|it| it.number) != shares.last().map(|it| it.number);
 
     let (mut spread, mut slowest, mut skipped) = (Spread::default(), None::<Window>, 0);
@@ -149,21 +157,7 @@ pub(super) fn measure(
     let rows = model.names.iter().zip(on_path_ns).filter(|&(_, ns)| ns > 0);
     spread.over_instances = rows.map(|((name, work), ns)| (name.into(), work, ns)).collect();
     spread.over_instances.sort_by(|a, b| (b.2, &a.0).cmp(&(a.2, &b.0)));
-    let skipped = some(skipped, "instance is", "instances are").map(|count| {
-        let text = format!(
-            "{count} left out, as {MAX_OPEN_INSTANCES} others were open on the same thread; ask \
-             for one with NAME#N"
-        );
-        Caveat::partial("instances", text)
-    });
-    let queued = some(queued, "instance", "instances").map(|count| {
-        let text = format!(
-            "{count} queued work behind that of an earlier one, and the time until that ended is \
-             left to the earlier one; a what-if on the whole run shows if the CPU would keep up"
-        );
-        Caveat::note("backlog", text)
-    });
-    spread.caveats.extend(skipped.into_iter().chain(queued));
+    spread.caveats.extend(caveats(skipped, queued));
     if let Some(it) = spread.instances.first().filter(|it| is_a_name && it.name != whole) {
         let text = format!(
             "`#N` counts instances from 0, so this is the range `{}`; the one named `{whole}` is \
@@ -178,4 +172,23 @@ pub(super) fn measure(
         _ => Unselectable::Instance { wanted, most },
     };
     Ok((slowest.ok_or(Unanswerable::Range(none))?, spread))
+}
+
+/// What to say of the instances that were left out, and of those that began behind another.
+fn caveats(skipped: u64, queued: u64) -> impl Iterator<Item = Caveat> {
+    let skipped = some(skipped, "instance is", "instances are").map(|count| {
+        let text = format!(
+            "{count} left out, as {MAX_OPEN_INSTANCES} others were open on the same thread; ask \
+             for one with NAME#N"
+        );
+        Caveat::partial("instances", text)
+    });
+    let queued = some(queued, "instance", "instances").map(|count| {
+        let text = format!(
+            "{count} queued work behind that of an earlier one, and the time until that ended is \
+             left to the earlier one; a what-if on the whole run shows if the CPU would keep up"
+        );
+        Caveat::note("backlog", text)
+    });
+    skipped.into_iter().chain(queued)
 }

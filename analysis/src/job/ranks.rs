@@ -129,13 +129,11 @@ impl Rank {
         self.gpus.extend(&part.gpus);
         self.times.merge(&part.times);
         self.transfers.merge(&transfers);
-        let unix =
-            |ns: u64| process.start_unix_ns.saturating_add(ns).saturating_sub(process.start_ns);
         let as_is = process.start_unix_ns == 0;
         self.spans.push(if as_is {
             part.active_ns
         } else {
-            (unix(part.active_ns.0), unix(part.active_ns.1))
+            (process.unix_ns(part.active_ns.0), process.unix_ns(part.active_ns.1))
         });
     }
 

@@ -8,11 +8,11 @@ use std::rc::Rc;
 
 use object::elf::{SHT_DYNSYM, SHT_SYMTAB};
 
-use super::bytes::{Source, modified_ns};
 use super::dwarf::{DebugInfo, NO_NAME};
 use super::elf::Elf;
 use super::extents::Extents;
 use super::plt::{self, Plt, Target};
+use super::source::{Source, modified_ns};
 use super::table::{Found, Table};
 use super::{Location, Module, Trouble, demangle, search, vdso};
 

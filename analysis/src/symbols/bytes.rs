@@ -1,18 +1,16 @@
 //! Reads parts of a file only when they are looked at, since a library may run to gigabytes.
 //!
-//! Nothing is mapped and no descriptor is kept: a file is opened again for each page, and one that
-//! has changed in between gives errors. What was read stays in memory.
+//! What was read stays in memory. A page that cannot be read gives errors.
 
 use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::fmt;
-use std::fs::{self, File, Metadata};
-use std::io::{self, Read};
-use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
-use std::path::{Path, PathBuf};
+use std::io::Read;
 use std::rc::Rc;
 
 use gimli::{Error, LittleEndian, Reader, ReaderOffsetId};
+
+use super::source::Source;
 
 const PAGE_SHIFT: u32 = 15;
 
@@ -25,13 +23,6 @@ const SMALL_BYTES: u64 = 8 << 20;
 /// What so many compressed bytes may expand to.
 pub(super) fn most_expanded(stored: u64) -> u64 {
     stored.saturating_mul(MAX_EXPANSION).clamp(SMALL_BYTES, MAX_EXPANDED_BYTES as u64)
-}
-
-/// Where an ELF image is.
-#[derive(Clone)]
-pub(super) enum Source {
-    File(Rc<(PathBuf, Metadata)>),
-    Memory(Rc<[u8]>),
 }
 
 #[derive(Clone, Copy)]
@@ -57,46 +48,6 @@ struct Section {
     page_shift: u32,
     /// One that could not be read is empty.
     pages: Box<[OnceCell<Box<[u8]>>]>,
-}
-
-/// Asks first, since opening a pipe or a device may block or act on it.
-pub(super) fn open_regular(path: &Path) -> io::Result<(File, Metadata)> {
-    let regular = |metadata: Metadata| match metadata.is_file() {
-        true => Ok(metadata),
-        false => Err(io::Error::other("it is not a regular file")),
-    };
-    regular(fs::metadata(path)?)?;
-    let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path)?;
-    let metadata = regular(file.metadata()?)?;
-    Ok((file, metadata))
-}
-
-/// Nanoseconds since the Unix epoch.
-pub(super) fn modified_ns(metadata: &Metadata) -> u64 {
-    metadata.mtime().wrapping_mul(1_000_000_000).wrapping_add(metadata.mtime_nsec()) as u64
-}
-
-impl Source {
-    pub fn length(&self) -> u64 {
-        match self {
-            Self::File(file) => file.1.len(),
-            Self::Memory(bytes) => bytes.len() as u64,
-        }
-    }
-
-    pub fn read(&self, offset: u64, length: usize) -> Option<Vec<u8>> {
-        let end = offset.checked_add(length as u64).filter(|&end| end <= self.length())?;
-        match self {
-            Self::Memory(bytes) => Some(bytes[offset as usize..end as usize].into()),
-            Self::File(known) => {
-                let (file, now) = open_regular(&known.0).ok()?;
-                let identity = |it: &Metadata| (it.ino(), it.len(), modified_ns(it));
-                let mut bytes = vec![0; length];
-                file.read_exact_at(&mut bytes, offset).ok()?;
-                (identity(&now) == identity(&known.1)).then_some(bytes)
-            }
-        }
-    }
 }
 
 impl Section {

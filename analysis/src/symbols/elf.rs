@@ -10,7 +10,8 @@ use object::elf::{self, CompressionHeader64, FileHeader64};
 use object::read::elf::{FileHeader, ProgramHeader, SectionHeader};
 use object::{LittleEndian as LE, ReadCache, ReadRef};
 
-use super::bytes::{Bytes, Compression, MAX_EXPANDED_BYTES, Source, most_expanded, open_regular};
+use super::bytes::{Bytes, Compression, MAX_EXPANDED_BYTES, most_expanded};
+use super::source::{Source, open_regular};
 
 /// A build id is looked for in so many notes of up to this size. Each is read whole, and they may overlap.
 const MAX_NOTES: usize = 256;

@@ -19,6 +19,7 @@ mod perf_map;
 mod plt;
 mod scopes;
 mod search;
+mod source;
 mod table;
 mod vdso;
 

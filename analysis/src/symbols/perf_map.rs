@@ -14,7 +14,7 @@ use roctap_recording::read::{self, ProcessFile};
 use roctap_recording::{MAX_TEXT_BYTES, Process};
 
 use super::Trouble;
-use super::bytes::{modified_ns, open_regular};
+use super::source::{modified_ns, open_regular};
 
 /// Where compilers write them.
 const SHARED_DIRECTORY: &str = "/tmp";
@@ -119,11 +119,10 @@ impl Candidate<'_> {
     /// A copy in the recording is taken at its word on the host, and may be of any later time.
     fn objection(&self, map: &Metadata, is_shared: bool) -> Option<String> {
         let process = self.process;
-        let unix_ns =
-            |ns: u64| process.start_unix_ns.saturating_add(ns).saturating_sub(process.start_ns);
-        let born_ns = unix_ns(process.start_ticks.saturating_mul(TICK_NS).min(process.start_ns));
+        let born_ns =
+            process.unix_ns(process.start_ticks.saturating_mul(TICK_NS).min(process.start_ns));
         let owns = |path: &Path| fs::metadata(path).is_ok_and(|found| found.uid() == map.uid());
-        let is_late = |end_ns| modified_ns(map) > unix_ns(end_ns).saturating_add(LATE_NS);
+        let is_late = |end_ns| modified_ns(map) > process.unix_ns(end_ns).saturating_add(LATE_NS);
         let objection = if map.len() > MAX_MAP_BYTES {
             return Some(format!("it is larger than {} MiB", MAX_MAP_BYTES >> 20));
         } else if !owns(self.process_file) && (is_shared || !owns(Path::new("/proc/self"))) {

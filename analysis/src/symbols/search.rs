@@ -4,8 +4,8 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::bytes::Source;
 use super::elf::Elf;
+use super::source::Source;
 
 /// Further directories of debug files, with colons between.
 const DIRECTORIES_VARIABLE: &str = "ROCTAP_DEBUG_DIRS";

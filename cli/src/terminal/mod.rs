@@ -8,8 +8,8 @@ use std::io::{self, Write};
 use std::mem;
 use std::os::unix::ffi::OsStrExt;
 
-pub use roctap_support::text::escape;
 use roctap_support::text::is_disruptive;
+pub use roctap_support::text::{counted, escape};
 pub use screen::{Screen, Tone};
 
 /// Writes one line to stderr, in one piece. A failure has nowhere to be reported.
@@ -85,11 +85,6 @@ pub fn shell_word(text: &OsStr) -> Vec<u8> {
     }
     add(&[], Some("'"));
     word.into()
-}
-
-/// Such as `1 kernel` or `2 kernels`.
-pub fn counted(count: u64, one: &str, many: &str) -> String {
-    format!("{count} {}", if count == 1 { one } else { many })
 }
 
 #[cfg(test)]

@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use roctap_support::say;
+use roctap_support::text::counted;
 
 use super::{code_objects, completion};
 use crate::tools;
@@ -24,10 +25,10 @@ pub fn give_up(limit: Duration, [kernels, copies]: [u64; 2]) {
     let names: Vec<_> = oldest.take(MAX_NAMED).collect();
     let names: Vec<_> = names.iter().map(|name| name.trim_end_matches(".kd")).collect();
     say!(
-        "gave up after {} s on {kernels} {} and {copies} {} still running{}{}",
+        "gave up after {} s on {} and {} still running{}{}",
         limit.as_secs(),
-        if kernels == 1 { "kernel" } else { "kernels" },
-        if copies == 1 { "copy" } else { "copies" },
+        counted(kernels, "kernel", "kernels"),
+        counted(copies, "copy", "copies"),
         if names.is_empty() { "" } else { ", beginning with " },
         names.join(" and "),
     );

@@ -196,15 +196,10 @@ impl<'a> Json<'a> {
 
     /// Checks that nothing but white space is left, and with it a gzip stream's checksum.
     pub fn end(&mut self) -> Result<()> {
-        match self.is_at_end()? {
-            true => Ok(()),
-            false => Err(self.window.unexpected("the end of the file")),
+        match self.window.peek_or_end()? {
+            None => Ok(()),
+            Some(_) => Err(self.window.unexpected("the end of the file")),
         }
-    }
-
-    /// Whether nothing but white space is left.
-    pub fn is_at_end(&mut self) -> Result<bool> {
-        Ok(self.window.peek_or_end()?.is_none())
     }
 
     fn enter(&mut self, kind: Kind) -> Result<bool> {

@@ -122,11 +122,6 @@ impl Trace {
         self.item(thread, Shape::Pushed, name, span);
     }
 
-    /// A range that may overlap others.
-    pub fn started_range(&mut self, thread: u32, name: Name, span: Span) {
-        self.item(thread, Shape::Started, name, span);
-    }
-
     /// A mark.
     pub fn mark(&mut self, thread: u32, name: Name, correlation_id: u64, time_ns: u64) {
         let span = Span { correlation_id, begin_ns: time_ns, end_ns: Some(time_ns) };

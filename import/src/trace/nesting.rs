@@ -17,7 +17,6 @@ const NEVER: u64 = u64::MAX;
 /// Of two with the same times, the earlier shape is outside.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Shape {
-    Started,
     Pushed,
     Mark,
     Call,
@@ -60,7 +59,7 @@ pub(super) fn write(mut items: Vec<Item>, names: &Names, stream: &mut Stream, ta
                 sweep.edge(Edge::Push, &item, 0);
                 sweep.ranges.push(item.end_ns);
             }
-            Shape::Pushed | Shape::Started => sweep.start_and_stop(&item),
+            Shape::Pushed => sweep.start_and_stop(&item),
         }
     }
     sweep.close_until(NEVER);

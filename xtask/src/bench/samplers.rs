@@ -118,6 +118,11 @@ impl Samplers {
         for name in ["LD_LIBRARY_PATH", "LD_PRELOAD", "ROCP_TOOL_LIBRARIES"] {
             command.env_remove(name);
         }
+        let mut record = |hz, setting: &str, program: &Path| {
+            command.args(["record", "--profile=sampling", "-o"]).arg(directory);
+            command.arg(format!("--set=sampler.frequency_hz={hz}"));
+            command.arg(format!("--set=sampler.{setting}")).arg("--").arg(program);
+        };
         match sampler {
             Sampler::None => {}
             Sampler::Floor => {
@@ -125,16 +130,9 @@ impl Samplers {
                 command.env("FLOOR_HZ", HZ.to_string());
             }
             Sampler::Roctap { hz, perf_events } => {
-                command.args(["record", "--profile=sampling", "-o"]).arg(directory);
-                command.arg(format!("--set=sampler.frequency_hz={hz}"));
-                command.arg(format!("--set=sampler.perf_events={perf_events}"));
-                command.arg("--").arg(&self.program);
+                record(hz, &format!("perf_events={perf_events}"), &self.program);
             }
-            Sampler::RoctapDeep => {
-                command.args(["record", "--profile=sampling", "-o"]).arg(directory);
-                command.arg(format!("--set=sampler.frequency_hz={HZ}"));
-                command.args(["--set=sampler.max_depth=512", "--"]).arg(&self.deep);
-            }
+            Sampler::RoctapDeep => record(HZ, "max_depth=512", &self.deep),
             Sampler::PerfDwarf | Sampler::PerfFramePointers => {
                 let (mode, program) = match sampler {
                     Sampler::PerfDwarf => ("dwarf", &self.program),

@@ -14,7 +14,7 @@ pub struct Lines<R> {
     /// That of the last line given, from 1.
     pub number: u64,
     /// Whether the text ended with no line break.
-    pub is_unfinished: bool,
+    is_unfinished: bool,
 }
 
 impl<R: Read> Lines<R> {

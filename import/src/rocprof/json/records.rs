@@ -22,7 +22,7 @@ pub struct Record {
 }
 
 impl Record {
-    /// `name` and `value` are room for an argument's.
+    /// `room` is reused for each argument's name and value.
     pub fn read(json: &mut Json, room: &mut [Vec<u8>; 2]) -> Result<Self> {
         let mut record = Self::default();
         record.dispatch.launch.agent_id = NO_AGENT;
