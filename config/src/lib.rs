@@ -21,6 +21,7 @@ mod snapshot;
 #[allow(unsafe_code)]
 mod spare_stack;
 pub mod spelling;
+mod strays;
 pub mod template;
 mod value;
 

@@ -1,4 +1,4 @@
-//! Gives any bytes to each reader of files. `docs/damage.md` is the manual.
+//! Gives any bytes to each reader of files. `docs/reference/damage.md` is the manual.
 //!
 //! A target fails by panicking, hanging or filling the memory. libFuzzer calls them under
 //! `cargo xtask fuzz`, and the tests of the command call them with seeded changes to their seeds.

@@ -1,6 +1,6 @@
 //! A recording as text, in which a changed number leaves the records around it well-formed.
 //!
-//! Any text is a listing. The numbers and kinds are those of `docs/recording-format.md`.
+//! Any text is a listing. The numbers and kinds are those of `docs/reference/recording-format.md`.
 //!
 //! | Line | Is |
 //! | --- | --- |

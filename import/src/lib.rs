@@ -1,4 +1,4 @@
-//! Reads other profilers' traces as recordings. `docs/importing.md` is the manual.
+//! Reads other profilers' traces as recordings. `docs/reference/importing.md` is the manual.
 //!
 //! [`open`] tells the format from the content and converts the trace into ordinary process files,
 //! which last as long as the [`Recording`]. An importer streams its text into a `Trace` for each

@@ -171,6 +171,9 @@ pub mod kind {
 
 /// The longest encoding of a number.
 pub const NUMBER_BYTES: usize = 10;
+
+/// The longest record that is not a long one: an entry.
+pub const CALL_BYTES: usize = 3 + NUMBER_BYTES;
 const TOP_BITS: u64 = 0x8080_8080_8080_8080;
 const MAX_NUMBERS: usize = 24;
 

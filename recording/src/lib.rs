@@ -2,7 +2,7 @@
 //!
 //! A recording is a directory with one file per process image. Each thread appends to chunks of
 //! that file through a shared mapping and commits a record with its last store, so what was
-//! written survives `SIGKILL` with no finalizer. `docs/recording-format.md` gives the bytes.
+//! written survives `SIGKILL` with no finalizer. `docs/reference/recording-format.md` gives the bytes.
 //!
 //! [`write`] runs inside the profiled process and [`read`] outside it. Neither knows what an
 //! operation means: names travel in the file. Times are `CLOCK_BOOTTIME` nanoseconds.

@@ -2,7 +2,7 @@
 //!
 //! The kernel's `fs.protected_symlinks` may be off, and covers only directories like `/tmp`. These
 //! checks come before the use, so they find what was planted, not what is swapped in meanwhile.
-//! `docs/security.md` has the rules.
+//! `docs/reference/security.md` has the rules.
 
 use std::fs::{self, DirBuilder, Metadata};
 use std::io::{self, ErrorKind};

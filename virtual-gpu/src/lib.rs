@@ -1,5 +1,5 @@
 //! A stand-in for the amdgpu kernel driver (KFD), so that the unmodified ROCr and HIP runtimes run
-//! on a machine without a GPU. It is loaded with `LD_PRELOAD`; `docs/virtual-gpu.md` is its manual.
+//! on a machine without a GPU. It is loaded with `LD_PRELOAD`; `docs/reference/virtual-gpu.md` is its manual.
 //!
 //! Device memory is anonymous host memory, and a thread serves each queue. No GPU machine code
 //! runs: a dispatch only takes time, except for the runtimes' own copy and fill kernels, whose

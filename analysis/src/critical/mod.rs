@@ -1,7 +1,7 @@
 //! What bounds a run, and what a speed-up would buy.
 //!
 //! [`ask`] rebuilds each process's dependency graph from its [links](roctap_recording::links), finds
-//! the path through it and replays it. `docs/critical-model.md` has the rules.
+//! the path through it and replays it. `docs/reference/critical-model.md` has the rules.
 //!
 //! | Step | Modules |
 //! | --- | --- |

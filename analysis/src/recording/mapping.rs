@@ -16,20 +16,9 @@ impl Recording {
         Self { threads, ..self }
     }
 
-    /// Opens the images on a few threads, where `work` turns each into a result. `take` gets those on
-    /// the calling thread, in the order of [`images`](Self::images), and few wait for it at a time.
-    ///
-    /// Here a [`Callee::index`](crate::Callee::index) only holds within its image.
-    pub fn map_images<T: Send>(
-        &self,
-        work: impl Fn(Image) -> Result<T, Unreadable> + Sync,
-        mut take: impl FnMut(Result<T, Unreadable>),
-    ) {
-        self.map_images_with(Timelines::All, work, |result, _| take(result));
-    }
-
-    /// Like [`map_images`](Self::map_images), but `work` gets a recording of all the images that
-    /// have one rank, or none, on one boot of one host. Files with no readable header are in none.
+    /// Gives `work`, on a few threads, a recording of all the images that have one rank, or none, on
+    /// one boot of one host. `take` gets the results in order, on the calling thread. Files with no
+    /// readable header are in none.
     pub fn map_ranks<T: Send>(&self, work: impl Fn(&Self) -> T + Sync, take: impl FnMut(T)) {
         self.map_parts(|a, b| place(a) == place(b), work, take);
     }
@@ -67,7 +56,11 @@ impl Recording {
         });
     }
 
-    pub(crate) fn map_images_with<T: Send>(
+    /// Opens the images on a few threads, where `work` turns each into a result. `take` gets those on
+    /// the calling thread, in the order of [`images`](Self::images), and few wait for it at a time.
+    ///
+    /// Here a [`Callee::index`](crate::Callee::index) only holds within its image.
+    pub(crate) fn map_images<T: Send>(
         &self,
         timelines: Timelines,
         work: impl Fn(Image) -> Result<T, Unreadable> + Sync,

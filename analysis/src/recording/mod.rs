@@ -33,7 +33,7 @@ pub struct Recording {
 /// Something that the user should know about how a trace was imported.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Note {
-    /// For programs, such as `cut_off`. `docs/importing.md` lists them.
+    /// For programs, such as `cut_off`. `docs/reference/importing.md` lists them.
     pub code: &'static str,
     /// For people.
     pub message: String,

@@ -14,6 +14,7 @@ mod program;
 #[allow(unsafe_code)]
 mod system;
 mod tool_list;
+pub mod topology;
 mod wheels;
 
 use std::ffi::OsString;
@@ -29,7 +30,7 @@ pub use program::{barrier_of, check_runnable};
 use roctap_config::{Problem, Settings, plugin};
 pub use tool_list::ToolList;
 
-use crate::launch::libraries::HOST;
+use crate::launch::libraries::{HOST, PRELOAD};
 use crate::launch::{self, Loading, review};
 
 /// Something that is wrong, and what to do about it.
@@ -187,6 +188,17 @@ impl Inspection {
         };
         let discovery = Discovery::run(&mut process, host, &entries);
         Ok(Self { libdir: libdir.into(), environment, entries, program, process, host, discovery })
+    }
+
+    /// Whether the host is told to load a library with this file name.
+    fn lists(&self, file: &str) -> bool {
+        self.entries.iter().any(|entry| entry.is(file))
+    }
+
+    /// The cure for whatever the preload's absence causes.
+    fn how_to_preload(&self) -> String {
+        let preload = self.libdir.join(PRELOAD);
+        format!("use `roctap record`, or add {} to LD_PRELOAD", preload.display())
     }
 
     fn our_host(&self) -> &Object {

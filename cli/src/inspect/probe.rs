@@ -17,11 +17,11 @@ use roctap_recording::{OUTPUT_VARIABLE, QUIET_VARIABLE, VIRTUAL_GPU_VARIABLE};
 use serde::{Deserialize, Serialize};
 
 use super::environment::{LD_LIBRARY_PATH, LD_PRELOAD};
-use super::{Inspection, system, wheels};
+use super::topology::Node;
+use super::{Inspection, system};
 use crate::launch::libraries::API_TRACE;
 
 pub const KFD: &str = "/dev/kfd";
-const NODES: &str = "/sys/class/kfd/kfd/topology/nodes";
 
 /// A runtime can hang on a GPU that needs a reset.
 pub const LIMIT: Duration = Duration::from_secs(60);
@@ -81,16 +81,10 @@ impl Seen {
     }
 
     fn find_gpus(&mut self) {
-        for node in 0..wheels::entries(NODES.as_ref(), "").len() {
-            // A container hides the properties of the GPUs that it was not given.
-            let text = fs::read_to_string(format!("{NODES}/{node}/properties")).unwrap_or_default();
-            let property = |name: &str| {
-                let value = text.lines().find_map(|it| it.strip_prefix(name)?.strip_prefix(' '));
-                value.and_then(|value| value.trim().parse().ok()).unwrap_or(0u64)
-            };
-            let render_node = format!("/dev/dri/renderD{}", property("drm_render_minor"));
-            if property("simd_count") > 0 && self.can_open(render_node) {
-                self.gpus.push(property("unique_id"));
+        for node in Node::all() {
+            let render_node = format!("/dev/dri/renderD{}", node.get("drm_render_minor"));
+            if node.get("simd_count") > 0 && self.can_open(render_node) {
+                self.gpus.push(node.get("unique_id"));
             }
         }
     }

@@ -32,7 +32,7 @@ fn measure(path: &Path) -> Result<Completeness, Error> {
     for stream in &file.streams {
         damaged = damaged.saturating_add(file.read(stream, |event| {
             let calls = match event {
-                Event::Record(Record::Path(_, it)) => it.skipped.saturating_add(it.entered),
+                Event::Record(Record::Path(_, it)) => it.calls(),
                 _ => 0,
             };
             events = events.saturating_add(calls).saturating_add(1);

@@ -1,11 +1,9 @@
 //! What a bug report needs to know of the machine. Nothing here names it, its user or a path.
 
-use std::path::Path;
 use std::{env, fs};
 
 use super::account::Account;
-
-const NODES: &str = "/sys/class/kfd/kfd/topology/nodes";
+use crate::inspect::topology::Node;
 
 /// These change what the runtimes do. Only their names are shown.
 const VARIABLES: [&str; 12] = [
@@ -25,20 +23,15 @@ const VARIABLES: [&str; 12] = [
 
 /// For the child, where the virtual GPU is in place too.
 pub fn gpus() -> Vec<String> {
-    let nodes = (0..).map(|node| format!("{NODES}/{node}"));
-    let describe = |node: String| {
-        let text = fs::read_to_string(format!("{node}/properties")).ok()?;
-        let get = |name: &str| {
-            let value = text.lines().find_map(|it| it.strip_prefix(name)?.strip_prefix(' '));
-            value.and_then(|value| value.trim().parse().ok()).unwrap_or(0u64)
-        };
+    let describe = |node: Node| {
+        let get = |name| node.get(name);
         let (target, id, firmware) =
             (get("gfx_target_version"), get("device_id"), get("fw_version"));
         let units = get("simd_count").checked_div(get("simd_per_cu")).filter(|&units| units > 0)?;
         let name = format!("gfx{}{}{:x}", target / 10_000, target / 100 % 100, target % 100);
         Some(format!("{name} (device {id:#06x}, {units} CUs, firmware {firmware})"))
     };
-    nodes.take_while(|node| Path::new(node).exists()).filter_map(describe).collect()
+    Node::all().filter_map(describe).collect()
 }
 
 /// For the child, once it has loaded HIP.

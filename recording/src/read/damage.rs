@@ -13,7 +13,7 @@ pub struct Damage {
     pub flaw: Flaw,
 }
 
-/// What can be wrong with a part of a file. `docs/damage.md` says what each costs.
+/// What can be wrong with a part of a file. `docs/reference/damage.md` says what each costs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Flaw {
     /// They are in the file's header.

@@ -2,14 +2,11 @@
 
 use super::packed::take_numbers;
 use crate::format::{
-    MAX_OPERATIONS, NUMBER_BYTES, PAGE_BYTES, kind, parse_body, tag, take_long, take_number,
+    CALL_BYTES, MAX_OPERATIONS, PAGE_BYTES, kind, parse_body, tag, take_long, take_number,
 };
 use crate::links::Link;
 use crate::record::Malformed;
 use crate::{Dispatch, Launch, Record};
-
-/// The longest record that is not a long one.
-const CALL_BYTES: usize = 3 + NUMBER_BYTES;
 
 /// What a stream holds, with absolute times.
 ///

@@ -14,6 +14,7 @@ mod fate;
 mod identity;
 mod leases;
 mod mapping;
+mod naming;
 mod pager;
 mod recorder;
 mod ring;

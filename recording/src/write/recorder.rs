@@ -1,28 +1,27 @@
 //! The file of one process image, and the header through which its writers share it.
 
-use std::fs::{self, DirBuilder, File, OpenOptions};
-use std::io::{self, Write};
+use std::io::{self};
 use std::ops::Range;
-use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
-use std::path::{self, Path};
+use std::os::unix::fs::FileExt;
+use std::path::Path;
 use std::ptr::{self, NonNull};
 use std::slice;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicU8, AtomicU64};
-use std::time::Duration;
 
-use roctap_support::{clock_ns, thread_id};
+use roctap_support::clock_ns;
 
-use super::backing::{Backing, write_up_to};
+use super::backing::Backing;
 use super::mapping::Mapping;
+use super::naming::open_or_join;
 use super::pager::Pager;
 use super::ring::Ring;
 use super::timekeeping::Timekeeper;
 use super::unfilled::Unfilled;
 use crate::ending::Ending;
 use crate::format::{PAGE_BYTES, header};
-use crate::{DRAFT_EXTENSION, Process, Refusal};
+use crate::{Process, Refusal};
 
 /// One plugin's handle on the file of this process image.
 ///
@@ -58,35 +57,7 @@ impl Recorder {
         mut process: Process,
         plugin: [u8; 4],
     ) -> io::Result<&'static Self> {
-        let directory = path::absolute(directory)?;
-        let mut may_be_missing = true;
-        let (file, path, joined) = loop {
-            let path = directory.join(process.file_name());
-            match publish(&path, &process, plugin) {
-                Ok(()) => break (options().open(&path)?, path, false),
-                // Not made beforehand, or each plugin of each rank would ask a file server for it.
-                Err(error) if error.kind() == io::ErrorKind::NotFound && may_be_missing => {
-                    DirBuilder::new().recursive(true).mode(0o700).create(&directory)?;
-                    may_be_missing = false;
-                }
-                Err(error) if error.kind() != io::ErrorKind::AlreadyExists => return Err(error),
-                Err(_) => {
-                    let found = match options().open(&path) {
-                        Err(error) if is_shortage(&error) => return Err(error),
-                        opened => opened.ok().and_then(|it| Some((owner(&it)?, it))),
-                    };
-                    match found {
-                        Some((owner, file)) if owner.image_id == process.image_id => {
-                            break (file, path, true);
-                        }
-                        // The parent may have ended since an earlier image started.
-                        Some((owner, _)) => process.parent_pid = owner.parent_pid,
-                        None => {}
-                    }
-                    process.exec_count += 1;
-                }
-            }
-        };
+        let (file, path, joined) = open_or_join(directory, &mut process, plugin)?;
         let backing = Backing::new(file, &path)?;
         let recorder = Self {
             header: backing.map(0, PAGE_BYTES).or_else(|_| shadow_header(&backing))?,
@@ -280,45 +251,6 @@ impl Recorder {
     }
 }
 
-/// Such an error says nothing of whose the file is.
-fn is_shortage(error: &io::Error) -> bool {
-    matches!(error.raw_os_error(), Some(libc::EMFILE | libc::ENFILE | libc::ENOMEM))
-}
-
-fn options() -> OpenOptions {
-    let mut options = OpenOptions::new();
-    options.read(true).write(true).mode(0o600).custom_flags(libc::O_NOFOLLOW);
-    options
-}
-
-/// Makes a file that has its header from the moment it has its name. Another plugin cannot wait for
-/// the header if it is in a signal handler that has interrupted this one.
-fn publish(path: &Path, process: &Process, plugin: [u8; 4]) -> io::Result<()> {
-    if path.exists() {
-        return Err(io::ErrorKind::AlreadyExists.into());
-    }
-    // Clones of a virtual machine share all that is in the name, but not the image's id.
-    let (plugin, image, header) =
-        (u32::from_le_bytes(plugin), process.image_id, &process.to_header());
-    let draft =
-        path.with_extension(format!("{plugin:x}-{}-{image:x}.{DRAFT_EXTENSION}", thread_id()));
-    create(&draft, header)?;
-    let linked = fs::hard_link(&draft, path);
-    let _ = fs::remove_file(&draft);
-    match linked {
-        // The file system has no hard links.
-        Err(error) if error.kind() != io::ErrorKind::AlreadyExists => create(path, header),
-        linked => linked,
-    }
-}
-
-/// Leaves no file if it fails.
-fn create(path: &Path, header: &[u8]) -> io::Result<()> {
-    let mut file = options().create_new(true).open(path)?;
-    let written = write_up_to(PAGE_BYTES as u64, || file.write_all(header));
-    written.inspect_err(|_| _ = fs::remove_file(path))
-}
-
 /// Private memory for the header of a file that cannot be mapped. The first writer makes it, and
 /// leaves its address in the file for the others, which are in the same process image.
 fn shadow_header(backing: &Backing) -> io::Result<Mapping> {
@@ -334,16 +266,4 @@ fn shadow_header(backing: &Backing) -> io::Result<Mapping> {
     file.read_exact_at(unsafe { slice::from_raw_parts_mut(shadow.start().cast(), PAGE_BYTES) }, 0)?;
     file.write_all_at(&(shadow.start() as usize).to_le_bytes(), header::SHADOW_AT as u64)?;
     Ok(shadow)
-}
-
-/// The image that a file belongs to. Without hard links, the header may be yet to come.
-fn owner(file: &File) -> Option<Process> {
-    let mut page = [0; PAGE_BYTES];
-    for _ in 0..50 {
-        if file.read_exact_at(&mut page, 0).is_ok() {
-            return Process::from_header(&page);
-        }
-        std::thread::sleep(Duration::from_millis(1));
-    }
-    None
 }

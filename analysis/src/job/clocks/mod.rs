@@ -1,7 +1,7 @@
 //! Puts the times of all images on one clock: that of the lowest rank with events.
 //!
 //! Readings of the Unix time give a first guess, whose error is unknown. Collectives then correct
-//! and bound it. `docs/ranks.md` states what the bound assumes.
+//! and bound it. `docs/reference/ranks.md` states what the bound assumes.
 
 mod alignment;
 mod curve;
@@ -42,7 +42,7 @@ impl Clocks {
         }
         let mut witnesses = Witnesses::default();
         let read = |image: Image| Ok(Tally::read(&image)?.witness);
-        recording.map_images_with(Timelines::Needed, read, |read, _| {
+        recording.map_images(Timelines::Needed, read, |read, _| {
             read.into_iter().for_each(|witness| witnesses.add(witness));
         });
         Self::from(witnesses.all(), &Meetings::of(witnesses.all()))

@@ -3,7 +3,7 @@
 use super::Findings;
 use crate::inspect::Inspection;
 use crate::inspect::process::Object;
-use crate::launch::libraries::{PRELOAD, SAMPLER, TRACER};
+use crate::launch::libraries::{SAMPLER, TRACER};
 
 const HOOK: &str = "__cyg_profile_func_enter";
 const REGION_PREFIXES: [&str; 2] = ["roctap_region_push", "timemory_push_"];
@@ -29,7 +29,7 @@ pub fn check(found: &mut Findings, inspection: &Inspection, has_other_events: bo
     .flatten()
     .collect();
 
-    if !inspection.entries.iter().any(|entry| entry.is(TRACER)) {
+    if !inspection.lists(TRACER) {
         if !sources.is_empty() {
             let sources = sources.join(", and ");
             found.note(format!("{sources}; `--profile functions` would record that"));
@@ -44,10 +44,9 @@ pub fn check(found: &mut Findings, inspection: &Inspection, has_other_events: bo
         ));
     }
     if !process.has_preload() {
-        let preload = inspection.libdir.join(PRELOAD);
         found.error(
             "the tracer hears of functions and regions through the preload, which is absent",
-            format!("use `roctap record`, or add {} to LD_PRELOAD", preload.display()),
+            inspection.how_to_preload(),
         );
     } else if program.image.defines(HOOK) {
         found.warning(
@@ -59,7 +58,7 @@ pub fn check(found: &mut Findings, inspection: &Inspection, has_other_events: bo
     } else {
         let message =
             format!("{path} is not built with -finstrument-functions and links no region function");
-        let is_sampled = inspection.entries.iter().any(|entry| entry.is(SAMPLER));
+        let is_sampled = inspection.lists(SAMPLER);
         if has_other_events || is_sampled || program.is_python() {
             found.note(format!("{message}, so its own functions are not in the call tree"));
         } else {

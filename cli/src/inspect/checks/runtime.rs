@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use super::Findings;
 use crate::inspect::elf::Image;
 use crate::inspect::{Inspection, wheels};
-use crate::launch::libraries::PRELOAD;
 
 const HIP: &str = "HIP";
 const HSA: &str = "HSA";
@@ -112,10 +111,7 @@ pub fn check(
                 format!(
                     "{runtime} was built without rocprofiler-register, and the preload is absent"
                 ),
-                format!(
-                    "use `roctap record`, or add {} to LD_PRELOAD",
-                    inspection.libdir.join(PRELOAD).display()
-                ),
+                inspection.how_to_preload(),
             );
         }
     }

@@ -6,18 +6,17 @@ use roctap_config::schema::PERF_EVENTS;
 
 use super::Findings;
 use crate::inspect::{Inspection, system};
-use crate::launch::libraries::{PRELOAD, SAMPLER};
+use crate::launch::libraries::SAMPLER;
 
 const TIMERS: &str = "timers, which tick no faster than the scheduler (100 to 1000 Hz)";
 
 /// Gives whether the sampler is loaded. If it is not, nothing here is a problem.
 pub fn check(found: &mut Findings, inspection: &Inspection, uses_perf: bool) -> bool {
-    let is_loaded = inspection.entries.iter().any(|entry| entry.is(SAMPLER));
+    let is_loaded = inspection.lists(SAMPLER);
     if is_loaded && !inspection.process.has_preload() {
-        let preload = inspection.libdir.join(PRELOAD);
         found.warning(
             "the preload is absent, so sampling starts only when a runtime loads the host",
-            format!("use `roctap record`, or add {} to LD_PRELOAD", preload.display()),
+            inspection.how_to_preload(),
         );
     }
     if !uses_perf {

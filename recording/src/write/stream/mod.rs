@@ -7,11 +7,10 @@ use std::ptr;
 use super::Recorder;
 use super::chunks::{Chunks, Full};
 use super::identity::current_thread;
-use crate::format::{Long, MAX_OPERATIONS, NUMBER_BYTES, chunk, kind, put_number, tag};
+use crate::format::{CALL_BYTES, Long, MAX_OPERATIONS, NUMBER_BYTES, chunk, kind, put_number, tag};
 use crate::{Launch, Record};
 
-/// Room for the largest entry or exit, and for the largest sync record.
-const CALL_BYTES: usize = 3 + NUMBER_BYTES;
+/// Room for the largest sync record.
 const SYNC_BYTES: usize = 4 + 5 * NUMBER_BYTES;
 
 /// Matches no operation.
