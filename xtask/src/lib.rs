@@ -10,6 +10,7 @@ pub mod compile;
 pub mod demo;
 pub mod dist;
 pub mod firefox;
+mod flow;
 pub mod lint;
 pub mod perfetto;
 pub mod process;

@@ -10,7 +10,7 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 
 use crate::workspace::{cargo, root};
-use crate::{audit, process, setup};
+use crate::{audit, flow, process, setup};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Language {
@@ -87,45 +87,19 @@ pub fn run() -> Result<()> {
             cargo().args(["clippy", "--workspace", "--all-targets"]).args(["--", "-D", "warnings"]),
         ),
         audit::policy(),
+        flow::check(),
     ];
     let mut files = Vec::new();
     find_sources(root(), &mut files)?;
     files.sort_by(|a, b| a.1.cmp(&b.1));
     let written_in = |language| files.iter().filter(move |f| f.0 == language).map(|f| &f.1);
-    // Our own headers use AMD's where they can find them, and those clash with `hip_min.h`.
-    let needs_amd = |file: &&PathBuf| {
-        let source = fs::read_to_string(root().join(file)).unwrap_or_default();
-        source.contains("#include <hip/") || source.contains("#include <hsa/")
-    };
     for with_amd in [false, true] {
-        let mut clang = Command::new(setup::rocm_prefix()?.join("bin/clang-19"));
-        if with_amd {
-            clang.args(["-D__HIP_PLATFORM_AMD__", "-isystem"]).arg(setup::hip_headers()?);
-            clang.arg("-idirafter").arg(setup::rocm_prefix()?.join("include"));
-        }
-        clang.arg("-isystem").arg(setup::mpich()?.join("include"));
-        let files = written_in(Language::Hip).filter(|file| needs_amd(file) == with_amd);
-        clang.current_dir(root()).args(CLANG_ANALYZER).args(INCLUDES).args(files);
-        outcomes.push(process::run_echoed(&mut clang));
+        outcomes.push(check_hip(written_in(Language::Hip), with_amd));
     }
-    let modules = tempfile::tempdir()?;
     for with_mpi in [false, true] {
-        let mut gfortran = Command::new(setup::gfortran()?);
-        gfortran.current_dir(root()).args(GFORTRAN).arg("-J").arg(modules.path());
-        if with_mpi {
-            // `mpif.h` has common blocks, and constants that nobody uses.
-            gfortran.args(["-std=f2008", "-Wno-unused-parameter", "-I"]);
-            gfortran.arg(setup::openmpi()?.join("include"));
-        }
-        let uses_mpi = |file: &&PathBuf| {
-            fs::read_to_string(root().join(file)).is_ok_and(|source| source.contains("use mpi"))
-        };
-        let files = written_in(Language::Fortran).filter(|file| uses_mpi(file) == with_mpi);
-        outcomes.push(process::run_echoed(gfortran.args(files)));
+        outcomes.push(check_fortran(written_in(Language::Fortran), with_mpi));
     }
-    let mut javac = Command::new(setup::javac()?);
-    javac.current_dir(root()).args(JAVAC).arg("-d").arg(modules.path());
-    outcomes.push(process::run_echoed(javac.args(written_in(Language::Java))));
+    outcomes.push(check_java(written_in(Language::Java)));
     outcomes.push(check_go(written_in(Language::Go)));
     let mut tsc = Command::new(setup::node()?);
     let shipped =
@@ -162,6 +136,41 @@ pub fn run() -> Result<()> {
         outcomes.into_iter().filter_map(Result::err).map(|e| format!("{e:#}")).collect();
     ensure!(failures.is_empty(), "static checks failed:\n{}", failures.join("\n"));
     Ok(())
+}
+
+/// Takes the files that include AMD's headers, or the rest. Our own headers use those where they
+/// can find them, and they clash with `hip_min.h`.
+fn check_hip<'a>(files: impl Iterator<Item = &'a PathBuf>, with_amd: bool) -> Result<()> {
+    let mut clang = Command::new(setup::rocm_prefix()?.join("bin/clang-19"));
+    if with_amd {
+        clang.args(["-D__HIP_PLATFORM_AMD__", "-isystem"]).arg(setup::hip_headers()?);
+        clang.arg("-idirafter").arg(setup::rocm_prefix()?.join("include"));
+    }
+    clang.arg("-isystem").arg(setup::mpich()?.join("include"));
+    let files = files.filter(|it| has_any(it, &["#include <hip/", "#include <hsa/"]) == with_amd);
+    process::run_echoed(clang.current_dir(root()).args(CLANG_ANALYZER).args(INCLUDES).args(files))
+}
+
+/// Takes the files that use MPI, or the rest.
+fn check_fortran<'a>(files: impl Iterator<Item = &'a PathBuf>, with_mpi: bool) -> Result<()> {
+    let (mut gfortran, modules) = (Command::new(setup::gfortran()?), tempfile::tempdir()?);
+    gfortran.current_dir(root()).args(GFORTRAN).arg("-J").arg(modules.path());
+    if with_mpi {
+        // `mpif.h` has common blocks, and constants that nobody uses.
+        gfortran.args(["-std=f2008", "-Wno-unused-parameter", "-I"]);
+        gfortran.arg(setup::openmpi()?.join("include"));
+    }
+    process::run_echoed(gfortran.args(files.filter(|it| has_any(it, &["use mpi"]) == with_mpi)))
+}
+
+fn has_any(file: &Path, texts: &[&str]) -> bool {
+    fs::read_to_string(file).is_ok_and(|source| texts.iter().any(|text| source.contains(text)))
+}
+
+fn check_java<'a>(files: impl Iterator<Item = &'a PathBuf>) -> Result<()> {
+    let (mut javac, classes) = (Command::new(setup::javac()?), tempfile::tempdir()?);
+    javac.current_dir(root()).args(JAVAC).arg("-d").arg(classes.path());
+    process::run_echoed(javac.args(files))
 }
 
 /// Go's compiler refuses most of what a linter would find, and `go vet` takes longer than the tests.

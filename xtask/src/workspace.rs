@@ -7,6 +7,7 @@ use std::sync::OnceLock;
 
 use anyhow::{Result, anyhow};
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 
 use crate::process;
 
@@ -45,6 +46,11 @@ fn build_release() -> Result<PathBuf> {
     }
 
     process::run(cargo().args(["build", "--release"]))?;
+    Ok(metadata::<Metadata>()?.target_directory.join("release"))
+}
+
+/// What cargo says of the workspace and its own crates.
+pub(crate) fn metadata<T: DeserializeOwned>() -> Result<T> {
     let json = process::capture(cargo().args(["metadata", "--no-deps", "--format-version=1"]))?;
-    Ok(serde_json::from_str::<Metadata>(&json)?.target_directory.join("release"))
+    Ok(serde_json::from_str(&json)?)
 }

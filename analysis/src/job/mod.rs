@@ -3,7 +3,7 @@
 //! A [`Summary`] gathers a [`Job`] as it reads each image. Time is linear in the recording. Memory
 //! grows with the images, the names and the pairs of ranks that exchange messages, and by a byte for
 //! each kernel of an image that uses RCCL. Whatever else would grow with the events is sampled past
-//! a limit, and its figures are then marked as estimates. `docs/ranks.md` defines each.
+//! a limit, and its figures are then marked as estimates. `docs/reference/ranks.md` defines each.
 
 mod attendance;
 mod books;
@@ -29,7 +29,7 @@ use matrix::Matrix;
 pub use matrix::Route;
 use meetings::Meetings;
 pub use ranks::{Rank, Times};
-pub use roctap_recording::job::{Exchange, Library, Step};
+pub use roctap_recording::job::{ANY, Exchange, Library, Message, Pattern, Step};
 use spread::Spreader;
 pub use spread::{Name, Spread, Spreads};
 pub use straggler::{Straggler, Waits};

@@ -1,10 +1,10 @@
 //! The rows of an image's calls, kernels, copies, ranges and frames.
 
+use roctap_analysis::job::Exchange;
 use roctap_analysis::{
     Call, Copy, Dispatch, Frame, FrameEnd, Image, Kind, Launch, Outcome, Range, RangeKind, Visitor,
     copy_name,
 };
-use roctap_recording::job::Exchange;
 
 use super::cell::{Cell, id, row};
 use super::origin::Origin;

@@ -1,7 +1,7 @@
 //! The rows of MPI's and RCCL's steps, each with what is known of its communicator.
 
 use roctap_analysis::Membership;
-use roctap_recording::job::{ANY, Exchange, Library, Message, Pattern, Step};
+use roctap_analysis::job::{ANY, Exchange, Library, Message, Pattern, Step};
 
 use super::cell::{id, row};
 use super::origin::Origin;

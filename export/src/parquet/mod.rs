@@ -1,4 +1,4 @@
-//! A tree of Parquet files, `TABLE/rank=N/PART.parquet`. `docs/parquet.md` has the schema.
+//! A tree of Parquet files, `TABLE/rank=N/PART.parquet`. `docs/reference/parquet.md` has the schema.
 //!
 //! A *part* is what one rank recorded on one host. Its files depend on nothing else in the
 //! recording, so each node can convert its own into a shared directory. A thread converts one part

@@ -55,6 +55,7 @@ fn outputs(abi: &Abi) -> Result<Vec<(String, String)>> {
         ("plugin-api/src/generated/functions.rs", rust::functions(abi)?),
         ("plugin-api/src/generated/operations.rs", rust::operations(abi)?),
         ("plugin-api/src/generated/args.rs", rust::args(abi)?),
+        ("plugin-api/src/generated/calls.rs", typed::calls(abi)?),
         ("host/src/intercept/generated.rs", rust::wrappers(abi)?),
         ("host/src/arguments/generated.rs", arguments::tables(abi)?),
         ("preload/src/generated.rs", rust::exports(abi)?),
@@ -76,7 +77,7 @@ fn outputs(abi: &Abi) -> Result<Vec<(String, String)>> {
     let forwarders = c_functions::forwarders()
         .map(|(name, text)| (format!("plugin-api/include/rocprofiler-sdk/{name}"), text));
     let files = files.into_iter().map(|(name, text)| (name.to_owned(), text));
-    Ok(files.chain(headers).chain(forwarders).chain(typed::files(abi)?).collect())
+    Ok(files.chain(headers).chain(forwarders).collect())
 }
 
 /// A comma-separated list.

@@ -196,7 +196,7 @@ fn callable(parameters: impl Iterator<Item = String>, result: &Type) -> String {
     format!("unsafe extern \"C\" fn({}){result}", parameters.collect::<Vec<_>>().join(", "))
 }
 
-fn ident(name: &str) -> String {
+pub fn ident(name: &str) -> String {
     match name {
         "fn" | "gen" | "impl" | "in" | "loop" | "match" | "mod" | "move" | "ref" | "type"
         | "use" | "where" => format!("r#{name}"),

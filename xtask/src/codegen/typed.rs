@@ -10,6 +10,7 @@ use anyhow::{Context, Result};
 
 use super::data::{Abi, Class, Value};
 use super::join;
+use super::rust::ident;
 use super::types::Type;
 
 /// The results that are zero for success.
@@ -26,8 +27,7 @@ const ENUMS_BEHIND_POINTERS: [&str; 7] = [
     "hsa_round_method_t",
 ];
 
-/// Each file's path from the root, and its text.
-pub fn files(abi: &Abi) -> Result<Vec<(String, String)>> {
+pub fn calls(abi: &Abi) -> Result<String> {
     let values = abi.operations().flat_map(|op| op.args.iter().map(|arg| &arg.value));
     let types = Types { abi, by_value: values.map(|value| (bare(&value.r#type), value)).collect() };
 
@@ -38,13 +38,13 @@ pub fn files(abi: &Abi) -> Result<Vec<(String, String)>> {
     out += "}\n\ncalls! {\n";
     for operation in abi.operations() {
         let fields = join(&operation.args, |arg| {
-            Ok(format!("{} {}: {}", arg.payload_offset, field(&arg.name), types.of(&arg.value)?))
+            Ok(format!("{} {}: {}", arg.payload_offset, ident(&arg.name), types.of(&arg.value)?))
         })?;
         let is_status = STATUSES.contains(&&*operation.returns.r#type);
         let result = types.of(&operation.returns)?;
         writeln!(out, "    {}({fields}) -> {result}, {is_status};", operation.name)?;
     }
-    Ok(vec![("plugin-api/src/generated/calls.rs".into(), out + "}\n")])
+    Ok(out + "}\n")
 }
 
 struct Types<'a> {
@@ -96,8 +96,4 @@ impl Types<'_> {
 fn bare(spelling: &str) -> &str {
     let words = ["const ", "volatile ", "struct ", "enum "];
     words.iter().fold(spelling.trim(), |rest, word| rest.trim_start_matches(word))
-}
-
-fn field(name: &str) -> String {
-    if ["fn", "type"].contains(&name) { format!("r#{name}") } else { name.into() }
 }

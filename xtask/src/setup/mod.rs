@@ -173,10 +173,7 @@ pub fn mpi4py() -> Result<PathBuf> {
 
 /// The `perf` program. Only the benchmark needs it, so [`all`] leaves it out.
 pub fn perf() -> Result<PathBuf> {
-    match process::on_path("perf") {
-        Some(file) => Ok(file),
-        None => Ok(conda::prefix("perf", &["linux-perf=6.3.10"])?.join("bin/perf")),
-    }
+    from_path_or_conda("perf", "linux-perf=6.3.10")
 }
 
 /// The CPU profiler of gperftools, to preload. Like [`perf`], it is only for the benchmark.
