@@ -9,14 +9,14 @@ use std::io;
 use roctap_recording::job::JobRecord;
 use roctap_recording::links::Act;
 use roctap_recording::read::{Event, ProcessFile, Skipped, StreamIndex};
-use roctap_recording::{Agent, Copy, Dispatch, Kernel, Record};
+use roctap_recording::{Agent, Copy, Dispatch, Kernel, Launch, Record};
 use rustc_hash::FxHashMap;
 
 use crate::finished::Finished;
 use crate::memory::{Ledger, MemoryAct};
 use crate::operation::Marker;
 use crate::trees::Tables;
-use crate::{Batch, KernelSymbol, Membership, Operation};
+use crate::{Batch, KernelChoice, KernelSymbol, Membership, Operation};
 
 /// The names behind the ids of one image.
 #[derive(Debug)]
@@ -32,6 +32,7 @@ pub struct Catalog {
     thread_names: HashMap<u32, String>,
     /// A stream that begins after its thread was renamed may still open with the system's name.
     renamed_threads: HashSet<u32>,
+    hidden_kernels: HashSet<u64>,
     pub(crate) finished: Finished,
     pub(crate) ledger: Ledger,
     pub(crate) has_events: bool,
@@ -81,6 +82,7 @@ impl Catalog {
             agents: FxHashMap::default(),
             thread_names: HashMap::new(),
             renamed_threads: HashSet::new(),
+            hidden_kernels: HashSet::new(),
             finished: Finished::default(),
             ledger: Ledger::default(),
             has_events: false,
@@ -122,6 +124,13 @@ impl Catalog {
         self.agents.values().filter(|(agent, _)| agent.is_gpu).count()
     }
 
+    /// Every CPU and GPU with its name, in the order of their nodes.
+    pub fn agents(&self) -> Vec<&(Agent, String)> {
+        let mut agents = Vec::from_iter(self.agents.values());
+        agents.sort_by_key(|(agent, _)| (agent.node, agent.id));
+        agents
+    }
+
     /// The last name that the system or `roctxNameOsThread` gave a thread.
     pub fn thread_name(&self, thread: u32) -> Option<&str> {
         self.thread_names.get(&thread).map(String::as_str)
@@ -130,6 +139,21 @@ impl Catalog {
     /// The same, if the program chose it while it was traced.
     pub(crate) fn chosen_thread_name(&self, thread: u32) -> Option<&str> {
         self.thread_name(thread).filter(|_| self.renamed_threads.contains(&thread))
+    }
+
+    /// Renames the kernels, and hides those that get no name.
+    pub(crate) fn choose_kernels(&mut self, choice: &KernelChoice) {
+        for (&id, kernel) in &mut self.kernels {
+            match choice.name_of(kernel) {
+                Some(name) => kernel.rename(name),
+                None => _ = self.hidden_kernels.insert(id),
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn shows(&self, launch: &Launch) -> bool {
+        self.hidden_kernels.is_empty() || !self.hidden_kernels.contains(&launch.kernel_id)
     }
 
     pub(crate) fn operation_named(&self, recorded: &[u8]) -> &Operation {

@@ -191,7 +191,7 @@ impl Image {
                         frames.exit(depth, time_ns, is_suspended, visitor);
                     }
                     Event::Record(Record::Launch(launch)) => self.visit_launch(launch, visitor),
-                    Event::Record(Record::Dispatch(dispatch)) => visitor.kernel(&mended(dispatch)),
+                    Event::Record(Record::Dispatch(done)) => self.visit_kernel(done, visitor),
                     Event::Record(Record::Copy(copy)) => visitor.copy(&mended_copy(copy)),
                     Event::Record(Record::Tree { id, .. }) => frames.set_tree(id),
                     Event::Record(Record::Link(link, text)) => {
@@ -273,7 +273,7 @@ impl Image {
             #[inline(always)]
             |event| match event {
                 Event::Record(Record::Dispatch(dispatch)) if left.next().is_some() => {
-                    visitor.kernel(&mended(dispatch))
+                    self.visit_kernel(dispatch, visitor)
                 }
                 Event::Record(Record::Copy(copy)) if left.next().is_some() => {
                     visitor.copy(&mended_copy(copy))
@@ -332,7 +332,17 @@ impl Image {
     }
 
     #[inline(always)]
+    fn visit_kernel(&self, dispatch: Dispatch, visitor: &mut impl Visitor) {
+        if self.catalog.shows(&dispatch.launch) {
+            visitor.kernel(&mended(dispatch));
+        }
+    }
+
+    #[inline(always)]
     fn visit_launch(&self, launch: Launch, visitor: &mut impl Visitor) {
+        if !self.catalog.shows(&launch) {
+            return;
+        }
         visitor.launch(&launch);
         // A flight recorder may have dropped the end of an earlier one.
         if self.may_have_open_kernels()

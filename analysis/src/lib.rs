@@ -53,6 +53,7 @@ pub use catalog::Catalog;
 pub use damaged::Damaged;
 pub use event::{Call, Frame, FrameEnd, Outcome, Range, RangeKind, Visitor, copy_name};
 pub use image::Image;
+pub use kernel::KernelChoice;
 pub use kernel::KernelSymbol;
 pub use membership::{Membership, Placement};
 pub use operation::{Api, Operation};

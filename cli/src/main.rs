@@ -9,6 +9,7 @@ mod allocator;
 mod commands;
 mod control;
 mod critical;
+mod formats;
 mod input;
 mod inspect;
 mod launch;

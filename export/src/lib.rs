@@ -7,15 +7,21 @@
 #![forbid(unsafe_code)]
 
 pub mod call_chain;
+pub mod chrome;
 pub mod csv;
 pub mod firefox;
 pub mod folded;
+pub mod hatchet;
 pub mod html;
+mod lanes;
 mod output;
 pub mod parquet;
 pub mod perfetto;
 pub mod pprof;
 mod protobuf;
+pub mod rocpd;
+mod rocprof;
+mod shown;
 mod stack_slices;
 
 use std::{env, fmt, io};

@@ -23,22 +23,51 @@ pub fn replace_file<T>(
     write: impl FnOnce(&mut dyn Write) -> Result<T, Error>,
 ) -> Result<T, Error> {
     private::check_path(path)?;
-    if fs::metadata(path).is_ok_and(|found| !found.is_file()) {
-        return write(&mut File::create(path)?);
+    match in_place(path)? {
+        Some(mut out) => write(&mut out),
+        None => {
+            through_draft(path, |it| write(&mut Uncached { file: it.as_file_mut(), written: 0 }))
+        }
     }
-    if path == Path::new("/dev/stdout") {
-        return write(&mut io::stdout().lock());
+}
+
+/// Like [`replace_file`], for a writer that needs a file's path. A pipe or device gets a copy.
+pub fn replace_file_by_path(
+    path: &Path,
+    write: impl FnOnce(&Path) -> Result<(), Error>,
+) -> Result<(), Error> {
+    private::check_path(path)?;
+    if let Some(mut out) = in_place(path)? {
+        let mut scratch = NamedTempFile::with_prefix(DRAFT_PREFIX).map_err(Error::Scratch)?;
+        write(scratch.path())?;
+        return Ok(io::copy(&mut scratch, &mut out).map(drop)?);
     }
+    through_draft(path, |draft| write(draft.path()))
+}
+
+fn in_place(path: &Path) -> io::Result<Option<Box<dyn Write>>> {
     let is_in = |folder| path.parent() == Some(Path::new(folder));
-    if path == Path::new("/dev/stderr") || is_in("/dev/fd") || is_in("/proc/self/fd") {
-        return write(&mut File::options().append(true).open(path)?);
-    }
+    Ok(if fs::metadata(path).is_ok_and(|found| !found.is_file()) {
+        Some(Box::new(File::create(path)?))
+    } else if path == Path::new("/dev/stdout") {
+        Some(Box::new(io::stdout().lock()))
+    } else if path == Path::new("/dev/stderr") || is_in("/dev/fd") || is_in("/proc/self/fd") {
+        Some(Box::new(File::options().append(true).open(path)?))
+    } else {
+        None
+    })
+}
+
+fn through_draft<T>(
+    path: &Path,
+    write: impl FnOnce(&mut NamedTempFile) -> Result<T, Error>,
+) -> Result<T, Error> {
     let path = follow_links(path)?;
     let directory = path.parent().unwrap_or(&path);
     // Asked first, so that the error names no draft.
     fs::metadata(directory)?;
     let mut draft = draft_for(&path)?;
-    let result = write(&mut Uncached { file: draft.as_file_mut(), written: 0 })?;
+    let result = write(&mut draft)?;
     draft.persist(&path).map_err(io::Error::from)?;
     Ok(result)
 }

@@ -7,7 +7,9 @@ use roctap_analysis::critical::{self, Question, WhatIf};
 use roctap_analysis::samples::{Limits, Profile, RangeName, Samples, Selection, Tree, Weight};
 use roctap_analysis::{Recording, Summary};
 use roctap_export::perfetto::{self, CriticalPaths};
-use roctap_export::{Error, call_chain, csv, firefox, folded, parquet, pprof};
+use roctap_export::{
+    Error, call_chain, chrome, csv, firefox, folded, hatchet, parquet, pprof, rocpd,
+};
 
 /// How many ways there are to choose. Exports take most of the time, so an input gets only some.
 pub const CHOICES: usize = 8;
@@ -36,12 +38,16 @@ pub fn all(recording: Recording, scratch: &Path, choice: usize) -> u64 {
             perfetto::write(&recording, clocks, &mut samples, true, paths, out).map(drop)
         }
         2 => csv::write(&recording, clocks, &mut samples, weight, true, out).map(drop),
-        3 => call_chain::write(&recording, clocks, out),
+        3 => call_chain::write(&recording, clocks, out)
+            .and_then(|()| chrome::write(&recording, clocks, out)),
         4 => parquet::write(&recording, out).map(drop),
-        5 => folded::write_call_trees(&recording, out),
+        5 => folded::write_call_trees(&recording, out)
+            .and_then(|()| hatchet::write_calls(&recording, out)),
+        6 if summary.sampled().next().is_none() => rocpd::write(&recording, clocks, out),
         _ if summary.sampled().next().is_none() => Ok(()),
         6 => firefox::write(&mut samples, &summary, weight, true, out),
         _ => folded::write(&mut samples, weight, false, out)
+            .and_then(|()| hatchet::write_samples(&mut samples, &summary, weight, true, out))
             .and_then(|()| pprof::write(&mut samples, &summary, weight, out)),
     };
     assert!(matches!(written, Ok(()) | Err(Error::Range(_))), "{written:?}");

@@ -7,6 +7,7 @@ pub mod device_log;
 mod mpi;
 mod place;
 pub mod rccl;
+pub mod readers;
 mod scenarios;
 mod terminal;
 

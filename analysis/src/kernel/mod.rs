@@ -4,12 +4,14 @@
 //! [`Summary::kernel_details`](crate::Summary::kernel_details) has a [`Detail`] for each name. Its
 //! memory does not grow with the number of launches, and nothing in it depends on the reading threads.
 
+mod choice;
 mod detail;
 mod durations;
 mod occupancy;
 mod shape;
 mod symbol;
 
+pub use choice::KernelChoice;
 pub(crate) use detail::Tally;
 pub use detail::{Detail, MAX_SHAPES, Share};
 pub use occupancy::{Limit, Occupancy};

@@ -30,6 +30,15 @@ impl KernelSymbol {
         self.demangled.get_or_init(demangle).as_ref().unwrap_or(&self.symbol)
     }
 
+    /// As the code object has it, less the `.kd` of a descriptor.
+    pub fn symbol(&self) -> &str {
+        &self.symbol
+    }
+
+    pub(crate) fn rename(&mut self, name: String) {
+        self.demangled = Some(name).into();
+    }
+
     /// Whether it is a copy or a memset: an imported one, or a kernel with which HIP carries one out.
     pub fn is_copy(&self) -> bool {
         self.copied_bytes.is_some()

@@ -9,7 +9,7 @@ use roctap_recording::read::{Header, ProcessFile, Snapshot};
 use super::parents;
 use crate::callee::Callees;
 use crate::first_pass::{Memo, Timelines};
-use crate::{Image, Unreadable, parallel};
+use crate::{Image, KernelChoice, Unreadable, parallel};
 
 #[derive(Clone, Debug)]
 pub(super) struct Listed {
@@ -21,12 +21,16 @@ pub(super) struct Listed {
     memo: Memo,
     /// `None` if it cannot be read.
     pub process: Option<Process>,
+    pub kernels: Option<KernelChoice>,
 }
 
 impl Listed {
     pub fn open(&self, timelines: Timelines, callees: &mut Callees) -> Result<Image, Unreadable> {
         let file = self.snapshot.open(&self.path).map_err(Unreadable::at(&self.path))?;
-        Image::open(&self.path, file, self.sighting, timelines, &self.memo, callees)
+        let mut image =
+            Image::open(&self.path, file, self.sighting, timelines, &self.memo, callees)?;
+        self.kernels.iter().for_each(|choice| image.catalog.choose_kernels(choice));
+        Ok(image)
     }
 }
 
@@ -62,6 +66,7 @@ pub(super) fn list(paths: &[PathBuf], threads: usize) -> Result<Vec<Listed>, Unr
             snapshot,
             memo: Memo::default(),
             process: Some(process),
+            kernels: None,
         });
     }
     files.sort_by_key(|file| file.process.as_ref().and_then(|it| it.rank));
@@ -71,6 +76,7 @@ pub(super) fn list(paths: &[PathBuf], threads: usize) -> Result<Vec<Listed>, Unr
         snapshot: Snapshot::default(),
         memo: Memo::default(),
         process: None,
+        kernels: None,
     };
     files.extend(unreadable.into_iter().map(skipped));
     Ok(files)

@@ -14,7 +14,7 @@ use roctap_recording::{Process, read};
 use crate::callee::Callees;
 use crate::first_pass::Timelines;
 use crate::symbols::{Symbols, Trouble};
-use crate::{Image, parallel};
+use crate::{Image, KernelChoice, parallel};
 
 /// A directory that `roctap record` wrote, or one process file from it.
 ///
@@ -93,6 +93,12 @@ impl Recording {
     /// Notes the settings that left processes out of it, which its files do not show.
     pub fn chosen_by(self, choice: Option<String>) -> Self {
         Self { choice, ..self }
+    }
+
+    /// Has the timelines of its images show only these kernels, by these names.
+    pub fn with_kernels(mut self, choice: &KernelChoice) -> Self {
+        self.files.iter_mut().for_each(|file| file.kernels = Some(choice.clone()));
+        self
     }
 
     /// Whether it was converted from another tool's trace.

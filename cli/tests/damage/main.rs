@@ -18,8 +18,18 @@ const MEMORY_BYTES: u64 = 512 << 20;
 /// It only ends a hang. CPU time does not depend on the machine's load.
 const CPU_SECONDS: u64 = 60;
 
-const EXPORTS: [&str; 7] =
-    ["perfetto", "csv", "folded", "pprof", "firefox", "call-chain", "parquet"];
+const EXPORTS: [&str; 10] = [
+    "perfetto",
+    "chrome",
+    "csv",
+    "rocpd",
+    "hatchet",
+    "folded",
+    "pprof",
+    "firefox",
+    "call-chain",
+    "parquet",
+];
 
 fn seeded(cases: u32) -> Config {
     Config { cases, rng_seed: RngSeed::Fixed(8), failure_persistence: None, ..Config::default() }

@@ -5,8 +5,11 @@
 
 mod files;
 mod functions;
+mod prefixed;
 mod samples;
 mod sheet;
+mod statistics;
+mod traces;
 
 use std::collections::{BTreeSet, HashMap};
 use std::fs;
@@ -14,9 +17,11 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use files::FileSet;
-use roctap_analysis::job::Clocks;
+pub use files::Tables;
+pub use prefixed::write_prefixed;
+use roctap_analysis::job::{Alignment, Clocks};
 use roctap_analysis::samples::{Samples, Weight};
-use roctap_analysis::{Api, Image, Recording};
+use roctap_analysis::{Image, Recording};
 
 use crate::{Error, images_with_events, output};
 
@@ -31,32 +36,58 @@ pub fn write(
     by_line: bool,
     directory: &Path,
 ) -> Result<Vec<PathBuf>, Error> {
+    let tables = Tables { traces: true, statistics: true };
+    write_sets(recording, clocks, tables, directory, |image, clock, draft| {
+        let mut names = Vec::new();
+        if !image.trees.is_empty() {
+            functions::write(image, &draft(functions::NAME))?;
+            names.push(functions::NAME);
+        }
+        if image.sampler.is_some() {
+            samples::write_functions(image, samples, weight, by_line, &draft(samples::FUNCTIONS))?;
+            samples::write_series(image, clock, &draft(samples::SERIES))?;
+            names.extend([samples::FUNCTIONS, samples::SERIES]);
+        }
+        Ok(names)
+    })
+}
+
+/// Like [`write()`], with only the statistics files that rocprofv3 has.
+pub fn write_statistics(recording: &Recording, directory: &Path) -> Result<Vec<PathBuf>, Error> {
+    let tables = Tables { traces: false, statistics: true };
+    write_sets(recording, &Clocks::default(), tables, directory, |_, _, _| Ok(Vec::new()))
+}
+
+/// Gives the path at which to draft the file of this name.
+type Draft<'a> = &'a dyn Fn(&str) -> PathBuf;
+
+/// `more` drafts an image's other files, and gives their names.
+fn write_sets(
+    recording: &Recording,
+    clocks: &Clocks,
+    tables: Tables,
+    directory: &Path,
+    mut more: impl FnMut(&Image, &Alignment, Draft) -> Result<Vec<&'static str>, Error>,
+) -> Result<Vec<PathBuf>, Error> {
     let drafts = output::drafts_in(directory)?;
+    let names_of = |files: FileSet| -> io::Result<Vec<String>> {
+        Ok(files.finish()?.into_iter().map(|file| file.name).collect())
+    };
     let mut sets = Vec::new();
     let mut repeats = HashMap::new();
     for image in images_with_events(recording) {
         let prefix = prefix(&image, &mut repeats);
-        let has_mpi = image.catalog.operations().iter().any(|it| it.api == Api::Mpi);
-        let mut files = FileSet::create(drafts.path(), &prefix, has_mpi)?;
-        let clock = clocks.alignment(&image.process);
-        image.visit(&mut files.rows_of(&image, &clock))?;
-        files.finish()?;
-        let mut names: Vec<_> = files::names(has_mpi).collect();
-        if !image.trees.is_empty() {
-            functions::write(&image, &drafts.path().join(format!("{prefix}{}", functions::NAME)))?;
-            names.push(functions::NAME.into());
-        }
-        if image.sampler.is_some() {
-            let draft = |name| drafts.path().join(format!("{prefix}{name}"));
-            samples::write_functions(&image, samples, weight, by_line, &draft(samples::FUNCTIONS))?;
-            samples::write_series(&image, &clock, &draft(samples::SERIES))?;
-            names.extend([samples::FUNCTIONS, samples::SERIES].map(String::from));
-        }
+        let draft = |name: &str| drafts.path().join(format!("{prefix}{name}"));
+        let (mut files, clock) =
+            (FileSet::create(&draft, tables)?, clocks.alignment(&image.process));
+        files.add(&image, &clock)?;
+        let mut names = names_of(files)?;
+        names.extend(more(&image, &clock, &draft)?.into_iter().map(String::from));
         sets.push((prefix, names));
     }
     if sets.is_empty() {
-        FileSet::create(drafts.path(), "", false)?.finish()?;
-        sets.push((String::new(), files::names(false).collect()));
+        let names = names_of(FileSet::create(&|name| drafts.path().join(name), tables)?)?;
+        sets.push((String::new(), names));
     }
 
     let mut moves = Vec::new();
@@ -90,7 +121,7 @@ fn prefix(image: &Image, repeats: &mut HashMap<u32, u32>) -> String {
 
 fn exports_in(directory: &Path) -> io::Result<BTreeSet<PathBuf>> {
     let optional = [functions::NAME, samples::FUNCTIONS, samples::SERIES].map(String::from);
-    let names: Vec<_> = files::names(true).chain(optional).collect();
+    let names: Vec<_> = files::names().chain(optional).collect();
     let mut found = BTreeSet::new();
     for entry in fs::read_dir(directory)? {
         let path = entry?.path();

@@ -10,10 +10,11 @@ use super::arrows::{Arrows, Sorter};
 use super::lanes::Lanes;
 use super::writer::{Details, Key, Label, Phase, Track, Writer};
 use crate::Error;
+use crate::shown::{queue_name, route_name};
 
-const LAUNCH_KEYS: [&str; 3] = ["correlation_id", "dispatch_id", "kernel_id"];
+pub const LAUNCH_KEYS: [&str; 3] = ["correlation_id", "dispatch_id", "kernel_id"];
 const COPY_KEYS: [&str; 2] = ["correlation_id", "bytes"];
-const SHAPE_KEYS: [&str; 8] = [
+pub const SHAPE_KEYS: [&str; 8] = [
     "grid_x",
     "grid_y",
     "grid_z",
@@ -30,8 +31,8 @@ const LEAST_SORTED: usize = 1 << 12;
 /// Each item has a flow id of its own, counted through the open kernels and then the batches.
 pub struct DeviceWork<'a> {
     image: &'a Image,
-    open_kernels: Vec<Launch>,
-    first_flow_id: u64,
+    pub open_kernels: Vec<Launch>,
+    pub first_flow_id: u64,
 }
 
 impl<'a> DeviceWork<'a> {
@@ -51,7 +52,7 @@ impl<'a> DeviceWork<'a> {
         Ok((work, causes.sorter.finish().map_err(Error::Scratch)?))
     }
 
-    pub fn write(&self, writer: &mut Writer, process: Track) -> Result<(), Unreadable> {
+    pub(super) fn write(&self, writer: &mut Writer, process: Track) -> Result<(), Unreadable> {
         let mut tracks = Tracks::new(writer, process, &self.image.catalog, self.first_flow_id);
         tracks.open_kernels(&self.open_kernels);
         let mut next_sort = LEAST_SORTED;
@@ -152,12 +153,9 @@ impl Visitor for Tracks<'_, '_> {
 
     fn copy(&mut self, copy: &Copy) {
         let (route, flow_id) = ((copy.source_agent_id, copy.destination_agent_id), self.hold());
-        let row = self.routes.entry(route).or_insert_with(|| {
-            let [from, to] = [route.0, route.1].map(|id| agent_name(self.catalog, id));
-            Row {
-                lanes: Lanes::new(self.process, format!("Copies {from} to {to}")),
-                held: Vec::new(),
-            }
+        let row = self.routes.entry(route).or_insert_with(|| Row {
+            lanes: Lanes::new(self.process, route_name(self.catalog, copy)),
+            held: Vec::new(),
         });
         row.held.push((*copy, flow_id));
     }
@@ -193,8 +191,7 @@ impl<'a, 'w> Tracks<'a, 'w> {
         let order = |it: &Dispatch| (it.launch.time_ns, it.end_ns, it.launch.dispatch_id);
         for row in self.queues.values_mut() {
             self.held -= row.release(until_ns, order, |lanes, kernel, flow_id| {
-                let Dispatch { launch, grid: [gx, gy, gz], workgroup: [wx, wy, wz], .. } = *kernel;
-                let shape = [gx, gy, gz, wx, wy, wz, kernel.lds_bytes, kernel.scratch_bytes];
+                let launch = kernel.launch;
                 let label = *self.labels.entry(launch.kernel_id).or_insert_with(|| {
                     self.writer.label("kernel", self.catalog.kernel(launch.kernel_id).name())
                 });
@@ -202,7 +199,7 @@ impl<'a, 'w> Tracks<'a, 'w> {
                     details.label(label);
                     details.flow(flow_id);
                     annotate(details, launch_keys, launch_ids(&launch));
-                    annotate(details, shape_keys, shape.map(u64::from));
+                    annotate(details, shape_keys, shape(kernel));
                 });
             });
         }
@@ -246,7 +243,14 @@ impl<'a, 'w> Tracks<'a, 'w> {
     }
 }
 
-fn launch_ids(launch: &Launch) -> [u64; 3] {
+/// The values of [`SHAPE_KEYS`].
+pub fn shape(kernel: &Dispatch) -> [u64; 8] {
+    let Dispatch { grid: [gx, gy, gz], workgroup: [wx, wy, wz], .. } = *kernel;
+    [gx, gy, gz, wx, wy, wz, kernel.lds_bytes, kernel.scratch_bytes].map(u64::from)
+}
+
+/// Those of [`LAUNCH_KEYS`].
+pub fn launch_ids(launch: &Launch) -> [u64; 3] {
     [launch.correlation_id, launch.dispatch_id, launch.kernel_id]
 }
 
@@ -254,16 +258,5 @@ fn launch_ids(launch: &Launch) -> [u64; 3] {
 fn annotate<const N: usize>(details: &mut Details, keys: [Key; N], values: [u64; N]) {
     for (&key, &value) in keys.iter().zip(&values) {
         details.number(key, value);
-    }
-}
-
-fn queue_name(catalog: &Catalog, launch: &Launch) -> String {
-    format!("{} queue {}", agent_name(catalog, launch.agent_id), launch.queue_id)
-}
-
-fn agent_name(catalog: &Catalog, id: u64) -> String {
-    match catalog.agent(id) {
-        Some(agent) => format!("{} {}", if agent.is_gpu { "GPU" } else { "CPU" }, agent.index),
-        None => format!("unknown agent {id}"),
     }
 }

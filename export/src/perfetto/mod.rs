@@ -3,10 +3,10 @@
 //!
 //! Everything but the critical path is streamed, so memory does not grow with the events.
 
-mod arrows;
+pub(crate) mod arrows;
 mod callstacks;
 mod critical;
-mod device;
+pub(crate) mod device;
 mod lanes;
 mod memory;
 mod processes;

@@ -184,7 +184,15 @@ fn csv_has_rocprofv3s_files_and_columns() {
         r#""Name","Calls","TotalDurationNs","AverageNs","Percentage","MinNs","MaxNs","StdDev""#;
     let load = "\"'=load, \"\"a\"\"\n\x1b[2J\"";
     let expected = format!(
-        r#"hip_api_stats.csv
+        r#"domain_stats.csv
+{stats}
+"MARKER_API",4,2051,512.750000,60.18,0,1050,591.847601
+"KERNEL_DISPATCH",3,650,216.666667,19.07,50,400,175.594229
+"MEMORY_COPY",1,500,500.000000,14.67,500,500,0.000000
+"HIP_API",4,180,45.000000,5.28,10,100,38.729833
+"HSA_API",1,20,20.000000,0.59,20,20,0.000000
+"RCCL_API",1,7,7.000000,0.21,7,7,0.000000
+hip_api_stats.csv
 {stats}
 "hipMemcpyAsync",1,100,100.000000,55.56,100,100,0.000000
 "hipGraphLaunch",1,40,40.000000,22.22,40,40,0.000000
@@ -261,7 +269,7 @@ fn csv_files_get_a_prefix_once_two_processes_have_events() {
     sample(input.path(), Process { host: "node2".into(), ..process(100) });
     let (names, said) = kernel_traces();
     assert_eq!(names, "100-2_kernel_trace.csv 100_kernel_trace.csv kernel_trace.csv");
-    assert!(said.contains("left 12 files of another export in place"), "{said}");
+    assert!(said.contains("left 13 files of another export in place"), "{said}");
 }
 
 #[test]
@@ -272,7 +280,8 @@ fn a_failed_export_leaves_the_earlier_one() {
     });
     let earlier = out.path().join("hip_api_trace.csv");
     fs::write(&earlier, "earlier").unwrap();
-    for (format, output) in [("perfetto", &*earlier), ("csv", out.path())] {
+    let files = ["perfetto", "chrome", "rocpd"].map(|format| (format, &*earlier));
+    for (format, output) in files.into_iter().chain([("csv", out.path())]) {
         let export = export_command(input.path(), format, output);
         let mut limited = Command::new("sh");
         limited.args(["-c", "trap '' XFSZ; ulimit -f 16; exec \"$@\"", "sh"]);

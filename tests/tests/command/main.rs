@@ -4,6 +4,7 @@ mod api_trace;
 mod choosing;
 mod export;
 mod findings;
+mod formats;
 mod function_exports;
 mod manual;
 mod profiles;

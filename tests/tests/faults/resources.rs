@@ -70,7 +70,7 @@ fn assert_loss_is_shown(place: &Place, record: &Finished, cause: &str) {
     let note = format!("{lost} events were lost while recording, as {cause}");
     assert!(record.stderr.contains(&note), "{record:?}");
     assert!(report["notes"].to_string().contains(&note), "{}", report["notes"]);
-    let exports = ["perfetto", "csv", "folded", "call-chain", "parquet"];
+    let exports = ["perfetto", "csv", "rocpd", "hatchet", "folded", "call-chain", "parquet"];
     let exports = exports.map(|format| vec!["export", "run", "--format", format, "-o", format]);
     for command in
         exports.into_iter().chain([vec!["report", "run"], vec!["report", "run", "--tree"]])

@@ -73,7 +73,8 @@ fn assert_recording_reads(version: u8) {
     for format in FORMATS {
         printed(&format!("export run --format {format} -o {format}"));
         let found = texts(format, &place.path(format));
-        assert!(found.iter().any(|text| text.contains("relax")), "{format} lacks the function");
+        let name = if format == "rocpd" { "stencil" } else { "relax" };
+        assert!(found.iter().any(|text| text.contains(name)), "{format} lacks {name}");
     }
 }
 

@@ -92,6 +92,9 @@ fn every_export_gives_the_names_back_to_its_own_reader() {
     for (format, kinds) in [
         ("perfetto", "program thread range mark region kernel function"),
         ("csv", "range mark region kernel function program"),
+        ("chrome", "program thread range mark region kernel function"),
+        ("rocpd", "host program thread range mark kernel"),
+        ("hatchet", "function"),
         ("folded", "function"),
         ("pprof", "host program thread function"),
         ("firefox", "program thread range mark region function"),

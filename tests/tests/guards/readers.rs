@@ -4,6 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
+use roctap_tests::readers;
 use serde_json::Value;
 use xtask::firefox::Viewer;
 use xtask::queries::Engine;
@@ -11,8 +12,18 @@ use xtask::{perfetto, process, setup};
 
 use crate::tree;
 
-pub const FORMATS: [&str; 7] =
-    ["perfetto", "csv", "folded", "pprof", "firefox", "call-chain", "parquet"];
+pub const FORMATS: [&str; 10] = [
+    "perfetto",
+    "chrome",
+    "csv",
+    "rocpd",
+    "hatchet",
+    "folded",
+    "pprof",
+    "firefox",
+    "call-chain",
+    "parquet",
+];
 
 /// Every string in a JSON value.
 pub fn strings(value: &Value) -> Vec<String> {
@@ -28,7 +39,14 @@ pub fn strings(value: &Value) -> Vec<String> {
 /// they are, it is one text.
 pub fn texts(format: &str, path: &Path) -> Vec<String> {
     match format {
-        "perfetto" => {
+        "rocpd" => {
+            let names = "select name from kernels union select name from threads union select \
+                         json_extract(extdata, '$.message') from regions_and_samples union \
+                         select command from processes union select hostname from processes";
+            strings(&readers::sqlite(path, [names]).concat().into())
+        }
+        "hatchet" => strings(&readers::hatchet([path]).concat().into()),
+        "perfetto" | "chrome" => {
             let names = "select name from slice union select name from thread union select name \
                          from process union select name from stack_profile_frame";
             let [names, problems] = perfetto::query_all(path, [names, perfetto::PROBLEMS]).unwrap();

@@ -38,6 +38,7 @@ pub fn all() -> Result<()> {
         ("Playwright", playwright),
         ("TypeScript", typescript),
         ("DuckDB", duckdb),
+        ("Hatchet", hatchet),
         ("valgrind", valgrind),
         ("cmake", cmake),
         ("make", make),
@@ -118,6 +119,15 @@ pub fn typescript() -> Result<PathBuf> {
 /// The `duckdb` program.
 pub fn duckdb() -> Result<PathBuf> {
     Ok(conda::prefix("duckdb", &["duckdb-cli=1.5.1"])?.join("bin/duckdb"))
+}
+
+/// The `PYTHONPATH` of Hatchet and what it imports.
+pub fn hatchet() -> Result<PathBuf> {
+    let wheels = "llnl-hatchet==2026.2.0 Arpeggio==2.0.3 cycler==0.12.1 dill==0.4.1 \
+                  kiwisolver==1.4.8 matplotlib==3.10.7 multiprocess==0.70.19 numpy==2.2.6 \
+                  packaging==24.2 pandas==2.2.3 pillow==11.3.0 pyparsing==3.2.3 \
+                  python-dateutil==2.9.0.post0 pytz==2025.2 six==1.17.0 textX==4.2.2";
+    pypi::package("hatchet", wheels, &[])
 }
 
 /// The prefix with PySpark, its Python and its Java. Only `cargo xtask spark` needs it, so [`all`]
