@@ -15,6 +15,7 @@ mod inspect;
 mod launch;
 mod merge;
 mod report;
+mod rocprofv3;
 mod self_test;
 mod spool;
 mod terminal;

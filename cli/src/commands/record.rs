@@ -13,6 +13,7 @@ use roctap_support::clock_ns;
 
 use crate::inspect::check_runnable;
 use crate::launch::{Options, child, ending, outcome, review};
+use crate::rocprofv3;
 use crate::terminal::say;
 
 // The statuses of `env` and the shell, which programs avoid for their own failures.
@@ -22,36 +23,50 @@ const NOT_FOUND: u8 = 127;
 
 /// Run a program and record it and its children
 #[derive(clap::Args)]
+#[command(override_usage = "roctap record [OPTIONS] -- <CMD>...")]
 #[command(after_help = "\
 Examples:
   roctap record -o run -- ./app --its-flag
   roctap record --profile hip --set 'exclude=^hipGetDevice' -- ./app
   mpirun -np 8 roctap record -o run --set ranks=0,4-7 -- ./app
+  roctap record --kernel-trace --stats --output-format csv -d out -o app -- ./app
   roctap record --virtual-gpu -- python train.py")]
 pub struct Args {
     #[command(flatten)]
     options: Options,
+    #[command(flatten)]
+    flags: rocprofv3::Flags,
     /// The program and its arguments
-    #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
+    #[arg(required_unless_present = rocprofv3::REFUSED, trailing_var_arg = true, value_name = "CMD")]
     command: Vec<OsString>,
 }
 
 impl Args {
-    pub fn run(self) -> ExitCode {
+    pub fn run(mut self) -> ExitCode {
         ending::survive_size_limit();
-        let program = Path::new(&self.command[0]);
+        let refuse = |error: anyhow::Error| {
+            say(format_args!("{error:#}"));
+            OWN_FAILURE.into()
+        };
+        let (request, program) = match (self.flags.request(&mut self.options), self.command.first())
+        {
+            (Ok(request), Some(program)) => (request, Path::new(program)),
+            (Err(error), _) => return refuse(error),
+            (_, None) => return refuse(anyhow::anyhow!("there is no program; give it after `--`")),
+        };
         // A mistyped name must not cost the old recording.
         if self.options.force
             && let Err(error) = check_runnable(program.as_os_str())
         {
             return cannot_run(program, &error).into();
         }
-        let setup = match self.options.prepare(program) {
+        let prepared = match &request {
+            Some(request) => request.prepare(&self.options, program),
+            None => self.options.prepare(program),
+        };
+        let setup = match prepared {
             Ok(setup) => setup,
-            Err(error) => {
-                say(format_args!("{error:#}"));
-                return OWN_FAILURE.into();
-            }
+            Err(error) => return refuse(error),
         };
         review::warn_of_barrier(program, &setup);
         let mut command = Command::new(program);
@@ -65,6 +80,7 @@ impl Args {
                 ending::imitate_if_interrupted(status);
                 let _ = panic::catch_unwind(AssertUnwindSafe(|| {
                     outcome::note_ending(&setup.directory.absolute, pid, start_ns, status);
+                    request.inspect(|request| request.write_files(&setup, pid));
                     outcome::describe(&setup);
                 }));
                 ending::imitate(status).into()

@@ -59,9 +59,9 @@ pub struct Directory {
 }
 
 impl Directory {
-    /// Creates `roctap-PROGRAM-SUFFIX` in the current directory. Ranks arrive at the same suffix, and
+    /// Creates `roctap-PROGRAM-SUFFIX` in `parent`. Ranks arrive at the same suffix, and
     /// put `job` for their programs, which may differ.
-    pub fn new_for(program: &Path, request: Request) -> Result<Self> {
+    pub fn new_for(parent: &Path, program: &Path, request: Request) -> Result<Self> {
         let program = if request.shared_by.is_some() { Path::new("job") } else { program };
         let name = program.file_name().unwrap_or_default().to_string_lossy();
         let plain = |c: char| if c.is_ascii_alphanumeric() || "._-".contains(c) { c } else { '_' };
@@ -69,7 +69,7 @@ impl Directory {
         let of_launch = |launch| (sharing::digest(launch) % 100_000_000) as u32;
         let mut suffix = request.shared_by.map_or(std::process::id(), of_launch);
         loop {
-            let path = PathBuf::from(format!("roctap-{name}-{suffix}"));
+            let path = parent.join(format!("roctap-{name}-{suffix}"));
             // The user did not name it, so no link is meant.
             let is_new = !path.is_symlink() && create(&path)?;
             if is_new || request.shared_by.is_some() && private::has_folder(&path).unwrap_or(false)

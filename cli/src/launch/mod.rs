@@ -13,7 +13,7 @@ pub mod outcome;
 mod overhead;
 pub mod removal;
 pub mod review;
-mod sharing;
+pub mod sharing;
 #[allow(unsafe_code)]
 mod signals;
 #[allow(unsafe_code)]
@@ -59,7 +59,7 @@ pub struct Options {
     /// Record into DIR, which may hold {exe}, {pid}, {rank}, {host} and {time}
     /// [default: the setting `output`, or a new roctap-PROGRAM-SUFFIX here]
     #[arg(short, long, value_name = "DIR")]
-    output: Option<PathBuf>,
+    pub output: Option<PathBuf>,
     #[command(flatten)]
     loading: Loading,
     /// Replace the recording that DIR already holds
@@ -124,7 +124,18 @@ pub fn set_output(settings: &mut Settings, output: Option<&Path>) {
 impl Options {
     /// `program` is what `{exe}` stands for, and names the default directory.
     pub fn prepare(&self, program: &Path) -> Result<Setup> {
+        self.prepare_in("".as_ref(), program, |_| {})
+    }
+
+    /// The same, with the default directory inside `parent`, and with settings that `adjust` changes.
+    pub fn prepare_in(
+        &self,
+        parent: &Path,
+        program: &Path,
+        adjust: impl FnOnce(&mut Settings),
+    ) -> Result<Setup> {
         let mut settings = self.loading.load(self.output.as_deref());
+        adjust(&mut settings);
         // First, so that a bad option costs nobody an old recording.
         let mut problems = review::all(&mut settings, &self.loading.tools);
         let launch = Launch::current().filter(|it| it.size != Some(1) && !is_launcher(program));
@@ -132,7 +143,7 @@ impl Options {
         problems.retain(|it| !it.is_doubt || launch.as_ref().is_none_or(|launch| launch.rank == 0));
         review::enforce(&problems)?;
         let Plan { mut settings, mut variables } = self.loading.plan(settings)?;
-        let directory = self.claim_directory(&settings, program, launch.as_ref())?;
+        let directory = self.claim_directory(&settings, parent, program, launch.as_ref())?;
         settings.settle_output(&directory.absolute);
         variables.retain(|&(name, _)| name != SNAPSHOT_VARIABLE);
         variables.push((OUTPUT_VARIABLE, directory.absolute.clone().into()));
@@ -148,6 +159,7 @@ impl Options {
     fn claim_directory(
         &self,
         settings: &Settings,
+        parent: &Path,
         program: &Path,
         launch: Option<&Launch>,
     ) -> Result<Directory> {
@@ -156,7 +168,7 @@ impl Options {
         let (choice, shared_by) = (settings.choice_of_processes(), launch.filter(|_| !is_private));
         let request = Request { force: self.force, shared_by, choice: choice.as_deref() };
         let Some(Value::Text(path)) = settings.get(OUTPUT.name, Kind::Path, &process)? else {
-            return Directory::new_for(program, request);
+            return Directory::new_for(parent, program, request);
         };
         if process.rank.is_none() && template.contains("{rank}") {
             say("{rank} is 0, as no launcher gave roctap a rank. Ranks that the program starts \

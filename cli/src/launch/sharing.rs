@@ -5,6 +5,7 @@
 //! directory, and only then puts the seats out. All this takes only `mkdir` and `O_EXCL`, since a
 //! parallel file system's locks may not reach beyond the node.
 
+use std::ffi::OsStr;
 use std::fs::{self, DirBuilder};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, ErrorKind};
@@ -27,9 +28,28 @@ const CLEARING_LIMIT: Duration = Duration::from_secs(60);
 
 /// The same for every rank of a launch.
 pub fn digest(launch: &Launch) -> u64 {
+    hash(&launch.id)
+}
+
+fn hash(value: impl Hash) -> u64 {
     let mut hasher = DefaultHasher::new();
-    launch.id.hash(&mut hasher);
+    value.hash(&mut hasher);
     hasher.finish()
+}
+
+/// What the folder of each of a launch's runs starts with.
+fn run_name(launch: &Launch) -> String {
+    format!("{PREFIX}{:016x}-", digest(launch))
+}
+
+/// For a rank that has [joined](join). It is true for only the first of the run to ask for `name`.
+pub fn claim(folder: &Path, launch: &Launch, name: &OsStr) -> Result<bool> {
+    let (run, claim) = (run_name(launch), format!("claim-{:016x}", hash(name)));
+    let create = |number| create_file(&folder.join(format!("{run}{number}")).join(claim));
+    match latest_run(folder, &run).and_then(create) {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(false),
+        made => made.map(|_| true).with_context(|| format!("cannot write in {}", folder.display())),
+    }
 }
 
 /// Takes this rank's seat under `folder`. Any rank may call `check`, to be refused with nothing
@@ -41,7 +61,7 @@ pub fn join(
     clear: impl Fn() -> Result<()>,
 ) -> Result<()> {
     let failure = || format!("cannot write in {} (choose another with -o)", folder.display());
-    let name = format!("{PREFIX}{:016x}-", digest(launch));
+    let name = run_name(launch);
     let run = |number: u64| folder.join(format!("{name}{number}"));
     let latest = || latest_run(folder, &name).with_context(failure);
     let mut waiting = (0, Instant::now());

@@ -266,7 +266,7 @@ fn perfettos_processor_finds_the_reports_totals_in_chromes_json() {
     let peak = "select cast(max(value) as int) bytes from counter";
     let [problems, unlaunched, slices, peak] =
         query_all(&place.export("chrome"), [PROBLEMS, unlaunched, slices, peak]).unwrap();
-    assert_eq!(peak[0]["bytes"].as_u64().unwrap(), report["device_memory"][0]["peak_bytes"]);
+    assert_eq!(peak[0]["bytes"].as_u64().unwrap(), report["memory"][0]["peak_bytes"]);
     assert_eq!([problems, unlaunched].concat(), [Value::Null; 0]);
     let tables = ["api", "ranges", "kernels", "copies"];
     assert_eq!(totals(&slices, REPORTED), reported(report, &tables, |_| true));

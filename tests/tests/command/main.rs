@@ -8,6 +8,7 @@ mod formats;
 mod function_exports;
 mod manual;
 mod profiles;
+mod rocprofv3;
 #[path = "../../../analysis/tests/synthetic/mod.rs"]
 mod synthetic;
 mod wrapping;
