@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use crate::document::{self, Assignment};
 use crate::problem::{Origin, Problem, SHIPPED_PREFIX, quote};
-use crate::schema::{MAX_PROFILE_BYTES, MAX_PROFILES, PROFILES, shipped_profile};
+use crate::schema::{BUNDLED_PLUGINS, MAX_PROFILE_BYTES, MAX_PROFILES, PROFILES, shipped_profile};
 use crate::value::Raw;
 use crate::{spelling, template};
 
@@ -92,6 +92,9 @@ fn read(
             io::ErrorKind::NotFound if path.with_added_extension("toml").is_file() => {
                 format!("there is no profile {}; write `{typed}.toml` for that file", quote(&typed))
             }
+            io::ErrorKind::NotFound if let Some(profile) = profile_of_plugin(&typed) => {
+                format!("{} is a plugin; the profile that loads it is `{profile}`", quote(&typed))
+            }
             io::ErrorKind::NotFound if !typed.contains('/') && !typed.ends_with(".toml") => {
                 format!(
                     "there is no profile or file {}; the nearest profile is `{}`, of {}",
@@ -122,4 +125,11 @@ fn contents(path: &Path, may_be_pipe: bool) -> io::Result<Vec<u8>> {
         return refuse(format!("it is over {} KiB; shorten it", MAX_PROFILE_BYTES >> 10));
     }
     Ok(bytes)
+}
+
+/// The shipped profile that is built around a bundled plugin.
+fn profile_of_plugin(name: &str) -> Option<&'static str> {
+    let mut pairs =
+        BUNDLED_PLUGINS.iter().zip(["default", "functions", "sampling", "critical-path"]);
+    pairs.find(|pair| *pair.0 == name).map(|pair| pair.1)
 }

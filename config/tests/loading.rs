@@ -103,6 +103,7 @@ fn each_mistake_names_its_line_and_its_cure() {
         (b"[output]\npath = 'a'", 2, "`output`, which goes above the first table"),
         (b"[filter]\nexclude = 'a'", 2, "or write `exclude`"),
         (b"domains = ['kernel']", 1, "the nearest is `kernels`"),
+        (b"extends = 'tracer'", 1, "the profile that loads it is `functions`"),
         (b"extends = 'hip.'", 1, "the nearest profile is `hip`"),
         ("log\u{a0}= true".as_bytes(), 1, "remove the no-break space"),
         (b"# a\rlog = true", 1, "end each line with LF or CR LF"),

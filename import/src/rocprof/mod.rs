@@ -1,4 +1,4 @@
-//! rocprofv3's JSON, CSV and SQLite. `docs/importing-rocprofv3.md` is the manual.
+//! rocprofv3's JSON, CSV and SQLite. `docs/reference/importing-rocprofv3.md` is the manual.
 //!
 //! The three readers fill a [`Run`] for each process, which works out the dependencies.
 

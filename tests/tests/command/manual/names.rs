@@ -1,12 +1,13 @@
 //! What any Markdown file names exists: the targets of its links, and roctap's flags and settings.
 
 use std::collections::BTreeMap;
+use std::fs;
 
 use roctap_config::schema::KEYS;
 use roctap_tests::{Place, run};
 use xtask::root;
 
-use super::page::Page;
+use super::page::{Page, files};
 
 #[test]
 fn every_link_and_anchor_resolves() {
@@ -42,6 +43,20 @@ fn the_index_lists_every_page() {
     let mut unlisted = Vec::from_iter(pages.iter().filter_map(|it| it.name.strip_prefix("docs/")));
     unlisted.retain(|name| !index.links.iter().any(|link| link == name));
     assert_eq!(unlisted, ["README.md"]);
+}
+
+#[test]
+fn the_pages_that_the_code_names_exist() {
+    let mut named = Vec::new();
+    for file in files(root(), "rs") {
+        let source = fs::read_to_string(file).unwrap();
+        let words = source.split(|letter: char| letter.is_whitespace() || "`\"".contains(letter));
+        let pages = words.filter(|word| word.starts_with("docs/") && word.ends_with(".md"));
+        named.extend(pages.map(String::from));
+    }
+    assert!(!named.is_empty());
+    named.retain(|page| !root().join(page).exists());
+    assert!(named.is_empty(), "{named:#?}");
 }
 
 #[test]
