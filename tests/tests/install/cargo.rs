@@ -94,9 +94,10 @@ fn from_the_crate() {
 
 fn assert_a_job_may_be_the_first_use(roctap: &Installed) {
     let start = |rank| Running::start(&mut roctap.roctap(&format!("record -o job/{rank} -- true")));
-    for rank in Vec::from_iter((0..16).map(start)) {
-        let stderr = rank.wait().success().stderr;
-        assert!(!stderr.contains("LD_PRELOAD") && stderr.contains("recorded"), "{stderr}");
+    for (rank, running) in Vec::from_iter((0..16).map(start)).into_iter().enumerate() {
+        let stderr = running.wait().success().stderr;
+        let report = roctap.json(&format!("report job/{rank}"));
+        assert!(report["processes"][0]["complete"] == true, "{stderr}");
     }
     assert_eq!(names_in(&roctap.place.path("home/.cache/roctap")).len(), 1);
 }
