@@ -14,7 +14,7 @@ use std::sync::atomic::{AtomicBool, AtomicU8};
 
 use roctap_support::{guard, link_map, signals, stack, with_signals_blocked};
 
-use crate::originals;
+use crate::{bare_fork, originals};
 
 /// Who has made threads in this image, as bits.
 static MAKERS: AtomicU8 = AtomicU8::new(0);
@@ -27,7 +27,7 @@ const INTERNAL_BYTES: usize = 12 << 10;
 /// Where the allocator's functions begin.
 static ALLOCATOR: OnceLock<[RangeInclusive<usize>; 7]> = OnceLock::new();
 
-/// glibc's `_Fork`, which it has had since 2.34, if the allocator is glibc's too.
+/// glibc's `_Fork`, or ours before 2.34, if the allocator is glibc's too.
 static LOCKLESS_FORK: OnceLock<Option<extern "C" fn() -> c_int>> = OnceLock::new();
 
 pub fn note_thread(is_ours: bool) {
@@ -41,7 +41,8 @@ pub fn note_thread(is_ours: bool) {
 pub fn prepare() {
     let is_glibcs = originals::is_malloc_glibcs();
     LOCKLESS_FORK.get_or_init(|| {
-        let address = originals::address(c"_Fork").filter(|_| is_glibcs)?;
+        is_glibcs.then_some(())?;
+        let Some(address) = originals::address(c"_Fork") else { return bare_fork::find() };
         // SAFETY: this is its type.
         Some(unsafe { std::mem::transmute::<usize, extern "C" fn() -> c_int>(address) })
     });

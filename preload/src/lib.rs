@@ -13,6 +13,7 @@
 
 mod absent;
 mod alone;
+mod bare_fork;
 mod binding;
 mod ending;
 mod exec;

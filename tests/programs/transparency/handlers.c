@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
+#include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 
@@ -20,7 +21,7 @@ static void reap(pid_t child) {
 static long sum_of_thread_ids(void) {
     _Alignas(struct dirent64) char entries[1024];
     int tasks = open("/proc/self/task", O_RDONLY);
-    long sum = 0, length = getdents64(tasks, entries, sizeof entries);
+    long sum = 0, length = syscall(SYS_getdents64, tasks, entries, sizeof entries);
     for (long at = 0; at < length; at += ((struct dirent64 *)(entries + at))->d_reclen)
         sum += atol(((struct dirent64 *)(entries + at))->d_name);
     close(tasks);

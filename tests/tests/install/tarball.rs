@@ -29,13 +29,7 @@ fn works_after_a_move_and_on_the_oldest_glibc() {
     assert_man_pages_and_completions(&roctap, &prefix.join("share"));
     if let Some(roctap) = on_oldest_glibc(roctap) {
         roctap.assert_profiles();
-        portable("oldest_glibc.c").compile_to(place.path("waits")).unwrap();
-        for profile in ["default", "full"] {
-            let record = format!("record --force -o run --profile {profile} -- ./waits");
-            assert_eq!(roctap.stdout(&record), "2.28\n");
-        }
-        let report = roctap.json("report run");
-        assert!(report["processes"].as_array().unwrap().iter().all(|it| it["complete"] == true));
+        assert_makes_up_for_what_it_lacks(&roctap);
     }
     assert!(!place.path("home/.cache/roctap").exists());
 }
@@ -60,6 +54,20 @@ fn on_oldest_glibc(Installed { place, words }: Installed) -> Option<Installed> {
         return None;
     }
     Some(Installed { place, words: unshare.map(Into::into).into_iter().chain(words).collect() })
+}
+
+/// It has neither the waits on a chosen clock nor `_Fork`.
+fn assert_makes_up_for_what_it_lacks(roctap: &Installed) {
+    for (file, profile, printed) in [
+        ("oldest_glibc.c", "default", "2.28\n"),
+        ("oldest_glibc.c", "full", "2.28\n"),
+        ("transparency/handlers.c", "full", "40 children\n"),
+    ] {
+        portable(file).compile_to(roctap.place.path("app")).unwrap();
+        let record = format!("record --force -o run --profile {profile} -- ./app timer");
+        assert_eq!(roctap.stdout(&record), printed);
+        assert_eq!(roctap.json("report run")["processes"][0]["complete"], true);
+    }
 }
 
 fn assert_profiles_and_notices(roctap: &Installed, share: &Path) {
