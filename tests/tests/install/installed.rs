@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::fs;
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -108,9 +109,14 @@ impl<'a> Installed<'a> {
         self.stdout("new-plugin sizes --lang c");
         let script = r#"flags=$("$0" --cflags --libs rocprofiler-sdk) &&
             eval "cc -shared -fPIC -Wl,-z,defs sizes/plugin.c $flags -pthread -ldl -o libsizes.so""#;
+        let (pkg_config, mut search) = (setup::pkg_config().unwrap(), libdir.join("pkgconfig"));
+        // Unlike pkgconf, the old program does not escape a space in its own variables.
+        if run(&mut place.command(&pkg_config, &["--version"])).stdout.starts_with("0.") {
+            symlink(&libdir, place.path("lib")).unwrap();
+            search = place.path("lib/pkgconfig");
+        }
         let mut cc = place.command("sh", &["-c", script]);
-        cc.arg(setup::pkg_config().unwrap()).env("PKG_CONFIG_PATH", libdir.join("pkgconfig"));
-        run(&mut cc).success();
+        run(cc.arg(pkg_config).env("PKG_CONFIG_PATH", search)).success();
 
         let cmake = |args: &[&str]| place.command(setup::cmake().unwrap(), args);
         let make = format!("-DCMAKE_MAKE_PROGRAM={}", setup::make().unwrap().display());
