@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 use std::fs;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use roctap_analysis::{Recording, Unreadable};
 use roctap_import::{Error, FORMATS};
 use roctap_recording::FILE_EXTENSION;
@@ -13,6 +14,9 @@ use roctap_recording::read::{self, MAX_DEPTH, ProcessFile, process_files_below};
 use crate::launch::directory::{choice_in, is_ours};
 use crate::report::notes::{MAX_FILES_NAMED, NOT_LOADED};
 use crate::terminal::{counted, say};
+
+const WHAT_TO_GIVE: &str =
+    "give the directory that `roctap record` wrote, or another profiler's trace";
 
 /// Also tells the user an importer's notes.
 pub fn open(path: &Path) -> Result<Recording> {
@@ -28,7 +32,10 @@ pub fn say_notes(recording: &Recording) {
 /// A directory with no process file is a recording only if it holds nothing foreign either.
 pub fn open_keeping_notes(path: &Path) -> Result<Recording> {
     let shown = path.display();
-    let files = process_files_below(path).with_context(|| format!("cannot read {shown}"))?;
+    let files = process_files_below(path).map_err(|error| match error.kind() {
+        ErrorKind::NotFound => anyhow!("cannot read {shown}: {error}; {WHAT_TO_GIVE}"),
+        _ => anyhow!("cannot read {shown}: {error}"),
+    })?;
     let directories = files.iter().map(|file| file.parent()).collect::<BTreeSet<_>>().len();
     let recording = match Recording::of(files.clone()) {
         Err(Unreadable { error: read::Error::NotARecording, .. }) if !path.is_dir() => {

@@ -9,6 +9,7 @@ mod allocator;
 mod commands;
 mod control;
 mod critical;
+mod diff;
 mod formats;
 mod input;
 mod inspect;
@@ -18,28 +19,41 @@ mod report;
 mod rocprofv3;
 mod self_test;
 mod spool;
+mod status;
 mod terminal;
+mod usage;
 
-use std::io;
 use std::process::ExitCode;
 
+use anyhow::Result;
 use clap::{CommandFactory, Parser};
 use commands::{config, critical_path, doctor, env, export, libdir, new_plugin, record, tools};
+use status::Status;
+use terminal::{Tone, bar};
 
 /// A profiler and plugin host for AMD ROCm programs
 #[derive(Parser)]
-#[command(name = "roctap", version, after_help = EXAMPLES)]
+#[command(name = "roctap", version, after_help = format!("{EXAMPLES}\n\n{}", status::help()))]
 enum Command {
+    #[command(arg_required_else_help = true)]
     Record(record::Args),
+    #[command(arg_required_else_help = true)]
     Report(commands::report::Args),
+    #[command(arg_required_else_help = true)]
     CriticalPath(critical_path::Args),
+    #[command(arg_required_else_help = true)]
+    Diff(commands::diff::Args),
+    #[command(arg_required_else_help = true)]
     Export(export::Args),
+    #[command(arg_required_else_help = true)]
     Merge(commands::merge::Args),
+    #[command(arg_required_else_help = true)]
     Ctl(commands::ctl::Args),
     Env(env::Args),
     Config(config::Args),
     Tools(tools::Args),
     Doctor(doctor::Args),
+    #[command(arg_required_else_help = true)]
     NewPlugin(new_plugin::Args),
     Libdir(libdir::Args),
     Completions(commands::completions::Args),
@@ -51,45 +65,40 @@ Examples:
   roctap record -o run -- ./app
   roctap report run
   roctap critical-path run --what-if gemm=0.5
+  roctap diff old-run run --fail-above 10%
   roctap export run --format perfetto -o run.pftrace";
 
 fn main() -> ExitCode {
-    let result = match parse() {
-        Command::Record(args) => return args.run(),
-        Command::Report(args) => args.run(),
-        Command::CriticalPath(args) => args.run(),
-        Command::Export(args) => args.run(),
-        Command::Merge(args) => args.run(),
-        Command::Ctl(args) => return args.run(),
-        Command::Env(args) => args.run(),
-        Command::Config(args) => args.run(),
-        Command::Tools(args) => args.run(),
-        Command::Doctor(args) => args.run(),
-        Command::NewPlugin(args) => args.run(),
-        Command::Libdir(args) => args.run(),
-        Command::Completions(args) => args.run(Command::command()),
-        Command::ManPages(args) => args.run(Command::command()),
+    let result = match usage::parse() {
+        Ok(command) => run(command),
+        Err(answer) => usage::show(&answer).map(ExitCode::from),
     };
-    match result {
-        Err(error) if !is_closed_pipe(&error) => {
-            terminal::say_in(terminal::Tone::Bad, format_args!("{error:#}"));
-            ExitCode::FAILURE
+    result.unwrap_or_else(|error| {
+        if status::is_closed_pipe(&error) {
+            return Status::Success.into();
         }
-        _ => ExitCode::SUCCESS,
-    }
-}
-
-/// clap's complaints quote arguments as they are, and a wildcard may have put any file's name there.
-fn parse() -> Command {
-    Command::try_parse().unwrap_or_else(|error| {
-        let escaped = std::env::args_os().map(|word| terminal::escape(&word.to_string_lossy()));
-        let harmless = Command::try_parse_from(escaped).err();
-        harmless.unwrap_or_else(|| clap::Error::new(error.kind())).exit()
+        terminal::say_in(Tone::Bad, format_args!("{error:#}"));
+        Status::Failure.into()
     })
 }
 
-/// A reader such as `head` has all that it wants.
-fn is_closed_pipe(error: &anyhow::Error) -> bool {
-    let mut causes = error.chain().filter_map(|cause| cause.downcast_ref::<io::Error>());
-    causes.any(|cause| cause.kind() == io::ErrorKind::BrokenPipe)
+fn run(command: Command) -> Result<ExitCode> {
+    match command {
+        Command::Record(args) => return Ok(args.run()),
+        Command::Report(args) => bar::during(|| args.run())?,
+        Command::CriticalPath(args) => bar::during(|| args.run())?,
+        Command::Diff(args) => return Ok(bar::during(|| args.run())?.into()),
+        Command::Export(args) => bar::during(|| args.run())?,
+        Command::Merge(args) => bar::during(|| args.run())?,
+        Command::Ctl(args) => return Ok(args.run()?.into()),
+        Command::Env(args) => args.run()?,
+        Command::Config(args) => args.run()?,
+        Command::Tools(args) => args.run()?,
+        Command::Doctor(args) => args.run()?,
+        Command::NewPlugin(args) => args.run()?,
+        Command::Libdir(args) => args.run()?,
+        Command::Completions(args) => args.run(Command::command())?,
+        Command::ManPages(args) => args.run(Command::command())?,
+    }
+    Ok(Status::Success.into())
 }

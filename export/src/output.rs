@@ -2,6 +2,7 @@
 
 use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
+use std::os::fd::AsFd;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
@@ -47,10 +48,11 @@ pub fn replace_file_by_path(
 
 fn in_place(path: &Path) -> io::Result<Option<Box<dyn Write>>> {
     let is_in = |folder| path.parent() == Some(Path::new(folder));
-    Ok(if fs::metadata(path).is_ok_and(|found| !found.is_file()) {
+    Ok(if path == Path::new("/dev/stdout") {
+        // It may be a socket, which cannot be opened by its name.
+        Some(Box::new(File::from(io::stdout().as_fd().try_clone_to_owned()?)))
+    } else if fs::metadata(path).is_ok_and(|found| !found.is_file()) {
         Some(Box::new(File::create(path)?))
-    } else if path == Path::new("/dev/stdout") {
-        Some(Box::new(io::stdout().lock()))
     } else if path == Path::new("/dev/stderr") || is_in("/dev/fd") || is_in("/proc/self/fd") {
         Some(Box::new(File::options().append(true).open(path)?))
     } else {

@@ -21,7 +21,7 @@ mod trace;
 
 use std::path::Path;
 
-use roctap_analysis::Recording;
+use roctap_analysis::{Recording, progress};
 
 pub use error::{Error, FORMATS};
 use format::{Format, Found};
@@ -34,6 +34,7 @@ use trace::Trace;
 pub fn open(path: &Path) -> Result<Recording, Error> {
     let mut job = Job::new(path);
     let found = format::find(path, &mut job)?;
+    progress::begin("importing", || progress::bytes_of(found.iter().map(|it| &it.path)));
     let paths_in = |format| found.iter().filter(move |it| it.format == format).map(|it| &*it.path);
     kineto::read(paths_in(Format::Kineto), &mut job)?;
     paths_in(Format::CallChain).try_for_each(|path| call_chain::read(path, &mut job))?;

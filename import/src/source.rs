@@ -6,6 +6,7 @@ use std::path::Path;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::bufread::MultiGzDecoder;
+use roctap_analysis::progress;
 
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 
@@ -21,7 +22,7 @@ pub struct Source(Box<dyn Read + Send>);
 impl Source {
     /// Opens a file.
     pub fn open(path: &Path) -> io::Result<Self> {
-        let mut file = BufReader::with_capacity(1 << 16, File::open(path)?);
+        let mut file = BufReader::with_capacity(1 << 16, Counted(File::open(path)?));
         let bytes: Box<dyn Read + Send> = match file.fill_buf()?.starts_with(&GZIP_MAGIC) {
             true => {
                 Box::new(Unpacker { decoder: MultiGzDecoder::new(file.take(u64::MAX)), given: 0 })
@@ -39,10 +40,19 @@ impl Read for Source {
     }
 }
 
+/// Progress is in the file's own bytes, as only their number is known.
+struct Counted(File);
+
+impl Read for Counted {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read(buffer).inspect(|&bytes| progress::advance(bytes as u64))
+    }
+}
+
 /// Keeps a small file from costing the time, memory and disk of a huge one.
 struct Unpacker {
     /// The limit only counts what has been read.
-    decoder: MultiGzDecoder<Take<BufReader<File>>>,
+    decoder: MultiGzDecoder<Take<BufReader<Counted>>>,
     given: u64,
 }
 

@@ -13,7 +13,7 @@ use std::{mem, ptr, thread};
 use tempfile::TempDir;
 
 /// Far more than any scenario needs on a busy machine: it catches hangs, and measures nothing.
-const TIMEOUT: Duration = Duration::from_secs(300);
+pub(crate) const TIMEOUT: Duration = Duration::from_secs(300);
 
 /// Runs a command to its end, with empty input.
 #[track_caller]

@@ -15,4 +15,4 @@ pub use child::{Finished, Running, run, send, until};
 pub use mpi::Mpi;
 pub use place::{Place, Row, counts, csv_rows, list, program, release};
 pub use scenarios::Scenarios;
-pub use terminal::start_on_terminal;
+pub use terminal::{Shown, start_on_terminal};

@@ -72,6 +72,7 @@ use crate::{Image, Recording};
 
 /// Answers for the process or the job that the question picks.
 pub fn ask(recording: &Recording, question: &Question) -> Result<Answer, Unanswerable> {
+    recording.announce("finding the critical path", 2);
     let choice = choice::choose(recording, question)?;
     let mut answer = match &choice.job {
         Some(job) => ask_job(recording, job, question)?,

@@ -56,11 +56,12 @@ impl<'a> Outline<'a> {
                 return Some(text);
             }
         }
-        // The start says more than the end, so it gets two thirds.
+        // The start says more than the end, unless it is a path.
+        let tail_thirds = if self.name.starts_with('/') { 2 } else { 1 };
         let characters = self.name.grapheme_indices(true).map(|(at, _)| at);
         let shown = Vec::from_iter(characters.filter(|&at| fates[at] == Fate::Shown));
         let cut = |count: usize| {
-            let (mut fates, tail) = (fates.clone(), count / 3);
+            let (mut fates, tail) = (fates.clone(), count * tail_thirds / 3);
             let end = shown.get(shown.len() - tail).copied().unwrap_or(self.name.len());
             hide(&mut fates[shown[count - tail]..end], Fate::Elided);
             fitting(&fates)

@@ -39,6 +39,7 @@ fn operators_labels_and_prose_are_not_taken_for_brackets_or_types() {
         ("(anonymous namespace)::sweep(int)", 12, "sweep"),
         ("40% unsigned long const* peek<int>(int) (folded)", 24, "40% peek<int> (folded)"),
         ("load the data (the third epoch)", 16, "load the d…poch)"),
+        ("/opt/a/long/way/down/libsolver.so", 19, "/opt/a…libsolver.so"),
         ("while a < b and then while c > d", 16, "while a < …c > d"),
     ] {
         assert_eq!(shorten(name, columns), expected);

@@ -13,7 +13,7 @@ use crate::{Image, KernelChoice, Unreadable, parallel};
 
 #[derive(Clone, Debug)]
 pub(super) struct Listed {
-    path: PathBuf,
+    pub path: PathBuf,
     /// How others saw it end: its parent, or the image that followed it.
     sighting: Option<Sighting>,
     /// So that every pass over a running process sees the same.

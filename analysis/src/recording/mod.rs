@@ -14,7 +14,7 @@ use roctap_recording::{Process, read};
 use crate::callee::Callees;
 use crate::first_pass::Timelines;
 use crate::symbols::{Symbols, Trouble};
-use crate::{Image, KernelChoice, parallel};
+use crate::{Image, KernelChoice, parallel, progress};
 
 /// A directory that `roctap record` wrote, or one process file from it.
 ///
@@ -37,6 +37,13 @@ pub struct Note {
     pub code: &'static str,
     /// For people.
     pub message: String,
+}
+
+impl Note {
+    /// Whether it says that some of the trace is missing.
+    pub fn is_partial(&self) -> bool {
+        ["cut_off", "malformed", "skipped_file", "unmatched_events"].contains(&self.code)
+    }
 }
 
 /// A file or directory that could not be read.
@@ -114,6 +121,12 @@ impl Recording {
     /// Whether there is no process file at all.
     pub fn is_empty(&self) -> bool {
         self.files.is_empty()
+    }
+
+    /// Begins a stage of [`progress`] that will read all of it about so many times.
+    pub fn announce(&self, stage: &'static str, passes: u64) {
+        let paths = self.files.iter().map(|file| &file.path);
+        progress::begin(stage, || progress::bytes_of(paths).saturating_mul(passes));
     }
 
     /// Who wrote each image that has a readable header, in the order of [`images`](Self::images).

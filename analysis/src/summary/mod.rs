@@ -159,6 +159,7 @@ impl Summary {
     fn read(recording: &Recording, timelines: Timelines, mut kept_trees: usize) -> Self {
         let mut summary = Self { is_imported: recording.is_imported(), ..Self::default() };
         let mut job = Gatherer::default();
+        recording.announce("reading", 2);
         recording.map_images(timelines, Self::of_member, |part, callees| match part {
             Ok((mut part, member)) => {
                 job.add(member, &part);

@@ -1,9 +1,9 @@
 //! `roctap completions`.
 
-use std::io::{self, Write};
-
 use anyhow::Result;
 use clap_complete::Shell;
+
+use crate::terminal::print;
 
 /// Print a shell's script for completing roctap's commands and options
 #[derive(clap::Args)]
@@ -22,6 +22,6 @@ impl Args {
         // The generator panics if it cannot write, as to a closed pipe.
         let mut script = Vec::new();
         clap_complete::generate(self.shell, &mut roctap, "roctap", &mut script);
-        Ok(io::stdout().write_all(&script)?)
+        print(script)
     }
 }

@@ -1,7 +1,5 @@
 //! `roctap config`.
 
-use std::io::{self, Write};
-
 use anyhow::Result;
 use roctap_config::schema::{self, KEYS};
 use roctap_config::{Kind, Origin, Raw, Settings, Value};
@@ -9,7 +7,7 @@ use serde::Serialize;
 use serde_json::{Value as Json, json};
 
 use crate::launch::Loading;
-use crate::terminal::{escape, escape_json};
+use crate::terminal::{escape, escape_json, print};
 
 /// Origins line up in a column, which a longer value does not widen.
 const MAX_ALIGNED: usize = 64;
@@ -50,7 +48,7 @@ impl Args {
         } else {
             toml(&rows)
         };
-        Ok(io::stdout().write_all(text.as_bytes())?)
+        print(text)
     }
 }
 

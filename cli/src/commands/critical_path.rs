@@ -1,6 +1,5 @@
 //! `roctap critical-path`.
 
-use std::io;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
@@ -11,7 +10,7 @@ use roctap_analysis::samples::RangeName;
 use crate::critical::{Shown, json, text};
 use crate::input;
 use crate::spool::Spool;
-use crate::terminal::say;
+use crate::terminal::{bar, say};
 
 /// Find what bounds a run, and predict what a speed-up would buy
 #[derive(clap::Args)]
@@ -62,7 +61,7 @@ impl Args {
             is_imported: recording.is_imported(),
             lists_events: self.events,
         };
-        let mut out = Spool::new(io::stdout()).context("cannot start a thread")?;
+        let mut out = Spool::new(bar::stdout()).context("cannot start a thread")?;
         let written = if self.json {
             answer.caveats.iter().for_each(|caveat| say(&caveat.text));
             json::write(&mut out, shown)
@@ -73,7 +72,6 @@ impl Args {
     }
 }
 
-fn caveat(Note { code, message }: &Note) -> Caveat {
-    let is_partial = ["cut_off", "malformed", "skipped_file", "unmatched_events"].contains(code);
-    Caveat { code, is_partial, text: message.clone() }
+fn caveat(note: &Note) -> Caveat {
+    Caveat { code: note.code, is_partial: note.is_partial(), text: note.message.clone() }
 }

@@ -2,7 +2,6 @@
 
 use std::io::{self, Write};
 use std::path::PathBuf;
-use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -10,10 +9,8 @@ use anyhow::{Context, Result};
 use crate::control::orders::Target;
 use crate::control::roll::{Member, Roll, Standing};
 use crate::control::status;
+use crate::status::{Status, unless_closed};
 use crate::terminal::{counted, say};
-
-/// The order stands, but not every process is known to follow it.
-const UNCONFIRMED: u8 = 3;
 
 /// The others are only counted.
 const MAX_NAMED: usize = 5;
@@ -21,8 +18,8 @@ const MAX_NAMED: usize = 5;
 /// Start or stop the recording of a running job
 #[derive(clap::Args)]
 #[command(after_help = "\
-Exits with 0 once every running process has carried the order out, with 3 if the order stands but one has
-not or none runs, and with 1 if no order was given.
+Exits with 0 once every running process has carried the order out, with 3 if the
+order stands but one has not or none runs, and with 1 if no order was given.
 
 Examples:
   roctap record --set api_trace.start_paused=true -o run -- ./server &
@@ -57,14 +54,7 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
 }
 
 impl Args {
-    pub fn run(self) -> ExitCode {
-        self.try_run().unwrap_or_else(|error| {
-            say(format_args!("{error:#}"));
-            ExitCode::FAILURE
-        })
-    }
-
-    fn try_run(&self) -> Result<ExitCode> {
+    pub fn run(self) -> Result<Status> {
         let target = Target::find(&self.directory)?;
         let is_status = self.action == Action::Status;
         if !is_status {
@@ -80,15 +70,8 @@ impl Args {
             (false, true) => status::write_text(&mut out, &roll),
             (false, false) => Ok(()),
         };
-        match written.and_then(|()| out.flush()) {
-            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {}
-            written => written.context("cannot write the status")?,
-        }
-        Ok(if is_status || self.say_outcome(&roll) {
-            ExitCode::SUCCESS
-        } else {
-            UNCONFIRMED.into()
-        })
+        unless_closed(written.and_then(|()| out.flush())).context("cannot write the status")?;
+        Ok(if is_status || self.say_outcome(&roll) { Status::Success } else { Status::Unconfirmed })
     }
 
     /// Gives `true` if the order took effect everywhere.

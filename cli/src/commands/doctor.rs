@@ -1,6 +1,5 @@
 //! `roctap doctor`.
 
-use std::io::{self, Write};
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
@@ -8,12 +7,12 @@ use anyhow::{Result, ensure};
 use crate::inspect::checks::{self, Finding, Level};
 use crate::inspect::{Subject, probe};
 use crate::self_test;
-use crate::terminal::{Screen, Tone, counted, escape, escape_json};
+use crate::terminal::{Screen, Tone, counted, escape, escape_json, print};
 
 /// Say what can be traced here, and the cure for what cannot
 #[derive(clap::Args)]
 #[command(after_help = "\
-The exit status is 1 if there is an error among the findings or a check fails, and otherwise 0.
+Exits with 1 if there is an error among the findings or a check fails.
 
 Examples:
   roctap doctor
@@ -57,9 +56,9 @@ impl Args {
         } else {
             findings.iter().map(lines).collect()
         };
-        let written = io::stdout().write_all(text.as_bytes());
+        let written = print(text);
         ensure!(errors == 0, "found {}", counted(errors, "error", "errors"));
-        Ok(written?)
+        written
     }
 }
 

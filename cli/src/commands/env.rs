@@ -1,15 +1,16 @@
 //! `roctap env`.
 
-use std::io::{self, Write};
-
 use anyhow::Result;
 
 use crate::launch::Options;
-use crate::terminal::shell_word;
+use crate::terminal::{print, shell_word};
 
 /// Print the `export` lines that record every program a shell then runs
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  eval \"$(roctap env -o run)\"; srun ./app")]
+#[command(after_help = "\
+Examples:
+  eval \"$(roctap env -o run)\"; srun ./app
+  roctap env --profile sampling -o /scratch/run > record.sh")]
 pub struct Args {
     #[command(flatten)]
     options: Options,
@@ -21,6 +22,6 @@ impl Args {
         for (name, value) in self.options.prepare("env".as_ref())?.variables {
             script.extend([b"export ", name.as_bytes(), b"=", &shell_word(&value), b"\n"].concat());
         }
-        Ok(io::stdout().write_all(&script)?)
+        print(script)
     }
 }

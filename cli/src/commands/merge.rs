@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
+use roctap_analysis::progress;
 
 use crate::merge::{Destination, Outcome, Sources};
 use crate::terminal::{counted, say, shell_word};
@@ -29,6 +30,7 @@ impl Args {
             say(format_args!("{error:#}"));
             failures += 1;
         };
+        progress::begin("merging", || progress::bytes_of(&process_files));
         for file in &process_files {
             destination.add(file).map_or_else(&mut fail, |outcome| outcomes.push(outcome));
         }

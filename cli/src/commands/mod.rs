@@ -4,6 +4,7 @@ pub mod completions;
 pub mod config;
 pub mod critical_path;
 pub mod ctl;
+pub mod diff;
 pub mod doctor;
 pub mod env;
 pub mod export;

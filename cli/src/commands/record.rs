@@ -14,12 +14,8 @@ use roctap_support::clock_ns;
 use crate::inspect::check_runnable;
 use crate::launch::{Options, child, ending, outcome, review};
 use crate::rocprofv3;
-use crate::terminal::say;
-
-// The statuses of `env` and the shell, which programs avoid for their own failures.
-const OWN_FAILURE: u8 = 125;
-const CANNOT_RUN: u8 = 126;
-const NOT_FOUND: u8 = 127;
+use crate::status::Status;
+use crate::terminal::{Tone, bar, say_in};
 
 /// Run a program and record it and its children
 #[derive(clap::Args)]
@@ -29,7 +25,7 @@ Examples:
   roctap record -o run -- ./app --its-flag
   roctap record --profile hip --set 'exclude=^hipGetDevice' -- ./app
   mpirun -np 8 roctap record -o run --set ranks=0,4-7 -- ./app
-  roctap record --kernel-trace --stats --output-format csv -d out -o app -- ./app
+  roctap record --kernel-trace --stats --output-format csv -d out -- ./app
   roctap record --virtual-gpu -- python train.py")]
 pub struct Args {
     #[command(flatten)]
@@ -45,8 +41,8 @@ impl Args {
     pub fn run(mut self) -> ExitCode {
         ending::survive_size_limit();
         let refuse = |error: anyhow::Error| {
-            say(format_args!("{error:#}"));
-            OWN_FAILURE.into()
+            say_in(Tone::Bad, format_args!("{error:#}"));
+            Status::CannotRecord.into()
         };
         let (request, program) = match (self.flags.request(&mut self.options), self.command.first())
         {
@@ -80,8 +76,10 @@ impl Args {
                 ending::imitate_if_interrupted(status);
                 let _ = panic::catch_unwind(AssertUnwindSafe(|| {
                     outcome::note_ending(&setup.directory.absolute, pid, start_ns, status);
-                    request.inspect(|request| request.write_files(&setup, pid));
-                    outcome::describe(&setup);
+                    bar::during(|| {
+                        request.inspect(|request| request.write_files(&setup, pid));
+                        outcome::describe(&setup);
+                    });
                 }));
                 ending::imitate(status).into()
             }
@@ -93,11 +91,11 @@ impl Args {
     }
 }
 
-fn cannot_run(program: &Path, error: &io::Error) -> u8 {
+fn cannot_run(program: &Path, error: &io::Error) -> Status {
     let (status, cure) = match error.kind() {
-        io::ErrorKind::NotFound => (NOT_FOUND, "check PATH, or give a path such as ./app"),
-        _ => (CANNOT_RUN, "check that it is an executable file"),
+        io::ErrorKind::NotFound => (Status::NotFound, "check PATH, or give a path such as ./app"),
+        _ => (Status::CannotRun, "check that it is an executable file"),
     };
-    say(format_args!("cannot run {}: {error}; {cure}", program.display()));
+    say_in(Tone::Bad, format_args!("cannot run {}: {error}; {cure}", program.display()));
     status
 }

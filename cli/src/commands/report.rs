@@ -35,7 +35,7 @@ pub struct Args {
     /// Print gcc's option for building without the throttled functions
     #[arg(long, conflicts_with_all = ["json", "tree", "Views", "Choice"])]
     exclude_list: bool,
-    /// Do not cut long tables, trees and warnings short
+    /// Do not cut long tables, trees, names and warnings short
     #[arg(long)]
     all: bool,
     #[command(flatten)]
@@ -64,7 +64,7 @@ impl Args {
         };
         let mut notes = notes::explain(&summary);
         notes.extend(sampled.iter().flat_map(Sampled::notes));
-        let mut out = BufWriter::new(io::stdout().lock());
+        let mut out = BufWriter::new(terminal::bar::stdout().lock());
         let written = if self.json {
             notes.iter().for_each(terminal::say);
             let imported = recording.notes().iter().map(|note| note.message.clone());

@@ -1,12 +1,12 @@
 //! `roctap tools`.
 
-use std::io::{self, Write};
+use std::io;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use crate::inspect::{Inspection, Subject, ToolList};
 use crate::launch::libraries;
-use crate::terminal::escape_json;
+use crate::terminal::{escape_json, print};
 
 /// List the tools that `roctap record` would load, by which route and with which priority
 #[derive(clap::Args)]
@@ -31,11 +31,9 @@ impl Args {
             Some(list) => list,
             None => ToolList::of(&Inspection::new(&libdir, plan, program)?),
         };
-        let mut out = io::stdout().lock();
-        match self.json {
-            true => writeln!(out, "{}", escape_json(&serde_json::to_string_pretty(&list)?))?,
-            false => list.write(&mut out)?,
+        if self.json {
+            return print(escape_json(&serde_json::to_string_pretty(&list)?) + "\n");
         }
-        Ok(())
+        list.write(&mut io::stdout().lock()).context("cannot write the list")
     }
 }

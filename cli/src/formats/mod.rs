@@ -58,6 +58,11 @@ impl Format {
         matches!(self, Perfetto | Chrome | Csv | Stats | Rocpd | CallChain)
     }
 
+    /// About how often its writer reads the recording, for the progress bar.
+    pub fn passes(self) -> u64 {
+        if matches!(self, Perfetto | Chrome | CallChain) { 3 } else { 2 }
+    }
+
     /// Whether the times of several hosts are put on one clock.
     pub fn aligns_clocks(self) -> bool {
         matches!(self, Perfetto | Chrome | Csv | Rocpd | Firefox | CallChain)

@@ -13,7 +13,7 @@ use roctap_export::{
 use super::Format;
 use crate::report::choice::{Choice, NOT_SAMPLED};
 use crate::report::{damage, job, notes, sample_notes};
-use crate::terminal::{counted, say};
+use crate::terminal::{bar, counted, say};
 
 const FOLDS_CALL_TREES: &str = "there are no samples, so these are the function tracer's call \
     trees, weighted in nanoseconds of self time";
@@ -57,6 +57,8 @@ impl Export<'_> {
             _ => Weight::Samples,
         };
         let wanted = if self.format.is_directory() { "a directory" } else { "a file" };
+        self.recording.announce("exporting", self.format.passes());
+        bar::before_writing(self.output);
         match self.run_writer(samples, &self.choice.weight(self.summary, usual)?) {
             Err(Error::Write(error)) => Err(error).with_context(|| {
                 let output = self.output.display();

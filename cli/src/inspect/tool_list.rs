@@ -11,7 +11,8 @@ use super::discovery::{Entry, Route, Tool};
 use super::environment::LD_PRELOAD;
 use super::program::Program;
 use crate::launch::environment::users_entries;
-use crate::terminal::escape;
+use crate::report::grid::Page;
+use crate::terminal::{Tone, escape};
 
 const FORCE_CONFIGURE: &str = "rocprofiler_force_configure";
 
@@ -103,23 +104,24 @@ impl ToolList {
     }
 
     pub fn write(&self, out: &mut impl Write) -> io::Result<()> {
-        let mut lines = Vec::new();
-        lines.extend(self.program.as_ref().map(|program| format!("Program: {program}")));
-        lines.extend(self.host.as_ref().map(|host| format!("Host: {host}")));
-        let columns = |priority: &str, route, source, library| {
-            format!("{priority:>8}  {route:<19}  {source:<16}  {library}")
-        };
-        lines.push(String::new());
-        lines.push(match self.tools[..] {
-            [] => "No tool would load.".into(),
-            _ => columns("Priority", "Route", "From", "Library"),
-        });
-        for Row { priority, library, route, source, .. } in &self.tools {
-            lines.push(columns(&priority.to_string(), route.name(), source.name(), library));
+        let page = &mut Page::new(out, false);
+        for (label, path) in [("Program", &self.program), ("Host", &self.host)] {
+            path.iter().try_for_each(|path| page.remark(Tone::Plain, label, path))?;
         }
+        writeln!(
+            page.out,
+            "{}",
+            if self.tools.is_empty() { "\nNo tool would load.\n" } else { "" }
+        )?;
+        let rows = self.tools.iter().map(|Row { priority, library, route, source, .. }| {
+            [priority.to_string(), route.name().into(), source.name().into(), library.clone()]
+        });
+        page.table_of(usize::MAX, "Tools", &["Priority", "Route", "From", "Library"], rows)?;
+        let mut lines = Vec::new();
         let mut section = |title: &str, items: Vec<String>| {
             if !items.is_empty() {
-                lines.extend([String::new(), title.into()]);
+                lines.extend((!lines.is_empty()).then(String::new));
+                lines.push(title.into());
                 lines.extend(items.iter().map(|item| format!("  {item}")));
             }
         };

@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::fs::{self, File};
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Read};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use roctap_recording::read::{Error, ProcessFile};
+use roctap_recording::read::{Error, ProcessFile, progress};
 use roctap_recording::{FILE_EXTENSION, Process};
 use roctap_support::private;
 
@@ -17,6 +17,9 @@ use crate::terminal::say;
 
 /// A copy that is under way is `.NAME.RANDOM.merging`, which no reader looks at.
 const PARTIAL: &str = ".merging";
+
+/// How much is copied between two moves of the progress bar.
+const STEP_BYTES: u64 = 4 << 20;
 
 /// What became of a process file.
 #[derive(Clone, Copy, PartialEq)]
@@ -183,10 +186,12 @@ impl Destination {
     /// Gives `false` if another merge has meanwhile put something at `place`, or taken this copy for
     /// a leftover.
     fn copy(&self, source: &Path, name: &str, place: &Path, replaces: bool) -> io::Result<bool> {
-        let (mut from, prefix) = (File::open(source)?, format!(".{name}."));
+        let (from, prefix) = (File::open(source)?, format!(".{name}."));
         let mut partial =
             tempfile::Builder::new().prefix(&prefix).suffix(PARTIAL).tempfile_in(&self.path)?;
-        io::copy(&mut from, partial.as_file_mut())?;
+        while let bytes @ 1.. = io::copy(&mut (&from).take(STEP_BYTES), partial.as_file_mut())? {
+            progress::advance(bytes);
+        }
         partial.as_file().sync_all()?;
         let named =
             if replaces { partial.persist(place) } else { partial.persist_noclobber(place) };

@@ -12,8 +12,19 @@ const NAME_COLUMNS: usize = 28;
 const TEXT_COLUMNS: usize = 18;
 
 /// The first to go. After them it is the rightmost, but never the first column or the names.
-const LESSER: [&str; 9] =
-    ["Deviation", "Timed", "Min", "Max", "Correlation", "Module", "Mean", "Kind", "Count"];
+const LESSER: [&str; 11] = [
+    "Deviation",
+    "Timed",
+    "Min",
+    "Max",
+    "Correlation",
+    "Module",
+    "Mean",
+    "Kind",
+    "Count",
+    "After",
+    "Self change",
+];
 
 /// Shortens the escaped `lines`, of which the first has the headings, and returns the columns that
 /// have no room.

@@ -57,6 +57,7 @@ impl<'a> Sampled<'a> {
         super::choice::require_sampler(summary)?;
         let usual = if has_wall_clock(summary) { Weight::Wall } else { Weight::Cpu };
         let weight = choice.weight(summary, usual)?;
+        recording.announce("reading samples", 2);
         let mut samples = choice.samples(recording, summary)?;
         let buckets = views.timeline.map(usize::from);
         let mut profile = Profile::of(&mut samples, views.per_thread, buckets)?;

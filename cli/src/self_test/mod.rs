@@ -13,7 +13,6 @@ pub mod workload;
 
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
-use std::io::{self, Write};
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::{Command, ExitStatus, Stdio};
@@ -29,7 +28,7 @@ use trace::Trace;
 use crate::inspect::checks::{Hip, usable_hip};
 use crate::inspect::{Subject, probe};
 use crate::launch::environment::{LD_LIBRARY_PATH, entries};
-use crate::terminal::{counted, escape, say};
+use crate::terminal::{counted, escape, print, say};
 
 /// The child ends itself after this long.
 const LIMIT: Duration = Duration::from_secs(120);
@@ -67,7 +66,7 @@ pub fn run(subject: &Subject) -> Result<()> {
     }
     let failed = verdicts.iter().filter(|(_, verdict)| verdict.is_err()).count() as u64;
     let result = if failed == 0 { "passed" } else { "FAILED" };
-    let written = io::stdout().write_all(format!("roctap self-test: {result}\n{block}").as_bytes());
+    let written = print(format!("roctap self-test: {result}\n{block}"));
     if failed > 0 {
         // Unlike the block, this may name paths.
         let lines: Vec<_> = whole.output.lines().collect();
@@ -77,7 +76,7 @@ pub fn run(subject: &Subject) -> Result<()> {
         let checks = counted(failed, "check", "checks");
         bail!("{checks} failed; please paste the self-test's block into a bug report");
     }
-    Ok(written?)
+    written
 }
 
 /// One run of the workload.

@@ -1,5 +1,6 @@
 //! Puts text that came from a program, a file name or a recording safely in front of a person.
 
+pub mod bar;
 mod screen;
 
 use std::ffi::OsStr;
@@ -8,9 +9,16 @@ use std::io::{self, Write};
 use std::mem;
 use std::os::unix::ffi::OsStrExt;
 
+use anyhow::{Context, Result};
 use roctap_support::text::is_disruptive;
 pub use roctap_support::text::{counted, escape};
 pub use screen::{Screen, Tone};
+
+/// Writes the whole of a short result to stdout.
+pub fn print(result: impl AsRef<[u8]>) -> Result<()> {
+    let mut out = bar::stdout().lock();
+    out.write_all(result.as_ref()).and_then(|()| out.flush()).context("cannot write the output")
+}
 
 /// Writes one line to stderr, in one piece. A failure has nowhere to be reported.
 pub fn say(message: impl Display) {
@@ -21,7 +29,7 @@ pub fn say(message: impl Display) {
 pub fn say_in(tone: Tone, message: impl Display) {
     let speaker = Screen::stderr().paint(tone, "roctap:");
     let line = format!("{speaker} {}\n", escape(&message.to_string()));
-    let _ = io::stderr().write_all(line.as_bytes());
+    let _ = bar::aside(|| io::stderr().write_all(line.as_bytes()));
 }
 
 /// Spells out, as JSON and TOML do, what [`escape`] would and `serde_json` does not. Such a

@@ -11,7 +11,8 @@ use super::header::{self, Coverage, Header};
 use super::index::{self, Extent, Scan, Search, StreamIndex};
 use super::survey::{self, Losses};
 use super::{
-    Damage, Error, Event, Flaw, Skipped, events, has_our_extension, live, recycled, salvage,
+    Damage, Error, Event, Flaw, Skipped, events, has_our_extension, live, progress, recycled,
+    salvage,
 };
 use crate::ending::Ending;
 use crate::{Process, Refusal};
@@ -155,6 +156,7 @@ impl ProcessFile {
         visit: &mut impl FnMut(Event),
     ) -> io::Result<Option<usize>> {
         extent.load(&self.file, buffer)?;
+        progress::advance(extent.bytes as u64);
         // Only a flight recorder that was wrongly taken to have ended fails this.
         if self.coverage.flight.is_some() && !extent.is_intact(&self.file)? {
             return Ok(Some(0));

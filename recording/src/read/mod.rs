@@ -12,6 +12,7 @@ mod index;
 mod live;
 mod liveness;
 mod packed;
+pub mod progress;
 mod recycled;
 mod salvage;
 mod samples;

@@ -2,6 +2,7 @@
 
 mod api_trace;
 mod choosing;
+mod diff;
 mod export;
 mod findings;
 mod formats;
@@ -9,6 +10,9 @@ mod function_exports;
 mod manual;
 mod profiles;
 mod rocprofv3;
+mod runs;
+mod statuses;
 #[path = "../../../analysis/tests/synthetic/mod.rs"]
 mod synthetic;
+mod terminal;
 mod wrapping;

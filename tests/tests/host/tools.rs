@@ -297,9 +297,10 @@ fn the_text_has_the_same_facts() {
 Program: {app}
 Host: {libdir}/librocprofiler-sdk.so.1
 
-Priority  Route                From              Library
-       0  ROCP_TOOL_LIBRARIES  your environment  {library}
-    1000  ROCP_TOOL_LIBRARIES  roctap record     {libdir}/libroctap_api_trace.so
+Tools
+  Priority                Route              From  Library
+         0  ROCP_TOOL_LIBRARIES  your environment  {library}
+      1000  ROCP_TOOL_LIBRARIES     roctap record  {libdir}/libroctap_api_trace.so
 
 Skipped
   {root}/\\u{{1b}}.so (from roctap record): there is no such file; check the path

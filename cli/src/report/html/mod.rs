@@ -18,7 +18,7 @@ use super::findings::{self, Advice};
 use super::samples::{Sampled, Views};
 use super::{devices, job, notes};
 use crate::input;
-use crate::terminal::say;
+use crate::terminal::{bar, say};
 
 /// The path takes some 120 bytes an event.
 const MAX_PATH_EVENTS: u64 = 12_000_000;
@@ -73,6 +73,8 @@ pub fn write(recording: &Recording, input: &Path, options: &Options) -> Result<(
         .as_mut()
         .and_then(|it| Some((&mut it.samples, it.profile.groups.first()?, &it.weight)));
     let (clocks, path) = (&summary.job.clocks, path.as_ref());
+    recording.announce("drawing the page", 2);
+    bar::before_writing(&output);
     match html::write(content, Sources { recording, clocks, shown: &shown, path, sampled }, &output)
     {
         Err(Error::Write(error)) => Err(error).with_context(|| {
