@@ -7,6 +7,7 @@ use std::collections::{HashMap, HashSet};
 use std::io;
 
 use roctap_recording::job::JobRecord;
+use roctap_recording::launch_stacks::LaunchStack;
 use roctap_recording::links::Act;
 use roctap_recording::read::{Event, ProcessFile, Skipped, StreamIndex};
 use roctap_recording::{Agent, Copy, Dispatch, Kernel, Launch, Record};
@@ -36,6 +37,7 @@ pub struct Catalog {
     pub(crate) finished: Finished,
     pub(crate) ledger: Ledger,
     pub(crate) has_events: bool,
+    pub(crate) has_launch_stacks: bool,
 }
 
 /// What the first pass found in one stream.
@@ -86,6 +88,7 @@ impl Catalog {
             finished: Finished::default(),
             ledger: Ledger::default(),
             has_events: false,
+            has_launch_stacks: false,
         }
     }
 
@@ -273,6 +276,7 @@ impl Catalog {
             Record::Kernel(kernel, symbol) => {
                 self.kernels.insert(kernel.id, KernelSymbol::new(kernel, symbol));
             }
+            Record::LaunchStack(LaunchStack::Defined { .. }) => self.has_launch_stacks = true,
             Record::Copied { kernel_id, bytes } => {
                 self.kernels.entry(kernel_id).and_modify(|it| it.copied_bytes = Some(bytes));
             }
@@ -288,6 +292,7 @@ fn is_part_of_an_event(record: &Record) -> bool {
         record,
         Record::Message(_)
             | Record::RangeId(_)
+            | Record::LaunchStack(LaunchStack::Queued { .. } | LaunchStack::Finished { .. })
             | Record::RangeEdge(..)
             | Record::Job(JobRecord::Exchange(_))
     )

@@ -316,6 +316,22 @@ impl Image {
         Ok(())
     }
 
+    /// Gives `each` one plugin's records, but for its kernels.
+    pub(crate) fn visit_records(
+        &self,
+        plugin: [u8; 4],
+        mut each: impl FnMut(Record),
+    ) -> Result<(), Unreadable> {
+        let skipped = Skipped { launches: true, dispatches: true };
+        self.streams(skipped).filter(|it| it.index.plugin == plugin).try_for_each(|stream| {
+            stream.read(|event| {
+                if let Event::Record(record) = event {
+                    each(record);
+                }
+            })
+        })
+    }
+
     /// Those to visit.
     fn streams(&self, skipped: Skipped) -> impl Iterator<Item = Stream<'_>> {
         // A visit must stop at the same damage as the first pass did.

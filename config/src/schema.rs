@@ -89,6 +89,10 @@ keys! {
     /// Every bundled plugin records nothing until the program calls `roctxProfilerResume`, or
     /// `roctap ctl` starts it.
 
+    LAUNCH_STACKS "api_trace.launch_stacks": Switch = "false";
+    /// Has the API tracer record the call stack of each kernel launch, so that `roctap report` shows
+    /// the lines that launched a kernel.
+
     WINDOW_DELAY "window.delay_s": Number = "0", check not_negative;
     /// The seconds that pass in each program before it records anything.
 

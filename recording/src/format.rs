@@ -167,6 +167,9 @@ pub mod kind {
     pub const CHILD: u8 = 29;
     pub const MEMORY: u8 = 30;
     pub const PREAMBLE: u8 = 31;
+    pub const LAUNCH_STACK: u8 = 32;
+    pub const QUEUED_FROM: u8 = 33;
+    pub const FINISHED_FROM: u8 = 34;
 }
 
 /// The longest encoding of a number.

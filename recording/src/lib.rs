@@ -12,6 +12,7 @@
 pub mod ending;
 mod format;
 pub mod job;
+pub mod launch_stacks;
 pub mod links;
 pub mod memory;
 pub mod offline;

@@ -2,6 +2,7 @@
 
 use crate::format::{Long, kind, parse_body};
 use crate::job::JobRecord;
+use crate::launch_stacks::LaunchStack;
 use crate::links::Link;
 use crate::memory::MemoryEvent;
 use crate::samples::SamplerRecord;
@@ -32,6 +33,8 @@ pub enum Record<'a> {
     Launch(Launch),
     /// A kernel finished.
     Dispatch(Dispatch),
+    /// A call stack from which kernels were launched, or one such launch.
+    LaunchStack(LaunchStack<'a>),
     /// A copy finished.
     Copy(Copy),
     /// Makes this stream the table or the timeline of a thread's call tree.
@@ -274,6 +277,7 @@ impl<'a> Record<'a> {
             }
             Self::Launch(launch) => Long::new(kind::LAUNCH, launch.to_numbers(), &[]),
             Self::Dispatch(dispatch) => Long::new(kind::DISPATCH, dispatch.to_numbers(), &[]),
+            Self::LaunchStack(record) => record.encode(),
             Self::Copy(copy) => Long::new(kind::COPY, copy.to_numbers(), &[]),
             Self::Tree { id, is_timeline } => {
                 Long::new(kind::TREE, [id.into(), is_timeline.into()], &[])
@@ -327,6 +331,9 @@ impl<'a> Record<'a> {
             }
             kind::LAUNCH => Self::Launch(Launch::from_numbers(parse(body)?.0)),
             kind::DISPATCH => Self::Dispatch(Dispatch::from_numbers(parse(body)?.0)),
+            kind::LAUNCH_STACK..=kind::FINISHED_FROM => {
+                Self::LaunchStack(LaunchStack::decode(kind, body)?)
+            }
             kind::COPY => Self::Copy(Copy::from_numbers(parse(body)?.0)),
             kind::TREE => {
                 let ([id, is_timeline], _) = parse(body)?;

@@ -40,7 +40,7 @@ macro_rules! numbered {
         }
 
         impl $name {
-            fn from_number(number: u64) -> Self {
+            pub(crate) fn from_number(number: u64) -> Self {
                 match number {
                     $($number => Self::$variant,)+
                     _ => Self::default(),

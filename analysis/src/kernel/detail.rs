@@ -70,6 +70,9 @@ impl Detail {
 
     /// Which shapes are kept depends on the order, so parts come in that of the recording.
     pub(crate) fn merge(&mut self, other: Self) {
+        if self.all.calls == 0 {
+            return *self = other;
+        }
         self.all.merge(&other.all);
         self.durations.merge(other.durations);
         other.shapes.into_iter().for_each(|(shape, share)| self.add_shape(shape, share));

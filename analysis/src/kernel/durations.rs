@@ -36,39 +36,44 @@ impl Durations {
         if self.counts.is_empty() && self.exact.len() < MAX_EXACT {
             return self.exact.push(ns);
         }
-        self.count(bucket(ns), 1);
+        self.cover(bucket(ns), bucket(ns));
+        self.add(ns);
     }
 
     pub fn merge(&mut self, other: Self) {
         other.exact.into_iter().for_each(|ns| self.add(ns));
-        (other.first..).zip(other.counts).for_each(|(bucket, more)| self.count(bucket, more));
+        if let Some(last) = other.counts.len().checked_sub(1) {
+            self.cover(other.first, other.first + last);
+            let counts = self.counts[other.first - self.first..].iter_mut();
+            counts.zip(other.counts).for_each(|(count, more)| grow(count, more));
+        }
     }
 
-    fn count(&mut self, wanted: usize, more: u64) {
+    /// Has the counts take in these buckets and the exact durations. They grow by whole powers of two.
+    fn cover(&mut self, lowest: usize, highest: usize) {
+        let (first, end) = (lowest >> BITS << BITS, (highest + 1).next_multiple_of(1 << BITS));
         if self.counts.is_empty() {
-            (self.first, self.counts) = (wanted, vec![0]);
-            mem::take(&mut self.exact).into_iter().for_each(|ns| self.count(bucket(ns), 1));
+            self.first = first;
         }
-        if wanted < self.first {
-            self.counts.splice(..0, (wanted..self.first).map(|_| 0));
-            self.first = wanted;
-        }
-        self.counts.resize(self.counts.len().max(wanted - self.first + 1), 0);
-        grow(&mut self.counts[wanted - self.first], more);
+        let lacking = self.first.saturating_sub(first);
+        self.first -= lacking;
+        self.counts.splice(..0, vec![0; lacking]);
+        self.counts.resize(self.counts.len().max(end - self.first), 0);
+        mem::take(&mut self.exact).into_iter().for_each(|ns| self.add(ns));
     }
 
     /// The one at this place in order of length, from 1, or the middle of its bucket.
     pub fn at_rank(&self, rank: u64) -> Option<u64> {
-        let mut sorted = self.exact.clone();
-        sorted.sort_unstable();
-        let singles = sorted.into_iter().map(|ns| (ns, 1));
-        let counted = (self.first..).map(middle).zip(self.counts.iter().copied());
+        let before = usize::try_from(rank.checked_sub(1)?).ok()?;
+        if before < self.exact.len() {
+            return Some(*self.exact.clone().select_nth_unstable(before).1);
+        }
         let mut passed = 0;
-        let found = singles.chain(counted).find(|&(_, count)| {
+        let at = self.counts.iter().position(|&count| {
             grow(&mut passed, count);
             passed >= rank
         });
-        found.map(|(ns, _)| ns)
+        Some(middle(self.first + at?))
     }
 }
 

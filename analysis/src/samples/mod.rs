@@ -29,6 +29,7 @@ mod weights;
 mod windows;
 
 pub use counts::{Counts, Rate};
+pub(crate) use naming::{Naming, is_system};
 pub(crate) use overview::Scan;
 pub use overview::{Overview, Series, Spread, Thread};
 pub use profile::{Group, Owner, Profile};

@@ -55,10 +55,12 @@ struct Path {
     ends_in_stand_in: bool,
 }
 
-pub(super) struct Naming<'a> {
+pub(crate) struct Naming<'a> {
     pub stacks: &'a mut Stacks,
     recording: &'a Recording,
     image: &'a Image,
+    /// By the ids that frames have.
+    modules: &'a HashMap<u32, Arc<Module>>,
     parties: HashMap<u32, Party>,
     code: HashMap<CodeFrame, Arc<Code>>,
     api_calls: HashMap<CodeFrame, Option<FrameId>>,
@@ -71,13 +73,14 @@ impl<'a> Naming<'a> {
     pub fn new(
         recording: &'a Recording,
         image: &'a Image,
+        modules: &'a HashMap<u32, Arc<Module>>,
         shows_own: bool,
         stacks: &'a mut Stacks,
     ) -> Self {
-        let modules = image.sampled_modules.iter();
-        let parties = modules.map(|(&id, module)| (id, Party::of(module, shows_own))).collect();
+        let parties =
+            modules.iter().map(|(&id, module)| (id, Party::of(module, shows_own))).collect();
         let (code, api_calls, last, last_is_cut) = Default::default();
-        Self { stacks, recording, image, parties, code, api_calls, last, last_is_cut }
+        Self { stacks, recording, image, modules, parties, code, api_calls, last, last_is_cut }
     }
 
     pub fn stack(&mut self, frames: &[CodeFrame], sample: &Sample) -> StackId {
@@ -173,7 +176,7 @@ impl<'a> Naming<'a> {
     /// The API function that a frame of the program or of a runtime was calling.
     fn api_call(&mut self, caller: CodeFrame) -> Option<FrameId> {
         let calls_api = matches!(self.party(caller), Party::Program | Party::Runtime);
-        let module = self.image.sampled_modules.get(&caller.module).filter(|_| calls_api)?;
+        let module = self.modules.get(&caller.module).filter(|_| calls_api)?;
         *self.api_calls.entry(caller).or_insert_with(|| {
             let name = self.recording.symbols().import_called_at(module, caller.offset)?;
             is_api(&name).then(|| self.stacks.named(&name))
@@ -185,7 +188,7 @@ impl<'a> Naming<'a> {
             return code.clone();
         }
         let (image, offset, party) = (self.image, frame.offset, self.party(frame));
-        let module = image.sampled_modules.get(&frame.module);
+        let module = self.modules.get(&frame.module);
         let locations = match module {
             Some(module) => self.recording.symbols().locate(module, offset),
             None if frame.module == 0 => {
@@ -236,6 +239,11 @@ impl Party {
             false => Self::Program,
         }
     }
+}
+
+/// Whether a module is a runtime, the C library or its like, or one of ours.
+pub(crate) fn is_system(module: &Module) -> bool {
+    Party::of(module, false) != Party::Program
 }
 
 /// Whether a name is of the form of HIP's, HSA's, ROCTx's or RCCL's functions.

@@ -109,7 +109,8 @@ impl<'r> Samples<'r> {
         let Self { recording, selection, stacks, .. } = self;
         let windows = |wanted| Windows::of(image, wanted, &mut BTreeSet::new());
         let windows = selection.range.as_ref().map(windows).transpose()?;
-        let mut naming = Naming::new(recording, image, selection.own_frames, stacks);
+        let modules = &image.sampled_modules;
+        let mut naming = Naming::new(recording, image, modules, selection.own_frames, stacks);
         let (mut counts, mut reader) = (Counts::default(), SampleReader::default());
         let mut current = None::<Current>;
         let faults = overview.measurements.iter().position(|name| counts_page_faults(name));

@@ -13,7 +13,7 @@ use roctap_recording::read::Coverage;
 use crate::findings::Diagnosis;
 use crate::first_pass::Timelines;
 use crate::job::{Gatherer, Job};
-use crate::kernel::Detail;
+use crate::kernel::{Detail, LaunchSites};
 use crate::samples::Overview;
 use crate::symbols::Trouble;
 use crate::trees::{CallTree, Functions};
@@ -39,6 +39,8 @@ pub struct Summary {
     pub kernels: Table,
     /// More of those, unless the function tracer kept no timeline.
     pub kernel_details: BTreeMap<String, Detail>,
+    /// Empty until [`Self::find_launch_sites`].
+    pub launch_sites: LaunchSites,
     /// Copies by [`copy_name`], and HIP's copy and memset kernels by name.
     pub copies: Table,
     /// How much each row of `copies` moved. The size of a kernel's copy is not known.
@@ -79,6 +81,8 @@ pub struct ProcessSummary {
     pub gpus: usize,
     /// See [`Image::has_links`].
     pub has_links: bool,
+    /// Whether it has the call stack of any launch.
+    pub has_launch_stacks: bool,
     /// Whether the function tracer was loaded.
     pub has_tracer: bool,
     /// Whether its patterns have left anything out.
@@ -172,6 +176,13 @@ impl Summary {
         summary.choice = recording.choice.clone();
         summary.symbol_troubles = recording.symbol_troubles();
         summary
+    }
+
+    /// Names the launch stacks of the recording that this is the summary of, if it has any.
+    pub fn find_launch_sites(&mut self, recording: &Recording) {
+        if self.processes.iter().any(|entry| entry.has_launch_stacks) {
+            self.launch_sites = LaunchSites::of(recording);
+        }
     }
 
     /// Whether any process ran on the virtual GPU.

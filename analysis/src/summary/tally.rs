@@ -60,6 +60,7 @@ impl Summary {
                 end_ns: image.end_ns,
                 has_events: image.has_events(),
                 has_links: image.has_links,
+                has_launch_stacks: catalog.has_launch_stacks,
                 has_tracer: tracer.is_some(),
                 has_left_out: tracer.is_some_and(|tracer| tracer.has_left_out),
                 is_summary_only,

@@ -57,7 +57,8 @@ impl Args {
             (_, true, false) => tree::MAX_TREES,
             (_, false, _) => 0,
         };
-        let summary = Summary::with_trees(&recording, shown_trees);
+        let mut summary = Summary::with_trees(&recording, shown_trees);
+        summary.find_launch_sites(&recording);
         let sampled = match self.exclude_list {
             true => None,
             false => Sampled::of(&recording, &summary, &self.choice, &self.views, self.tree)?,

@@ -20,6 +20,8 @@ struct Report<'a> {
     processes: Vec<ProcessRow<'a>>,
     api: Vec<Row<'a>>,
     kernels: Vec<KernelRow<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    launch_sites: Vec<kernels::json::SiteRow<'a>>,
     copies: Vec<CopyRow<'a>>,
     ranges: Vec<Row<'a>>,
     functions: Vec<FunctionRow<'a>>,
@@ -170,6 +172,7 @@ pub fn write(
         processes: summary.processes.iter().map(process_row).collect(),
         api: api.map(|((domain, name), totals)| row(Some(domain), name, totals)).collect(),
         kernels: rows(&summary.kernels).into_iter().map(|row| kernel_row(summary, row)).collect(),
+        launch_sites: kernels::json::sites(summary),
         copies: rows(&summary.copies).into_iter().map(|row| copy_row(summary, row)).collect(),
         ranges: rows(&summary.ranges),
         functions: summary.functions.rows().into_iter().map(function_row).collect(),

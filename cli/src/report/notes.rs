@@ -80,6 +80,8 @@ pub fn explain(summary: &Summary) -> Vec<String> {
     notes.extend(endings::notes(summary));
     let (named, others) = (summary.symbol_troubles.iter(), summary.symbol_troubles.len());
     notes.extend(named.take(MAX_FILES_NAMED).map(|(path, trouble)| no_names(path, trouble)));
+    let said = notes.clone();
+    notes.extend(super::kernels::notes(summary).into_iter().filter(|note| !said.contains(note)));
     let mut note = |count, one, many, explanation| {
         if count > 0 {
             notes.push(format!("{} {explanation}", counted(count, one, many)));

@@ -190,7 +190,8 @@ impl Host {
         self.pop_external_id.map(|pop| unsafe { pop(context, thread, &mut Default::default()) });
     }
 
-    pub(crate) fn operation_name(&self, kind: u32, operation: i32) -> Option<&'static CStr> {
+    /// `None` past the last of its kind.
+    pub fn operation_name(&self, kind: u32, operation: i32) -> Option<&'static CStr> {
         let mut name = ptr::null();
         // SAFETY: on success the name is a string that the host never frees.
         unsafe {

@@ -23,6 +23,7 @@ pub mod settings;
 pub mod slot;
 pub mod streams;
 pub mod timeline;
+pub mod unwind;
 
 use roctap_plugin_api::abi::*;
 use roctap_support::{guard, say};

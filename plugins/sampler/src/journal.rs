@@ -3,6 +3,8 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use roctap_plugin_common::output;
+use roctap_plugin_common::unwind::regions::{self, MAX_REGIONS};
+use roctap_plugin_common::unwind::{Registers, Unwinder};
 use roctap_recording::Record;
 use roctap_recording::samples::*;
 use roctap_recording::write::SampleStream;
@@ -10,8 +12,6 @@ use roctap_support::arena;
 
 use crate::perf;
 use crate::plan::Plan;
-use crate::unwind::regions::{self, MAX_REGIONS};
-use crate::unwind::{Registers, Unwinder};
 
 /// Samples of a thread that stays blocked are written together, at least this often.
 const LONGEST_HOLD_NS: u64 = 250_000_000;

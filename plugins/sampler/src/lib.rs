@@ -2,7 +2,7 @@
 //!
 //! A `perf` event or a `timer` sends a running thread the `signal`, whose handler finds the thread's
 //! slot in `threads`. The `subject` there weighs the sample in its `ledger`, and its `journal` has the
-//! stack `unwind` and writes it. The `monitor` thread samples blocked threads from outside, with no signal.
+//! stack unwound and writes it. The `monitor` thread samples blocked threads from outside, with no signal.
 //!
 //! The handler may interrupt any instruction of the program, so nothing here calls `malloc` or the loader.
 
@@ -22,13 +22,12 @@ mod signal;
 mod subject;
 mod threads;
 mod timer;
-mod unwind;
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 
 use roctap_plugin_common::settings::Settings;
-use roctap_plugin_common::{Contexts, Host, export_tool, meter, output, pause, sanitizers};
+use roctap_plugin_common::{Contexts, Host, export_tool, meter, output, pause, sanitizers, unwind};
 use roctap_recording::samples::SAMPLER_TAG;
 use roctap_support::{arena, clock, guard, link_map, say};
 

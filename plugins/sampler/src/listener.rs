@@ -6,10 +6,10 @@ use roctap_plugin_api::abi::*;
 use roctap_plugin_api::operations::MARKER_CONTROL;
 use roctap_plugin_api::program::*;
 use roctap_plugin_common::calls::CallRecord;
+use roctap_plugin_common::unwind::regions;
 use roctap_plugin_common::{Contexts, Host, mpi, pause};
 use roctap_support::guard;
 
-use crate::unwind::regions;
 use crate::{monitor, rounds, session};
 
 pub const LISTENER: roctap_program_listener_t = roctap_program_listener_t {

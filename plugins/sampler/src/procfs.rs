@@ -1,11 +1,10 @@
 //! What the kernel tells of this process's threads.
 
+use roctap_plugin_common::unwind::Registers;
 use std::fs::{self, File};
 use std::io::{Cursor, Read, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::MetadataExt;
-
-use crate::unwind::Registers;
 
 const TASKS: &str = "/proc/self/task";
 

@@ -3,6 +3,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use roctap_plugin_common::unwind::regions;
 use roctap_plugin_common::{output, pause};
 use roctap_recording::Record;
 use roctap_recording::samples::SamplerRecord;
@@ -12,7 +13,6 @@ use roctap_support::{clock, has_main_thread_ended, thread_id};
 use crate::plan::Plan;
 use crate::series::Series;
 use crate::session::{self, Session};
-use crate::unwind::regions;
 use crate::{journal, perf, procfs, random_below, timer};
 
 /// How often it looks for threads, where the preload announces nearly all of them and where not.

@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use libc::{REG_RCX, REG_RIP, ucontext_t};
 use roctap_plugin_common::meter::{self, Meter};
+use roctap_plugin_common::unwind::Registers;
 use roctap_plugin_common::{output, pause};
 use roctap_recording::samples::*;
 use roctap_support::clock;
@@ -13,7 +14,6 @@ use crate::ledger::{Clocks, Ledger, Share};
 use crate::plan::Plan;
 use crate::signal::Cause;
 use crate::timer::{self, Timer};
-use crate::unwind::Registers;
 use crate::{perf, procfs, random_below};
 
 /// About the longest that a signal takes to arrive.

@@ -1,5 +1,6 @@
 //! The file of one process image, as it was at one moment.
 
+use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::io;
@@ -125,7 +126,11 @@ impl ProcessFile {
         skipped: Skipped,
         mut visit: impl FnMut(Event),
     ) -> io::Result<u64> {
-        let (mut buffer, mut damaged) = (Vec::new(), 0);
+        thread_local! {
+            /// Many reads are of one chunk, and a new buffer for each would have to be zeroed.
+            static SPARE: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
+        }
+        let (mut buffer, mut damaged) = (SPARE.take(), 0);
         if let Some(prelude) = &stream.prelude {
             prelude.visit(&mut visit);
         }
@@ -135,6 +140,7 @@ impl ProcessFile {
                 damaged += u64::from(!extent.is_cut_short);
             }
         }
+        SPARE.set(buffer);
         Ok(damaged)
     }
 

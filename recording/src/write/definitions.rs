@@ -13,6 +13,7 @@ use super::chunks::{Chunks, Full};
 use crate::Record;
 use crate::format::{MAX_OPERATIONS, chunk};
 use crate::job::JobRecord;
+use crate::launch_stacks::LaunchStack;
 use crate::links::Act;
 use crate::samples::SamplerRecord;
 
@@ -62,6 +63,7 @@ impl Definitions {
             Record::Agent(..)
             | Record::Kernel(..)
             | Record::Module(_)
+            | Record::LaunchStack(LaunchStack::Defined { .. })
             | Record::Sampler(SamplerRecord::Sampling(..))
             | Record::Job(JobRecord::Communicator(..) | JobRecord::Placement { .. }) => {
                 Some(self.write(record))

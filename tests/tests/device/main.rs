@@ -5,6 +5,7 @@ mod driver_events;
 mod gpu_trace;
 mod hardware;
 mod kernels;
+mod launch_stacks;
 mod scratch;
 mod self_test;
 mod sensors;

@@ -42,7 +42,8 @@ pub fn write(recording: &Recording, input: &Path, options: &Options) -> Result<(
     let is_input = output.canonicalize().is_ok_and(|it| input.canonicalize().ok() == Some(it));
     ensure!(!is_input, "{} is the input; give -o another name", output.display());
 
-    let summary = Summary::with_timelines(recording);
+    let mut summary = Summary::with_timelines(recording);
+    summary.find_launch_sites(recording);
     let candidates = ranks::candidates(&summary, options.ranks.as_deref())?;
     let (choice, views) = (Choice::default(), Views::default());
     let mut sampled = Sampled::of(recording, &summary, &choice, &views, false)?;

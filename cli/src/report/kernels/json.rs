@@ -1,7 +1,7 @@
 //! The same as JSON. Scripts rely on these fields: add to them, and never rename one.
 
 use roctap_analysis::Summary;
-use roctap_analysis::kernel::{Limit, Occupancy, Shape, Share};
+use roctap_analysis::kernel::{LaunchSite, Launches, Limit, Occupancy, Shape, Share, StackFrame};
 use serde::Serialize;
 
 /// What a row of `kernels` has besides its totals.
@@ -76,5 +76,67 @@ fn occupancy_fields(occupancy: Occupancy) -> OccupancyFields {
         workgroups_per_cu: occupancy.workgroups,
         wave_size: occupancy.wave_size,
         limited_by: occupancy.limit.map(Limit::name),
+    }
+}
+
+/// A row of `launch_sites`.
+#[derive(Serialize)]
+pub struct SiteRow<'a> {
+    kernel: &'a str,
+    #[serde(flatten)]
+    frame: FrameFields<'a>,
+    #[serde(flatten)]
+    launches: LaunchFields,
+    stacks: Vec<StackRow<'a>>,
+}
+
+#[derive(Serialize)]
+struct StackRow<'a> {
+    #[serde(flatten)]
+    launches: LaunchFields,
+    frames: Vec<FrameFields<'a>>,
+}
+
+#[derive(Serialize)]
+struct LaunchFields {
+    calls: u64,
+    total_ns: u64,
+    open_calls: u64,
+}
+
+#[derive(Default, Serialize)]
+struct FrameFields<'a> {
+    function: Option<&'a str>,
+    file: Option<&'a str>,
+    line: Option<u32>,
+    module: Option<String>,
+    inlined: bool,
+}
+
+pub fn sites(summary: &Summary) -> Vec<SiteRow<'_>> {
+    let kernels = super::sites::by_kernel(summary).into_iter();
+    kernels.flat_map(|(name, _, sites)| sites.iter().map(move |it| site_row(name, it))).collect()
+}
+
+fn site_row<'a>(kernel: &'a str, site: &'a LaunchSite) -> SiteRow<'a> {
+    let stacks = site.stacks.iter().map(|(frames, launches)| StackRow {
+        launches: launch_fields(*launches),
+        frames: frames.iter().map(|frame| frame_fields(frame)).collect(),
+    });
+    let frame = site.frame.as_ref().map(frame_fields).unwrap_or_default();
+    SiteRow { kernel, frame, launches: launch_fields(site.launches), stacks: stacks.collect() }
+}
+
+fn launch_fields(Launches { finished, open }: Launches) -> LaunchFields {
+    LaunchFields { calls: finished.calls, total_ns: finished.total_ns, open_calls: open }
+}
+
+fn frame_fields(frame: &StackFrame) -> FrameFields<'_> {
+    FrameFields {
+        function: Some(&frame.function),
+        file: frame.file.as_deref(),
+        line: frame.line,
+        module: frame.module.as_ref().map(|path| path.display().to_string()),
+        inlined: frame.is_inlined,
     }
 }

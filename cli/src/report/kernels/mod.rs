@@ -1,13 +1,15 @@
 //! The kernels that took the most time, in more detail.
 
 pub mod json;
+pub mod sites;
 
 use std::io;
 
 use roctap_analysis::Summary;
-use roctap_analysis::kernel::{Detail, Registers, Shape};
+use roctap_analysis::kernel::{Detail, LaunchSites, Registers, Shape};
 
 use super::grid::{Page, duration};
+use super::notes;
 
 /// Unless all are asked for.
 const MAX_KERNELS: usize = 10;
@@ -20,23 +22,39 @@ pub fn write(page: &mut Page, summary: &Summary) -> io::Result<()> {
     let all = rows.filter_map(|(name, _)| Some((name, summary.kernel_details.get(name)?)));
     let all = Vec::from_iter(all);
     let shown = &all[..page.limit(MAX_KERNELS).min(all.len())];
-    let title = |what: &str| match shown.len() < all.len() {
-        true => format!("{what} (of the first {MAX_KERNELS} kernels; --all shows all)"),
-        false => what.into(),
-    };
 
     let durations = shown.iter().map(|&(name, detail)| {
         let cells = [0, 50, 90, 99, 100].map(|it| duration(detail.percentile_ns(it) as f64));
         [&cells[..], std::slice::from_ref(name)].concat()
     });
     let headings = ["Min", "p50", "p90", "p99", "Max", "Name"];
-    page.table(&title("Kernel durations"), &headings, durations)?;
+    page.table(&title(page, "Kernel durations", all.len()), &headings, durations)?;
 
     let most = page.limit(MAX_SHAPES);
     let shapes = shown.iter().flat_map(|&(name, detail)| shape_rows(name, detail, most));
     let headings =
         ["Calls", "Grid", "Group", "Occupancy", "VGPR", "LDS", "Scratch", "SGPR", "Name"];
-    page.table(&title("Kernel shapes"), &headings, shapes)
+    page.table(&title(page, "Kernel shapes", all.len()), &headings, shapes)?;
+    sites::write(page, summary)
+}
+
+fn title(page: &Page, what: &str, kernels: usize) -> String {
+    match kernels > page.limit(MAX_KERNELS) {
+        true => format!("{what} (of the first {MAX_KERNELS} kernels; --all shows all)"),
+        false => what.into(),
+    }
+}
+
+/// What keeps launch sites from having names and lines.
+pub fn notes(summary: &Summary) -> Vec<String> {
+    let LaunchSites { by_kernel, troubles } = &summary.launch_sites;
+    let mut notes = Vec::from_iter(troubles.iter().map(|(path, why)| notes::no_names(path, why)));
+    let frames = by_kernel.values().flatten().filter_map(|site| site.frame.as_ref());
+    let mut lacking = frames.filter(|it| it.line.is_none()).filter_map(|it| it.module.as_ref());
+    if let Some(path) = lacking.find(|&path| troubles.iter().all(|(other, _)| other != path)) {
+        notes.push(format!("launch sites in {} have no lines; build it with -g", path.display()));
+    }
+    notes
 }
 
 /// None for a kernel of which a trace tells nothing.

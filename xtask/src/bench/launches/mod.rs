@@ -28,17 +28,20 @@ enum Tracer {
     /// `floor.cpp`, which reads the time-stamp counter so many times.
     Floor(u32),
     Profile(&'static str),
+    /// The default profile, with `api_trace.launch_stacks`.
+    Stacks,
 }
 
 const ALL_TRACING: Tracer = Tracer::Profile("default");
 
-const TRACERS: [(Tracer, &str); 8] = [
+const TRACERS: [(Tracer, &str); 9] = [
     (Tracer::None, "No profiler"),
     (Tracer::Floor(0), "The floor: the runtime's interception"),
     (Tracer::Floor(TIMES_OF_A_LAUNCH), "The floor, with the times of the calls"),
     (Tracer::Profile("markers"), "Profile markers, which traces none of it"),
     (Tracer::Profile("gpu"), "Profile gpu"),
     (ALL_TRACING, "Profile default, all tracing"),
+    (Tracer::Stacks, "Profile default, with launch stacks"),
     (Tracer::Profile("critical-path"), "Profile critical-path"),
     (Tracer::Profile("full"), "Profile full"),
 ];
@@ -103,13 +106,15 @@ impl Launches {
     fn run(&self, tracer: Tracer, mode: &str, count: u64) -> Result<Outcome> {
         let dir = scratch()?;
         let recording = dir.path().join("run");
+        let record = |option: [&str; 2]| {
+            let mut record = roctap("record")?;
+            record.args(option).args(["--virtual-gpu", "-o"]).arg(&recording);
+            record.arg("--").arg(&self.program);
+            anyhow::Ok(record)
+        };
         let mut command = match tracer {
-            Tracer::Profile(profile) => {
-                let mut record = roctap("record")?;
-                record.args(["--virtual-gpu", "--profile", profile, "-o"]).arg(&recording);
-                record.arg("--").arg(&self.program);
-                record
-            }
+            Tracer::Profile(profile) => record(["--profile", profile])?,
+            Tracer::Stacks => record(["--set", "api_trace.launch_stacks=true"])?,
             _ => {
                 let mut alone = Command::new(&self.program);
                 alone.env("LD_PRELOAD", release_dir()?.join("libroctap_virtual_gpu.so"));
@@ -138,7 +143,7 @@ impl Launches {
 
 impl Tracer {
     fn has_kernels(self) -> bool {
-        matches!(self, Self::Profile(name) if name != "markers")
+        self == Self::Stacks || matches!(self, Self::Profile(name) if name != "markers")
     }
 }
 
@@ -147,6 +152,11 @@ fn check(report: &Value, tracer: Tracer, launches: u64) -> Result<()> {
     let calls = |list, name| report::calls(report, list, |it| it.starts_with(name));
     let kernels = calls("/kernels", "");
     ensure!(kernels == launches, "{kernels} of {launches} kernels were seen");
+    if tracer == Tracer::Stacks {
+        let sites = report::rows(report, "/launch_sites").filter(|site| site["line"].is_u64());
+        let traced: u64 = sites.filter_map(|site| site["calls"].as_u64()).sum();
+        ensure!(traced == launches, "{traced} of {launches} launches have a line");
+    }
     if tracer == ALL_TRACING {
         let (hip, hsa) = (calls("/api", "hipLaunchKernel"), calls("/api", "hsa_queue_add_write"));
         ensure!(hip == launches && hsa >= launches, "{hip} and {hsa} calls were recorded");

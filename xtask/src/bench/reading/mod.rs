@@ -50,8 +50,8 @@ pub fn run(table: &mut Table, is_small: bool) -> Result<()> {
 }
 
 pub fn count_instructions(table: &mut Table) -> Result<()> {
-    // The difference leaves start-up out.
-    let [few, many] = [20_000, 120_000].map(|events| Input::new(Kind::Training, events));
+    // The difference leaves out start-up, and the making of each kernel's histogram.
+    let [few, many] = [150_000, 250_000].map(|events| Input::new(Kind::Training, events));
     let (few, many) = (few?, many?);
     let events = (many.totals.events() - few.totals.events()) as f64;
     let report = instructions(&many.report()?)? - instructions(&few.report()?)?;

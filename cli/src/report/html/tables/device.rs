@@ -1,11 +1,12 @@
 //! The tables of what ran on the GPUs, and of their memory.
 
 use roctap_analysis::Summary;
+use roctap_analysis::kernel::Launches;
 use roctap_export::html::Unit::{Bytes, Count, Name, Ns, Percent, Text};
 use roctap_export::html::{Cell, Table};
 
 use super::totals;
-use crate::report::kernels::sides;
+use crate::report::kernels::{sides, sites};
 use crate::report::{devices, job};
 
 /// A kernel's other shapes share one row.
@@ -64,6 +65,18 @@ pub fn shapes(summary: &Summary) -> Table {
         }
     }
     Table::new("Kernel shapes", &columns, rows)
+}
+
+pub fn launch_sites(summary: &Summary) -> Table {
+    let rows = sites::by_kernel(summary).into_iter().flat_map(|(name, _, sites)| {
+        sites.iter().map(move |site| {
+            let (label, Launches { finished, open }) = (sites::label(site), site.launches);
+            row![name, &*label, finished.calls, finished.total_ns, open]
+        })
+    });
+    let columns =
+        [("Name", Name), ("Launched from", Name), ("Calls", Count), ("Total", Ns), ("Open", Count)];
+    Table::new("Launch sites", &columns, rows)
 }
 
 pub fn copies(summary: &Summary) -> Table {

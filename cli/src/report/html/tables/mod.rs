@@ -33,6 +33,7 @@ pub fn all(summary: &Summary, sampled: Option<&Sampled>, path: Option<&Answer>) 
     let tables = [
         Some(device::kernels(summary)),
         Some(device::shapes(summary)),
+        Some(device::launch_sites(summary)),
         path.map(critical_path),
         sampled.and_then(samples),
         Some(traced(summary)),

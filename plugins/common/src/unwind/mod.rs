@@ -26,6 +26,7 @@ pub struct Unwinder {
 }
 
 impl Unwinder {
+    /// One that keeps the innermost so many frames.
     pub fn new(max_depth: usize) -> Self {
         Self {
             stack: Stack::new(),
@@ -44,6 +45,13 @@ impl Unwinder {
     /// Those of the last walk, outermost first.
     pub fn frames(&self) -> &[CodeFrame] {
         &self.frames
+    }
+
+    /// Walks the calling thread from here.
+    #[inline(never)]
+    pub fn unwind_here(&mut self) -> Cut {
+        // A tail call would give up the frame that the registers describe.
+        std::hint::black_box(self.unwind(Registers::here(), true))
     }
 
     /// `is_own` says whether the registers are those of the calling thread.

@@ -12,18 +12,18 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize};
 
 use libc::Elf64_Phdr;
-use roctap_plugin_common::maps::{self, Line, MappedFile};
 use roctap_recording::samples::{CodeFrame, VDSO_PATH};
 use roctap_recording::tree::Module;
 use roctap_support::{arena, clock};
 
 use super::cfi::{self, Found};
 use super::memory::{Lasting, PAGE, array, copy};
+use crate::maps::{self, Line, MappedFile};
 
 /// Code in any further region is recorded by its address alone.
 pub const MAX_REGIONS: usize = 1 << 14;
 
-pub struct Region {
+pub(super) struct Region {
     addresses: Range<u64>,
     offset: u64,
     /// Its id is one more than the index of its first region.
@@ -68,7 +68,7 @@ pub fn module(id: u32) -> Option<Module<'static>> {
 }
 
 /// Whether `address` is in code that is known, or once was.
-pub fn may_hold(address: u64) -> bool {
+pub(super) fn may_hold(address: u64) -> bool {
     (LOWEST.load(Relaxed)..HIGHEST.load(Relaxed)).contains(&address)
         && newest_first().any(|(_, region)| region.addresses.contains(&address))
 }
@@ -167,7 +167,7 @@ fn fingerprint(header: u64, table: Option<u64>) -> u64 {
 }
 
 /// The regions as one walk sees them.
-pub struct View {
+pub(super) struct View {
     generation: Option<u64>,
     /// Those that this walk has found loaded, where it cannot rely on an earlier one.
     recent: [u16; 8],

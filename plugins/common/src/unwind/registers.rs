@@ -18,6 +18,32 @@ const IN_CONTEXT: [usize; RIP as usize + 1] =
     [13, 12, 14, 11, 9, 8, 10, 15, 0, 1, 2, 3, 4, 5, 6, 7, 16];
 
 impl Registers {
+    /// Those of the function that this is inlined into. They hold until it returns.
+    #[inline(always)]
+    pub(super) fn here() -> Self {
+        let mut values = [0; RIP as usize + 1];
+        // SAFETY: this stores each register that calls preserve in its element.
+        unsafe {
+            std::arch::asm!(
+                "mov [rdi + 8 * 3], rbx",
+                "mov [rdi + 8 * 6], rbp",
+                "mov [rdi + 8 * 7], rsp",
+                "mov [rdi + 8 * 12], r12",
+                "mov [rdi + 8 * 13], r13",
+                "mov [rdi + 8 * 14], r14",
+                "mov [rdi + 8 * 15], r15",
+                "lea rax, [rip]",
+                "mov [rdi + 8 * 16], rax",
+                in("rdi") values.as_mut_ptr(),
+                out("rax") _,
+                options(nostack, preserves_flags),
+            );
+        }
+        let known = KEPT.into_iter().chain([RSP, RIP]).fold(0, |mask, it| mask | 1 << it);
+        Self { values, known, is_exact: true }
+    }
+
+    /// Those that a signal's handler is given.
     pub fn interrupted(context: &libc::ucontext_t) -> Self {
         let values = IN_CONTEXT.map(|at| context.uc_mcontext.gregs[at] as u64);
         Self { values, known: u32::MAX, is_exact: true }
