@@ -59,6 +59,7 @@ pub use kernel::KernelSymbol;
 pub use membership::{Membership, Placement};
 pub use operation::{Api, Operation};
 pub use recording::{Note, Recording, Unreadable};
+pub use roctap_recording::links::{Act, GpuStream, Link};
 pub use roctap_recording::read::progress;
 pub use roctap_recording::{Agent, Copy, CopyDirection, Dispatch, Launch, Process};
 pub use statistics::{Statistics, Table};

@@ -23,3 +23,17 @@ pub mod workspace;
 pub use compile::Build;
 pub use setup::rocm_prefix;
 pub use workspace::{release_dir, root};
+
+/// What `roctap export` writes, less `stats`, which is a part of `csv`.
+pub const EXPORT_FORMATS: [&str; 10] = [
+    "perfetto",
+    "chrome",
+    "csv",
+    "rocpd",
+    "hatchet",
+    "folded",
+    "pprof",
+    "firefox",
+    "call-chain",
+    "parquet",
+];

@@ -100,6 +100,9 @@ impl Files {
             let count = counted(written.len() as u64, "file", "files");
             let which = if written.len() > 1 { " such as" } else { "" };
             say(format_args!("wrote {count} in rocprofv3's formats,{which} {}", first.display()));
+            if self.kernels.is_some() {
+                say("kernels are chosen and named only there; the recording has them all");
+            }
         }
     }
 

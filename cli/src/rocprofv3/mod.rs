@@ -92,7 +92,7 @@ impl Flags {
         }
         for (format, why) in [
             ("json", "ask for rocpd or csv, or use `roctap export --format chrome`"),
-            ("otf2", "ask for rocpd, which AMD's `rocpd convert` takes, or for pftrace"),
+            ("otf2", "ask for pftrace or rocpd, or run rocprofv3"),
         ] {
             if self.words("output-format").contains(&format.into()) {
                 warnings.push(unhonoured(&format!("--output-format {format}"), why));

@@ -77,7 +77,7 @@ const GROUPS: &[(&str, Takes, Fate)] = &[
     (
         "memory-allocation-trace",
         Switch,
-        Ignored("no such file is written; --hip-trace has the calls that allocate"),
+        Ignored("no such file is written; `roctap report` shows the GPU's memory in use"),
     ),
     (
         "scratch-memory-trace",

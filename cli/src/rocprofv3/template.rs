@@ -132,7 +132,30 @@ fn one_word(value: &str) -> String {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
     use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(3),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn every_process_stays_in_the_fixed_directory_at_one_depth(
+            path in "(%|/|é|p|x|[{}]|%h|%pid%|%tag%|[{]rank[}]|%q[{]HOME[}]){0,12}",
+            host in "[./ a]{0,4}",
+        ) {
+            let template = Template::new(path.as_ref());
+            let filled = template.fill(&Process { host, ..Process::default() });
+            let (filled, fixed) = (filled.to_str().unwrap(), template.fixed_directory());
+            prop_assert!(filled.starts_with(fixed.to_str().unwrap()));
+            prop_assert_eq!(filled.matches('/').count(), path.matches('/').count());
+        }
+    }
 
     #[test]
     fn keys_are_filled_in_however_they_are_spelled() {

@@ -18,19 +18,6 @@ const MEMORY_BYTES: u64 = 512 << 20;
 /// It only ends a hang. CPU time does not depend on the machine's load.
 const CPU_SECONDS: u64 = 60;
 
-const EXPORTS: [&str; 10] = [
-    "perfetto",
-    "chrome",
-    "csv",
-    "rocpd",
-    "hatchet",
-    "folded",
-    "pprof",
-    "firefox",
-    "call-chain",
-    "parquet",
-];
-
 fn seeded(cases: u32) -> Config {
     Config { cases, rng_seed: RngSeed::Fixed(8), failure_persistence: None, ..Config::default() }
 }
@@ -74,6 +61,7 @@ fn commands() -> impl Iterator<Item = String> {
         "critical-path run",
         "critical-path run --json --events",
     ];
-    let exports = EXPORTS.map(|format| format!("export run --format {format} -o {format}"));
+    let exports =
+        xtask::EXPORT_FORMATS.map(|format| format!("export run --format {format} -o {format}"));
     reports.map(String::from).into_iter().chain(exports)
 }

@@ -82,7 +82,7 @@ impl<'a> FileSet<'a> {
         if image.catalog.operations().iter().any(|it| it.api == Api::Mpi) {
             self.open_through(Topic::Mpi)?;
         }
-        Ok(rocprof::visit(image, clock, &mut Rows { topics: &mut self.topics, image })?)
+        rocprof::visit(image, clock, &mut Rows { topics: &mut self.topics, image })
     }
 
     /// Writes the statistics.
@@ -152,14 +152,16 @@ impl Sink for Rows<'_> {
         self.add(Topic::Marker, message, span, |it| traces::call(it, domain, message, pid, span));
     }
 
-    fn kernel(&mut self, dispatch: &Dispatch, span: Span) {
+    fn kernel(&mut self, dispatch: &Dispatch, stream: u64, span: Span) {
         let catalog = &self.image.catalog;
         let name = catalog.kernel(dispatch.launch.kernel_id).name();
-        self.add(Topic::Kernel, name, span, |sheet| traces::kernel(sheet, catalog, dispatch, span));
+        self.add(Topic::Kernel, name, span, |sheet| {
+            traces::kernel(sheet, catalog, dispatch, stream, span)
+        });
     }
 
-    fn copy(&mut self, copy: &Copy, span: Span) {
+    fn copy(&mut self, copy: &Copy, stream: u64, span: Span) {
         let (catalog, name) = (&self.image.catalog, copy_name(copy.direction));
-        self.add(Topic::Copy, name, span, |sheet| traces::copy(sheet, catalog, copy, span));
+        self.add(Topic::Copy, name, span, |sheet| traces::copy(sheet, catalog, copy, stream, span));
     }
 }

@@ -3,7 +3,7 @@
 use roctap_analysis::{Catalog, Copy, Dispatch, copy_name};
 
 use super::sheet::Sheet;
-use crate::rocprof::{STREAM_ID, Span};
+use crate::rocprof::Span;
 
 pub const API_COLUMNS: &[&str] = &[
     "Domain",
@@ -56,21 +56,21 @@ pub fn call(sheet: &mut Sheet, domain: &str, name: &str, pid: u32, span: Span) {
     sheet.integers([span.correlation_id, span.start_ns, span.end_ns]).end_row();
 }
 
-pub fn kernel(sheet: &mut Sheet, catalog: &Catalog, dispatch: &Dispatch, span: Span) {
+pub fn kernel(sheet: &mut Sheet, catalog: &Catalog, dispatch: &Dispatch, stream: u64, span: Span) {
     let Dispatch { launch, grid, workgroup, lds_bytes, scratch_bytes, .. } = *dispatch;
     let symbol = catalog.kernel(launch.kernel_id);
     let kernel = symbol.kernel;
     sheet.text("KERNEL_DISPATCH").text(&agent(catalog, launch.agent_id));
-    sheet.integers([launch.queue_id, STREAM_ID, span.thread.into()]);
+    sheet.integers([launch.queue_id, stream, span.thread.into()]);
     sheet.integers([launch.dispatch_id, launch.kernel_id]).text(symbol.name());
     sheet.integers([span.correlation_id, span.start_ns, span.end_ns]);
     sheet.integers([lds_bytes, scratch_bytes, kernel.vgprs, kernel.accum_vgprs, kernel.sgprs]);
     sheet.integers(workgroup).integers(grid).end_row();
 }
 
-pub fn copy(sheet: &mut Sheet, catalog: &Catalog, copy: &Copy, span: Span) {
+pub fn copy(sheet: &mut Sheet, catalog: &Catalog, copy: &Copy, stream: u64, span: Span) {
     let [from, to] = [copy.source_agent_id, copy.destination_agent_id].map(|id| agent(catalog, id));
-    sheet.text("MEMORY_COPY").text(copy_name(copy.direction)).integers([STREAM_ID]);
+    sheet.text("MEMORY_COPY").text(copy_name(copy.direction)).integers([stream]);
     sheet.text(&from).text(&to);
     sheet.integers([span.correlation_id, span.start_ns, span.end_ns]).end_row();
 }

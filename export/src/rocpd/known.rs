@@ -7,7 +7,6 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::json;
 
 use super::schema::TableSet;
-use crate::rocprof::STREAM_ID;
 
 /// The one row for the agents whose records were lost. rocpd's views drop work that has no agent.
 const UNKNOWN_AGENT: i64 = -1;
@@ -47,7 +46,6 @@ impl<'a> Known<'a> {
                 params![agent.node, kind, agent.node, agent.node, agent.index, name],
             )?;
         }
-        set.insert("info_stream", "id name", (STREAM_ID as i64, "Default Stream"))?;
         let (strings, rows) = Default::default();
         Ok(Self { set, catalog: &image.catalog, parent_pid: *parent_pid, strings, rows })
     }
@@ -79,6 +77,13 @@ impl<'a> Known<'a> {
     pub fn queue(&mut self, queue_id: u64) -> Result<i64> {
         self.once("info_queue", queue_id as i64, |known, table, id| {
             known.set.insert(table, "id name", (id, format!("Queue {queue_id}")))
+        })
+    }
+
+    pub fn stream(&mut self, number: u64) -> Result<i64> {
+        self.once("info_stream", number as i64, |known, table, id| {
+            let name = if id == 0 { "Default Stream".into() } else { format!("Stream {id}") };
+            known.set.insert(table, "id name", (id, name))
         })
     }
 

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::known::Known;
 use super::schema::TableSet;
-use crate::rocprof::{STREAM_ID, Sink, Span};
+use crate::rocprof::{Sink, Span};
 
 const MARKERS: &str = "MARKER_CORE_RANGE_API";
 const NO_DATA: &str = "{}";
@@ -98,7 +98,7 @@ impl Sink for Rows<'_> {
         });
     }
 
-    fn kernel(&mut self, dispatch: &Dispatch, span: Span) {
+    fn kernel(&mut self, dispatch: &Dispatch, stream: u64, span: Span) {
         let Dispatch { launch, grid, workgroup, lds_bytes, scratch_bytes, .. } = *dispatch;
         self.attempt(|rows| {
             let category = rows.known.string("KERNEL_DISPATCH")?;
@@ -109,7 +109,7 @@ impl Sink for Rows<'_> {
                 rows.known.kernel(launch.kernel_id, agent)?,
                 launch.dispatch_id as i64,
                 rows.known.queue(launch.queue_id)?,
-                STREAM_ID as i64,
+                rows.known.stream(stream)?,
                 rows.known.string("")?,
             ];
             let sizes = [scratch_bytes, lds_bytes].into_iter().chain(workgroup).chain(grid);
@@ -118,7 +118,7 @@ impl Sink for Rows<'_> {
         });
     }
 
-    fn copy(&mut self, copy: &Copy, span: Span) {
+    fn copy(&mut self, copy: &Copy, stream: u64, span: Span) {
         self.attempt(|rows| {
             let category = rows.known.string("MEMORY_COPY")?;
             let common = rows.event(category, span, true, NO_DATA)?;
@@ -127,7 +127,7 @@ impl Sink for Rows<'_> {
                 rows.known.agent(copy.source_agent_id)?,
                 rows.known.agent(copy.destination_agent_id)?,
                 copy.bytes as i64,
-                STREAM_ID as i64,
+                rows.known.stream(stream)?,
             ];
             rows.copies.execute(params_from_iter(common.into_iter().chain(own)))
         });

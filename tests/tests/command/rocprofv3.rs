@@ -119,6 +119,26 @@ fn the_files_have_the_chosen_kernels_by_the_chosen_names_and_the_recording_has_a
 }
 
 #[test]
+fn under_the_critical_trace_work_has_its_stream() {
+    let place = record_workload("--profile critical-path --kernel-trace -T -f csv rocpd -o run");
+    let first = "select name, stream_id, stream from kernels where name like 'timed%' \
+        order by dispatch_id limit 5";
+    let [in_database] = sqlite(&place.path("run_results.db"), [first]);
+    let mut rows = csv_rows(&place.path("run_kernel_trace.csv"));
+    rows.retain(|row| row["Kernel_Name"].starts_with("timed"));
+    rows.sort_by_key(|row| row["Dispatch_Id"].parse::<u64>().unwrap());
+    let expected = [("produce", 1), ("side", 1), ("early", 2), ("consume", 2), ("finish", 1)];
+    for (at, (name, id)) in expected.into_iter().enumerate() {
+        let (name, stream) = (format!("timed_{name}"), format!("Stream {id}"));
+        assert_eq!(
+            in_database[at],
+            serde_json::json!({"name": name, "stream_id": id, "stream": stream})
+        );
+        assert_eq!(rows[at]["Stream_Id"], id.to_string());
+    }
+}
+
+#[test]
 fn the_usual_file_is_a_database_named_for_the_host_and_the_process_and_a_script_can_run_again() {
     let (place, host) = (Place::new(), fs::read_to_string("/proc/sys/kernel/hostname").unwrap());
     let work =

@@ -6,24 +6,12 @@ use std::process::Command;
 
 use roctap_tests::readers;
 use serde_json::Value;
+pub use xtask::EXPORT_FORMATS as FORMATS;
 use xtask::firefox::Viewer;
 use xtask::queries::Engine;
 use xtask::{perfetto, process, setup};
 
 use crate::tree;
-
-pub const FORMATS: [&str; 10] = [
-    "perfetto",
-    "chrome",
-    "csv",
-    "rocpd",
-    "hatchet",
-    "folded",
-    "pprof",
-    "firefox",
-    "call-chain",
-    "parquet",
-];
 
 /// Every string in a JSON value.
 pub fn strings(value: &Value) -> Vec<String> {

@@ -49,6 +49,8 @@ pub enum Benchmark {
     Ranks,
     /// The report and the Perfetto export, beside uftrace
     Reading,
+    /// The statistics, rocpd, Chrome and Hatchet exports
+    Formats,
     /// The HTML report: its size, and the time to write it and to open it in Chromium
     Html,
 }
@@ -89,6 +91,7 @@ pub fn run(Choice { benchmarks, small }: Choice) -> Result<()> {
             Benchmark::Critical => critical::run(&mut table, small),
             Benchmark::Ranks => ranks::run(&mut table, small),
             Benchmark::Reading => reading::run(&mut table, small),
+            Benchmark::Formats => reading::formats::run(&mut table),
             Benchmark::Html => reading::html::run(&mut table, small),
         }?;
     }

@@ -73,8 +73,12 @@ impl Input {
     }
 
     pub fn export(&self) -> Result<Command> {
+        self.export_to("perfetto", &self.trace())
+    }
+
+    pub fn export_to(&self, format: &str, output: &Path) -> Result<Command> {
         let mut command = roctap("export")?;
-        command.arg(self.path("run")).args(["--format=perfetto", "-o"]).arg(self.trace());
+        command.arg(self.path("run")).args(["--format", format, "-o"]).arg(output);
         Ok(command)
     }
 

@@ -3,6 +3,7 @@
 //! An event is a call, a kernel or a copy. Its begin and its end are two edges, which is what uftrace
 //! calls events. A rate is over the CPU time of the whole process.
 
+pub mod formats;
 pub mod html;
 mod input;
 mod peer;

@@ -3,14 +3,16 @@
 //! Events with no end are left out, and so are the program's own functions. A range is one event,
 //! in place of the calls at its ends.
 
+mod streams;
+
 use roctap_analysis::job::Alignment;
 use roctap_analysis::{
     Call, Copy, Dispatch, Frame, FrameEnd, Image, Kind, Operation, Outcome, Range, RangeKind,
-    Unreadable, Visitor,
+    Visitor,
 };
+use streams::Streams;
 
-/// A kernel's own record does not name its stream.
-pub const STREAM_ID: u64 = 0;
+use crate::Error;
 
 /// The function tracer records a pushed range, and not the call that opened it.
 const NO_CORRELATION_ID: u64 = 0;
@@ -30,17 +32,20 @@ pub struct Span {
 pub trait Sink {
     fn call(&mut self, operation: &Operation, span: Span);
     fn marker(&mut self, kind: RangeKind, message: &str, span: Span);
-    fn kernel(&mut self, dispatch: &Dispatch, span: Span);
-    fn copy(&mut self, copy: &Copy, span: Span);
+    fn kernel(&mut self, dispatch: &Dispatch, stream: u64, span: Span);
+    fn copy(&mut self, copy: &Copy, stream: u64, span: Span);
 }
 
-pub fn visit(image: &Image, clock: &Alignment, sink: &mut impl Sink) -> Result<(), Unreadable> {
-    image.visit(&mut Events { sink, clock })
+pub fn visit(image: &Image, clock: &Alignment, sink: &mut impl Sink) -> Result<(), Error> {
+    let mut events = Events { sink, clock, streams: Streams::of(image)? };
+    image.visit(&mut events)?;
+    events.streams.finish()
 }
 
 struct Events<'a, S> {
     sink: &'a mut S,
     clock: &'a Alignment,
+    streams: Streams,
 }
 
 impl<S> Events<'_, S> {
@@ -78,11 +83,11 @@ impl<S: Sink> Visitor for Events<'_, S> {
     fn kernel(&mut self, dispatch: &Dispatch) {
         let Dispatch { launch, end_ns, .. } = *dispatch;
         let span = self.span(launch.thread, launch.correlation_id, [launch.time_ns, end_ns]);
-        self.sink.kernel(dispatch, span);
+        self.sink.kernel(dispatch, self.streams.number(span.correlation_id), span);
     }
 
     fn copy(&mut self, copy: &Copy) {
         let span = self.span(copy.thread, copy.correlation_id, [copy.start_ns, copy.end_ns]);
-        self.sink.copy(copy, span);
+        self.sink.copy(copy, self.streams.number(span.correlation_id), span);
     }
 }
