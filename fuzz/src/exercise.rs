@@ -8,7 +8,7 @@ use roctap_analysis::samples::{Limits, Profile, RangeName, Samples, Selection, T
 use roctap_analysis::{Recording, Summary};
 use roctap_export::perfetto::{self, CriticalPaths};
 use roctap_export::{
-    Error, call_chain, chrome, csv, firefox, folded, hatchet, parquet, pprof, rocpd,
+    Error, call_chain, chrome, csv, firefox, folded, hatchet, html, parquet, pprof, rocpd,
 };
 
 /// How many ways there are to choose. Exports take most of the time, so an input gets only some.
@@ -40,7 +40,9 @@ pub fn all(recording: Recording, scratch: &Path, choice: usize) -> u64 {
         2 => csv::write(&recording, clocks, &mut samples, weight, true, out).map(drop),
         3 => call_chain::write(&recording, clocks, out)
             .and_then(|()| chrome::write(&recording, clocks, out)),
-        4 => parquet::write(&recording, out).map(drop),
+        4 => parquet::write(&recording, out)
+            .map(drop)
+            .and_then(|()| page(&recording, &summary, &mut samples, weight, &scratch.join("page"))),
         5 => folded::write_call_trees(&recording, out)
             .and_then(|()| hatchet::write_calls(&recording, out)),
         6 if summary.sampled().next().is_none() => rocpd::write(&recording, clocks, out),
@@ -58,6 +60,21 @@ pub fn all(recording: Recording, scratch: &Path, choice: usize) -> u64 {
         summary.sum(|it| it.samples()),
     ];
     counts.into_iter().fold(0, u64::saturating_add)
+}
+
+fn page<'r>(
+    recording: &'r Recording,
+    summary: &Summary,
+    samples: &mut Samples<'r>,
+    weight: &Weight,
+    out: &Path,
+) -> Result<(), Error> {
+    let (shown, clocks) = (&Vec::from_iter(recording.processes()), &summary.job.clocks);
+    let (path, profile) =
+        (critical::ask(recording, &Question::default()).ok(), Profile::of(samples, false, None)?);
+    let sampled = profile.groups.first().map(|group| (samples, group, weight));
+    let sources = html::Sources { recording, clocks, shown, path: path.as_ref(), sampled };
+    html::write(html::Content::default(), sources, out)
 }
 
 fn job(Summary { job, functions, processes, .. }: &Summary) {

@@ -58,6 +58,7 @@ fn commands() -> impl Iterator<Item = String> {
         "report run",
         "report run --json",
         "report run --tree",
+        "report run --html",
         "critical-path run",
         "critical-path run --json --events",
     ];

@@ -22,6 +22,7 @@ fn the_timeline_has_the_ranks_that_matter_on_one_clock_and_the_tables_have_all()
     let page = run.page(&[]).0;
     let ranks = shown_ranks(&page);
     assert!(ranks.len() == 16 && [0, 31, 77].iter().all(|it| ranks.contains(it)), "{ranks:?}");
+    assert_eq!(ranks[0], 77);
     let notes = page["timeline_notes"].to_string();
     assert!(
         notes.contains("16 of 100 processes: ranks 0") && notes.contains("2 clocks"),

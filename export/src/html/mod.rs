@@ -39,7 +39,7 @@ pub struct Sources<'a, 'r> {
     pub recording: &'r Recording,
     /// What puts them on one clock.
     pub clocks: &'a Clocks,
-    /// The images on the timeline, of which the first [`MAX_PROCESSES`] count.
+    /// The images on the timeline, from the top, of which the first [`MAX_PROCESSES`] count.
     pub shown: &'a [&'a Process],
     /// The critical path, if one is to be marked.
     pub path: Option<&'a Answer>,
@@ -50,12 +50,12 @@ pub struct Sources<'a, 'r> {
 /// Writes the page to the file `path`.
 pub fn write(content: Content, sources: Sources, path: &Path) -> Result<(), Error> {
     let Sources { recording, clocks, shown, path: answer, mut sampled } = sources;
+    let shown = &shown[..shown.len().min(MAX_PROCESSES)];
     output::replace_file(path, |out| {
-        let mut scene = Scene::new(content);
+        let mut scene = Scene::new(content, shown);
         if let Some((samples, group, weight)) = &sampled {
             scene.graphs.extend(sampled::graph(group, samples.stacks(), weight, &mut scene.names));
         }
-        let shown = &shown[..shown.len().min(MAX_PROCESSES)];
         for image in recording.images_where(|process| shown.contains(&process)).flatten() {
             scene.add(&image, clocks, sampled.as_mut().map(|it| &mut *it.0))?;
         }

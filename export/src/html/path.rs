@@ -47,7 +47,7 @@ fn track_of(scene: &mut Scene, answer: &Answer, place: &Place) -> Option<TrackId
         Place::Of(owner, place) => (owner.member, &**place),
         place => (0, place),
     };
-    let process = scene.processes.iter().position(|it| *it == answer.members[member].0)?;
+    let process = scene.position_of(&answer.members[member].0)?;
     let (spot, name) = match *place {
         Place::Thread { id, ref name } => (Spot::Thread(id), &**name),
         Place::Queue { gpu, id } => (Spot::Queue { gpu, id }, ""),

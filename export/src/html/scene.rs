@@ -80,13 +80,18 @@ pub fn track_name(spot: Spot, thread_name: &str) -> String {
 
 impl Scene {
     /// The tables take their names first, as those must be whole.
-    pub fn new(mut content: Content) -> Self {
+    pub fn new(mut content: Content, shown: &[&Process]) -> Self {
         let mut names = Names::new();
         let [nested, started, traced] = [(); 3].map(|()| Flame::new(&mut names));
         let tables = take(&mut content.tables).into_iter();
         let tables = tables.filter_map(|table| table.interned(&mut names)).collect();
-        let (lanes, processes, graphs) = (Lanes::new(MAX_ITEMS), Vec::new(), Vec::new());
+        let processes = shown.iter().copied().cloned().collect();
+        let (lanes, graphs) = (Lanes::new(MAX_ITEMS), Vec::new());
         Self { content, tables, names, lanes, processes, graphs, nested, started, traced }
+    }
+
+    pub fn position_of(&self, process: &Process) -> Option<usize> {
+        self.processes.iter().position(|shown| shown == process)
     }
 
     pub fn add(
@@ -95,9 +100,8 @@ impl Scene {
         clocks: &Clocks,
         samples: Option<&mut Samples>,
     ) -> Result<(), Unreadable> {
-        let (position, clock) = (self.processes.len(), clocks.alignment(&image.process));
-        self.processes.push(image.process.clone());
-        let source = Source { image, position, clock };
+        let Some(position) = self.position_of(&image.process) else { return Ok(()) };
+        let source = Source { image, position, clock: clocks.alignment(&image.process) };
         let launchers = threads::draw(self, &source)?;
         device::draw(self, &source, &launchers)?;
         samples.map_or(Ok(()), |samples| sampled::draw(self, &source, samples))?;

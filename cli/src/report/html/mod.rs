@@ -133,7 +133,8 @@ fn allocated_memory(summary: &Summary, shown: &[&Process]) -> Option<Plot> {
 /// With what the reader should know of it, or why there is none.
 fn critical_path(recording: &Recording, summary: &Summary) -> (Option<Answer>, Vec<String>) {
     // With no dependency to follow, the path would only repeat one thread.
-    if !summary.has_links() && summary.sum(|it| it.kernels.saturating_add(it.copies)) == 0 {
+    let has_gpu_work = summary.sum(|it| it.kernels.saturating_add(it.copies)) > 0;
+    if !summary.has_links() && !has_gpu_work && summary.job.transfers.is_empty() {
         return (None, Vec::new());
     }
     if summary.timed_events() > MAX_PATH_EVENTS {

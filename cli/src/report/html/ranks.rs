@@ -15,6 +15,8 @@ use crate::report::job::listed;
 
 /// How many are chosen for each reason.
 const EACH: usize = 3;
+/// Of more than these, the one that leads the critical path is moved to the top.
+const IN_SIGHT: usize = 4;
 
 /// Those with events or, if a program only waited, with the sampler's series.
 pub fn with_events(summary: &Summary) -> Vec<&ProcessSummary> {
@@ -65,7 +67,11 @@ pub fn choose<'a>(
     let others = Vec::from_iter((0..all.len()).filter(|at| !chosen.contains(at)));
     let room = (MAX_PROCESSES - chosen.len()).min(others.len());
     chosen.extend((0..room).map(|step| others[step * others.len() / room]));
-    chosen.into_iter().map(|at| &all[at].process).collect()
+    let mut chosen = Vec::from_iter(chosen.into_iter().map(|at| &all[at].process));
+    if let Some(answer) = path.filter(|_| chosen.len() > IN_SIGHT) {
+        chosen.sort_by_key(|&process| *process != answer.process);
+    }
+    chosen
 }
 
 pub fn note(shown: &[&Process], summary: &Summary) -> Option<String> {

@@ -25,20 +25,15 @@ export function paintPath(pen, width, steps) {
   pen.fillStyle = ink.critical;
   for (const { track, top, height } of strips) {
     if (!track) continue;
-    const { begins, ends, flags, busy } = track.onPath;
+    const { begins, ends, flags } = track.onPath;
     const y = top + height - TRACK_MARGIN - 0.5;
     const [first, last] = boxesIn(
       track.onPath,
       view.begin,
       view.begin + view.span,
     );
-    for (let i = first, until = -Infinity; height && i < last; i++) {
-      const [left, right] = [Math.max(place(begins[i]), until), place(ends[i])];
-      if (right <= until) continue;
-      until = Math.max(right, left + 1);
-      pen.globalAlpha = 0.3 + 0.7 * (busy[i] / (ends[i] - begins[i]));
-      pen.fillRect(left, y - 1.5, until - left, 3);
-    }
+    if (height && first < last)
+      paintStays(pen, coverOf(track.onPath, first, last, width), y);
     inSight += last - first;
     // A hop may come from, or go to, a stay that is out of sight.
     const reach = inSight > MAX_HOPS ? 0 : Math.min(last + 1, ends.length);
@@ -53,6 +48,38 @@ export function paintPath(pen, width, steps) {
   }
   pen.globalAlpha = 1;
   if (inSight <= MAX_HOPS) paintHops(pen, place, stays, steps);
+}
+
+/**
+ * By column of pixels, the share of its time for which the path is in a row.
+ * @param {import("./data.js").Row} row
+ * @param {number} first
+ * @param {number} last
+ * @param {number} width
+ */
+function coverOf({ begins, ends, busy }, first, last, width) {
+  const cover = new Float32Array(width);
+  for (let i = first; i < last; i++) {
+    const left = Math.max(xOf(begins[i], width), 0);
+    const right = Math.min(xOf(ends[i], width), width);
+    const density = busy[i] / (ends[i] - begins[i] || 1);
+    for (let x = Math.floor(left); x < right; x++) {
+      cover[x] += density * (Math.min(right, x + 1) - Math.max(left, x));
+    }
+  }
+  return cover;
+}
+
+/**
+ * @param {import("./canvas.js").Pen} pen
+ * @param {Float32Array} cover
+ * @param {number} y
+ */
+function paintStays(pen, cover, y) {
+  for (const [x, part] of cover.entries()) {
+    pen.globalAlpha = 0.15 + 0.85 * Math.min(part, 1);
+    if (part) pen.fillRect(x, y - 1.5, 1, 3);
+  }
 }
 
 /**

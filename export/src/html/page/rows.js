@@ -25,7 +25,7 @@ export function paintRow(pen, row, top, width, marksPath) {
   const column = { x: 0, leader: -1, busy: 0, count: 0, isWanted: false };
 
   /** @param {number} cover */
-  const opacity = (cover) => 0.4 + 0.6 * Math.min(cover, 1);
+  const opacity = (cover) => 0.5 + 0.5 * Math.min(cover, 1);
   const paintColumn = () => {
     const { x, leader, count, isWanted } = column;
     // The shades of many names would only be noise.
@@ -33,11 +33,8 @@ export function paintRow(pen, row, top, width, marksPath) {
       matches && isWanted
         ? ink.accent
         : fillOf(flags[leader] & FLAG.kind, count > 2 ? 0 : names[leader]);
-    pen.globalAlpha = matches
-      ? isWanted
-        ? 1
-        : DIMMED
-      : Math.max(opacity(column.busy * scale), count > 2 ? 0 : 0.85);
+    const found = isWanted ? 1 : DIMMED;
+    pen.globalAlpha = matches ? found : opacity(column.busy * scale);
     pen.fillRect(x, top, 1, BOX_HEIGHT);
     column.leader = -1;
   };

@@ -30,7 +30,7 @@ struct Seen {
 pub fn run(table: &mut Table, is_small: bool) -> Result<()> {
     let (events, runs) = if is_small { (LOADED_EVENTS, 1) } else { (USUAL_EVENTS, 3) };
     let bench = Bench { table, has_targets: !is_small };
-    for kind in [Kind::Training, Kind::Job(Profile::CriticalPath), Kind::Functions] {
+    for kind in [Kind::Training, Kind::Job(Profile::CriticalPath), Kind::WideJob, Kind::Functions] {
         let input = Input::new(kind, events)?;
         let page = input.path("page.html");
         let cost = input.cost(input.report()?.args(["--html", "-o"]).arg(&page), runs)?;

@@ -17,11 +17,13 @@ use crate::bench::ranks::streams::Profile;
 use crate::bench::report;
 
 const RANKS: u32 = 64;
+const WIDE_RANKS: u32 = 4096;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
     Training,
     Job(Profile),
+    WideJob,
     Functions,
 }
 
@@ -31,6 +33,7 @@ impl Kind {
             Self::Training => "training",
             Self::Job(Profile::Default) => "MPI job",
             Self::Job(Profile::CriticalPath) => "MPI job with links",
+            Self::WideJob => "4,096 ranks with links",
             Self::Functions => "functions",
         }
     }
@@ -46,12 +49,14 @@ impl Input {
     pub fn new(kind: Kind, events: u64) -> Result<Self> {
         let home = scratch()?;
         let run = home.path().join("run");
+        let job = |ranks, profile| {
+            let steps = events.div_ceil(u64::from(ranks) * 2 * KERNELS_PER_STEP);
+            Shape { ranks, steps }.write(&run, profile)
+        };
         let totals = match kind {
             Kind::Training => training::write(&run, events)?,
-            Kind::Job(profile) => {
-                let steps = events.div_ceil(u64::from(RANKS) * 2 * KERNELS_PER_STEP);
-                Shape { ranks: RANKS, steps }.write(&run, profile)?
-            }
+            Kind::Job(profile) => job(RANKS, profile)?,
+            Kind::WideJob => job(WIDE_RANKS, Profile::CriticalPath)?,
             Kind::Functions => {
                 let mut record = roctap("record")?;
                 record.args(["--profile=functions", "--set=tracer.throttle_count=0", "-o"]);
