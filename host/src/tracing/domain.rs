@@ -125,6 +125,15 @@ impl Topics {
         self.wanted.get(topic.wrapping_sub(self.first)).copied().filter(|&bits| bits != 0)
     }
 
+    /// The topics whose [operations](Self::operations) may differ from those of the next.
+    pub fn edges(&self) -> impl Iterator<Item = usize> {
+        let ends = self.wanted.chunk_by(PartialEq::eq).scan(self.first, |end, run| {
+            *end += run.len();
+            Some(*end - 1)
+        });
+        self.first.checked_sub(1).into_iter().chain(ends)
+    }
+
     pub fn wanted(&self) -> impl Iterator<Item = usize> {
         (self.first..).zip(&self.wanted).filter_map(|(topic, &bits)| (bits != 0).then_some(topic))
     }
@@ -144,4 +153,23 @@ pub fn synchronizing_operations() -> &'static [usize] {
     let names = operations::OPERATIONS.iter().map(|operation| operation.name.to_str());
     let indices = names.enumerate().filter(|(_, name)| name.is_ok_and(synchronizes));
     FOUND.get_or_init(|| indices.map(|(index, _)| index).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_topic_is_like_the_next_unless_it_is_an_edge() {
+        for (first, length) in (0..3).flat_map(|first| (0..5).map(move |length| (first, length))) {
+            for digits in 0..3_u32.pow(length) {
+                let wanted = Vec::from_iter((0..length).map(|at| digits / 3_u32.pow(at) % 3));
+                let topics = Topics { first, wanted };
+                for topic in (0..8).filter(|&topic| topics.edges().all(|edge| edge != topic)) {
+                    assert_eq!(topics.operations(topic), topics.operations(topic + 1));
+                }
+            }
+        }
+        assert!(Topics { first: 2, wanted: vec![1; 4] }.edges().eq([1, 5]));
+    }
 }

@@ -91,9 +91,17 @@ pub fn publish(all: &[Subscriptions]) {
     }
 
     let is_retiring = is_wanted(Kind::Retirements);
-    let (mut new, mut last) = (Listeners::default(), None);
+    let mut is_edge = vec![false; TOPICS];
+    services.iter().flat_map(|(_, it)| it.topics.edges()).for_each(|topic| is_edge[topic] = true);
+    let (mut new, mut last, mut next) = (Listeners::default(), None, None);
     // In reverse, so that a call is never traced before the events that come of it are.
     for topic in (0..TOPICS).rev() {
+        // Most topics are like the next, and this runs each time that a context starts or stops.
+        let extras = (hands_over_kernels[topic], feeds[topic]);
+        if let Some((_, stored)) = next.filter(|&(known, _)| !is_edge[topic] && known == extras) {
+            listeners::CURRENT[topic].set(stored);
+            continue;
+        }
         new.reset(hands_over_kernels[topic], feeds[topic]);
         for &(context, service) in &services {
             let Some(operations) = service.topics.operations(topic) else { continue };
@@ -108,6 +116,7 @@ pub fn publish(all: &[Subscriptions]) {
                 }
             }
         }
-        last = listeners::publish(topic, &mut new, last).or(last);
+        let stored = listeners::publish(topic, &mut new, last);
+        (last, next) = (stored.or(last), Some((extras, stored)));
     }
 }
