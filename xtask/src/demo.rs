@@ -14,6 +14,7 @@ const SOURCE: &str = "examples/app.hip";
 const DIR: &str = "target/demo";
 const PROGRAM: &str = "target/demo/app";
 const RECORDING: &str = "target/demo/recording";
+const PAGE: &str = "target/demo/report.html";
 const TRACE: &str = "target/demo/trace.pftrace";
 
 /// How to build the program that the manual calls `./app`.
@@ -44,9 +45,10 @@ pub fn run() -> Result<()> {
     roctap(&["report", RECORDING])?;
     roctap(&["critical-path", RECORDING, "--range=step", "--what-if=gemm=0.1"])?;
     roctap(&["export", RECORDING, "--format", "perfetto", "-o", TRACE])?;
+    roctap(&["report", RECORDING, "--html", "-o", PAGE])?;
     progress(&format!(
-        "\nTo see the timeline, go to https://ui.perfetto.dev, choose \"Open trace file\" and pick\n{}",
-        root().join(TRACE).display()
+        "\nTo see the timeline, open this in a browser:\n{}",
+        root().join(PAGE).display()
     ));
     Ok(())
 }

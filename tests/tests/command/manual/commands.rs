@@ -35,6 +35,7 @@ pages! {
     functions "docs/functions.md",
     getting_started START,
     jobs JOBS,
+    migrating "docs/migrating.md",
     plugins "docs/plugins.md",
     sampling "docs/sampling.md",
     settings "docs/settings.md",
