@@ -64,6 +64,13 @@ async function training(page, reader) {
     CRITICAL,
   );
 
+  await reader.press("#labels", "app");
+  assert.deepEqual(
+    await reader.texts("#labels > :visible"),
+    labels.slice(0, 2),
+  );
+  await reader.press("#labels", "app");
+
   await zooming(page, reader);
   await searching(page, reader);
   await sorting(reader);
