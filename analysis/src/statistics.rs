@@ -28,7 +28,7 @@ pub struct Statistics {
 
 impl Statistics {
     /// Counts one duration.
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, ns: u64) {
         self.min_ns = if self.timed_calls() == 0 { ns } else { self.min_ns.min(ns) };
         self.max_ns = self.max_ns.max(ns);

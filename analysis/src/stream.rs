@@ -17,6 +17,7 @@ pub(crate) struct Stream<'a> {
 }
 
 impl Stream<'_> {
+    #[inline(always)]
     pub fn read(&self, mut each: impl FnMut(Event)) -> Result<(), Unreadable> {
         let mut left = 0..self.events;
         let read = self.file.read_without(

@@ -10,11 +10,28 @@ use crate::job::Cover;
 /// Far more than a process has. It bounds the memory that a damaged file can claim.
 const MAX_GPUS: usize = 64;
 
+/// The work of one queue comes in order, and is quick to sort if it is kept apart. HIP has four
+/// queues, and the last lane is for copies and for any more.
+const LANES: usize = 5;
+
 struct Gpu {
     index: u32,
-    cover: Cover<1>,
+    cover: Cover<LANES>,
+    /// That of each lane.
+    queue_ids: Vec<u64>,
     pace: Pace,
     span_ns: (u64, u64),
+}
+
+impl Gpu {
+    #[inline(always)]
+    fn lane(&mut self, queue_id: u64) -> usize {
+        self.queue_ids.iter().position(|&it| it == queue_id).unwrap_or_else(|| {
+            let next = self.queue_ids.len();
+            self.queue_ids.extend((next < LANES - 1).then_some(queue_id));
+            next
+        })
+    }
 }
 
 pub(super) struct Gpus {
@@ -31,13 +48,14 @@ impl Gpus {
         Self { origin_ns, all: Vec::new(), positions: BTreeMap::new(), latest: None }
     }
 
+    /// A copy has no queue.
     #[inline(always)]
     pub fn add(
         &mut self,
         catalog: &Catalog,
         agent_id: u64,
         (begin_ns, end_ns): (u64, u64),
-        kernels: u64,
+        queue_id: Option<u64>,
     ) {
         let at = match self.latest {
             Some((latest, at)) if latest == agent_id => at,
@@ -45,8 +63,9 @@ impl Gpus {
         };
         if let Some(gpu) = self.all.get_mut(at) {
             gpu.span_ns = (gpu.span_ns.0.min(begin_ns), gpu.span_ns.1.max(end_ns));
-            gpu.cover.add(0, begin_ns, end_ns);
-            gpu.pace.add(begin_ns, end_ns, kernels);
+            let lane = queue_id.map_or(LANES - 1, |id| gpu.lane(id));
+            gpu.cover.add(lane, begin_ns, end_ns);
+            gpu.pace.add(begin_ns, end_ns, queue_id.is_some().into());
         }
     }
 
@@ -57,8 +76,14 @@ impl Gpus {
             && !self.positions.contains_key(&agent_id)
         {
             self.positions.insert(agent_id, self.all.len());
-            let pace = Pace::new(self.origin_ns);
-            self.all.push(Gpu { index, cover: Cover::new(), pace, span_ns: (u64::MAX, 0) });
+            let (cover, pace) = (Cover::new(), Pace::new(self.origin_ns));
+            self.all.push(Gpu {
+                index,
+                cover,
+                queue_ids: Vec::new(),
+                pace,
+                span_ns: (u64::MAX, 0),
+            });
         }
         let at = self.positions.get(&agent_id).copied().unwrap_or(usize::MAX);
         self.latest = Some((agent_id, at));
@@ -85,7 +110,7 @@ impl Gpus {
         self.all.sort_by_key(|it| it.index);
         let uses = self.all.into_iter().map(|Gpu { index, mut cover, span_ns, .. }| {
             let span_ns = span_ns.1 - span_ns.0;
-            let busy_ns = cover.lengths()(&[0]).min(span_ns);
+            let busy_ns = cover.lengths()(&Vec::from_iter(0..LANES)).min(span_ns);
             GpuUse { gpu: index, busy_ns, span_ns, is_estimated: cover.is_estimated() }
         });
         uses.collect()

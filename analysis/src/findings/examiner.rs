@@ -123,14 +123,19 @@ impl Visitor for Examiner<'_> {
 
     #[inline(always)]
     fn kernel(&mut self, Dispatch { launch, end_ns, .. }: &Dispatch) {
-        self.gpus.add(&self.image.catalog, launch.agent_id, (launch.time_ns, *end_ns), 1);
+        self.gpus.add(
+            &self.image.catalog,
+            launch.agent_id,
+            (launch.time_ns, *end_ns),
+            Some(launch.queue_id),
+        );
     }
 
     fn copy(&mut self, copy: &Copy) {
         let catalog = &self.image.catalog;
         let ends = [copy.destination_agent_id, copy.source_agent_id];
         if let Some(gpu) = ends.into_iter().find(|&id| catalog.gpu(id).is_some()) {
-            self.gpus.add(catalog, gpu, (copy.start_ns, copy.end_ns), 0);
+            self.gpus.add(catalog, gpu, (copy.start_ns, copy.end_ns), None);
         }
     }
 

@@ -21,7 +21,7 @@ impl<const KINDS: usize> Cover<KINDS> {
         Self { spans: std::array::from_fn(|_| Vec::new()), count: 0, halvings: 0 }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, kind: usize, begin_ns: u64, end_ns: u64) {
         let [begin_ns, end_ns] = [begin_ns, end_ns].map(|ns| kept_before(ns, self.halvings));
         // A call and its exchanges have the same times.

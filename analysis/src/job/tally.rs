@@ -13,6 +13,7 @@ use super::ranks::Times;
 use super::rccl::{Rccl, has_rccls_name};
 use super::traffic::{Traffic, Transfers, unnamed};
 use super::witness::Witness;
+use crate::both::Both;
 use crate::by_id::ById;
 use crate::{Call, Dispatch, Image, Outcome, Placement, Summary, Unreadable, Visitor, polls};
 
@@ -73,7 +74,7 @@ pub(crate) struct Tally<'a> {
 }
 
 impl<'a> Tally<'a> {
-    pub fn new(image: &'a Image) -> Self {
+    fn new(image: &'a Image) -> Self {
         let membership = &image.catalog.membership;
         let roles = image.catalog.operations().iter().map(|it| match (&*it.domain, &*it.name) {
             ("MPI_API", name) => {
@@ -105,8 +106,18 @@ impl<'a> Tally<'a> {
     }
 
     /// Whether the image is part of a job, so that its events matter here.
-    pub fn wants_events(&self) -> bool {
+    fn wants_events(&self) -> bool {
         self.image.process.rank.is_some() || !self.books.membership.communicators.is_empty()
+    }
+
+    /// Reads an image in one visit with `other`.
+    pub fn beside(image: &'a Image, other: &mut impl Visitor) -> Result<Part, Unreadable> {
+        let mut tally = Self::new(image);
+        match tally.wants_events() {
+            true => image.visit_work(&mut Both(other, &mut tally))?,
+            false => image.visit_work(other)?,
+        }
+        tally.finish()
     }
 
     pub(super) fn read(image: &'a Image) -> Result<Part, Unreadable> {
@@ -117,7 +128,7 @@ impl<'a> Tally<'a> {
         tally.finish()
     }
 
-    pub fn finish(mut self) -> Result<Part, Unreadable> {
+    fn finish(mut self) -> Result<Part, Unreadable> {
         let (image, membership) = (self.image, self.books.membership);
         self.mpi.settle(&mut self.books);
         self.rccl.launch(&mut self.books);

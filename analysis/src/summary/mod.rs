@@ -12,12 +12,12 @@ use roctap_recording::read::Coverage;
 
 use crate::findings::Diagnosis;
 use crate::first_pass::Timelines;
-use crate::job::{Gatherer, Job};
+use crate::job::{self, Gatherer, Job};
 use crate::kernel::{Detail, LaunchSites};
 use crate::samples::Overview;
 use crate::symbols::Trouble;
 use crate::trees::{CallTree, Functions};
-use crate::{Damaged, Process, Recording, Table, Unreadable};
+use crate::{Damaged, Image, Process, Recording, Table, Unreadable};
 
 /// Each list of open events keeps this many. [`ProcessSummary`] counts them all.
 pub const MAX_OPEN_LISTED: usize = 100_000;
@@ -151,20 +151,30 @@ impl Summary {
     /// Like [`of`](Self::of), but only so many of the first [`trees`](Self::trees) keep their nodes,
     /// of which each process may have thousands.
     pub fn with_trees(recording: &Recording, kept: usize) -> Self {
-        Self::read(recording, Timelines::Needed, kept)
+        Self::read(recording, Timelines::Needed, kept, Self::of_examined_member)
     }
 
     /// Reads everything, and so also counts the damage inside those timelines. No tree keeps its
     /// nodes.
     pub fn with_timelines(recording: &Recording) -> Self {
-        Self::read(recording, Timelines::All, 0)
+        Self::read(recording, Timelines::All, 0, Self::of_examined_member)
     }
 
-    fn read(recording: &Recording, timelines: Timelines, mut kept_trees: usize) -> Self {
+    /// The same and quicker, with every [`diagnosis`](ProcessSummary::diagnosis) left empty.
+    pub fn for_export(recording: &Recording) -> Self {
+        Self::read(recording, Timelines::All, 0, Self::of_member)
+    }
+
+    fn read(
+        recording: &Recording,
+        timelines: Timelines,
+        mut kept_trees: usize,
+        of_member: fn(Image) -> Result<(Self, job::Part), Unreadable>,
+    ) -> Self {
         let mut summary = Self { is_imported: recording.is_imported(), ..Self::default() };
         let mut job = Gatherer::default();
         recording.announce("reading", 2);
-        recording.map_images(timelines, Self::of_member, |part, callees| match part {
+        recording.map_images(timelines, of_member, |part, callees| match part {
             Ok((mut part, member)) => {
                 job.add(member, &part);
                 summary.count_functions(&mut part, callees, &mut kept_trees);

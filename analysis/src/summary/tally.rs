@@ -27,14 +27,15 @@ impl Summary {
 
     /// The same, and from the same visit what it adds to its job.
     pub(super) fn of_member(image: Image) -> Result<(Self, job::Part), Unreadable> {
+        Self::of_image_with(image, |image, tally| job::Tally::beside(image, tally))
+    }
+
+    /// The same, with its diagnosis.
+    pub(super) fn of_examined_member(image: Image) -> Result<(Self, job::Part), Unreadable> {
         let (mut summary, (part, examined)) = Self::of_image_with(image, |image, tally| {
-            let (mut member, mut examiner) = (job::Tally::new(image), Examiner::new(image)?);
-            let both = &mut Both(tally, &mut examiner);
-            match member.wants_events() {
-                true => image.visit_work(&mut Both(both, &mut member))?,
-                false => image.visit_work(both)?,
-            }
-            Ok((member.finish()?, examiner.finish()))
+            let mut examiner = Examiner::new(image)?;
+            let part = job::Tally::beside(image, &mut Both(tally, &mut examiner))?;
+            Ok((part, examiner.finish()))
         })?;
         summary.processes[0].diagnosis = examined.complete(&summary);
         Ok((summary, part))

@@ -44,7 +44,7 @@ impl Args {
     pub fn run(self) -> Result<()> {
         self.check()?;
         let recording = self.open()?;
-        let summary = Summary::with_timelines(&recording);
+        let summary = Summary::for_export(&recording);
         let export = Export {
             format: self.format,
             output: &self.output,

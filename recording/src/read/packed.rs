@@ -13,6 +13,9 @@ const MOST_BYTES: usize = 63;
 /// Each number is loaded as a whole word.
 const WINDOW_BYTES: usize = HEAD_BYTES + MOST_BYTES + 8;
 
+/// The second half of these are a kernel's sizes. Most take one byte, and the same ones each time.
+const DISPATCH_NUMBERS: usize = 16;
+
 type Text = [u8; WINDOW_BYTES - HEAD_BYTES];
 
 /// Takes a record of exactly `N` numbers of up to eight bytes off the front of what follows its tag.
@@ -33,8 +36,8 @@ pub(super) fn take_numbers<const N: usize>(bytes: &mut &[u8]) -> Option<[u64; N]
     }
     // In halves, since one long loop would not be unrolled, and so would decode every number.
     let (mut numbers, mut cursor) = ([0; N], Cursor { text, start: 0, ends });
-    cursor.fill(&mut numbers[..N / 2]);
-    cursor.fill(&mut numbers[N / 2..]);
+    cursor.fill(&mut numbers[..N / 2], false);
+    cursor.fill(&mut numbers[N / 2..], N == DISPATCH_NUMBERS);
     *bytes = &bytes[HEAD_BYTES + length..];
     Some(numbers)
 }
@@ -48,10 +51,13 @@ struct Cursor<'a> {
 
 impl Cursor<'_> {
     #[inline(always)]
-    fn fill(&mut self, numbers: &mut [u64]) {
+    fn fill(&mut self, numbers: &mut [u64], are_mostly_small: bool) {
         for number in numbers {
             let word = self.text[self.start % 64..].first_chunk();
-            *number = squeeze(word.map_or(0, |&word| u64::from_le_bytes(word)));
+            *number = match word.map_or(0, |&word| u64::from_le_bytes(word)) {
+                word if are_mostly_small && word & 0x80 == 0 => word & 0x7f,
+                word => squeeze(word),
+            };
             self.start = self.ends.trailing_zeros() as usize + 1;
             self.ends = without_lowest(self.ends);
         }

@@ -110,7 +110,7 @@ pub fn count_instructions(table: &mut Table) -> Result<()> {
         "Start and end, with no runtime",
         (loaded - alone) / 1e3,
         "thousand instructions",
-        Some(3950.0),
+        Some(3200.0),
     );
     Ok(())
 }
