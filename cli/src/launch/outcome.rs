@@ -38,12 +38,13 @@ pub fn note_ending(directory: &Path, pid: u32, start_ns: u64, status: ExitStatus
 /// Of the ranks that share a directory one speaks, and for itself alone: the others may still run.
 pub fn describe(setup: &Setup) {
     let Setup { directory, settings, launch, .. } = setup;
-    if let Some(launch) = launch {
+    let is_speaker = launch.as_ref().is_none_or(|launch| {
         let first = settings.ranks().first();
-        let speaker = if launch.size.is_some_and(|size| first < size) { first } else { 0 };
-        if launch.rank != speaker && (directory.is_shared || !settings.ranks().has(launch.rank)) {
-            return;
-        }
+        launch.rank == if launch.size.is_some_and(|size| first < size) { first } else { 0 }
+    });
+    let is_chosen = launch.as_ref().is_none_or(|launch| settings.ranks().has(launch.rank));
+    if !is_speaker && (directory.is_shared || !is_chosen) {
+        return;
     }
     if !directory.absolute.exists() {
         let (shown, why) = (directory.path.display(), Refusal::DELETED);
@@ -85,8 +86,9 @@ pub fn describe(setup: &Setup) {
     if processes > 0 && summary.simulated() {
         say(notes::SIMULATED);
     }
-    let is_quiet = settings.is_on(&QUIET);
-    let has_path = processes > 0 && !is_quiet && digest::say_all(&recording, &summary);
+    // A dozen lines from each of a thousand ranks would bury the program's own.
+    let is_wanted = is_speaker && !settings.is_on(&QUIET);
+    let has_path = processes > 0 && is_wanted && digest::say_all(&recording, &summary);
     notes::explain(&summary).into_iter().for_each(say);
     if launch.is_none() && summary.choice.is_none() {
         missing_ranks(&recording).inspect(|note| say(note));

@@ -71,6 +71,8 @@ fn our_own_tables_read_back_with_the_same_events() {
         let (before, after) = (of(&recording), import(output.path()));
         assert_eq!(before.events.len(), 19 * pids.len());
         assert_eq!((after.events, after.processes), (before.events, before.processes));
-        assert_eq!(after.notes, [""; 0]);
+        // The tables have each kernel's stream, but not those of the waits.
+        let codes = Vec::from_iter(after.notes.iter().map(|note| note.split(':').next().unwrap()));
+        assert_eq!(codes, ["inferred_dependencies"; 3]);
     }
 }

@@ -56,7 +56,7 @@ fn withdraw(skipped: usize, counts: [u64; 2]) {
 /// The word's page may be read-only, and another thread's `dlopen` may be about to make it so. The
 /// kernel writes to it either way.
 fn clear(word: *const usize) {
-    let (path, flags) = (c"/proc/self/mem".as_ptr(), libc::O_WRONLY | libc::O_CLOEXEC);
+    let (path, flags) = (c"/proc/thread-self/mem".as_ptr(), libc::O_WRONLY | libc::O_CLOEXEC);
     // SAFETY: the word holds a reference that may be null, and the descriptor is our own. These are
     // direct system calls, since a library that wraps the others may not have started.
     unsafe {

@@ -62,6 +62,7 @@ fn config_shows_each_value_with_its_origin() {
             "host.late_tools = false # --set",
             "host.mpi = true # default",
             "api_trace.start_paused = false # default",
+            "api_trace.launch_stacks = false # default",
             "window.delay_s = 0.0 # default",
             "window.duration_s = 0.0 # default",
             "# window.range is unset # default",
