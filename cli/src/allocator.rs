@@ -13,6 +13,16 @@ struct Advising;
 #[global_allocator]
 static ALLOCATOR: Advising = Advising;
 
+/// Keeps freed memory for the next process of a job. Otherwise each has its buffers faulted in anew,
+/// which is a sixth of the time of a report.
+pub fn keep_freed_blocks() {
+    // SAFETY: these only tune `malloc`.
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, LARGE_BYTES as libc::c_int);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 32 << 20);
+    }
+}
+
 /// In place of Rust's abort, which would dump as much core as there is memory.
 #[cold]
 fn give_up() -> ! {

@@ -9,7 +9,7 @@ use roctap_analysis::Summary;
 use crate::report::choice::Choice;
 use crate::report::samples::{Sampled, Views};
 use crate::report::{exclude_list, html, json, notes, text, tree};
-use crate::{input, terminal};
+use crate::{allocator, input, terminal};
 
 /// Summarize a recording
 #[derive(clap::Args)]
@@ -52,6 +52,7 @@ impl Args {
         if self.html {
             return html::write(&recording, &self.input, &self.page);
         }
+        allocator::keep_freed_blocks();
         let shown_trees = match (self.json, self.tree, self.all) {
             (true, ..) | (_, true, true) => usize::MAX,
             (_, true, false) => tree::MAX_TREES,

@@ -154,6 +154,14 @@ fn with_no_directory_given_each_run_has_one_for_all_its_ranks() {
 }
 
 #[test]
+fn only_the_first_rank_gives_the_summary() {
+    for output in ["run", "run/{rank}"] {
+        let said = words(launch(&Place::new(), 3, &["-o", output], "1"), 0);
+        assert_eq!(said.matches("overhead:").count(), 1, "{said}");
+    }
+}
+
+#[test]
 fn ranks_that_are_all_left_out_say_so_once() {
     for output in ["run", "run/{rank}"] {
         let place = Place::new();
