@@ -7,6 +7,7 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stddef.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -20,6 +21,7 @@
 enum { THREADS = 3, MARKS = 20000 };
 
 static pthread_barrier_t shortage;
+static atomic_int started;
 
 static void mark(const char *name) {
     errno = EDOM;
@@ -28,6 +30,7 @@ static void mark(const char *name) {
 }
 
 static void *mark_many(void *unused) {
+    started++;
     pthread_barrier_wait(&shortage);
     for (int i = 0; i < MARKS; i++) mark("after");
     return unused;
@@ -75,9 +78,13 @@ static void take_descriptors(void) {
     in_child();
 }
 
+/* A thread that is starting may open the file again in between, or free a descriptor afterwards. */
 static void close_and_take_descriptors(void) {
+    while (started < THREADS - 1) usleep(100);
+    usleep(20000);
     for (int file = 3; file < 1024; file++) close(file);
     while (dup(0) >= 0) {}
+    lower(RLIMIT_NOFILE, 3);
 }
 
 /* The other threads are starting, and each may have one for a moment. */
