@@ -86,10 +86,12 @@ fn each_thread_keeps_its_exact_tail_through_a_kill() {
         let report = driven.place.report();
         let tails = tails(&report);
         assert!((0..20).all(|thread| tails[&thread] == (0..3)), "{tails:?}");
-        assert!(tails[&20].end == marks && tails[&21].end == marks && tails[&21].start > 0);
+        // The first keeps only its open chunk, which has no whole mark if its last began in the one before.
+        let first = tails.get(&20).cloned().unwrap_or(marks..marks);
+        assert!(first.end == marks && tails[&21].end == marks && tails[&21].start > 0);
         // A mark takes under 230 bytes, and idle threads hold a sixth of the limit.
         assert!(marks - tails[&21].start > 3_400 && driven.file_bytes() < BOUND, "{tails:?}");
-        assert!(dropped_bytes(&report) > 200 * (tails[&20].start + tails[&21].start));
+        assert!(dropped_bytes(&report) > 200 * (first.start + tails[&21].start));
         assert!(has_note(&report, "on purpose") && report["processes"][0]["running"] == false);
         assert_nothing_lost(&report);
         let mut names = Vec::new();
