@@ -1,5 +1,6 @@
 /* Instrumented signal handlers. A storm prints its own count of each function's calls. */
 #define _GNU_SOURCE
+#include "stepping.h"
 #include "traced.h"
 #include <setjmp.h>
 #include <signal.h>
@@ -82,9 +83,6 @@ UNTRACED static void trapped(int number, siginfo_t *info, void *context) {
     /* A system call might block the trap, which is fatal. */
     if (step == second_step || !memcmp(info->si_addr, &(short){SYSCALL}, 2)) registers[REG_EFL] &= ~TRAP_FLAG;
 }
-
-UNTRACED __attribute__((naked)) static void start_stepping(void) { __asm__("pushf; orl $0x100, (%rsp); popf; ret"); }
-UNTRACED __attribute__((naked)) static void stop_stepping(void) { __asm__("pushf; andl $~0x100, (%rsp); popf; ret"); }
 
 /* Two signals, a few instructions apart, at every instruction of the hooks. */
 APART static void stepping(void) {

@@ -1,6 +1,8 @@
 /* Stacks that are hard to unwind. */
-// cppcheck-suppress-file [getcontextCalled, makecontextCalled, swapcontextCalled]
+// cppcheck-suppress-file [getcontextCalled, makecontextCalled, setcontextCalled, swapcontextCalled]
 #include "sampled.h"
+#include "stepping.h"
+#include <setjmp.h>
 #include <ucontext.h>
 
 static char **arguments;
@@ -176,6 +178,33 @@ APART static void switching_contexts(void) {
     }
 }
 
+/* It outlasts several periods, so every instruction that is stepped over is in a sample's stack. */
+APART static void after_a_step(int number) { burn(number ? 1 : 0); }
+
+static jmp_buf landing;
+
+APART static void by_longjmp(void) { longjmp(landing, 1); }
+
+APART static void by_setcontext(void) { setcontext(&scheduler); }
+
+/* Its frame is found by rbp, which a jump restores last. */
+APART static void jump_and_land(size_t bytes, void (*jump)(void)) {
+    char variable[bytes];
+    volatile int has_jumped = 0;
+    if (!setjmp(landing) && !getcontext(&scheduler) && !has_jumped++) {
+        start_stepping();
+        jump();
+    }
+    stop_stepping();
+    __asm__ volatile("" : : "r"(variable) : "memory");
+}
+
+APART static void stepping_through_jumps(void) {
+    handle(SIGTRAP, after_a_step, 0);
+    jump_and_land(100, by_longjmp);
+    jump_and_land(100, by_setcontext);
+}
+
 __attribute__((always_inline)) static inline void inlined(void) { burn(100); }
 
 APART static void with_an_inlined_call(void) { inlined(); }
@@ -186,6 +215,7 @@ int main(int argc, char **argv) {
                  CASE(on_an_alternate_stack), CASE(at_a_first_instruction), CASE(binding_lazily),
                  CASE(with_a_realigned_stack), CASE(with_a_huge_frame), CASE(with_a_wild_frame_pointer),
                  CASE(replacing_libraries), CASE(with_a_frame_pointer), CASE(as_a_trampoline),
-                 CASE(with_no_stack), CASE(switching_contexts), CASE(with_an_inlined_call));
+                 CASE(with_no_stack), CASE(switching_contexts), CASE(with_an_inlined_call),
+                 CASE(stepping_through_jumps));
     return 0;
 }

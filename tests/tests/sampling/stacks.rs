@@ -106,6 +106,16 @@ fn on_a_stack_of_the_programs_own_making() {
 }
 
 #[test]
+fn at_every_instruction_of_a_jump() {
+    for fortification in ["-U_FORTIFY_SOURCE", "-D_FORTIFY_SOURCE=2"] {
+        // Binding a call would take thousands of steps.
+        let program = build("stacks.c").flags([fortification, "-Wl,-z,now"]).compile().unwrap();
+        sample(&[FASTEST], &program, &["stepping_through_jumps"])
+            .assert_path("main;stepping_through_jumps;jump_and_land > after_a_step");
+    }
+}
+
+#[test]
 fn inlined_calls_are_frames_with_either_compiler() {
     check("with_an_inlined_call").assert_path("main;with_an_inlined_call;inlined;burn");
     let program = build("stacks.c").clang().compile().unwrap();

@@ -10,7 +10,8 @@ use gimli::{
 };
 
 use super::memory::Lasting;
-use super::rule::{Form, KEPT, LOST, RBP, RIP, RSP, Rule, UNCHANGED};
+use super::registers::place_in_context;
+use super::rule::{Form, JUMP_TARGET, KEPT, LOST, RBP, RIP, RSP, Rule, UNCHANGED};
 
 type Bytes<'a> = EndianSlice<'a, LittleEndian>;
 
@@ -93,7 +94,8 @@ fn gather<'a>(memory: &Lasting, entry: u64, buffer: &'a mut [u8]) -> Option<&'a 
 
 fn translate(row: &UnwindTableRow<usize, Inline>, section: &EhFrame<Bytes>) -> Option<Rule> {
     let code = |expression: &UnwindExpression<usize>| expression.get(section).ok().map(|it| it.0);
-    let return_address = row.register(Register(RIP.into()))?;
+    let rule_for = |register: u8| row.register(Register(register.into()));
+    let return_address = rule_for(RIP)?;
     if return_address == RegisterRule::Undefined {
         return Some(Rule::of(Form::Root));
     }
@@ -105,14 +107,21 @@ fn translate(row: &UnwindTableRow<usize, Inline>, section: &EhFrame<Bytes>) -> O
         },
         CfaRule::Expression(expression) => computed(code(expression)?)?,
     };
+    let is_held = |(it, holder): (u8, u8)| {
+        rule_for(it) == Some(RegisterRule::Register(Register(holder.into())))
+    };
+    let is_in_context = |it| rule_for(it) == Some(RegisterRule::Offset(place_in_context(it)));
     match return_address {
         RegisterRule::Offset(-8) => {}
-        RegisterRule::Register(register) if rule.form == Form::Direct => {
+        _ if rule.form != Form::Direct => return None,
+        _ if JUMP_TARGET.into_iter().all(is_held) => rule.form = Form::Jump,
+        _ if [RIP, RSP].into_iter().all(is_in_context) => rule.form = Form::Context,
+        RegisterRule::Register(register) if rule_for(RSP).is_none() => {
             (rule.form, rule.extra) = (Form::ReturnInRegister, register.0.try_into().ok()?);
         }
         _ => return None,
     }
-    let rules = KEPT.map(|register| row.register(Register(register.into())));
+    let rules = KEPT.map(rule_for);
     let is_computed = |it: &_| matches!(it, Some(RegisterRule::Expression(_)));
     rule.is_saved_from_rbp = rules.iter().any(is_computed);
     rule.saved = rules.map(|saved| {

@@ -130,7 +130,7 @@ impl Walk<'_> {
                 .push(region.map_or(CodeFrame { module: 0, offset: shown }, |it| it.frame(shown)));
             let stepped = match rule.form {
                 Form::Root => return Cut::Whole,
-                Form::Signal => registers.return_from_signal(stack),
+                Form::Signal => registers.resume(registers.stack_pointer(), stack),
                 // The loader's entry point has no table.
                 Form::Unknown
                     if registers.stack_pointer().abs_diff(memory::first_stack_pointer()) < 16 =>

@@ -2,7 +2,7 @@
 
 use super::guess;
 use super::memory::Stack;
-use super::rule::{Form, KEPT, LOST, RBP, RDI, RIP, RSP, Rule, UNCHANGED};
+use super::rule::{Form, JUMP_TARGET, KEPT, LOST, RBP, RDI, RIP, RSP, Rule, UNCHANGED};
 
 /// The registers of one frame, by DWARF's numbers.
 #[derive(Clone, Copy)]
@@ -16,6 +16,12 @@ pub struct Registers {
 /// Where each is among the registers of a `ucontext_t`.
 const IN_CONTEXT: [usize; RIP as usize + 1] =
     [13, 12, 14, 11, 9, 8, 10, 15, 0, 1, 2, 3, 4, 5, 6, 7, 16];
+
+/// A register's offset in a `ucontext_t`.
+pub(super) fn place_in_context(register: u8) -> i64 {
+    let first = std::mem::offset_of!(libc::ucontext_t, uc_mcontext);
+    (first + 8 * IN_CONTEXT[usize::from(register)]) as i64
+}
 
 impl Registers {
     /// Those of the function that this is inlined into. They hold until it returns.
@@ -85,6 +91,8 @@ impl Registers {
         let cfa = match rule.form {
             Form::Stored => stack.word(sum)?.wrapping_add(8 * extra),
             Form::Linkage if self.address() % 16 >= extra => sum.wrapping_add(8),
+            Form::Jump => return self.jump(rule, sum, stack),
+            Form::Context => return self.resume(sum, stack),
             _ => sum,
         };
         let return_address = match rule.form {
@@ -92,6 +100,14 @@ impl Registers {
             _ => stack.word(cfa.wrapping_sub(8)).filter(|_| cfa != self.stack_pointer())?,
         };
         let base = if rule.is_saved_from_rbp { self.get(RBP)? } else { cfa };
+        self.restore_kept(rule, base, stack);
+        self.set(RSP, Some(cfa));
+        self.set(RIP, Some(return_address));
+        self.is_exact = false;
+        Some(())
+    }
+
+    fn restore_kept(&mut self, rule: Rule, base: u64, stack: &mut Stack) {
         for (register, place) in KEPT.into_iter().zip(rule.saved) {
             match place {
                 UNCHANGED => {}
@@ -99,19 +115,24 @@ impl Registers {
                 _ => self.set(register, stack.word(base.wrapping_add_signed(8 * i64::from(place)))),
             }
         }
-        self.set(RSP, Some(cfa));
-        self.set(RIP, Some(return_address));
+    }
+
+    /// Becomes the frame that `longjmp` is about to land in.
+    #[cold]
+    fn jump(&mut self, rule: Rule, buffer: u64, stack: &mut Stack) -> Option<()> {
+        self.restore_kept(rule, buffer, stack);
+        for (register, holder) in JUMP_TARGET {
+            self.set(register, Some(self.get(holder)?));
+        }
         self.is_exact = false;
         Some(())
     }
 
-    /// Becomes the frame that a signal interrupted.
+    /// Becomes the frame in a `ucontext_t`: one that a signal interrupted, or that `setcontext` resumes.
     #[cold]
-    pub(super) fn return_from_signal(&mut self, stack: &mut Stack) -> Option<()> {
-        let offset = std::mem::offset_of!(libc::ucontext_t, uc_mcontext) as u64;
-        let saved = self.stack_pointer().wrapping_add(offset);
-        for (value, at) in self.values.iter_mut().zip(IN_CONTEXT) {
-            *value = stack.word(saved.wrapping_add(8 * at as u64))?;
+    pub(super) fn resume(&mut self, context: u64, stack: &mut Stack) -> Option<()> {
+        for (register, value) in (0..).zip(&mut self.values) {
+            *value = stack.word(context.wrapping_add_signed(place_in_context(register)))?;
         }
         (self.known, self.is_exact) = (u32::MAX, true);
         Some(())

@@ -3,13 +3,19 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// DWARF's numbers for the registers.
+pub const RDX: u8 = 1;
 pub const RDI: u8 = 5;
 pub const RBP: u8 = 6;
 pub const RSP: u8 = 7;
+pub const R8: u8 = 8;
+pub const R9: u8 = 9;
 pub const RIP: u8 = 16;
 
 /// The registers that a function keeps for its caller.
 pub const KEPT: [u8; 6] = [3, RBP, 12, 13, 14, 15];
+
+/// Pairs of a register and the one in which glibc's `longjmp` holds its next value.
+pub const JUMP_TARGET: [(u8, u8); 3] = [(RIP, RDX), (RSP, R8), (RBP, R9)];
 
 /// In [`Rule::saved`]: the register still has the caller's value.
 pub const UNCHANGED: i8 = i8::MIN;
@@ -29,6 +35,10 @@ pub enum Form {
     Linkage,
     /// The return from a signal handler. The stack has all the interrupted registers.
     Signal,
+    /// The end of `longjmp`. The CFA is its buffer, and the rest is as in [`JUMP_TARGET`].
+    Jump,
+    /// The end of `setcontext`. The CFA is the context that it resumes.
+    Context,
     /// There is no caller.
     Root,
     /// There is no information that can be followed.
@@ -84,7 +94,8 @@ impl Rule {
         use Form::*;
         let [[a, b, c, d, e, f, form, register], [saved @ .., extra, from_rbp]] =
             words.map(u64::to_le_bytes);
-        let forms = [Direct, Stored, ReturnInRegister, Linkage, Signal, Root, Unknown];
+        let forms =
+            [Direct, Stored, ReturnInRegister, Linkage, Signal, Jump, Context, Root, Unknown];
         let rule = Self {
             form: *forms.get(usize::from(form))?,
             register,
