@@ -31,7 +31,7 @@ pub use fallback::MallocWithReserve;
 pub use fork::ClearedByFork;
 pub use guard::guard;
 pub use signals::{with_sampling_blocked, with_signals_blocked};
-pub use stderr::{without_signal, write_line, write_text};
+pub use stderr::{takes_turn_to_say, without_signal, write_line, write_text};
 pub use thread::{ThreadKey, has_main_thread_ended, thread_id};
 pub use waiting::{futex, wait_until};
 pub use worker::{Job, Moment, Worker, observe_threads};

@@ -6,6 +6,7 @@
 use std::io::{self, Write};
 use std::mem::MaybeUninit;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::{fmt, ptr};
 
 use crate::{text, with_signals_blocked};
@@ -48,15 +49,21 @@ macro_rules! say {
     ($($argument:tt)*) => { $crate::write_line(format_args!($($argument)*)) };
 }
 
-/// Like [`say!`], but only the first time that the process comes to this place.
+/// Like [`say!`], but only the first time that a thread with a stderr comes to this place.
 #[macro_export]
 macro_rules! say_once {
     ($($argument:tt)*) => {{
         static SAID: ::std::sync::atomic::AtomicBool = ::std::sync::atomic::AtomicBool::new(false);
-        if !SAID.swap(true, ::std::sync::atomic::Ordering::Relaxed) {
+        if $crate::takes_turn_to_say(&SAID) {
             $crate::say!($($argument)*);
         }
     }};
+}
+
+/// A thread with a descriptor table of its own, as the sampler's has, leaves a message for the next.
+#[doc(hidden)]
+pub fn takes_turn_to_say(said: &AtomicBool) -> bool {
+    !said.load(Relaxed) && is_users() && !said.swap(true, Relaxed)
 }
 
 /// Writes `message` to stderr as one line, with control characters escaped.
@@ -108,5 +115,22 @@ fn discard_pending(signal: libc::c_int) {
             ptr::null_mut(),
             &libc::timespec { tv_sec: 0, tv_nsec: 0 },
         );
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_thread_with_no_stderr_does_not_use_up_a_message() {
+        static SAID: AtomicBool = AtomicBool::new(false);
+        let apart = std::thread::spawn(|| {
+            // SAFETY: only this thread's own copy of the table is changed.
+            let is_apart = unsafe { libc::unshare(libc::CLONE_FILES) == 0 && libc::close(2) == 0 };
+            (is_apart, takes_turn_to_say(&SAID))
+        });
+        assert_eq!(apart.join().unwrap(), (true, false));
+        assert_eq!([(); 2].map(|()| takes_turn_to_say(&SAID)), [true, false]);
     }
 }

@@ -54,7 +54,8 @@ fn the_plugins_leave_the_program_most_of_its_mappings() {
     // The sampler and the critical trace follow every thread, the main one included.
     let followed = [LIMIT / 32, LIMIT / 16];
     for threads in followed {
-        assert!(finished.stderr.contains(&format!("can follow only {threads} threads")));
+        let warning = format!("can follow only {threads} threads");
+        assert!(finished.stderr.contains(&warning), "{finished:?}");
     }
     assert_eq!(total(&place.report(), "lost_events"), 2 * 601 - followed.iter().sum::<u64>());
 }
