@@ -8,9 +8,10 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use clap::builder::StyledStr;
 use clap::error::{ContextKind, ContextValue, ErrorKind};
-use clap::{Error, Parser};
+use clap::{Error, Parser, ValueEnum};
 
 use crate::Command;
+use crate::formats::Format;
 use crate::inspect::check_runnable;
 use crate::status::Status;
 use crate::terminal::{escape, shell_word};
@@ -28,7 +29,7 @@ pub fn parse() -> Result<Command, Error> {
     })
 }
 
-/// For one who has left the subcommand out, as other profilers have none.
+/// For one who has left out the subcommand, as other profilers have none, or the format.
 fn tip(error: &Error, first: OsString) -> Option<StyledStr> {
     let is_of_first = |kind| error.get(kind).is_some_and(|it| *it.to_string() == *first);
     let (path, word) = (Path::new(&first), shell_word(&first));
@@ -45,6 +46,13 @@ fn tip(error: &Error, first: OsString) -> Option<StyledStr> {
         }
         ErrorKind::UnknownArgument if is_of_first(ContextKind::InvalidArg) => {
             "options follow a subcommand, as in `roctap record -o run -- ./app`".into()
+        }
+        ErrorKind::MissingRequiredArgument
+            if error.get(ContextKind::InvalidArg)?.to_string().contains("--format") =>
+        {
+            let formats = Format::value_variants().iter().filter_map(Format::to_possible_value);
+            let names = Vec::from_iter(formats.map(|it| it.get_name().to_owned()));
+            format!("the formats are {}", names.join(", "))
         }
         _ => return None,
     };

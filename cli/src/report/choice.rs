@@ -1,6 +1,6 @@
 //! The options with which `report` and `export` choose samples.
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail};
 use roctap_analysis::samples::{RangeName, Samples, Selection, Weight};
 use roctap_analysis::{Recording, Summary};
 
@@ -39,7 +39,7 @@ impl Choice {
     /// Refuses a choice that the recording cannot meet.
     pub fn samples<'r>(&self, recording: &'r Recording, summary: &Summary) -> Result<Samples<'r>> {
         if self.is_made() {
-            require_sampler(summary)?;
+            self.require_sampler(summary)?;
         }
         let Self { all_threads, own_frames, .. } = *self;
         let (range, thread) = (self.range.clone(), self.thread.clone());
@@ -49,9 +49,14 @@ impl Choice {
     pub fn weight(&self, summary: &Summary, usual: Weight) -> Result<Weight> {
         Ok(self.weight.as_ref().map_or(Ok(usual), |name| Weight::parse(name, summary))?)
     }
-}
 
-pub fn require_sampler(summary: &Summary) -> Result<()> {
-    ensure!(summary.sampled().next().is_some(), NOT_SAMPLED);
-    Ok(())
+    pub fn require_sampler(&self, summary: &Summary) -> Result<()> {
+        match self.range {
+            _ if summary.sampled().next().is_some() => Ok(()),
+            Some(_) => bail!(
+                "--range chooses samples, and {NOT_SAMPLED}. `roctap critical-path --range` needs none"
+            ),
+            None => bail!(NOT_SAMPLED),
+        }
+    }
 }

@@ -54,7 +54,7 @@ impl<'a> Sampled<'a> {
         if summary.sampled().next().is_none() && !choice.is_made() && *views == Views::default() {
             return Ok(None);
         }
-        super::choice::require_sampler(summary)?;
+        choice.require_sampler(summary)?;
         let usual = if has_wall_clock(summary) { Weight::Wall } else { Weight::Cpu };
         let weight = choice.weight(summary, usual)?;
         recording.announce("reading samples", 2);
