@@ -4,6 +4,8 @@
 //! out, as often as it takes, and the results are scaled up. The slices that stay are laid end to
 //! end, so spans that overlap still do.
 
+use std::hint::select_unpredictable;
+
 /// How many separate spans are always kept whole.
 const ROOM: usize = 1 << 17;
 
@@ -23,33 +25,35 @@ impl<const KINDS: usize> Cover<KINDS> {
 
     #[inline(always)]
     pub fn add(&mut self, kind: usize, begin_ns: u64, end_ns: u64) {
-        let [begin_ns, end_ns] = [begin_ns, end_ns].map(|ns| kept_before(ns, self.halvings));
-        // A call and its exchanges have the same times.
-        if begin_ns >= end_ns || self.spans[kind].last() == Some(&(begin_ns, end_ns)) {
-            return;
-        }
-        self.spans[kind].push((begin_ns, end_ns));
-        self.count += 1;
-        if self.count > 2 * ROOM {
-            self.shrink();
+        let begin_ns = kept_before(begin_ns, self.halvings);
+        let end_ns = kept_before(end_ns, self.halvings);
+        let spans = &mut self.spans[kind];
+        match spans.last_mut() {
+            Some(last) if (last.0..=last.1).contains(&begin_ns) => last.1 = last.1.max(end_ns),
+            _ if begin_ns >= end_ns => {}
+            _ => {
+                spans.push((begin_ns, end_ns));
+                self.count += 1;
+                if self.count > 2 * ROOM {
+                    self.shrink();
+                }
+            }
         }
     }
 
     #[cold]
     fn shrink(&mut self) {
-        loop {
-            self.count = self.spans.iter_mut().map(|spans| join(spans).len()).sum();
-            if self.count <= ROOM {
-                return;
-            }
-            self.halvings += 1;
-            for spans in &mut self.spans {
-                spans.retain_mut(|(begin_ns, end_ns)| {
-                    [*begin_ns, *end_ns] = [*begin_ns, *end_ns].map(|ns| kept_before(ns, 1));
-                    begin_ns < end_ns
-                });
-            }
+        self.count = self.spans.iter_mut().map(|spans| join(spans).len()).sum();
+        while self.count > ROOM {
+            self.halve();
         }
+    }
+
+    /// The spans are in order.
+    fn halve(&mut self) {
+        self.halvings += 1;
+        let halve = |spans| join_sorted(spans, |ns| kept_before(ns, 1)).len();
+        self.count = self.spans.iter_mut().map(halve).sum();
     }
 
     /// Gives for how long there was a span of any of some kinds.
@@ -71,12 +75,14 @@ impl<const KINDS: usize> Cover<KINDS> {
 }
 
 /// How much of the time before `ns` is in the slices that stay.
+#[inline(always)]
 fn kept_before(ns: u64, halvings: u32) -> u64 {
     if halvings == 0 {
         return ns;
     }
-    let period_ns = SLICE_NS << halvings;
-    ns / period_ns * SLICE_NS + (ns % period_ns).min(SLICE_NS)
+    let slice = ns / SLICE_NS;
+    let is_kept = slice.trailing_zeros() >= halvings;
+    (slice >> halvings) * SLICE_NS + select_unpredictable(is_kept, ns % SLICE_NS, SLICE_NS)
 }
 
 /// That of their union.
@@ -99,14 +105,62 @@ fn outside(spans: &[(u64, u64)], mut covered: &[(u64, u64)]) -> u64 {
 }
 
 fn join(spans: &mut Vec<(u64, u64)>) -> &[(u64, u64)] {
+    if spans.is_sorted_by(|one, next| one.1 < next.0) {
+        return spans;
+    }
     // This sort is quick on a few runs that are in order already.
     spans.sort();
-    spans.dedup_by(|next, kept| {
-        let touches = next.0 <= kept.1;
-        if touches {
-            kept.1 = kept.1.max(next.1);
-        }
-        touches
-    });
+    join_sorted(spans, |ns| ns)
+}
+
+/// Moves every time, in a way that keeps their order, then joins what touches and drops what is empty.
+/// Which those are is chance, so no branch depends on it.
+fn join_sorted(spans: &mut Vec<(u64, u64)>, moved: impl Fn(u64) -> u64) -> &[(u64, u64)] {
+    let (mut open, mut closed) = ((0, 0), 0);
+    for at in 0..spans.len() {
+        let (begin_ns, end_ns) = (moved(spans[at].0), moved(spans[at].1));
+        let is_apart = begin_ns > open.1;
+        spans[closed] = open;
+        closed += usize::from(is_apart & (open.0 < open.1));
+        open = (select_unpredictable(is_apart, begin_ns, open.0), open.1.max(end_ns));
+    }
+    spans.truncate(closed);
+    spans.extend((open.0 < open.1).then_some(open));
     spans
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            cases: 64,
+            rng_seed: RngSeed::Fixed(1),
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn a_length_is_the_count_of_covered_nanoseconds_in_the_slices_that_stay(
+            spans in prop::collection::vec((0..2_usize, 0..20_000_u64, 0..1500_u64), 0..30),
+            (before, after) in (0..3_u32, 0..3_u32),
+        ) {
+            let mut cover = Cover::<2> { halvings: before, ..Cover::new() };
+            spans.iter().for_each(|&(kind, begin_ns, ns)| cover.add(kind, begin_ns, begin_ns + ns));
+            cover.spans.iter_mut().for_each(|spans| _ = join(spans));
+            (0..after).for_each(|_| cover.halve());
+            let (step, length_of) = (1 << (before + after), cover.lengths());
+            for kinds in [&[0][..], &[1], &[0, 1]] {
+                let mut is_covered = vec![false; 21_500];
+                for &(_, begin_ns, ns) in spans.iter().filter(|it| kinds.contains(&it.0)) {
+                    is_covered[begin_ns as usize..][..ns as usize].fill(true);
+                }
+                let kept = is_covered.chunks(SLICE_NS as usize).step_by(step).flatten();
+                prop_assert_eq!(length_of(kinds), (kept.filter(|&&it| it).count() * step) as u64);
+            }
+        }
+    }
 }
