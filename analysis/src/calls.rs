@@ -11,8 +11,9 @@ const MAX_DEPTH: usize = 4096;
 /// A call that has not ended yet.
 pub(crate) struct OpenCall<'a> {
     pub call: Call<'a>,
-    pub message: Vec<u8>,
     pub range_id: Option<u64>,
+    /// Where its message begins among those of the stack.
+    message_at: usize,
     depth: u32,
 }
 
@@ -21,12 +22,15 @@ pub(crate) struct CallStack<'a> {
     thread: u32,
     operations: Vec<&'a Operation>,
     frames: Vec<OpenCall<'a>>,
+    /// Theirs, end to end, so that a call allocates and frees nothing.
+    messages: Vec<u8>,
 }
 
 impl<'a> CallStack<'a> {
     pub fn new(thread: u32, catalog: &'a Catalog) -> Self {
         let unknown = &catalog.operations()[0];
-        Self { thread, operations: vec![unknown; MAX_OPERATIONS], frames: Vec::new() }
+        let operations = vec![unknown; MAX_OPERATIONS];
+        Self { thread, operations, frames: Vec::new(), messages: Vec::new() }
     }
 
     /// Takes a record if it names an operation, or says more of the innermost call.
@@ -37,7 +41,10 @@ impl<'a> CallStack<'a> {
                     *slot = catalog.operation_named(name);
                 }
             }
-            (Record::Message(text), Some(frame)) => frame.message = text.into(),
+            (Record::Message(text), Some(frame)) => {
+                self.messages.truncate(frame.message_at);
+                self.messages.extend(text);
+            }
             (Record::RangeId(id), Some(frame)) => frame.range_id = Some(id),
             _ => {}
         }
@@ -60,7 +67,7 @@ impl<'a> CallStack<'a> {
         let operation = self.operations[usize::from(id) % MAX_OPERATIONS];
         let call = Call { operation, thread: self.thread, correlation_id, start_ns };
         visitor.call_entered(&call);
-        self.frames.push(OpenCall { call, message: Vec::new(), range_id: None, depth });
+        self.frames.push(OpenCall { call, range_id: None, message_at: self.messages.len(), depth });
     }
 
     /// An exit with no entry at its depth is ignored.
@@ -77,10 +84,12 @@ impl<'a> CallStack<'a> {
         }
         let Some(frame) = self.frames.last().filter(|top| top.depth == depth) else { return };
         let end_ns = time_ns.max(frame.call.start_ns);
-        visitor.call_ended(&frame.call, Outcome::Returned(end_ns), &frame.message);
+        let message = self.messages.get(frame.message_at..).unwrap_or_default();
+        visitor.call_ended(&frame.call, Outcome::Returned(end_ns), message);
         if frame.call.operation.marker.is_some() {
-            ranges.apply(frame, end_ns, visitor);
+            ranges.apply(frame, message, end_ns, visitor);
         }
+        self.messages.truncate(frame.message_at);
         self.frames.pop();
     }
 
@@ -88,16 +97,22 @@ impl<'a> CallStack<'a> {
         self.frames.first().map(|it| it.call.operation)
     }
 
-    pub fn finish(self, visitor: &mut impl Visitor) {
-        for frame in self.frames.iter().rev() {
-            visitor.call_ended(&frame.call, Outcome::Unfinished, &frame.message);
+    pub fn finish(mut self, visitor: &mut impl Visitor) {
+        while !self.frames.is_empty() {
+            self.leave(|_| Outcome::Unfinished, visitor);
         }
     }
 
     #[cold]
     fn abandon(&mut self, time_ns: u64, visitor: &mut impl Visitor) {
-        if let Some(OpenCall { call, message, .. }) = self.frames.pop() {
-            visitor.call_ended(&call, Outcome::Abandoned(time_ns.max(call.start_ns)), &message);
+        self.leave(|call| Outcome::Abandoned(time_ns.max(call.start_ns)), visitor);
+    }
+
+    /// Ends the innermost call, which has not returned.
+    fn leave(&mut self, outcome: impl Fn(&Call) -> Outcome, visitor: &mut impl Visitor) {
+        if let Some(OpenCall { call, message_at, .. }) = self.frames.pop() {
+            visitor.call_ended(&call, outcome(&call), &self.messages[message_at..]);
+            self.messages.truncate(message_at);
         }
     }
 }

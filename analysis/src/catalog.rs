@@ -119,7 +119,13 @@ impl Catalog {
 
     /// The GPU that a copy writes to or, failing that, reads from.
     pub fn gpu_of(&self, copy: &Copy) -> Option<u32> {
-        self.gpu(copy.destination_agent_id).or(self.gpu(copy.source_agent_id))
+        self.gpu(self.agent_of(copy))
+    }
+
+    /// The id of that GPU's agent, or the source's if there is none.
+    pub(crate) fn agent_of(&self, copy: &Copy) -> u64 {
+        self.gpu(copy.destination_agent_id)
+            .map_or(copy.source_agent_id, |_| copy.destination_agent_id)
     }
 
     /// How many GPUs the image saw.

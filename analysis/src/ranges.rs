@@ -28,8 +28,14 @@ impl<'a> Ranges<'a> {
 
     /// Takes a ROCTx call that has returned.
     #[inline(never)]
-    pub fn apply(&mut self, frame: &OpenCall, returned_ns: u64, visitor: &mut impl Visitor) {
-        let OpenCall { call, ref message, range_id, .. } = *frame;
+    pub fn apply(
+        &mut self,
+        frame: &OpenCall,
+        message: &[u8],
+        returned_ns: u64,
+        visitor: &mut impl Visitor,
+    ) {
+        let OpenCall { call, range_id, .. } = *frame;
         let open = |kind, start_ns| Range {
             kind,
             name: String::from_utf8_lossy(message).into(),

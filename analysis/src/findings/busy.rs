@@ -25,7 +25,8 @@ struct Gpu {
 
 impl Gpu {
     #[inline(always)]
-    fn lane(&mut self, queue_id: u64) -> usize {
+    fn lane(&mut self, queue_id: Option<u64>) -> usize {
+        let Some(queue_id) = queue_id else { return LANES - 1 };
         self.queue_ids.iter().position(|&it| it == queue_id).unwrap_or_else(|| {
             let next = self.queue_ids.len();
             self.queue_ids.extend((next < LANES - 1).then_some(queue_id));
@@ -63,7 +64,7 @@ impl Gpus {
         };
         if let Some(gpu) = self.all.get_mut(at) {
             gpu.span_ns = (gpu.span_ns.0.min(begin_ns), gpu.span_ns.1.max(end_ns));
-            let lane = queue_id.map_or(LANES - 1, |id| gpu.lane(id));
+            let lane = gpu.lane(queue_id);
             gpu.cover.add(lane, begin_ns, end_ns);
             gpu.pace.add(begin_ns, end_ns, queue_id.is_some().into());
         }

@@ -51,24 +51,33 @@ impl<'a> Examiner<'a> {
         })
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn note(&mut self, role: Role, call: &Call, end_ns: u64) {
         if call.thread != self.thread {
-            self.thread = call.thread;
-            self.syncs.next_thread();
-            self.reallocations.next_thread();
+            self.turn_to(call.thread);
         }
-        let widen = |span: &mut (u64, u64)| *span = (span.0.min(end_ns), span.1.max(end_ns));
+        if let Role::Launch = role {
+            widen(&mut self.launches_ns, end_ns);
+            return self.syncs.launch(end_ns);
+        }
+        self.note_rare(role, call, end_ns);
+    }
+
+    #[cold]
+    fn turn_to(&mut self, thread: u32) {
+        self.thread = thread;
+        self.syncs.next_thread();
+        self.reallocations.next_thread();
+    }
+
+    #[inline(never)]
+    fn note_rare(&mut self, role: Role, call: &Call, end_ns: u64) {
         match role {
-            Role::Launch => {
-                widen(&mut self.launches_ns);
-                return self.syncs.launch(end_ns);
-            }
             Role::Allocate => self.reallocations.allocate(call, end_ns),
             Role::Free => self.reallocations.free(call, end_ns),
             _ => {}
         }
-        widen(&mut self.calls_ns);
+        widen(&mut self.calls_ns, end_ns);
         self.syncs.other(role, call, end_ns);
     }
 
@@ -95,6 +104,11 @@ impl<'a> Examiner<'a> {
         };
         Examined { diagnosis, pageable: self.pageable, working }
     }
+}
+
+#[inline(always)]
+fn widen(span_ns: &mut (u64, u64), ns: u64) {
+    *span_ns = (span_ns.0.min(ns), span_ns.1.max(ns));
 }
 
 impl Examined {
@@ -133,10 +147,7 @@ impl Visitor for Examiner<'_> {
 
     fn copy(&mut self, copy: &Copy) {
         let catalog = &self.image.catalog;
-        let ends = [copy.destination_agent_id, copy.source_agent_id];
-        if let Some(gpu) = ends.into_iter().find(|&id| catalog.gpu(id).is_some()) {
-            self.gpus.add(catalog, gpu, (copy.start_ns, copy.end_ns), None);
-        }
+        self.gpus.add(catalog, catalog.agent_of(copy), (copy.start_ns, copy.end_ns), None);
     }
 
     fn memory(&mut self, event: &MemoryEvent, context: Context) {

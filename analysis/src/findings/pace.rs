@@ -34,7 +34,8 @@ impl Pace {
 
     #[inline(always)]
     pub fn add(&mut self, begin_ns: u64, end_ns: u64, kernels: u64) {
-        let [begin_ns, end_ns] = [begin_ns, end_ns].map(|ns| ns.saturating_sub(self.origin_ns));
+        let begin_ns = begin_ns.saturating_sub(self.origin_ns);
+        let end_ns = end_ns.saturating_sub(self.origin_ns);
         match self.slices.get_mut((begin_ns >> self.shift) as usize) {
             Some(slice) if (begin_ns ^ end_ns) >> self.shift == 0 => {
                 slice.kernels += kernels;

@@ -42,7 +42,7 @@ impl Syncs {
         self.thread = Thread::default();
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn launch(&mut self, end_ns: u64) {
         self.launches += 1;
         if let Some(wait) = &self.thread.waiting {

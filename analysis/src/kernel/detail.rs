@@ -102,7 +102,8 @@ impl Tally {
     #[inline(always)]
     pub fn add(&mut self, dispatch: &Dispatch) {
         let (sizes, launch) = (sizes_of(dispatch), &dispatch.launch);
-        if sizes != self.sizes {
+        // A comparison of the whole would have to wait for the parts to be stored.
+        if sizes.iter().zip(&self.sizes).any(|(new, old)| new != old) {
             self.begin_run(sizes);
             self.agent_id = Some(launch.agent_id);
         }

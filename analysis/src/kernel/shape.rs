@@ -6,14 +6,15 @@ use roctap_recording::{Dispatch, Kernel};
 
 use super::Occupancy;
 
-/// A dispatch's grid, workgroup, LDS and scratch, in a form that is quick to compare.
-pub(super) type Sizes = [u32; 8];
+/// A dispatch's grid, workgroup, LDS and scratch, two to a word so that they are quick to compare.
+pub(super) type Sizes = [u64; 4];
 
 #[inline(always)]
 pub(super) fn sizes_of(dispatch: &Dispatch) -> Sizes {
     let Dispatch { grid: [x, y, z], workgroup: [a, b, c], lds_bytes, scratch_bytes, .. } =
         *dispatch;
-    [x, y, z, a, b, c, lds_bytes, scratch_bytes]
+    let pair = |low: u32, high: u32| u64::from(low) | u64::from(high) << 32;
+    [pair(x, y), pair(z, a), pair(b, c), pair(lds_bytes, scratch_bytes)]
 }
 
 /// All that is known of a launch but its time. What a trace does not tell is `None`.
@@ -47,7 +48,8 @@ pub struct Registers {
 impl Shape {
     /// A recording has zero for a figure that its source lacked. One with registers has them all.
     pub(super) fn of(sizes: Sizes, kernel: &Kernel, gpu: Option<&str>) -> Self {
-        let [x, y, z, a, b, c, lds_bytes, scratch_bytes] = sizes;
+        let [[x, y], [z, a], [b, c], [lds_bytes, scratch_bytes]] =
+            sizes.map(|pair| [pair as u32, (pair >> 32) as u32]);
         let registers = Registers {
             vector: kernel.vgprs,
             accumulation: kernel.accum_vgprs,

@@ -31,7 +31,7 @@ pub(super) fn take_numbers<const N: usize>(bytes: &mut &[u8]) -> Option<[u64; N]
     let (ends, goes_on) = (!top_bits & all, top_bits & all);
     let has_a_long_one = [1, 2, 4].into_iter().fold(goes_on, |run, by| run & run >> by) != 0;
 
-    if has_a_long_one || (1..N).fold(ends, |it, _| without_lowest(it)) != 1 << (length - 1) {
+    if has_a_long_one || ends.count_ones() != N as u32 || ends >> (length - 1) == 0 {
         return None;
     }
     // In halves, since one long loop would not be unrolled, and so would decode every number.
@@ -59,14 +59,9 @@ impl Cursor<'_> {
                 word => squeeze(word),
             };
             self.start = self.ends.trailing_zeros() as usize + 1;
-            self.ends = without_lowest(self.ends);
+            self.ends &= self.ends.wrapping_sub(1);
         }
     }
-}
-
-#[inline(always)]
-fn without_lowest(bits: u64) -> u64 {
-    bits & bits.wrapping_sub(1)
 }
 
 /// Those of the first 64 bytes.
