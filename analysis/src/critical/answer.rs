@@ -163,6 +163,11 @@ impl Answer {
         self.by_name.iter().filter(|it| it.work == work).map(|it| it.on_path_ns).sum()
     }
 
+    /// The same for kernels and copies together.
+    pub fn time_on_gpu(&self) -> u64 {
+        self.time_on(Work::Kernel).saturating_add(self.time_on(Work::Copy))
+    }
+
     /// A plain sentence on what bounds the window. It holds users' names, unescaped.
     pub fn verdict(&self) -> String {
         verdict::of(self)

@@ -165,6 +165,11 @@ impl Summary {
         Self::read(recording, Timelines::All, 0, Self::of_member)
     }
 
+    /// Like [`of`](Self::of) and quicker, with no diagnosis and no tree's nodes.
+    pub fn totals(recording: &Recording) -> Self {
+        Self::read(recording, Timelines::Needed, 0, Self::of_member)
+    }
+
     fn read(
         recording: &Recording,
         timelines: Timelines,

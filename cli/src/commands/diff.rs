@@ -128,7 +128,7 @@ impl Gating {
 /// Adds to `notes` what a report would say of it. Only one recording is open at a time.
 fn read(path: &Path, notes: &mut Vec<String>) -> Result<Side> {
     let recording = input::open_keeping_notes(path)?;
-    let summary = Summary::with_trees(&recording, 0);
+    let summary = Summary::totals(&recording);
     let of_import = recording.notes().iter().filter(|note| note.is_partial());
     let own = of_import.map(|note| note.message.clone()).chain(notes::explain(&summary));
     notes.extend(own.map(|note| format!("{}: {note}", path.display())));

@@ -114,7 +114,7 @@ pub fn run(inspection: &Inspection, runtime: Option<&Path>) -> Result<Outcome> {
 
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(File::create(&log)?);
     let status = wait(command.spawn().context("cannot start a child process")?, LIMIT)?;
-    let summary = Recording::open(&recording).map(|recording| Summary::of(&recording));
+    let summary = Recording::open(&recording).map(|recording| Summary::totals(&recording));
     let names = |summary: Summary| summary.api.rows().iter().map(|row| row.0.1.clone()).collect();
     Ok(Outcome {
         seen: fs::read(answer).ok().and_then(|json| serde_json::from_slice(&json).ok()),

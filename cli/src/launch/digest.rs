@@ -1,6 +1,6 @@
 //! The few lines that answer, after a run, where its time went.
 
-use roctap_analysis::critical::{self, Question, Work};
+use roctap_analysis::critical::{self, Question};
 use roctap_analysis::samples::Weight;
 use roctap_analysis::{Api, Recording, Summary, Table, names};
 
@@ -125,7 +125,7 @@ fn busy(summary: &Summary) -> Option<String> {
             "{own} of the {span} from its first work to its last, and {of_run} of the run"
         ));
     }
-    let mean = uses.iter().map(|it| it.1.percent()).sum::<f64>() / uses.len() as f64;
+    let mean = devices::mean_percent(summary);
     Some(format!(
         "{mean:.0}% from first work to last, on average over {} GPUs; the least is {own}, on {}",
         uses.len(),
@@ -150,7 +150,7 @@ fn path(recording: &Recording, summary: &Summary) -> Option<String> {
     let answer = critical::ask(recording, &Question::default()).ok()?;
     let share = |ns| percent(ns, answer.length_ns());
     let top = leaders(answer.by_name.iter().map(|it| (&*it.name, it.on_path_ns)).collect(), share)?;
-    let on_gpu = share(answer.time_on(Work::Kernel).saturating_add(answer.time_on(Work::Copy)));
+    let on_gpu = share(answer.time_on_gpu());
     Some(format!("led by {top}; {on_gpu} of it is on the GPU"))
 }
 

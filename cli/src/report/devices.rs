@@ -21,7 +21,12 @@ pub fn uses(summary: &Summary) -> impl Iterator<Item = (&ProcessSummary, &GpuUse
     summary.processes.iter().flat_map(|it| it.diagnosis.gpus.iter().map(move |gpu| (it, gpu)))
 }
 
-/// The same for memory, with the highest peak first.
+/// How busy those were on average, or 0 with none.
+pub fn mean_percent(summary: &Summary) -> f64 {
+    uses(summary).map(|it| it.1.percent()).sum::<f64>() / uses(summary).count().max(1) as f64
+}
+
+/// Each process's memory on each GPU, with the highest peak first.
 pub fn memories(summary: &Summary) -> Vec<(&ProcessSummary, &DeviceMemory)> {
     let all = summary
         .processes

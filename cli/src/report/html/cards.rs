@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use roctap_analysis::Summary;
-use roctap_analysis::critical::{Answer, Work};
+use roctap_analysis::critical::Answer;
 use roctap_export::html::{Card, Unit};
 
 use super::ranks;
@@ -41,8 +41,7 @@ pub fn all(summary: &Summary, path: Option<&Answer>) -> Vec<Card> {
         cards.extend((value > 0.0).then(|| Card { label: label.into(), value, unit, detail }));
     };
     if let Some(path) = path {
-        let gpu_ns = path.time_on(Work::Kernel).saturating_add(path.time_on(Work::Copy));
-        let percent = 100.0 * gpu_ns as f64 / path.length_ns().max(1) as f64;
+        let percent = 100.0 * path.time_on_gpu() as f64 / path.length_ns().max(1) as f64;
         add(
             "Critical path",
             path.length_ns() as f64,
@@ -53,12 +52,11 @@ pub fn all(summary: &Summary, path: Option<&Answer>) -> Vec<Card> {
         let longest_ns = ranks::with_events(summary).iter().map(|it| it.diagnosis.elapsed_ns).max();
         add("Elapsed", longest_ns.unwrap_or(0) as f64, Unit::Ns, "in the longest process".into());
     }
-    let uses = Vec::from_iter(devices::uses(summary).map(|it| it.1.percent()));
-    let detail = match uses.len() {
+    let detail = match devices::uses(summary).count() {
         1 => "from first work to last".into(),
         gpus => format!("the mean of {gpus} GPUs"),
     };
-    add("GPU busy", uses.iter().sum::<f64>() / uses.len().max(1) as f64, Unit::Percent, detail);
+    add("GPU busy", devices::mean_percent(summary), Unit::Percent, detail);
     if let Some((entry, memory)) = devices::memories(summary).first() {
         add(
             "Peak GPU memory",
