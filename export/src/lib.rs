@@ -6,10 +6,12 @@
 
 #![forbid(unsafe_code)]
 
+mod arguments;
 pub mod call_chain;
 pub mod chrome;
 pub mod csv;
 pub mod firefox;
+mod flows;
 pub mod folded;
 pub mod hatchet;
 pub mod html;

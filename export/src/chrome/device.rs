@@ -4,8 +4,9 @@ use roctap_analysis::{Catalog, Copy, Dispatch, Image, Launch, Unreadable, Visito
 use rustc_hash::FxHashMap;
 
 use super::writer::{Extent, Slice, Writer};
+use crate::arguments::{LAUNCH_KEYS, SHAPE_KEYS, launch_ids, shape};
+use crate::flows::DeviceWork;
 use crate::lanes::Pool;
-use crate::perfetto::device::{DeviceWork, LAUNCH_KEYS, SHAPE_KEYS, launch_ids, shape};
 use crate::shown::{queue_name, route_name};
 
 pub struct Device<'a, 'w> {

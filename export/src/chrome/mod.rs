@@ -16,7 +16,7 @@ use roctap_analysis::job::Clocks;
 use threads::Threads;
 use writer::Writer;
 
-use crate::perfetto::device::DeviceWork;
+use crate::flows::DeviceWork;
 use crate::shown::{ShownProcesses, memory_name};
 use crate::{Error, has_several_hosts, images_with_events, output};
 

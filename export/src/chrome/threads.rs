@@ -7,8 +7,8 @@ use roctap_analysis::{Call, Frame, FrameEnd, Image, Outcome, Range, RangeKind, V
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::writer::{Extent, Slice, Writer};
+use crate::flows::Arrows;
 use crate::lanes::Pool;
-use crate::perfetto::arrows::Arrows;
 use crate::shown::ShownIds;
 
 pub struct Threads<'a, 'w> {

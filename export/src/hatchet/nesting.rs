@@ -11,8 +11,7 @@ use rustc_hash::FxHashMap;
 use super::tree::{Label, Place, TOP, Tree};
 use super::{CALLS, GPU_TIME, TIME};
 use crate::Error;
-use crate::perfetto::arrows::Arrows;
-use crate::perfetto::device::DeviceWork;
+use crate::flows::{Arrows, DeviceWork};
 
 pub fn add(tree: &mut Tree, image: &Image) -> Result<(), Error> {
     let (catalog, mut count) = (&image.catalog, 0);

@@ -3,101 +3,38 @@
 use std::collections::BTreeMap;
 
 use roctap_analysis::{Catalog, Copy, Dispatch, Image, Launch, Unreadable, Visitor, copy_name};
-
 use rustc_hash::FxHashMap;
 
-use super::arrows::{Arrows, Sorter};
 use super::lanes::Lanes;
 use super::writer::{Details, Key, Label, Phase, Track, Writer};
-use crate::Error;
+use crate::arguments::{LAUNCH_KEYS, SHAPE_KEYS, launch_ids, shape};
+use crate::flows::DeviceWork;
 use crate::shown::{queue_name, route_name};
 
-pub const LAUNCH_KEYS: [&str; 3] = ["correlation_id", "dispatch_id", "kernel_id"];
 const COPY_KEYS: [&str; 2] = ["correlation_id", "bytes"];
-pub const SHAPE_KEYS: [&str; 8] = [
-    "grid_x",
-    "grid_y",
-    "grid_z",
-    "workgroup_x",
-    "workgroup_y",
-    "workgroup_z",
-    "lds_bytes",
-    "scratch_bytes",
-];
 
 /// Sorting is put off until so many more are held, as every queue has to be looked at for it.
 const LEAST_SORTED: usize = 1 << 12;
 
-/// Each item has a flow id of its own, counted through the open kernels and then the batches.
-pub struct DeviceWork<'a> {
-    image: &'a Image,
-    pub open_kernels: Vec<Launch>,
-    pub first_flow_id: u64,
-}
-
-impl<'a> DeviceWork<'a> {
-    /// Takes its flow ids from `next_flow_id` on, as they must be unique in the whole trace.
-    pub fn gather(image: &'a Image, next_flow_id: &mut u64) -> Result<(Self, Arrows), Error> {
-        let mut open = OpenKernels(Vec::new());
-        if image.may_have_open_kernels() {
-            image.visit_work(&mut open)?;
+/// Goes through the work in the order of its flow ids.
+pub fn write(
+    writer: &mut Writer,
+    process: Track,
+    image: &Image,
+    work: &DeviceWork,
+) -> Result<(), Unreadable> {
+    let mut tracks = Tracks::new(writer, process, &image.catalog, work.first_flow_id);
+    tracks.open_kernels(&work.open_kernels);
+    let mut next_sort = LEAST_SORTED;
+    for batch in image.batches() {
+        if tracks.held >= next_sort {
+            tracks.write_before(Some(batch.1.earliest_ns));
+            next_sort = tracks.held + tracks.held / 8 + LEAST_SORTED;
         }
-        let work = Self { image, open_kernels: open.0, first_flow_id: *next_flow_id };
-        let mut causes = Causes { sorter: Sorter::default(), next_flow_id };
-        work.open_kernels.iter().for_each(|launch| causes.add(launch.correlation_id));
-        for batch in image.batches() {
-            causes.sorter.make_room().map_err(Error::Scratch)?;
-            image.visit_batch(batch, &mut causes)?;
-        }
-        Ok((work, causes.sorter.finish().map_err(Error::Scratch)?))
+        image.visit_batch(batch, &mut tracks)?;
     }
-
-    pub(super) fn write(&self, writer: &mut Writer, process: Track) -> Result<(), Unreadable> {
-        let mut tracks = Tracks::new(writer, process, &self.image.catalog, self.first_flow_id);
-        tracks.open_kernels(&self.open_kernels);
-        let mut next_sort = LEAST_SORTED;
-        for batch in self.image.batches() {
-            if tracks.held >= next_sort {
-                tracks.write_before(Some(batch.1.earliest_ns));
-                next_sort = tracks.held + tracks.held / 8 + LEAST_SORTED;
-            }
-            self.image.visit_batch(batch, &mut tracks)?;
-        }
-        tracks.write_before(None);
-        Ok(())
-    }
-}
-
-struct OpenKernels(Vec<Launch>);
-
-impl Visitor for OpenKernels {
-    fn open_kernel(&mut self, launch: &Launch) {
-        self.0.push(*launch);
-    }
-}
-
-struct Causes<'a> {
-    sorter: Sorter,
-    next_flow_id: &'a mut u64,
-}
-
-impl Causes<'_> {
-    #[inline]
-    fn add(&mut self, correlation_id: u64) {
-        self.sorter.add(correlation_id, *self.next_flow_id);
-        *self.next_flow_id += 1;
-    }
-}
-
-impl Visitor for Causes<'_> {
-    #[inline]
-    fn kernel(&mut self, dispatch: &Dispatch) {
-        self.add(dispatch.launch.correlation_id);
-    }
-
-    fn copy(&mut self, copy: &Copy) {
-        self.add(copy.correlation_id);
-    }
+    tracks.write_before(None);
+    Ok(())
 }
 
 /// The kernels of one queue, or the copies of one route.
@@ -241,17 +178,6 @@ impl<'a, 'w> Tracks<'a, 'w> {
             });
         }
     }
-}
-
-/// The values of [`SHAPE_KEYS`].
-pub fn shape(kernel: &Dispatch) -> [u64; 8] {
-    let Dispatch { grid: [gx, gy, gz], workgroup: [wx, wy, wz], .. } = *kernel;
-    [gx, gy, gz, wx, wy, wz, kernel.lds_bytes, kernel.scratch_bytes].map(u64::from)
-}
-
-/// Those of [`LAUNCH_KEYS`].
-pub fn launch_ids(launch: &Launch) -> [u64; 3] {
-    [launch.correlation_id, launch.dispatch_id, launch.kernel_id]
 }
 
 #[inline(always)]

@@ -3,15 +3,13 @@
 //!
 //! Everything but the critical path is streamed, so memory does not grow with the events.
 
-pub(crate) mod arrows;
 mod callstacks;
 mod critical;
-pub(crate) mod device;
+mod device;
 mod lanes;
 mod memory;
 mod processes;
 mod samples;
-mod spill;
 mod threads;
 mod transfers;
 mod writer;
@@ -20,7 +18,6 @@ use std::path::Path;
 
 pub use critical::CriticalPaths;
 use critical::PathTracks;
-use device::DeviceWork;
 use processes::Processes;
 use roctap_analysis::Recording;
 use roctap_analysis::job::Clocks;
@@ -29,6 +26,7 @@ use samples::SampleTracks;
 use threads::Threads;
 use writer::Writer;
 
+use crate::flows::DeviceWork;
 use crate::{Error, has_several_hosts, numbered_images_with_events, output};
 
 /// Writes the trace to the file `path`. With `by_line`, each sampled line has slices of its own.
@@ -57,7 +55,7 @@ pub fn write(
             image.visit_threads(&mut threads)?;
             threads.finish();
             arrows.finish().map_err(Error::Scratch)?;
-            work.write(&mut writer, process.track)?;
+            device::write(&mut writer, process.track, &image, &work)?;
             memory::write(&mut writer, process.track, &image)?;
             path_tracks.write(&mut writer, process.track, position, &image, &mut next_flow_id)?;
             sample_tracks.write(&mut writer, process, &image, samples)?;

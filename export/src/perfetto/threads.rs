@@ -10,11 +10,11 @@ use roctap_analysis::{Call, Catalog, Frame, FrameEnd, Image, Outcome, Range, Ran
 
 use rustc_hash::FxHashMap;
 
-use super::arrows::Arrows;
 use super::lanes::Lanes;
 use super::processes::ProcessTracks;
 use super::transfers::Transfers;
 use super::writer::{Details, Key, Label, Phase, Track, Writer};
+use crate::flows::Arrows;
 
 pub struct Threads<'a, 'w> {
     writer: &'a mut Writer<'w>,

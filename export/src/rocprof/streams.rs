@@ -6,7 +6,7 @@ use roctap_analysis::{Act, GpuStream, Image, Link, Visitor};
 use rustc_hash::FxHashMap;
 
 use crate::Error;
-use crate::perfetto::arrows::{Arrows, Sorter};
+use crate::flows::{Arrows, Sorter};
 
 /// That of the default stream, and of work whose stream is not known.
 const DEFAULT_STREAM: u64 = 0;
