@@ -12,7 +12,7 @@ use roctap_export::{
 
 use super::Format;
 use crate::report::choice::{Choice, NOT_SAMPLED};
-use crate::report::{damage, job, notes, sample_notes};
+use crate::report::{damage, job, notes, samples};
 use crate::terminal::{bar, counted, say};
 
 const FOLDS_CALL_TREES: &str = "there are no samples, so these are the function tracer's call \
@@ -52,7 +52,7 @@ impl Export<'_> {
             bail!(NOT_SAMPLED)
         }
         let usual = match self.format {
-            Format::Hatchet if sample_notes::has_wall_clock(self.summary) => Weight::Wall,
+            Format::Hatchet if samples::notes::has_wall_clock(self.summary) => Weight::Wall,
             Format::Hatchet => Weight::Cpu,
             _ => Weight::Samples,
         };
@@ -113,16 +113,16 @@ impl Export<'_> {
             job::alignment(&summary.job.clocks).into_iter().for_each(say);
         }
         if format == Format::Folded && self.choice.weight.is_none() {
-            sample_notes::unequal_samples(summary, &samples.counts()).into_iter().for_each(say);
+            samples::notes::unequal_samples(summary, &samples.counts()).into_iter().for_each(say);
         }
         notes::explain(summary).iter().for_each(say);
         match format {
-            Format::Parquet => sample_notes::unnamed_files(summary, samples).iter().for_each(say),
+            Format::Parquet => samples::notes::unnamed_files(summary, samples).iter().for_each(say),
             Format::Chrome | Format::Stats | Format::Rocpd if self.wants_samples() => {
                 say("this format has no samples; `--format perfetto` and `--format csv` have them");
             }
             _ if format.without_choice().is_some() => {}
-            _ => sample_notes::explain(summary, samples).iter().for_each(say),
+            _ => samples::notes::explain(summary, samples).iter().for_each(say),
         }
     }
 

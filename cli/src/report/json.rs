@@ -8,8 +8,8 @@ use roctap_analysis::trees::{CallTree, Measured, Node, Role, Totals};
 use roctap_analysis::{Callee, Statistics, Summary, Table};
 use serde::{Serialize, Serializer};
 
-use super::sample_json::Sampling;
 use super::samples::Sampled;
+use super::samples::json::Sampling;
 use super::{coverage, damage, devices, endings, findings, job, kernels};
 
 #[derive(Serialize)]

@@ -9,7 +9,7 @@ use roctap_analysis::summary::MAX_OPEN_LISTED;
 use roctap_analysis::symbols::Trouble;
 use roctap_config::filter::{ASK_DOCTOR, NOTHING_LEFT};
 
-use super::{coverage, damage, endings, sample_notes};
+use super::{coverage, damage, endings, samples};
 use crate::terminal::counted;
 
 pub const SIMULATED: &str =
@@ -70,7 +70,7 @@ pub fn not_in_timeline(summary: &Summary) -> Option<&'static str> {
 pub fn explain(summary: &Summary) -> Vec<String> {
     // Advice on recording would not fit another tool's trace, and its importer has said the rest.
     let is_ours = !summary.is_imported;
-    let nothing = no_events(summary).or_else(|| sample_notes::none_taken(summary));
+    let nothing = no_events(summary).or_else(|| samples::notes::none_taken(summary));
     let advice = [nothing, no_gpu(summary)].into_iter().flatten();
     let mut notes: Vec<_> = advice.filter(|_| is_ours).collect();
     let skipped = summary.unreadable.iter().take(MAX_FILES_NAMED);
@@ -156,7 +156,7 @@ fn no_events(summary: &Summary) -> Option<String> {
     let processes = &summary.processes;
     let has_loss = summary.sum(|entry| entry.lost_events | entry.damaged_chunks) > 0;
     let has_tracer = processes.iter().any(|entry| entry.has_tracer);
-    let none_taken = sample_notes::none_taken(summary);
+    let none_taken = samples::notes::none_taken(summary);
     let stayed_paused = coverage::stayed_paused(summary);
     let why = if processes.iter().any(|entry| entry.has_events) {
         return None;

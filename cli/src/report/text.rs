@@ -7,9 +7,7 @@ use roctap_analysis::{Api, Summary, Table};
 
 use super::grid::{Page, duration, total};
 use super::samples::Sampled;
-use super::{
-    coverage, devices, endings, findings, functions, job, kernels, notes, sample_text, tree,
-};
+use super::{coverage, devices, endings, findings, functions, job, kernels, notes, samples, tree};
 use crate::terminal::Tone;
 
 /// A table each, since HSA calls nest inside HIP calls and would be counted twice in one total.
@@ -54,7 +52,7 @@ pub fn write(
         coverage::write(page, summary)?;
         job::write(page, &summary.job)?;
     }
-    sampled.iter().try_for_each(|sampled| sample_text::write(page, sampled))?;
+    sampled.iter().try_for_each(|sampled| samples::text::write(page, sampled))?;
     match (has_others, view.is_tree) {
         (true, true) => tree::write(page, summary)?,
         (true, false) => tables(page, summary)?,

@@ -1,5 +1,9 @@
 //! The samples that a report shows, and the facts about them that its text and its JSON share.
 
+pub mod json;
+pub mod notes;
+pub mod text;
+
 use std::io;
 
 use anyhow::Result;
@@ -7,7 +11,6 @@ use roctap_analysis::samples::{Group, Profile, Samples, Sampling, Tree, Weight, 
 use roctap_analysis::{Recording, Summary};
 
 use super::choice::Choice;
-use super::sample_notes::{self, has_wall_clock};
 
 const MAX_BUCKETS: i64 = 10_000;
 
@@ -55,7 +58,7 @@ impl<'a> Sampled<'a> {
             return Ok(None);
         }
         choice.require_sampler(summary)?;
-        let usual = if has_wall_clock(summary) { Weight::Wall } else { Weight::Cpu };
+        let usual = if notes::has_wall_clock(summary) { Weight::Wall } else { Weight::Cpu };
         let weight = choice.weight(summary, usual)?;
         recording.announce("reading samples", 2);
         let mut samples = choice.samples(recording, summary)?;
@@ -74,9 +77,9 @@ impl<'a> Sampled<'a> {
 
     pub fn notes(&self) -> Vec<String> {
         let counts = self.samples.counts();
-        let mut notes = Vec::from_iter(sample_notes::off_cpu(self.summary, &self.total, &counts));
-        notes.extend(sample_notes::not_measured(self.summary));
-        notes.extend(sample_notes::explain(self.summary, &self.samples));
+        let mut notes = Vec::from_iter(notes::off_cpu(self.summary, &self.total, &counts));
+        notes.extend(notes::not_measured(self.summary));
+        notes.extend(notes::explain(self.summary, &self.samples));
         notes
     }
 

@@ -8,7 +8,7 @@ use roctap_analysis::symbols::Trouble;
 use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 
-use super::samples::Sampled;
+use super::Sampled;
 
 #[derive(Serialize)]
 pub struct Sampling<'a> {

@@ -6,9 +6,9 @@ use roctap_analysis::samples::{
     Bucket, Counts, Group, Limits, Owner, Row, Spread, Timeline, Weight, Weights,
 };
 
-use super::grid::{Page, indented, quantity, time};
-use super::sample_notes::percent;
-use super::samples::Sampled;
+use super::Sampled;
+use super::notes::percent;
+use crate::report::grid::{Page, indented, quantity, time};
 use crate::terminal::{counted, escape};
 
 const MAX_THREADS: usize = 32;

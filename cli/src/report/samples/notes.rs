@@ -7,8 +7,8 @@ use roctap_analysis::Summary;
 use roctap_analysis::samples::{Counts, Samples, Sampling, Weights};
 use roctap_analysis::symbols::Trouble;
 
-use super::grid::time;
-use super::notes::{MAX_FILES_NAMED, no_names};
+use crate::report::grid::time;
+use crate::report::notes::{MAX_FILES_NAMED, no_names};
 use crate::terminal::counted;
 
 /// A wait of fewer wall periods than this may have gone unsampled by chance.
