@@ -33,7 +33,6 @@ pub fn parse() -> Result<Command, Error> {
 fn tip(error: &Error, first: OsString) -> Option<StyledStr> {
     let is_of_first = |kind| error.get(kind).is_some_and(|it| *it.to_string() == *first);
     let (path, word) = (Path::new(&first), shell_word(&first));
-    let word = String::from_utf8_lossy(&word);
     let tip = match error.kind() {
         ErrorKind::InvalidSubcommand if !is_of_first(ContextKind::InvalidSubcommand) => {
             return None;

@@ -10,7 +10,6 @@ use std::sync::Arc;
 
 use roctap_analysis::Recording;
 use roctap_analysis::samples::{Limits, Profile, Samples, Tree, Weight};
-use roctap_analysis::trees::Role;
 use roctap_support::text::is_disruptive;
 
 use crate::{Error, output};
@@ -38,9 +37,7 @@ pub fn write_call_trees(recording: &Recording, path: &Path) -> Result<(), Error>
     let mut folder = Folder::default();
     for tree in recording.images().flatten().flat_map(|image| image.trees) {
         for node in &tree.nodes {
-            let has_time = !node.is_detached && node.role != Role::Gathering;
-            let self_ns = if has_time { node.totals.self_ns } else { 0 };
-            folder.add(node.depth as usize, &node.callee.name, self_ns);
+            folder.add(node.depth as usize, &node.callee.name, node.thread_ns());
         }
     }
     folder.write(path)

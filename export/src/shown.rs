@@ -48,7 +48,7 @@ impl ShownProcesses {
 }
 
 fn name(process: &Process, shown_pid: u32, names_host: bool) -> String {
-    let program = process.program.rsplit('/').next().unwrap_or_default();
+    let program = process.program_name();
     let remarks = [
         process.rank.map(|rank| format!("rank {rank}")),
         match shown_pid == process.pid {

@@ -56,6 +56,11 @@ impl Process {
         self.start_unix_ns.saturating_add(ns).saturating_sub(self.start_ns)
     }
 
+    /// The program without its directory.
+    pub fn program_name(&self) -> &str {
+        self.program.rsplit('/').next().unwrap_or_default()
+    }
+
     /// Whether both are images of one process.
     pub fn same_process(&self, other: &Self) -> bool {
         (self.pid, self.pid_namespace, self.start_ticks, &self.host, &self.boot_id)

@@ -4,6 +4,7 @@ use roctap_recording::Process;
 
 use super::findings::Findings;
 use super::{Place, WhatIf, verdict};
+use crate::job::{Alignment, Clocks};
 
 /// The critical path of one process or one job, in one window of time.
 #[derive(Debug)]
@@ -146,6 +147,14 @@ impl Answer {
     /// The length of the window, and of the path.
     pub fn length_ns(&self) -> u64 {
         self.end_ns - self.begin_ns
+    }
+
+    /// What puts its times on the common clock, which a job's are on already.
+    pub fn alignment(&self, clocks: &Clocks) -> Alignment {
+        match &self.members[..] {
+            [(only, _)] => clocks.alignment(only),
+            _ => Alignment::default(),
+        }
     }
 
     /// The path in time order. Each step begins where the last one ended, and none is empty.

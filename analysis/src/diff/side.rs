@@ -138,7 +138,7 @@ fn sampled(
 ) -> Result<BTreeMap<String, Weights>, Unreadable> {
     let mut by_name = BTreeMap::<_, Weights>::new();
     // Only a choice of threads or ranges can be refused.
-    if summary.sampled().next().is_some()
+    if summary.has_sampler()
         && let Ok(mut samples) = Samples::new(recording, Selection::default())
     {
         recording.announce("reading samples", 2);

@@ -162,7 +162,7 @@ impl Scan {
         catalog: &Catalog,
     ) -> (Overview, HashMap<u32, Arc<Module>>) {
         // A thread starts with its creator's name, and the first with the program's.
-        let program = process.program.rsplit('/').next().unwrap_or_default();
+        let program = process.program_name();
         for thread in self.overview.threads.values_mut() {
             thread.is_own = OWN_THREAD_PREFIXES.iter().any(|it| thread.name.starts_with(it))
                 && thread.id != process.pid

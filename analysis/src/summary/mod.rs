@@ -210,6 +210,16 @@ impl Summary {
         self.processes.iter().any(|entry| entry.has_links)
     }
 
+    /// Whether any process has a call, kernel, copy or sample.
+    pub fn has_events(&self) -> bool {
+        self.processes.iter().any(|entry| entry.has_events)
+    }
+
+    /// Whether any process had the sampler.
+    pub fn has_sampler(&self) -> bool {
+        self.sampled().next().is_some()
+    }
+
     /// Every call tree, with its process.
     pub fn trees(&self) -> impl Iterator<Item = (&ProcessSummary, &CallTree)> {
         self.processes.iter().flat_map(|entry| entry.trees.iter().map(move |tree| (entry, tree)))

@@ -52,3 +52,10 @@ pub struct Node {
     /// Its calls and times.
     pub totals: Totals,
 }
+
+impl Node {
+    /// The time that its thread spent in it alone. Over a tree, this counts no moment twice.
+    pub fn thread_ns(&self) -> u64 {
+        if self.is_detached || self.role == Role::Gathering { 0 } else { self.totals.self_ns }
+    }
+}

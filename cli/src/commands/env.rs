@@ -18,9 +18,9 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<()> {
-        let mut script = Vec::new();
+        let mut script = String::new();
         for (name, value) in self.options.prepare("env".as_ref())?.variables {
-            script.extend([b"export ", name.as_bytes(), b"=", &shell_word(&value), b"\n"].concat());
+            script += &format!("export {name}={}\n", shell_word(&value));
         }
         print(script)
     }

@@ -56,7 +56,7 @@ impl Args {
             counted(failures, "file was", "files were")
         );
         let word = shell_word(self.output.as_os_str());
-        say(format_args!("next: roctap report {}", String::from_utf8_lossy(&word)));
+        say(format_args!("next: roctap report {word}"));
         Ok(())
     }
 }

@@ -53,7 +53,7 @@ impl Args {
         let word = shell_word(Path::new(".").join(&directory).as_os_str());
         let test = if lang == Language::Rust { "cargo test" } else { "make test" };
         say(format_args!("created the plugin {name}; its README.md says how to load it"));
-        say(format_args!("next: cd {} && {test}", String::from_utf8_lossy(&word)));
+        say(format_args!("next: cd {word} && {test}"));
         Ok(())
     }
 }

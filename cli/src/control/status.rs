@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use serde::Serialize;
 
 use super::roll::{Member, Roll, Standing};
-use crate::report::grid::Page;
+use crate::report::grid::{Page, optional};
 use crate::terminal::Json;
 
 #[derive(Serialize)]
@@ -77,7 +77,7 @@ pub fn write_text(out: &mut impl Write, roll: &Roll) -> io::Result<()> {
         };
         [
             row.pid.to_string(),
-            row.rank.map_or("-".into(), |rank| rank.to_string()),
+            optional(row.rank),
             row.host.into(),
             format!("{}{why}{remark}", row.state),
             row.program.into(),

@@ -8,6 +8,8 @@ pub mod text;
 use roctap_analysis::critical::{Answer, Instance};
 use roctap_analysis::samples::RangeName;
 
+use crate::report::grid::percent_of;
+
 /// An answer, and what goes with it.
 #[derive(Clone, Copy)]
 pub struct Shown<'a> {
@@ -36,5 +38,5 @@ impl<'a> Shown<'a> {
 }
 
 fn share(part_ns: u64, whole_ns: u64) -> String {
-    format!("{:.1}%", 100.0 * part_ns as f64 / whole_ns.max(1) as f64)
+    format!("{:.1}%", percent_of(part_ns, whole_ns))
 }

@@ -8,7 +8,7 @@ use roctap_analysis::critical::{Answer, Ranked, Scaled, Work};
 
 use super::spread::Spread;
 use super::{Shown, path, share};
-use crate::report::grid::{Page, time, total};
+use crate::report::grid::{Page, optional, time, total};
 use crate::report::notes::SIMULATED;
 use crate::terminal::{Tone, counted, escape, shell_word};
 
@@ -51,7 +51,7 @@ fn heading(page: &mut Page, shown: Shown) -> io::Result<()> {
     writeln!(page.out, "{}\n", escape(&answer.verdict()))?;
     let mut line = |label: &str, text: &str| writeln!(page.out, "  {label:8} {}", escape(text));
 
-    let program = process.program.rsplit('/').next().filter(|name| !name.is_empty());
+    let program = Some(process.program_name()).filter(|name| !name.is_empty());
     let remarks = [program.map(String::from), process.rank.map(|rank| format!("rank {rank}"))];
     match remarks.into_iter().flatten().collect::<Vec<_>>().join(", ") {
         _ if answer.members.len() > 1 => {
@@ -135,7 +135,7 @@ fn ranks(page: &mut Page, answer: &Answer) -> io::Result<()> {
     let mut members: Vec<_> = answer.members.iter().filter(|_| answer.members.len() > 1).collect();
     members.sort_by_key(|it| Reverse(it.1));
     let rows = members.into_iter().map(|(process, ns)| {
-        let rank = process.rank.map_or("-".into(), |rank| rank.to_string());
+        let rank = optional(process.rank);
         let (pid, host) = (process.pid.to_string(), process.host.clone());
         [on_path(*ns), share(*ns, answer.length_ns()), rank, pid, host]
     });
@@ -192,7 +192,6 @@ fn closing(page: &mut Page, shown: Shown) -> io::Result<()> {
     let fastest = answer.instances.iter().min_by_key(|it| it.length_ns);
     if let Some(fastest) = fastest.filter(|it| it.length_ns < answer.length_ns()) {
         let word = shell_word(format!("{}#{}", shown.prefix(), fastest.number).as_ref());
-        let word = String::from_utf8_lossy(&word);
         next(&format!("--range {word} shows the fastest instance"))?;
     }
     let is_a_thread = |it: &Ranked| answer.by_place.iter().any(|at| at.0.to_string() == it.name);

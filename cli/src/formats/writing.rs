@@ -36,7 +36,7 @@ impl Export<'_> {
         let has_paths = self.all_paths || self.summary.has_links();
         let mut choice = self.choice.clone();
         // With no samples to choose, the range is for the paths alone.
-        if self.format == Format::Perfetto && has_paths && !self.has_sampler() {
+        if self.format == Format::Perfetto && has_paths && !self.summary.has_sampler() {
             choice.range = None;
         }
         choice.samples(self.recording, self.summary)
@@ -47,7 +47,7 @@ impl Export<'_> {
             Format::Folded => !self.folds_call_trees(),
             format => matches!(format, Format::Pprof | Format::Firefox),
         };
-        if needs_sampler && !self.has_sampler() {
+        if needs_sampler && !self.summary.has_sampler() {
             damage::notes(self.summary).iter().for_each(say);
             bail!(NOT_SAMPLED)
         }
@@ -135,10 +135,6 @@ impl Export<'_> {
                 "{output} also holds {count} of another export, such as {first}, which queries will include"
             ));
         }
-    }
-
-    fn has_sampler(&self) -> bool {
-        self.summary.sampled().next().is_some()
     }
 
     fn wants_samples(&self) -> bool {

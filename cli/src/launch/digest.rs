@@ -5,7 +5,7 @@ use roctap_analysis::samples::Weight;
 use roctap_analysis::{Api, Recording, Summary, Table, names};
 
 use super::overhead;
-use crate::report::grid::time;
+use crate::report::grid::{percent_of, time};
 use crate::report::samples::{Sampled, Views};
 use crate::report::{choice, devices, findings};
 use crate::terminal::{Tone, counted, say, say_in};
@@ -51,7 +51,7 @@ pub fn say_all(recording: &Recording, summary: &Summary) -> bool {
 }
 
 fn percent(part: u64, whole: u64) -> String {
-    match 100.0 * part as f64 / whole.max(1) as f64 {
+    match percent_of(part, whole) {
         share if share > 0.0 && share < 1.0 => "<1%".into(),
         share => format!("{share:.0}%"),
     }

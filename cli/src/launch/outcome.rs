@@ -66,8 +66,7 @@ pub fn describe(setup: &Setup) {
         recording.retain(|process| process.rank == Some(own.rank));
     }
     let summary = Summary::with_trees(&recording, 0);
-    let quoted = shell_word(directory.path.as_os_str());
-    let directory = String::from_utf8_lossy(&quoted);
+    let directory = shell_word(directory.path.as_os_str());
     let processes = summary.sum(|entry| entry.has_events.into());
     let contents = notes::contents(&summary);
     let source = counted(processes, "process", "processes");

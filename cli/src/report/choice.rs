@@ -52,7 +52,7 @@ impl Choice {
 
     pub fn require_sampler(&self, summary: &Summary) -> Result<()> {
         match self.range {
-            _ if summary.sampled().next().is_some() => Ok(()),
+            _ if summary.has_sampler() => Ok(()),
             Some(_) => bail!(
                 "--range chooses samples, and {NOT_SAMPLED}. `roctap critical-path --range` needs none"
             ),

@@ -104,7 +104,7 @@ pub fn notes(summary: &Summary) -> Vec<String> {
         notes.push(format!("{count} still running; this is what has been recorded so far"));
     }
     // The calls that pause and name are recorded regardless. With none, another note says this.
-    if summary.processes.iter().any(|entry| entry.has_events) {
+    if summary.has_events() {
         notes.extend(stayed_paused(summary));
     }
     let dropping = summary.sum(|entry| (dropped_bytes(entry) > 0).into());

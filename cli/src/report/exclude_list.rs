@@ -74,8 +74,8 @@ pub fn write(
     say(CLANG);
     let entries: Vec<_> = entries.iter().map(|entry| entry.replace(',', r"\,")).collect();
     let list = entries.join(",");
-    let list = if for_terminal { shell_word(OsStr::new(&list)) } else { list.into() };
-    out.write_all(&[OPTION.as_bytes(), &list, b"\n"].concat())
+    let list = if for_terminal { shell_word(OsStr::new(&list)) } else { list };
+    writeln!(out, "{OPTION}{list}")
 }
 
 fn mention(words: &str, names: &[&str], shows_all: bool) {

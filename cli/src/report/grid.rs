@@ -189,6 +189,16 @@ pub fn time(ns: u64) -> String {
     duration(ns as f64).trim_end().into()
 }
 
+/// It is 0 of a whole of nothing.
+pub fn percent_of(part: u64, whole: u64) -> f64 {
+    100.0 * part as f64 / whole.max(1) as f64
+}
+
+/// A cell for a number that may not be known.
+pub fn optional(number: Option<u32>) -> String {
+    number.map_or("-".into(), |number| number.to_string())
+}
+
 pub fn quantity(unit: &str, value: f64) -> String {
     match (unit, value) {
         ("ns", _) => duration(value),

@@ -158,7 +158,7 @@ fn no_events(summary: &Summary) -> Option<String> {
     let has_tracer = processes.iter().any(|entry| entry.has_tracer);
     let none_taken = samples::notes::none_taken(summary);
     let stayed_paused = coverage::stayed_paused(summary);
-    let why = if processes.iter().any(|entry| entry.has_events) {
+    let why = if summary.has_events() {
         return None;
     } else if has_loss || !summary.unreadable.is_empty() {
         "no event could be read from the recording"

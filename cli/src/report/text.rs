@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use roctap_analysis::summary::{Open, ProcessSummary};
 use roctap_analysis::{Api, Summary, Table};
 
-use super::grid::{Page, duration, total};
+use super::grid::{Page, duration, optional, total};
 use super::samples::Sampled;
 use super::{coverage, devices, endings, findings, functions, job, kernels, notes, samples, tree};
 use crate::terminal::Tone;
@@ -95,7 +95,7 @@ fn processes(page: &mut Page, summary: &Summary) -> io::Result<()> {
     if shown.len() > page.limit(MAX_PROCESSES) {
         shown.sort_by_key(is_whole);
     }
-    let is_sampled = summary.sampled().next().is_some();
+    let is_sampled = summary.has_sampler();
     let title = match idle.len() {
         0 => "Processes".into(),
         idle if is_sampled => format!("Processes (and {idle} more with no call or sample)"),
@@ -107,7 +107,7 @@ fn processes(page: &mut Page, summary: &Summary) -> io::Result<()> {
     let rows = shown.into_iter().map(|entry| {
         let mut row = vec![
             entry.process.pid.to_string(),
-            entry.process.rank.map_or("-".into(), |rank| rank.to_string()),
+            optional(entry.process.rank),
             entry.calls.saturating_add(entry.function_calls).to_string(),
             entry.kernels.to_string(),
             entry.copies.to_string(),
@@ -157,7 +157,7 @@ fn open(page: &mut Page, title: &str, listed: &[Open]) -> io::Result<()> {
     let rows = listed.iter().map(|Open { pid, rank, thread, correlation_id, name, .. }| {
         let mut row =
             vec![pid.to_string(), thread.to_string(), correlation_id.to_string(), name.clone()];
-        row.splice(1..1, has_ranks.then(|| rank.map_or("-".into(), |rank| rank.to_string())));
+        row.splice(1..1, has_ranks.then(|| optional(*rank)));
         row
     });
     let mut headings = vec!["Pid", "Thread", "Correlation", "Name"];

@@ -32,7 +32,7 @@ pub fn write(page: &mut Page, summary: &Summary) -> io::Result<()> {
         write_tree(page, &title(entry, tree), &tree.nodes, &names)?;
     }
     match trees().count() {
-        0 if summary.sampled().next().is_none() => writeln!(page.out, "{NO_TREE}")?,
+        0 if !summary.has_sampler() => writeln!(page.out, "{NO_TREE}")?,
         count if count > page.limit(MAX_TREES) => {
             let more = counted((count - MAX_TREES) as u64, "more thread", "more threads");
             writeln!(page.out, "And {more}; --all or --json lists them\n")?;

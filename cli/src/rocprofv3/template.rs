@@ -99,7 +99,7 @@ impl Template {
             "size" => process.rank_count.unwrap_or(1).to_string(),
             "nid" => process.rank.unwrap_or(process.pid).to_string(),
             "job" => env::var("SLURM_JOB_ID").unwrap_or("0".into()),
-            _ => process.program.rsplit('/').next().unwrap_or_default().into(),
+            _ => process.program_name().into(),
         };
         let fill = |piece: &Piece| match piece {
             Piece::Text(text) => text.clone(),

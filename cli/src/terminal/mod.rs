@@ -70,13 +70,13 @@ pub fn escape_json(json: &str) -> String {
     escaped
 }
 
-/// Makes one word for a POSIX shell out of any bytes. It is UTF-8, and has nothing to
+/// Makes one word for a POSIX shell out of any bytes. It has nothing to
 /// [escape] but line feeds, which no command substitution can give.
-pub fn shell_word(text: &OsStr) -> Vec<u8> {
+pub fn shell_word(text: &OsStr) -> String {
     let bytes = text.as_bytes();
     let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"_-+./:,@".contains(byte);
     if !bytes.is_empty() && bytes.iter().all(is_plain) {
-        return bytes.into();
+        return text.to_string_lossy().into();
     }
     let (mut word, mut octal) = (String::from("'"), String::new());
     let mut add = |bytes: &[u8], plain: Option<&str>| match plain {
@@ -92,7 +92,7 @@ pub fn shell_word(text: &OsStr) -> Vec<u8> {
         add(chunk.invalid(), None);
     }
     add(&[], Some("'"));
-    word.into()
+    word
 }
 
 #[cfg(test)]
@@ -107,6 +107,6 @@ mod tests {
     #[test]
     fn words_are_quoted_only_when_they_need_it() {
         let quoted = ["/a/b.so:c", "", "$x y", "it's"].map(|text| shell_word(text.as_ref()));
-        assert_eq!(quoted, ["/a/b.so:c", "''", "'$x y'", r"'it'\''s'"].map(str::as_bytes));
+        assert_eq!(quoted, ["/a/b.so:c", "''", "'$x y'", r"'it'\''s'"]);
     }
 }

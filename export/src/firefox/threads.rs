@@ -109,7 +109,7 @@ impl<'a> Threads<'a> {
         let process = &self.image.process;
         let start = self.time(process.start_ns);
         *self.process.get_or_insert_with(|| {
-            let program = process.program.rsplit('/').next().unwrap_or_default();
+            let program = process.program_name();
             let rank = process.rank.map(|rank| format!(" (rank {rank})")).unwrap_or_default();
             let host =
                 if self.names_host { format!(" on {}", process.host) } else { String::new() };

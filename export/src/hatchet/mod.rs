@@ -9,7 +9,7 @@ mod tree;
 use std::path::Path;
 
 use roctap_analysis::samples::{Limits, Profile, Samples, Tree as SampleTree, Weight};
-use roctap_analysis::trees::{CallTree, Role};
+use roctap_analysis::trees::CallTree;
 use roctap_analysis::{Kind, Recording, Summary};
 use tree::{Metric, Tree};
 
@@ -73,8 +73,8 @@ fn add_call_tree(tree: &mut Tree, calls: &CallTree) {
         tree.add(node, CALLS, totals.calls);
         if callee.kind.is_device_work() {
             tree.add(node, GPU_TIME, totals.total_ns);
-        } else if !call.is_detached && call.role != Role::Gathering {
-            tree.add(node, TIME, totals.self_ns);
+        } else {
+            tree.add(node, TIME, call.thread_ns());
         }
     }
 }

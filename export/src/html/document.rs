@@ -132,10 +132,10 @@ fn json(scene: &Scene, length_ns: u64) -> io::Result<Vec<u8>> {
     Ok(json)
 }
 
-fn heading(Process { program, pid, host, rank, .. }: &Process) -> String {
+fn heading(process @ Process { pid, host, rank, .. }: &Process) -> String {
     let rank = rank.map_or(String::new(), |rank| format!("Rank {rank} · "));
     let host = if host.is_empty() { String::new() } else { format!(" on {host}") };
-    format!("{rank}{} · pid {pid}{host}", program.rsplit('/').next().unwrap_or_default())
+    format!("{rank}{} · pid {pid}{host}", process.program_name())
 }
 
 /// Makes one module of many, whose names at the top level must all differ.

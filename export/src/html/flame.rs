@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use roctap_analysis::trees::{CallTree, Role};
+use roctap_analysis::trees::CallTree;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
@@ -104,8 +104,8 @@ impl Flame {
             let node = *path.push_mut(self.child(parent, names.id(&it.callee.name), kind.into()));
             if kind.is_device_work() {
                 self.add(node, Side::Gpu, it.totals.total_ns);
-            } else if !it.is_detached && it.role != Role::Gathering {
-                self.add(node, Side::Cpu, it.totals.self_ns);
+            } else {
+                self.add(node, Side::Cpu, it.thread_ns());
             }
         }
     }

@@ -1,18 +1,14 @@
 //! The critical path: its steps on a track of their own, and its way through the other tracks.
 
 use roctap_analysis::critical::{Answer, Place, Work};
-use roctap_analysis::job::{Alignment, Clocks};
+use roctap_analysis::job::Clocks;
 use rustc_hash::FxHashMap;
 
 use super::lanes::{Band, Item, Kind, Spot, TrackId};
 use super::scene::{Scene, track_name};
 
 pub fn draw(scene: &mut Scene, answer: &Answer, clocks: &Clocks) {
-    // A job's answer is on the common clock already.
-    let clock = match &answer.members[..] {
-        [(only, _)] => clocks.alignment(only),
-        _ => Alignment::default(),
-    };
+    let clock = answer.alignment(clocks);
     let own_track = scene.lanes.track(None, Spot::Path, || track_name(Spot::Path, ""));
     // By address, as hashing a long name for each step would be slow.
     let mut names = FxHashMap::<*const str, _>::default();

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use roctap_analysis::critical::{self, Answer, Place, Question, Roster, Unanswerable, Work};
-use roctap_analysis::job::{Alignment, Clocks};
+use roctap_analysis::job::Clocks;
 use roctap_analysis::samples::RangeName;
 use roctap_analysis::{Image, Recording};
 
@@ -80,10 +80,7 @@ impl<'a> PathTracks<'a> {
         for job in std::mem::take(&mut self.roster).jobs() {
             let answer = critical::ask_job(self.recording, &job, &self.question);
             let Some(answer) = self.accept(answer, "the job")? else { continue };
-            writer.clock = match &answer.members[..] {
-                [(only, _)] => clocks.alignment(only),
-                _ => Alignment::default(),
-            };
+            writer.clock = answer.alignment(clocks);
             let processes: Vec<_> = job.positions().map(|it| self.tracks[&it]).collect();
             draw(writer, &processes, &answer, next_flow_id);
         }

@@ -102,7 +102,7 @@ fn sample(
 fn labels(process: &Process, thread: &Thread, state: &str) -> Vec<(&'static str, String)> {
     let mut labels = vec![
         ("host", process.host.clone()),
-        ("process", process.program.rsplit('/').next().unwrap_or_default().into()),
+        ("process", process.program_name().into()),
         ("pid", process.pid.to_string()),
         ("thread", thread.name.clone()),
         ("tid", thread.id.to_string()),

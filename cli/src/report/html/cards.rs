@@ -9,13 +9,13 @@ use roctap_export::html::{Card, Unit};
 
 use super::ranks;
 use crate::report::devices;
-use crate::report::grid::time;
+use crate::report::grid::{percent_of, time};
 use crate::terminal::counted;
 
 /// The program that did most, as a launcher's script does little.
 pub fn title(summary: &Summary, input: &Path) -> String {
     let busiest = summary.processes.iter().max_by_key(|it| (it.kernels, it.calls, it.samples()));
-    let program = busiest.and_then(|it| it.process.program.rsplit('/').next());
+    let program = busiest.map(|it| it.process.program_name());
     program.filter(|it| !it.is_empty()).map_or(input.display().to_string(), String::from)
 }
 
@@ -41,7 +41,7 @@ pub fn all(summary: &Summary, path: Option<&Answer>) -> Vec<Card> {
         cards.extend((value > 0.0).then(|| Card { label: label.into(), value, unit, detail }));
     };
     if let Some(path) = path {
-        let percent = 100.0 * path.time_on_gpu() as f64 / path.length_ns().max(1) as f64;
+        let percent = percent_of(path.time_on_gpu(), path.length_ns());
         add(
             "Critical path",
             path.length_ns() as f64,

@@ -94,7 +94,7 @@ fn usual_output(input: &Path) -> PathBuf {
 }
 
 fn warnings(summary: &Summary) -> Vec<String> {
-    let is_empty = !summary.processes.iter().any(|entry| entry.has_events);
+    let is_empty = !summary.has_events();
     let is_partial = !summary.unreadable.is_empty()
         || summary.processes.iter().any(|it| {
             (it.has_events && !it.complete) || it.lost_events > 0 || it.damaged_chunks > 0

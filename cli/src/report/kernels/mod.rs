@@ -6,7 +6,7 @@ pub mod sites;
 use std::io;
 
 use roctap_analysis::Summary;
-use roctap_analysis::kernel::{Detail, LaunchSites, Registers, Shape};
+use roctap_analysis::kernel::{Detail, LaunchSites, Registers, Shape, Share};
 
 use super::grid::{Page, duration};
 use super::notes;
@@ -57,15 +57,22 @@ pub fn notes(summary: &Summary) -> Vec<String> {
     notes
 }
 
-/// None for a kernel of which a trace tells nothing.
-fn shape_rows(name: &str, detail: &Detail, most: usize) -> Vec<Vec<String>> {
+/// The first so many shapes, and the launches of the others. A kernel of which a trace tells nothing
+/// has neither.
+pub fn listed_shapes(detail: &Detail, most: usize) -> (Vec<(&Shape, Share)>, Option<Share>) {
     let mut shapes = detail.shapes();
     shapes.retain(|(shape, _)| shape.grid.is_some() || shape.registers.is_some());
     shapes.truncate(most);
     let rest = detail.rest(shapes.iter().map(|&(_, share)| share));
+    let rest = (rest.calls > 0 && !shapes.is_empty()).then_some(rest);
+    (shapes, rest)
+}
+
+fn shape_rows(name: &str, detail: &Detail, most: usize) -> Vec<Vec<String>> {
+    let (shapes, rest) = listed_shapes(detail, most);
     let mut others = <[String; 7]>::default();
     others[0] = "others".into();
-    let others = (rest.calls > 0 && !shapes.is_empty()).then_some((rest.calls, others));
+    let others = rest.map(|rest| (rest.calls, others));
     let rows = shapes.into_iter().map(|(shape, share)| (share.calls, cells(shape))).chain(others);
     rows.map(|(calls, cells)| [&[calls.to_string()], &cells[..], &[name.into()]].concat()).collect()
 }

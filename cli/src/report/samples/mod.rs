@@ -54,7 +54,7 @@ impl<'a> Sampled<'a> {
         views: &'a Views,
         top_down: bool,
     ) -> Result<Option<Self>> {
-        if summary.sampled().next().is_none() && !choice.is_made() && *views == Views::default() {
+        if !summary.has_sampler() && !choice.is_made() && *views == Views::default() {
             return Ok(None);
         }
         choice.require_sampler(summary)?;

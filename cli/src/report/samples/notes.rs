@@ -7,7 +7,7 @@ use roctap_analysis::Summary;
 use roctap_analysis::samples::{Counts, Samples, Sampling, Weights};
 use roctap_analysis::symbols::Trouble;
 
-use crate::report::grid::time;
+use crate::report::grid::{percent_of, time};
 use crate::report::notes::{MAX_FILES_NAMED, no_names};
 use crate::terminal::counted;
 
@@ -143,7 +143,7 @@ pub fn has_wall_clock(summary: &Summary) -> bool {
 pub fn percent(part: u64, whole: u64) -> String {
     match whole {
         0 => "-".into(),
-        _ => format!("{:.1}%", 100.0 * part as f64 / whole as f64),
+        _ => format!("{:.1}%", percent_of(part, whole)),
     }
 }
 

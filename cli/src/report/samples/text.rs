@@ -233,7 +233,7 @@ fn noun(weight: &Weight) -> &str {
 
 /// A launcher's shells have series and nothing else, and are left out unless they are all there is.
 fn series(page: &mut Page, Sampled { summary, .. }: &Sampled) -> io::Result<()> {
-    let shows_idle = page.shows_all || !summary.processes.iter().any(|entry| entry.has_events);
+    let shows_idle = page.shows_all || !summary.has_events();
     let shown = summary.sampled().filter(|(entry, _)| entry.has_events || shows_idle);
     let lines = shown.flat_map(|(entry, overview)| {
         overview.series.iter().map(|(series, &Spread { readings, min, mean, max })| {

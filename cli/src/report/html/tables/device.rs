@@ -6,7 +6,7 @@ use roctap_export::html::Unit::{Bytes, Count, Name, Ns, Percent, Text};
 use roctap_export::html::{Cell, Table};
 
 use super::totals;
-use crate::report::kernels::{sides, sites};
+use crate::report::kernels::{listed_shapes, sides, sites};
 use crate::report::{devices, job};
 
 /// A kernel's other shapes share one row.
@@ -36,9 +36,8 @@ pub fn shapes(summary: &Summary) -> Table {
     ];
     let mut rows = Vec::new();
     for (name, _) in summary.kernels.rows() {
-        let mut shapes = summary.kernel_details.get(name).map_or(Vec::new(), |it| it.shapes());
-        shapes.retain(|(shape, _)| shape.grid.is_some() || shape.registers.is_some());
-        shapes.truncate(MAX_SHAPES);
+        let Some(detail) = summary.kernel_details.get(name) else { continue };
+        let (shapes, rest) = listed_shapes(detail, MAX_SHAPES);
         for (shape, share) in &shapes {
             let [grid, workgroup] = [shape.grid, shape.workgroup].map(|it| it.map(sides));
             let (occupancy, registers) = (shape.occupancy(), shape.registers);
@@ -57,9 +56,7 @@ pub fn shapes(summary: &Summary) -> Table {
                 shape.scratch_bytes,
             ]);
         }
-        let rest =
-            shapes.first().map(|_| summary.kernel_details[name].rest(shapes.iter().map(|it| it.1)));
-        if let Some(rest) = rest.filter(|rest| rest.calls > 0) {
+        if let Some(rest) = rest {
             rows.push_mut(row![&**name, rest.calls, rest.total_ns, "others"])
                 .resize(columns.len(), Cell::Unknown);
         }

@@ -15,6 +15,7 @@ use roctap_export::html::Unit::{Count, Name, Ns, Percent, Text};
 use roctap_export::html::{Cell, Table, Unit};
 
 use crate::report::functions;
+use crate::report::grid::percent_of;
 use crate::report::samples::Sampled;
 
 type Column = (&'static str, Unit);
@@ -50,14 +51,10 @@ pub fn all(summary: &Summary, sampled: Option<&Sampled>, path: Option<&Answer>) 
     tables.into_iter().flatten().collect()
 }
 
-fn percent(part: u64, whole: u64) -> f64 {
-    100.0 * part as f64 / whole.max(1) as f64
-}
-
 /// One for each of [`TOTALS`].
 fn total_cells(name: &str, row: &Statistics, whole_ns: u64) -> Vec<Cell> {
     let (total, share) =
-        (Cell::total(row.total_ns, row.estimated_ns > 0), percent(row.total_ns, whole_ns));
+        (Cell::total(row.total_ns, row.estimated_ns > 0), percent_of(row.total_ns, whole_ns));
     let timed = |ns: u64| (row.timed_calls() > 0).then_some(ns);
     row![name, row.calls, total, share, row.mean_ns(), timed(row.min_ns), timed(row.max_ns)]
 }
@@ -102,7 +99,7 @@ fn critical_path(path: &Answer) -> Table {
         ("Total", Ns),
     ];
     let rows = path.by_name.iter().map(|it| {
-        let share = percent(it.on_path_ns, path.length_ns());
+        let share = percent_of(it.on_path_ns, path.length_ns());
         row![&*it.name, it.work.as_str(), it.on_path_ns, share, it.slack_ns, it.count, it.total_ns]
     });
     Table::new("Critical path", &columns, rows)
@@ -114,7 +111,7 @@ fn samples(sampled: &Sampled) -> Option<Table> {
     let rows = tree.flat().into_iter().map(|it| {
         let [own, total] = [&it.own, &it.total].map(|it| it.get(&sampled.weight).unwrap_or(0));
         let name = sampled.samples.stacks().label(it.site);
-        row![&*name, it.own.samples, own, percent(own, whole), total, percent(total, whole)]
+        row![&*name, it.own.samples, own, percent_of(own, whole), total, percent_of(total, whole)]
     });
     let columns = [
         ("Function", Name),
