@@ -25,7 +25,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Error, Result};
 use directory::{Directory, Request};
-use roctap_config::schema::OUTPUT;
+use roctap_config::schema::{OUTPUT, PROFILES};
 use roctap_config::template::Process;
 use roctap_config::{Environment, Kind, Origin, Raw, SNAPSHOT_VARIABLE, Settings, Value};
 use roctap_recording::OUTPUT_VARIABLE;
@@ -39,9 +39,7 @@ pub type Variables = Vec<(&'static str, OsString)>;
 // The options that choose what loads, and with which settings.
 #[derive(clap::Args)]
 pub struct Loading {
-    /// Take settings from a shipped profile (default, full, functions, sampling, hip, gpu, markers)
-    /// or a TOML file [default: $ROCTAP_CONFIG]
-    #[arg(long, value_name = "NAME|FILE")]
+    #[arg(long, value_name = "NAME|FILE", help = profile_help())]
     profile: Option<OsString>,
     /// Give one setting, over the profile and the variables; may be repeated
     #[arg(long = "set", value_name = "KEY=VALUE")]
@@ -52,6 +50,13 @@ pub struct Loading {
     /// Run on a simulated GPU, where kernels take time but compute nothing
     #[arg(long)]
     pub virtual_gpu: bool,
+}
+
+fn profile_help() -> String {
+    let names = Vec::from_iter(PROFILES.iter().map(|it| it.0)).join(", ");
+    format!(
+        "Take settings from a shipped profile ({names}) or a TOML file [default: $ROCTAP_CONFIG]"
+    )
 }
 
 #[derive(clap::Args)]
