@@ -6,6 +6,7 @@ mod running;
 #[path = "../../analysis/tests/synthetic/mod.rs"]
 mod synthetic;
 
+use roctap_analysis::{Recording, Summary};
 use roctap_recording::samples::{CodeFrame, Cut, Quantity, Sample, Sampling, Source, State};
 use roctap_recording::{Process, Record, tree};
 use running::Run;
@@ -48,6 +49,18 @@ fn notes(run: &Run, options: &[&str]) -> Vec<String> {
 #[test]
 fn the_default_text_has_the_flat_table_and_the_series() {
     assert_eq!(job().text(&[]), include_str!("expected/samples.txt"));
+}
+
+#[test]
+fn the_samples_that_interrupt_a_thread_are_counted_by_their_source() {
+    let run = Run::sampled(BOTH_CLOCKS, "", |s| {
+        s.thread(100, "app").run(1..=4, "main").sample(run_of(State::Kernel, 20, 30), "main");
+        s.source = Source::Timer;
+        s.thread(101, "pool").run(1..=3, "worker").sample(run_of(State::Blocked, 9, 99), "worker");
+    });
+    let summary = Summary::of(&Recording::open(&run.input()).unwrap());
+    let counts = summary.sampled().map(|(_, it)| [it.by_perf, it.by_timer, it.samples()]);
+    assert_eq!(Vec::from_iter(counts), [[4, 3, 36]]);
 }
 
 #[test]

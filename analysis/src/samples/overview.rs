@@ -8,7 +8,7 @@ use roctap_recording::read::{Event, ProcessFile, SampleReader, StreamIndex};
 use roctap_recording::samples::{MAX_MEASUREMENTS, SamplerRecord};
 use roctap_recording::{Process, Record};
 
-use super::{Quantity, Reading, Sampling};
+use super::{Quantity, Reading, Sampling, Source, State};
 use crate::Catalog;
 use crate::catalog::Scanned;
 use crate::statistics::grow;
@@ -28,6 +28,10 @@ pub struct Overview {
     pub threads: BTreeMap<u32, Thread>,
     /// The background series.
     pub series: BTreeMap<Series, Spread>,
+    /// How many samples perf events took of user code, each by interrupting its thread.
+    pub by_perf: u64,
+    /// The same for timers.
+    pub by_timer: u64,
     is_taken: [bool; MAX_MEASUREMENTS],
 }
 
@@ -178,6 +182,11 @@ impl Scan {
         let overview = &mut self.overview;
         if let Some((thread, sample, _)) = reader.add(&record) {
             grow(&mut overview.threads.entry(thread.serial).or_default().samples, sample.count);
+            match (sample.state, thread.source) {
+                (State::Running, Source::Perf) => grow(&mut overview.by_perf, sample.count),
+                (State::Running, Source::Timer) => grow(&mut overview.by_timer, sample.count),
+                _ => {}
+            }
             for (is_taken, value) in overview.is_taken.iter_mut().zip(sample.measurements) {
                 *is_taken |= value.is_some();
             }

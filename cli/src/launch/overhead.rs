@@ -15,7 +15,9 @@ const KERNEL_OR_COPY: f64 = 12.0;
 const LINKS: f64 = 29.0;
 const TIMED_FUNCTION: f64 = 0.75;
 const THROTTLED_FUNCTION: f64 = 0.2;
-const SAMPLE: f64 = 1100.0;
+/// Only those of user code count. Another thread samples a blocked one, and a system call is not interrupted.
+const SAMPLE_BY_PERF: f64 = 1100.0;
+const SAMPLE_BY_TIMER: f64 = 165.0;
 
 /// What one read of the clock takes here. The quickest round is the one that nothing interrupted.
 pub fn clock_read_ns() -> f64 {
@@ -35,13 +37,15 @@ pub fn in_clock_reads(entry: &ProcessSummary) -> f64 {
     let plugins = [entry.has_tracer, entry.has_links, entry.sampler.is_some()];
     let throttled = count(entry.throttled_calls);
     let timed = (count(entry.function_calls) - throttled).max(0.0);
+    let (by_perf, by_timer) = entry.sampler.as_ref().map_or((0, 0), |it| (it.by_perf, it.by_timer));
     START_UP
         + PLUGIN_START_UP * plugins.into_iter().map(f64::from).sum::<f64>()
         + API_CALL * count(entry.calls)
         + (KERNEL_OR_COPY + LINKS * f64::from(entry.has_links)) * work
         + TIMED_FUNCTION * timed
         + THROTTLED_FUNCTION * throttled
-        + SAMPLE * count(entry.samples())
+        + SAMPLE_BY_PERF * count(by_perf)
+        + SAMPLE_BY_TIMER * count(by_timer)
 }
 
 #[cfg(test)]
