@@ -280,6 +280,7 @@ fn options_for_samples_are_refused_without_the_sampler() {
     synthetic::sample(&run.input(), process(100));
     assert_eq!(run.json(&[])["sampling"], Value::Null);
     run.refuses(&["--lines"], "record with `--profile sampling`");
+    run.refuses(&["--range", "step"], "`roctap critical-path --range` needs none");
     for (options, status) in [
         (&["--bottom-up"][..], 1),
         (&["--timeline=0"], 2),

@@ -121,7 +121,6 @@ fn a_newcomers_mistakes_are_met_with_the_cure() {
         ("--kernel-trace -- ./app", 2, "options follow a subcommand"),
         ("report", 2, "  roctap report run --tree\n"),
         ("export run -o out", 2, "the formats are perfetto, chrome, csv, "),
-        ("report run --range step", 1, "`roctap critical-path --range` needs none"),
         ("diff run", 2, "<B>"),
         ("diff run run --floor 1ms", 2, "--fail-above"),
         ("report rnu", 1, "give the directory that `roctap record` wrote"),
