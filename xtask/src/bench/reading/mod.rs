@@ -57,7 +57,7 @@ pub fn count_instructions(table: &mut Table) -> Result<()> {
     let events = (many.totals.events() - few.totals.events()) as f64;
     let report = instructions(&many.report()?)? - instructions(&few.report()?)?;
     many.check_report()?;
-    table.row("Report", report / events, "instructions an event", Some(620.0));
+    table.row("Report", report / events, "instructions an event", Some(600.0));
     let export = instructions(&many.export()?)? - instructions(&few.export()?)?;
     trace::count(&many.trace(), &many.totals)?;
     table.row("Perfetto export", export / events, "instructions an event", Some(1850.0));
