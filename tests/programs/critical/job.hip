@@ -11,6 +11,7 @@ __global__ void timed_stencil(unsigned) {}
 __global__ void timed_planted(unsigned) {}
 
 static int rank, size;
+static ncclComm_t world;
 
 static const char *flag(int step, int of) {
     static char name[32];
@@ -25,6 +26,8 @@ static void compute(int step) {
     for (int other = 0; other < size; other++) {
         while (other != SLOW && access(flag(step, other), F_OK)) usleep(1000);
     }
+    // Their first collective loads its code, which may take longer than the planted kernel.
+    while (world && stand_in_arrivals(world) < size - 1) usleep(1000);
     timed_planted<<<1, 64>>>(PLANTED_US);
 }
 
@@ -57,7 +60,6 @@ int main(int argc, char **argv) {
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank), MPI_Comm_size(MPI_COMM_WORLD, &size);
     OK(hipSetDevice(rank));
-    ncclComm_t world = nullptr;
     if (!strcmp(argv[1], "rccl")) OK(ncclCommInitRank(&world, size, ncclUniqueId{"meeting"}, rank));
     for (int step = 0; step < STEPS; step++) {
         IN_RANGE("step") {

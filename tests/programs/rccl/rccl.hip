@@ -126,6 +126,10 @@ static ncclResult_t collective(size_t count, ncclDataType_t type, int root, ON) 
     return count ? meet(comm->on_device->collectives, comm->collectives++, comm->size, count, type, comm, stream) : ncclSuccess;
 }
 
+int stand_in_arrivals(ncclComm_t comm) {
+    return __atomic_load_n(comm->board->collectives + comm->collectives % SLOTS, __ATOMIC_ACQUIRE) % comm->size;
+}
+
 // Sends and receives as many values as `sent` and `received` give for each peer.
 template <class Sent, class Received> static ncclResult_t with_each(Sent sent, Received received, ncclDataType_t type, ON) {
     ncclGroupStart();

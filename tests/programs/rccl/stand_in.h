@@ -42,6 +42,9 @@ ncclResult_t ncclScatter(const void *from, void *to, size_t count, ncclDataType_
 ncclResult_t ncclAllToAll(const void *from, void *to, size_t count, ncclDataType_t type, ON);
 ncclResult_t ncclAllToAllv(const void *from, const size_t *send_counts, const size_t *send_offsets, void *to,
                            const size_t *receive_counts, const size_t *receive_offsets, ncclDataType_t type, ON);
+
+// Not RCCL's: how many members' kernels have started and wait in this rank's next collective.
+int stand_in_arrivals(ncclComm_t comm);
 #ifdef __cplusplus
 }
 #endif
